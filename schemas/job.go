@@ -1,0 +1,83 @@
+package schemas
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// Receiver takes what a source reads. It keeps neither its argument nor any
+// string in it, so a source may reuse both. An error stops the source.
+type Receiver interface {
+	Job(*Job) error
+	Reject(*Reject) error
+}
+
+// States that the accounting rules tell apart.
+const (
+	StatePending = "PENDING"
+	StateRunning = "RUNNING"
+)
+
+// NoTask is the task of a run that is not a task of an array.
+const NoTask = -1
+
+// RunKey identifies a run within its cluster, whatever format reported it.
+type RunKey struct {
+	Submit  int64
+	ID      uint64
+	Task    int64
+	Attempt uint32
+}
+
+// Key returns the run that the job reports on.
+func (j *Job) Key() RunKey {
+	key := RunKey{Submit: j.Submit, ID: j.JobId, Task: NoTask, Attempt: j.Attempt}
+	switch {
+	case j.Format == Format_FORMAT_OAR:
+		// Every OAR task has an id of its own, and not every dump shows arrays.
+	case j.HetId != 0:
+		// Slurm numbers components in a row, so this is the id that formats
+		// without the offset (SARC's) give.
+		key.ID = j.HetId + uint64(j.HetOffset)
+	case j.ArrayId != 0 && j.Task != nil:
+		key.ID, key.Task = j.ArrayId, int64(*j.Task)
+	}
+	return key
+}
+
+// The range of times that the ledger takes. It bounds the number of monthly
+// partitions that wrong dates can create.
+const (
+	EarliestTime = 631152000  // 1990-01-01
+	LatestTime   = 4102444800 // 2100-01-01
+)
+
+// Validate reports a job that the ledger cannot hold or that contradicts
+// itself. Sources reject such a record, and so does the worker.
+func (j *Job) Validate() error {
+	if j.Key().ID == 0 {
+		return errors.New("no job id")
+	}
+	if j.Submit == 0 {
+		return errors.New("no submit time")
+	}
+	for _, t := range [...]int64{j.Submit, j.Eligible, j.Start, j.End, j.ScrapedMs / 1000} {
+		if t != 0 && (t < EarliestTime || t >= LatestTime) {
+			return fmt.Errorf("time %s is not between 1990 and 2100", time.Unix(t, 0).UTC().Format(time.RFC3339))
+		}
+	}
+	for _, seconds := range [...]int64{j.Elapsed, j.Suspended, j.TimeLimit} {
+		if seconds < 0 || seconds > math.MaxInt32 {
+			return fmt.Errorf("a duration of %d s is out of range", seconds)
+		}
+	}
+	if j.Start != 0 && j.End == 0 && j.Start+j.Elapsed+j.Suspended >= LatestTime {
+		return fmt.Errorf("an elapsed time of %d s reaches past 2100", j.Elapsed)
+	}
+	if j.State == "" {
+		return errors.New("no state")
+	}
+	return nil
+}

@@ -1,0 +1,25 @@
+// Package schemas holds sluice's contracts: the events in the streams, the
+// site file, and the tables and views of the ledger.
+package schemas
+
+//go:generate sh -c "protoc --plugin=protoc-gen-go=$(go tool -n protoc-gen-go) --plugin=protoc-gen-go-vtproto=$(go tool -n protoc-gen-go-vtproto) --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+size+unmarshal_unsafe *.proto"
+
+import (
+	"fmt"
+	"regexp"
+)
+
+// FormatVersion is the version of the events and tables that this build
+// writes. It refuses data of a later version.
+const FormatVersion = 1
+
+// A cluster's name is one token of a NATS subject and part of a checkpoint key.
+var clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+
+// CheckClusterName reports whether name can name a cluster.
+func CheckClusterName(name string) error {
+	if !clusterName.MatchString(name) {
+		return fmt.Errorf("cluster name %q: use up to 64 letters, digits, '-' and '_'", name)
+	}
+	return nil
+}
