@@ -5,6 +5,7 @@ package schemas
 //go:generate sh -c "protoc --plugin=protoc-gen-go=$(go tool -n protoc-gen-go) --plugin=protoc-gen-go-vtproto=$(go tool -n protoc-gen-go-vtproto) --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+size+unmarshal_unsafe *.proto"
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 )
@@ -12,6 +13,19 @@ import (
 // FormatVersion is the version of the events and tables that this build
 // writes. It refuses data of a later version.
 const FormatVersion = 1
+
+// ErrIncompatible marks stored data that this build must leave alone. No retry
+// can help.
+var ErrIncompatible = errors.New("incompatible data")
+
+// CheckFormat refuses data of a later format version.
+func CheckFormat(what string, version int) error {
+	if version > FormatVersion {
+		return fmt.Errorf("%w: %s has format version %d, and this sluice reads up to %d; upgrade sluice",
+			ErrIncompatible, what, version, FormatVersion)
+	}
+	return nil
+}
 
 // A cluster's name is one token of a NATS subject and part of a checkpoint key.
 var clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)

@@ -1,0 +1,152 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// ackWait is how soon a dead worker's messages go to another.
+	ackWait = 6 * time.Second
+	// pollWait is how long one request waits for a first message.
+	pollWait = 5 * time.Second
+	// lingerWait is how long a delivery waits for a publisher that has more.
+	lingerWait = 500 * time.Millisecond
+	// The consumers of a database that is gone are removed after this long. If
+	// the database comes back, it reads the streams again from the start.
+	abandonedAfter = 90 * 24 * time.Hour
+)
+
+// Load measures messages against the size of one insert: some 200,000 jobs,
+// which keeps ClickHouse's parts few and the worker's memory small.
+type Load struct{ messages, full, bytes int }
+
+// Add counts a message.
+func (l *Load) Add(message *Message) {
+	l.messages++
+	l.bytes += len(message.Data())
+	if message.hasMore() {
+		l.full++
+	}
+}
+
+// Full reports whether the messages are enough for one insert.
+func (l *Load) Full() bool { return l.messages >= 1000 || l.full >= 48 || l.bytes >= 12<<20 }
+
+// Queue is one database's durable place in a stream, shared by its workers.
+type Queue struct {
+	consumer jetstream.Consumer
+	// exclusive queues have one message out at a time, so that holding it is a lease.
+	exclusive bool
+}
+
+// Queue opens the named database's queue on a stream.
+func (s *Streams) Queue(ctx context.Context, stream, databaseID string) (*Queue, error) {
+	config := jetstream.ConsumerConfig{
+		Durable: "db-" + databaseID, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
+		MaxDeliver: -1, MaxAckPending: -1, InactiveThreshold: abandonedAfter,
+	}
+	exclusive := stream == RatesStream
+	if exclusive {
+		// Whoever holds a message catches up on all rates, so earlier ones add nothing.
+		config.MaxAckPending, config.DeliverPolicy = 1, jetstream.DeliverLastPolicy
+	}
+	consumer, err := s.js.Consumer(ctx, stream, config.Durable)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		consumer, err = s.js.CreateOrUpdateConsumer(ctx, stream, config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the consumer of %s: %w", stream, err)
+	}
+	return &Queue{consumer: consumer, exclusive: exclusive}, nil
+}
+
+// Backlog is what a queue has yet to get through.
+type Backlog struct {
+	Messages uint64
+	// Done is the sequence up to which every message is acknowledged.
+	Done uint64
+}
+
+// Backlog asks the server for the queue's state.
+func (q *Queue) Backlog(ctx context.Context) (Backlog, error) {
+	info, err := q.consumer.Info(ctx)
+	if err != nil {
+		return Backlog{}, fmt.Errorf("reading a consumer's state: %w", err)
+	}
+	return Backlog{Messages: info.NumPending + uint64(info.NumAckPending), Done: info.AckFloor.Stream}, nil
+}
+
+// Serve hands deliveries to handle until intake ends or something fails. A
+// delivery is acknowledged only after handle has stored it; otherwise it goes
+// back to the queue.
+func (q *Queue) Serve(intake context.Context, handle func([]*Message) error) error {
+	for intake.Err() == nil {
+		if err := q.serveOne(intake, handle); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *Queue) serveOne(intake context.Context, handle func([]*Message) error) error {
+	var d delivery
+	defer d.keepAlive()()
+	err := q.gather(intake, &d)
+	if err == nil && len(d.messages) > 0 {
+		err = handle(d.messages)
+	}
+	if err != nil {
+		d.giveBack()
+		return err
+	}
+	return d.acknowledge()
+}
+
+// gather waits for one message, then takes what is ready or about to be.
+func (q *Queue) gather(intake context.Context, d *delivery) error {
+	var load Load
+	for wait := pollWait; !load.Full() && intake.Err() == nil; wait = lingerWait {
+		count := 1
+		if n := len(d.messages); n > 0 {
+			last := d.messages[n-1]
+			if q.exclusive || last.Pending == 0 && !last.hasMore() {
+				break
+			}
+			count = int(min(max(last.Pending, 1), 8))
+		}
+		before := len(d.messages)
+		if err := q.fetch(intake, count, wait, d); err != nil || len(d.messages) == before {
+			return err
+		}
+		for _, message := range d.messages[before:] {
+			load.Add(message)
+		}
+	}
+	return nil
+}
+
+func (q *Queue) fetch(intake context.Context, count int, wait time.Duration, d *delivery) error {
+	ctx, cancel := context.WithTimeout(intake, wait)
+	defer cancel()
+	batch, err := q.consumer.Fetch(count, jetstream.FetchContext(ctx))
+	if err == nil {
+		for raw := range batch.Messages() {
+			message, err := newMessage(raw)
+			if err != nil {
+				return err
+			}
+			d.add(message)
+		}
+		err = batch.Error()
+	}
+	if err != nil && ctx.Err() == nil && !errors.Is(err, nats.ErrTimeout) {
+		return fmt.Errorf("fetching messages: %w", err)
+	}
+	return nil
+}
