@@ -141,8 +141,10 @@ type RatesEvent struct {
 	// Forgets the cluster: its earlier rates, and its messages in the jobs stream
 	// up to this sequence.
 	ForgetThrough *uint64 `protobuf:"varint,4,opt,name=forget_through,json=forgetThrough,proto3,oneof" json:"forget_through,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Every inferred snapshot leaves the timeline, before any are added.
+	RemoveInferred bool `protobuf:"varint,5,opt,name=remove_inferred,json=removeInferred,proto3" json:"remove_inferred,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RatesEvent) Reset() {
@@ -201,6 +203,13 @@ func (x *RatesEvent) GetForgetThrough() uint64 {
 		return *x.ForgetThrough
 	}
 	return 0
+}
+
+func (x *RatesEvent) GetRemoveInferred() bool {
+	if x != nil {
+		return x.RemoveInferred
+	}
+	return false
 }
 
 // SiteEvent is the payload of one message on sluice.site. Each part that is
@@ -276,12 +285,15 @@ type Snapshot struct {
 	// File names or commands, for people to read.
 	Source string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
 	// For a scraped change: the last time that the old configuration was seen.
-	PreviousSeen  int64         `protobuf:"varint,4,opt,name=previous_seen,json=previousSeen,proto3" json:"previous_seen,omitempty"`
-	Weights       *Weights      `protobuf:"bytes,5,opt,name=weights,proto3" json:"weights,omitempty"`
-	Flags         *Flags        `protobuf:"bytes,6,opt,name=flags,proto3" json:"flags,omitempty"`
-	Nodes         *Nodes        `protobuf:"bytes,7,opt,name=nodes,proto3" json:"nodes,omitempty"`
-	Associations  *Associations `protobuf:"bytes,8,opt,name=associations,proto3" json:"associations,omitempty"`
-	Qos           *QosList      `protobuf:"bytes,9,opt,name=qos,proto3" json:"qos,omitempty"`
+	PreviousSeen int64         `protobuf:"varint,4,opt,name=previous_seen,json=previousSeen,proto3" json:"previous_seen,omitempty"`
+	Weights      *Weights      `protobuf:"bytes,5,opt,name=weights,proto3" json:"weights,omitempty"`
+	Flags        *Flags        `protobuf:"bytes,6,opt,name=flags,proto3" json:"flags,omitempty"`
+	Nodes        *Nodes        `protobuf:"bytes,7,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Associations *Associations `protobuf:"bytes,8,opt,name=associations,proto3" json:"associations,omitempty"`
+	Qos          *QosList      `protobuf:"bytes,9,opt,name=qos,proto3" json:"qos,omitempty"`
+	// For inferred weights: the `since` of the real weights that were in force at
+	// this instant when the inference was made. Any others outrank it.
+	Corrects      int64 `protobuf:"varint,10,opt,name=corrects,proto3" json:"corrects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -379,12 +391,22 @@ func (x *Snapshot) GetQos() *QosList {
 	return nil
 }
 
+func (x *Snapshot) GetCorrects() int64 {
+	if x != nil {
+		return x.Corrects
+	}
+	return 0
+}
+
 type Weights struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sorted by name.
 	Partitions []*Partition `protobuf:"bytes,1,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	// Only GPU weights are known (a CSV), so billing cannot be recomputed.
-	GpusOnly      bool `protobuf:"varint,2,opt,name=gpus_only,json=gpusOnly,proto3" json:"gpus_only,omitempty"`
+	GpusOnly bool `protobuf:"varint,2,opt,name=gpus_only,json=gpusOnly,proto3" json:"gpus_only,omitempty"`
+	// For inferred weights: the mode that they were fitted with. It overrides
+	// Flags while these weights hold.
+	InferredMode  BillingMode `protobuf:"varint,3,opt,name=inferred_mode,json=inferredMode,proto3,enum=sluice.v1.BillingMode" json:"inferred_mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -433,6 +455,13 @@ func (x *Weights) GetGpusOnly() bool {
 	return false
 }
 
+func (x *Weights) GetInferredMode() BillingMode {
+	if x != nil {
+		return x.InferredMode
+	}
+	return BillingMode_BILLING_MODE_UNKNOWN
+}
+
 type Partition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for weights that hold in every partition not listed.
@@ -444,8 +473,10 @@ type Partition struct {
 	// Seconds; 0 if unlimited.
 	MaxTime int64 `protobuf:"varint,4,opt,name=max_time,json=maxTime,proto3" json:"max_time,omitempty"`
 	// Jobs get whole nodes.
-	Exclusive     bool   `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
-	Qos           string `protobuf:"bytes,6,opt,name=qos,proto3" json:"qos,omitempty"`
+	Exclusive bool   `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Qos       string `protobuf:"bytes,6,opt,name=qos,proto3" json:"qos,omitempty"`
+	// Inference found the weights of its GPUs, but not all the others.
+	GpusOnly      bool `protobuf:"varint,7,opt,name=gpus_only,json=gpusOnly,proto3" json:"gpus_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -520,6 +551,13 @@ func (x *Partition) GetQos() string {
 		return x.Qos
 	}
 	return ""
+}
+
+func (x *Partition) GetGpusOnly() bool {
+	if x != nil {
+		return x.GpusOnly
+	}
+	return false
 }
 
 type Weight struct {
@@ -1603,20 +1641,21 @@ var File_rates_proto protoreflect.FileDescriptor
 
 const file_rates_proto_rawDesc = "" +
 	"\n" +
-	"\vrates.proto\x12\tsluice.v1\"\xcf\x01\n" +
+	"\vrates.proto\x12\tsluice.v1\"\xf8\x01\n" +
 	"\n" +
 	"RatesEvent\x12!\n" +
 	"\fremove_since\x18\x01 \x03(\x03R\vremoveSince\x121\n" +
 	"\tsnapshots\x18\x02 \x03(\v2\x13.sluice.v1.SnapshotR\tsnapshots\x12\x1f\n" +
 	"\bsettings\x18\x03 \x01(\tH\x00R\bsettings\x88\x01\x01\x12*\n" +
-	"\x0eforget_through\x18\x04 \x01(\x04H\x01R\rforgetThrough\x88\x01\x01B\v\n" +
+	"\x0eforget_through\x18\x04 \x01(\x04H\x01R\rforgetThrough\x88\x01\x01\x12'\n" +
+	"\x0fremove_inferred\x18\x05 \x01(\bR\x0eremoveInferredB\v\n" +
 	"\t_settingsB\x11\n" +
 	"\x0f_forget_through\"\x80\x01\n" +
 	"\tSiteEvent\x12\x15\n" +
 	"\x03rgu\x18\x01 \x01(\tH\x00R\x03rgu\x88\x01\x01\x12)\n" +
 	"\x06people\x18\x02 \x01(\v2\x11.sluice.v1.PeopleR\x06people\x12)\n" +
 	"\x06awards\x18\x03 \x01(\v2\x11.sluice.v1.AwardsR\x06awardsB\x06\n" +
-	"\x04_rgu\"\xe9\x02\n" +
+	"\x04_rgu\"\x85\x03\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12)\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x11.sluice.v1.OriginR\x06origin\x12\x16\n" +
@@ -1626,19 +1665,23 @@ const file_rates_proto_rawDesc = "" +
 	"\x05flags\x18\x06 \x01(\v2\x10.sluice.v1.FlagsR\x05flags\x12&\n" +
 	"\x05nodes\x18\a \x01(\v2\x10.sluice.v1.NodesR\x05nodes\x12;\n" +
 	"\fassociations\x18\b \x01(\v2\x17.sluice.v1.AssociationsR\fassociations\x12$\n" +
-	"\x03qos\x18\t \x01(\v2\x12.sluice.v1.QosListR\x03qos\"\\\n" +
+	"\x03qos\x18\t \x01(\v2\x12.sluice.v1.QosListR\x03qos\x12\x1a\n" +
+	"\bcorrects\x18\n" +
+	" \x01(\x03R\bcorrects\"\x99\x01\n" +
 	"\aWeights\x124\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x14.sluice.v1.PartitionR\n" +
 	"partitions\x12\x1b\n" +
-	"\tgpus_only\x18\x02 \x01(\bR\bgpusOnly\"\xad\x01\n" +
+	"\tgpus_only\x18\x02 \x01(\bR\bgpusOnly\x12;\n" +
+	"\rinferred_mode\x18\x03 \x01(\x0e2\x16.sluice.v1.BillingModeR\finferredMode\"\xca\x01\n" +
 	"\tPartition\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\aweights\x18\x02 \x03(\v2\x11.sluice.v1.WeightR\aweights\x12\x14\n" +
 	"\x05nodes\x18\x03 \x01(\tR\x05nodes\x12\x19\n" +
 	"\bmax_time\x18\x04 \x01(\x03R\amaxTime\x12\x1c\n" +
 	"\texclusive\x18\x05 \x01(\bR\texclusive\x12\x10\n" +
-	"\x03qos\x18\x06 \x01(\tR\x03qos\"2\n" +
+	"\x03qos\x18\x06 \x01(\tR\x03qos\x12\x1b\n" +
+	"\tgpus_only\x18\a \x01(\bR\bgpusOnly\"2\n" +
 	"\x06Weight\x12\x12\n" +
 	"\x04tres\x18\x01 \x01(\tR\x04tres\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value\"\xc5\x02\n" +
@@ -1783,23 +1826,24 @@ var file_rates_proto_depIdxs = []int32{
 	14, // 7: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
 	16, // 8: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
 	6,  // 9: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
-	7,  // 10: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
-	1,  // 11: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
-	10, // 12: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
-	12, // 13: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
-	11, // 14: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	13, // 15: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	15, // 16: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	18, // 17: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	17, // 18: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	18, // 19: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	20, // 20: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	22, // 21: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	1,  // 10: sluice.v1.Weights.inferred_mode:type_name -> sluice.v1.BillingMode
+	7,  // 11: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
+	1,  // 12: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
+	10, // 13: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
+	12, // 14: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
+	11, // 15: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
+	13, // 16: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	15, // 17: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	18, // 18: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	17, // 19: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	18, // 20: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	20, // 21: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	22, // 22: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }

@@ -51,6 +51,16 @@ func (m *RatesEvent) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.RemoveInferred {
+		i--
+		if m.RemoveInferred {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x28
+	}
 	if m.ForgetThrough != nil {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.ForgetThrough))
 		i--
@@ -189,6 +199,11 @@ func (m *Snapshot) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Corrects != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Corrects))
+		i--
+		dAtA[i] = 0x50
+	}
 	if m.Qos != nil {
 		size, err := m.Qos.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -294,6 +309,11 @@ func (m *Weights) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.InferredMode != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.InferredMode))
+		i--
+		dAtA[i] = 0x18
+	}
 	if m.GpusOnly {
 		i--
 		if m.GpusOnly {
@@ -348,6 +368,16 @@ func (m *Partition) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.GpusOnly {
+		i--
+		if m.GpusOnly {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x38
 	}
 	if len(m.Qos) > 0 {
 		i -= len(m.Qos)
@@ -1394,6 +1424,9 @@ func (m *RatesEvent) SizeVT() (n int) {
 	if m.ForgetThrough != nil {
 		n += 1 + protohelpers.SizeOfVarint(uint64(*m.ForgetThrough))
 	}
+	if m.RemoveInferred {
+		n += 2
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1459,6 +1492,9 @@ func (m *Snapshot) SizeVT() (n int) {
 		l = m.Qos.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Corrects != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Corrects))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1477,6 +1513,9 @@ func (m *Weights) SizeVT() (n int) {
 	}
 	if m.GpusOnly {
 		n += 2
+	}
+	if m.InferredMode != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.InferredMode))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1511,6 +1550,9 @@ func (m *Partition) SizeVT() (n int) {
 	l = len(m.Qos)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.GpusOnly {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2095,6 +2137,26 @@ func (m *RatesEvent) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.ForgetThrough = &v
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RemoveInferred", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.RemoveInferred = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -2579,6 +2641,25 @@ func (m *Snapshot) UnmarshalVTUnsafe(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Corrects", wireType)
+			}
+			m.Corrects = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Corrects |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -2684,6 +2765,25 @@ func (m *Weights) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.GpusOnly = bool(v != 0)
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field InferredMode", wireType)
+			}
+			m.InferredMode = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.InferredMode |= BillingMode(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -2916,6 +3016,26 @@ func (m *Partition) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Qos = stringValue
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field GpusOnly", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.GpusOnly = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

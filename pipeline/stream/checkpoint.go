@@ -39,7 +39,7 @@ func (s *Streams) SaveCheckpoint(ctx context.Context, cluster, name string, valu
 	if err == nil {
 		revision, err = bucket.Update(ctx, cluster+"."+name, compressor().EncodeAll(value, nil), revision)
 	}
-	if errors.Is(err, jetstream.ErrKeyExists) {
+	if errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 		err = ErrCheckpointMoved
 	}
 	if err != nil {

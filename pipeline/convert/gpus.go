@@ -1,0 +1,194 @@
+package convert
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// listedGPUs returns the GPUs in a list of resources: their total, and those of
+// them that have a type.
+func (p *Price) listedGPUs(list string) (total uint32, typed []*schemas.GpuCount) {
+	consumable := p.Epoch.Settings.GPUConsumable
+	request := schemas.TRESComplex + cmp.Or(consumable.Name, "gpu")
+	var untyped, typedSum, requested uint64
+	slots := uint64(1)
+	for name, count := range schemas.EachTRES(list) {
+		label, isTyped := strings.CutPrefix(name, schemas.TRESTypedGPU)
+		switch {
+		case name == schemas.TRESGPU:
+			untyped = count
+		case isTyped && count > 0:
+			typed = append(typed, &schemas.GpuCount{Type: label, Count: narrow(count)})
+			typedSum += count
+		case name == request:
+			requested = count
+		case name == schemas.TRESCPU && consumable.Per != "job":
+			slots = count
+		}
+	}
+	// The untyped entry is the total and typed ones break it down: never both.
+	return narrow(max(untyped, typedSum, requested*slots)), typed
+}
+
+// holdGPUs counts and names the GPUs of a Slurm or Grid Engine run.
+func (p *Price) holdGPUs() {
+	total, typed := p.listedGPUs(p.claim.Allocated)
+	if total == 0 {
+		p.holdUntracked()
+		return
+	}
+	if p.claim.GPUModel != "" {
+		holding := Holding{Count: total, NamedBy: "the record's own model", GPU: p.Epoch.RGU.Resolve(p.claim.GPUModel, p.Epoch.Since)}
+		if holding.Label = p.claim.GPUModel; len(typed) == 1 {
+			holding.Label = typed[0].Type
+		}
+		if holding.Model != "" && len(typed) <= 1 {
+			holding.billedAs = holding.Label
+			p.Holdings = []Holding{holding}
+			return
+		}
+	}
+	rest := total
+	for _, gpus := range typed {
+		holding := p.name(gpus.Type, gpus.Count)
+		if p.bookedUnderAnotherType(gpus.Type) {
+			holding = p.nameByNodes(gpus.Count, nil)
+		}
+		holding.billedAs = gpus.Type
+		p.Holdings = append(p.Holdings, holding)
+		rest -= gpus.Count
+	}
+	switch installed, known := p.installed(); {
+	case rest == 0:
+	case rest == total && known && total == countOf(installed):
+		p.Holdings = installed // every GPU of its nodes, however mixed they are
+	default:
+		p.Holdings = append(p.Holdings, p.nameByNodes(rest, typed))
+	}
+}
+
+// bookedUnderAnotherType spots Slurm's habit, where only types are tracked, of
+// booking an untyped request under any one of them.
+func (p *Price) bookedUnderAnotherType(label string) bool {
+	for name := range schemas.EachTRES(p.claim.Allocated) {
+		if name == schemas.TRESGPU {
+			return false
+		}
+	}
+	for _, hosts := range p.hosts {
+		gpus := hosts.Group.GetGpus()
+		if len(gpus) == 0 || slices.ContainsFunc(gpus, func(g *schemas.GpuCount) bool {
+			return g.Type == "" || strings.EqualFold(g.Type, label)
+		}) {
+			return false
+		}
+	}
+	return len(p.hosts) > 0
+}
+
+// installed returns all the GPUs in the run's nodes, and whether every node is known.
+func (p *Price) installed() (holdings []Holding, known bool) {
+	known = len(p.hosts) > 0
+	for _, hosts := range p.hosts {
+		holdings = append(holdings, Installed(p.Epoch, hosts)...)
+		known = known && (hosts.Group != nil || untrackedMapping(p.Epoch, hosts) != nil)
+	}
+	return holdings, known
+}
+
+// Installed returns the GPUs in some nodes, by the site file or the snapshot.
+func Installed(epoch *rates.Epoch, hosts rates.Hosts) []Holding {
+	if mapping := untrackedMapping(epoch, hosts); mapping != nil {
+		return []Holding{{
+			Label: mapping.Type, billedAs: mapping.Type, Count: mapping.PerNode * hosts.Count, FromNodes: true,
+			NamedBy: "the site file, for nodes " + mapping.Nodes, GPU: epoch.RGU.Resolve(mapping.Model, epoch.Since),
+		}}
+	}
+	var holdings []Holding
+	for _, gpus := range hosts.Group.GetGpus() {
+		holding := Name(epoch, hosts, gpus.Type)
+		holding.Count, holding.FromNodes = gpus.Count*hosts.Count, true
+		holdings = append(holdings, holding)
+	}
+	return holdings
+}
+
+func untrackedMapping(epoch *rates.Epoch, hosts rates.Hosts) *schemas.GPUMapping {
+	for i, mapping := range slices.Backward(epoch.GPUs) {
+		if mapping.PerNode > 0 && hosts.In(mapping.Nodes) {
+			return &epoch.GPUs[i]
+		}
+	}
+	return nil
+}
+
+func countOf(holdings []Holding) (total uint32) {
+	for _, holding := range holdings {
+		total += holding.Count
+	}
+	return total
+}
+
+// holdUntracked settles a run whose record lists no GPU. It held none, unless
+// the scheduler does not track the GPUs of its nodes.
+func (p *Price) holdUntracked() {
+	untracked := slices.ContainsFunc(p.hosts, func(hosts rates.Hosts) bool {
+		return untrackedMapping(p.Epoch, hosts) != nil || len(hosts.Group.GetGpus()) > 0 && !p.tracksGPUs(hosts.Group)
+	})
+	if !untracked && !p.claim.GPUsUnlisted {
+		return
+	}
+	installed, known := p.installed()
+	switch size, sized := p.nodeCPUs(); {
+	case !known || len(installed) == 0:
+		p.Notes |= schemas.NoteGPUCountUnknown
+	case !untracked && (p.RequestedGPUs != nil || p.Billing != nil):
+		// GPUs are tracked here and the list is there, so whole nodes prove nothing.
+		p.Notes |= schemas.NoteGPUCountUnknown
+	case p.Epoch.Partition(p.claim.Partition).GetExclusive():
+		p.Holdings = installed
+	case !sized || p.CPUs == nil:
+		p.Notes |= schemas.NoteGPUCountUnknown | schemas.NoteNodeSizeUnknown
+	case *p.CPUs >= size:
+		p.Holdings = installed
+	default:
+		p.Notes |= schemas.NoteGPUCountUnknown
+	}
+}
+
+// tracksGPUs reports whether jobs' records would list the GPUs of these nodes.
+func (p *Price) tracksGPUs(group *schemas.NodeGroup) bool {
+	if group.GpusTracked {
+		return true
+	}
+	if flags := p.Epoch.Flags.GetFlags(); flags != nil && flags.TracksGpus {
+		return true
+	}
+	// Slurm refuses a weight for a resource that it does not track.
+	return slices.ContainsFunc(p.Epoch.Partition(p.claim.Partition).GetWeights(), func(w *schemas.Weight) bool {
+		return isGPU(w.Tres)
+	})
+}
+
+func isGPU(tres string) bool {
+	return tres == schemas.TRESGPU || strings.HasPrefix(tres, schemas.TRESTypedGPU)
+}
+
+// nodeCPUs returns the CPUs in all the run's nodes, if each node's are known.
+func (p *Price) nodeCPUs() (total uint32, known bool) {
+	for _, hosts := range p.hosts {
+		cpus := hosts.Group.GetCpus()
+		if mapping := untrackedMapping(p.Epoch, hosts); mapping != nil {
+			cpus = cmp.Or(mapping.CPUs, cpus)
+		}
+		if cpus == 0 {
+			return 0, false
+		}
+		total += cpus * hosts.Count
+	}
+	return total, true
+}

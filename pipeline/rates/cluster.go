@@ -1,0 +1,156 @@
+package rates
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/sluice-hpc/sluice/pipeline/rgu"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// Cluster is a cluster's history, arranged for look-ups by time. It is safe for
+// concurrent use.
+type Cluster struct {
+	History
+	// Epochs returns the stretches in which nothing changes, from time 0 on.
+	Epochs func() []*Epoch
+}
+
+// Epoch is everything that was in force in [Since, Until).
+type Epoch struct {
+	Since, Until int64
+	// These are the snapshots that gave each timeline; nil if none has.
+	Weights, Flags, Nodes, Associations, QOS *schemas.Snapshot
+
+	RGU          *rgu.Table
+	Settings     *schemas.Settings
+	BillingIsGPU bool
+	// GPUs and Scaling are the entries of the settings that hold in the epoch.
+	GPUs    []schemas.GPUMapping
+	Scaling []schemas.Scaling
+
+	hosts *hostIndex
+}
+
+func (b *Book) newCluster(history History) *Cluster {
+	cluster := &Cluster{History: history}
+	table, eachHost := b.RGU, b.eachHost
+	cluster.Epochs = sync.OnceValue(func() []*Epoch { return cluster.buildEpochs(table, eachHost) })
+	return cluster
+}
+
+// At returns the epoch that holds an instant.
+func (c *Cluster) At(t int64) *Epoch {
+	epochs := c.Epochs()
+	next, _ := slices.BinarySearchFunc(epochs, t+1, func(e *Epoch, t int64) int { return cmp.Compare(e.Since, t) })
+	return epochs[max(next-1, 0)]
+}
+
+func (c *Cluster) buildEpochs(table *rgu.Table, eachHost EachHost) []*Epoch {
+	boundaries := []int64{0, schemas.LatestTime}
+	bounds := map[schemas.Span][2]int64{}
+	note := func(span schemas.Span) {
+		since, until := c.Bounds(span)
+		bounds[span] = [2]int64{since, until}
+		boundaries = append(boundaries, since, until)
+	}
+	countsGPUs := schemas.Span{Until: c.Settings.BillingIsGPUUntil}
+	note(countsGPUs)
+	for _, gpu := range c.Settings.GPUs {
+		note(gpu.Span)
+	}
+	for _, scaling := range c.Settings.Scaling {
+		note(scaling.Span)
+	}
+	for _, value := range table.Values() {
+		boundaries = append(boundaries, value.Since)
+	}
+	for _, snapshot := range c.Snapshots {
+		boundaries = append(boundaries, snapshot.Since)
+	}
+	slices.Sort(boundaries)
+	boundaries = slices.Compact(boundaries)
+
+	var epochs []*Epoch
+	current := Epoch{RGU: table, Settings: &c.Settings, hosts: newHostIndex(nodeLists(c.Settings), eachHost)}
+	snapshots := c.InForce()
+	for i, since := range boundaries[:len(boundaries)-1] {
+		for ; len(snapshots) > 0 && snapshots[0].Since <= since; snapshots = snapshots[1:] {
+			current.take(snapshots[0])
+		}
+		outside := func(span schemas.Span) bool { return since < bounds[span][0] || since >= bounds[span][1] }
+		epoch := current
+		epoch.Since, epoch.Until = since, boundaries[i+1]
+		epoch.BillingIsGPU = c.Settings.BillingIsGPU || countsGPUs.Until != "" && !outside(countsGPUs)
+		epoch.GPUs = slices.DeleteFunc(slices.Clone(c.Settings.GPUs), func(m schemas.GPUMapping) bool { return outside(m.Span) })
+		epoch.Scaling = slices.DeleteFunc(slices.Clone(c.Settings.Scaling), func(s schemas.Scaling) bool { return outside(s.Span) })
+		epochs = append(epochs, &epoch)
+	}
+	return epochs
+}
+
+// InForce returns the snapshots without the inferred ones that a real one
+// outranks. An inference holds only against the real weights that it was made to
+// correct, or against none.
+func (h *History) InForce() []*schemas.Snapshot {
+	var kept []*schemas.Snapshot
+	var realSince int64
+	for i, snapshot := range h.Snapshots {
+		for _, other := range h.Snapshots[i:] {
+			if other.Since != snapshot.Since {
+				break
+			}
+			if other.Origin != schemas.Origin_ORIGIN_INFERRED && other.Weights != nil {
+				realSince = max(other.Since, 1) // 0 means "none"
+			}
+		}
+		if snapshot.Origin != schemas.Origin_ORIGIN_INFERRED || snapshot.Corrects == realSince && snapshot.Since != realSince {
+			kept = append(kept, snapshot)
+		}
+	}
+	return kept
+}
+
+func (e *Epoch) take(snapshot *schemas.Snapshot) {
+	if snapshot.Weights != nil {
+		e.Weights = snapshot
+	}
+	if snapshot.Flags != nil {
+		e.Flags = snapshot
+	}
+	if snapshot.Nodes != nil {
+		e.Nodes = snapshot
+	}
+	if snapshot.Associations != nil {
+		e.Associations = snapshot
+	}
+	if snapshot.Qos != nil {
+		e.QOS = snapshot
+	}
+}
+
+// Partition returns the weights that hold in a partition, or nil.
+func (e *Epoch) Partition(name string) *schemas.Partition {
+	var general *schemas.Partition
+	for _, partition := range e.Weights.GetWeights().GetPartitions() {
+		if partition.Name == name {
+			return partition
+		}
+		if partition.Name == "" {
+			general = partition
+		}
+	}
+	return general
+}
+
+// BillingMode returns how the cluster combined its weights.
+func (e *Epoch) BillingMode() schemas.BillingMode {
+	if e.BillingIsGPU {
+		return schemas.BillingMode_BILLING_MODE_GPU_COUNT
+	}
+	if inferred := e.Weights.GetWeights().GetInferredMode(); inferred != schemas.BillingMode_BILLING_MODE_UNKNOWN {
+		return inferred
+	}
+	return e.Flags.GetFlags().GetBillingMode()
+}

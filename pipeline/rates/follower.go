@@ -1,0 +1,62 @@
+package rates
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sluice-hpc/sluice/pipeline/stream"
+)
+
+// Follower keeps a book up to date with the rates stream. It is safe for
+// concurrent use.
+type Follower struct {
+	streams *stream.Streams
+
+	mu   sync.Mutex
+	book *Book
+}
+
+// Follow returns a follower that has read nothing yet.
+func Follow(streams *stream.Streams, eachHost EachHost) *Follower {
+	return &Follower{streams: streams, book: NewBook(eachHost)}
+}
+
+// Current returns a book with every event that was stored before the call.
+func (f *Follower) Current(ctx context.Context) (*Book, error) {
+	last, err := f.streams.LastSequence(ctx, stream.RatesStream)
+	if err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if last <= f.book.Revision {
+		return f.book, nil
+	}
+	book := f.book.Clone()
+	for message, err := range f.streams.Scan(ctx, stream.Range{Stream: stream.RatesStream, After: book.Revision, Through: last}) {
+		if err != nil {
+			return nil, err
+		}
+		// One cluster's faulty event must not stop the accounting of the others.
+		if err := book.applyMessage(message); err != nil {
+			book.Skip(message.Sequence, message.Cluster, err)
+		}
+	}
+	f.book = book
+	return book, nil
+}
+
+func (b *Book) applyMessage(message *stream.Message) error {
+	if message.Cluster == "" {
+		event, err := message.ReadSite()
+		if err != nil {
+			return err
+		}
+		return b.ApplySite(message.Sequence, event)
+	}
+	event, err := message.ReadRates()
+	if err != nil {
+		return err
+	}
+	return b.Apply(message.Sequence, message.Cluster, event)
+}

@@ -1,0 +1,131 @@
+package rates
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// History is what one cluster's events add up to.
+type History struct {
+	Name string
+	// Revision is that of the cluster's last event.
+	Revision uint64
+	Settings schemas.Settings
+	// SettingsYAML is the published form of Settings; empty if none were.
+	SettingsYAML string
+	// Snapshots are in order of time. Of two at one instant, the later outranks.
+	Snapshots []*schemas.Snapshot
+	// ForgottenAt is the revision of the last `forget`, which discarded the
+	// cluster's messages in the jobs stream up to ForgottenThrough.
+	ForgottenAt, ForgottenThrough uint64
+}
+
+// Zone returns the cluster's time zone, or nil if it has none.
+func (h *History) Zone() *time.Location {
+	zone, _ := h.Settings.Location() // validated when applied
+	return zone
+}
+
+// Bounds returns a span of the cluster's settings in Unix seconds.
+func (h *History) Bounds(span schemas.Span) (since, until int64) {
+	if span == (schemas.Span{}) {
+		return 0, schemas.LatestTime
+	}
+	since, until, _ = span.Bounds(h.Zone()) // validated when applied
+	return since, until
+}
+
+// apply returns the earliest start that the event re-prices, or LatestTime. It
+// never writes to memory that a copy of the history shares.
+func (h *History) apply(revision uint64, event *schemas.RatesEvent, eachHost EachHost) (from int64, err error) {
+	from = schemas.LatestTime
+	if event.ForgetThrough != nil {
+		*h, from = History{Name: h.Name, ForgottenAt: revision, ForgottenThrough: *event.ForgetThrough}, 0
+	}
+	h.Revision = revision
+	if event.Settings != nil {
+		settings, err := schemas.DecodeYAML[schemas.Settings](*event.Settings)
+		if err = errors.Join(err, settings.Validate(), checkHostlists(settings, eachHost)); err != nil {
+			return 0, err
+		}
+		if pricingKeys(settings) != pricingKeys(h.Settings) {
+			from = 0
+		}
+		h.Settings, h.SettingsYAML = settings, *event.Settings
+	}
+	h.Snapshots = slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *schemas.Snapshot) bool {
+		removed := slices.Contains(event.RemoveSince, s.Since) ||
+			event.RemoveInferred && s.Origin == schemas.Origin_ORIGIN_INFERRED
+		if removed {
+			from = min(from, s.Since)
+		}
+		return removed
+	})
+	for _, snapshot := range event.Snapshots {
+		if err := checkSnapshot(snapshot); err != nil {
+			return 0, err
+		}
+		place, _ := slices.BinarySearchFunc(h.Snapshots, snapshot.Since+1, func(s *schemas.Snapshot, t int64) int {
+			return cmp.Compare(s.Since, t)
+		})
+		h.Snapshots = slices.Insert(h.Snapshots, place, snapshot)
+		if snapshot.Weights != nil || snapshot.Flags != nil || snapshot.Nodes != nil {
+			from = min(from, snapshot.Since)
+		}
+	}
+	return from, nil
+}
+
+// pricingKeys leaves out the settings that only shape reports, so that a change
+// of those re-prices nothing.
+func pricingKeys(s schemas.Settings) string {
+	s.Scheduler, s.Domain, s.Accounts, s.Groups, s.Limits = "", "", nil, nil, nil
+	if s.BillingIsGPUUntil == "" && len(s.GPUs)+len(s.Scaling) == 0 {
+		s.Timezone = ""
+	}
+	return fmt.Sprint(s)
+}
+
+// nodeLists returns every hostlist in the settings.
+func nodeLists(settings schemas.Settings) []string {
+	var lists []string
+	for _, gpu := range settings.GPUs {
+		lists = append(lists, gpu.Nodes)
+	}
+	for _, scaling := range settings.Scaling {
+		lists = append(lists, scaling.Nodes)
+	}
+	for _, group := range settings.Groups {
+		lists = append(lists, group.Nodes)
+	}
+	slices.Sort(lists)
+	return slices.Compact(lists)
+}
+
+func checkHostlists(settings schemas.Settings, eachHost EachHost) error {
+	var faults []error
+	for _, list := range nodeLists(settings) {
+		faults = append(faults, eachHost(list, func([]byte) {}))
+	}
+	return errors.Join(faults...)
+}
+
+func checkSnapshot(snapshot *schemas.Snapshot) error {
+	if snapshot.Since < 0 || snapshot.Since >= schemas.LatestTime {
+		return errors.New("a snapshot must be dated between 1970 and 2100")
+	}
+	for _, partition := range snapshot.GetWeights().GetPartitions() {
+		for _, weight := range partition.Weights {
+			if weight.Value < 0 || math.IsNaN(weight.Value) || math.IsInf(weight.Value, 0) {
+				return fmt.Errorf("partition %q weighs %s at %g", partition.Name, weight.Tres, weight.Value)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package rates
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// Hosts is a number of nodes that are alike to the snapshot and the settings.
+type Hosts struct {
+	Count uint32
+	// Group is nil for nodes that the snapshot lacks.
+	Group *schemas.NodeGroup
+	// Kind is equal for hosts that are alike within one epoch.
+	Kind uint64
+
+	lists []string
+}
+
+// In reports whether the hosts are in a hostlist of the cluster's settings.
+func (h Hosts) In(list string) bool { return slices.Contains(h.lists, list) }
+
+// Census sorts the nodes of a hostlist into kinds. It returns nothing for a
+// hostlist that is empty or malformed.
+func (e *Epoch) Census(list string) []Hosts { return e.hosts.census(list, e.Nodes.GetNodes()) }
+
+// hostIndex numbers a cluster's nodes once, so that each snapshot of them costs
+// four bytes a node rather than a map.
+type hostIndex struct {
+	eachHost EachHost
+
+	mu  sync.Mutex
+	ids map[string]int
+	// classOf gives, by id, an index into classes: the settings' hostlists that
+	// the node is in. Nodes past its end are in class 0, which is in none.
+	classOf []uint32
+	classes [][]string
+	// groupOf gives, by id, one more than the index of the node's group.
+	groupOf map[*schemas.Nodes][]uint32
+}
+
+func newHostIndex(lists []string, eachHost EachHost) *hostIndex {
+	x := &hostIndex{eachHost: eachHost, ids: map[string]int{}, classes: [][]string{nil}, groupOf: map[*schemas.Nodes][]uint32{}}
+	for _, list := range lists {
+		joined := map[uint32]uint32{}
+		x.mark(list, &x.classOf, func(class uint32) uint32 {
+			if _, found := joined[class]; !found {
+				joined[class] = uint32(len(x.classes))
+				x.classes = append(x.classes, append(slices.Clip(x.classes[class]), list))
+			}
+			return joined[class]
+		})
+	}
+	return x
+}
+
+// mark updates the entry of each node in a list, numbering the nodes that are new.
+func (x *hostIndex) mark(list string, byID *[]uint32, update func(uint32) uint32) {
+	_ = x.eachHost(list, func(name []byte) { // the nodes of a malformed list stay unknown
+		id, found := x.ids[string(name)]
+		if !found {
+			id = len(x.ids)
+			x.ids[string(name)] = id
+		}
+		if id >= len(*byID) {
+			*byID = append(*byID, make([]uint32, id+1-len(*byID))...)
+		}
+		(*byID)[id] = update((*byID)[id])
+	})
+}
+
+func (x *hostIndex) census(list string, nodes *schemas.Nodes) []Hosts {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	groupOf, indexed := x.groupOf[nodes]
+	if !indexed {
+		for i, group := range nodes.GetGroups() {
+			x.mark(group.Nodes, &groupOf, func(uint32) uint32 { return uint32(i + 1) })
+		}
+		x.groupOf[nodes] = groupOf
+	}
+	var census []Hosts
+	err := x.eachHost(list, func(name []byte) {
+		var group, class uint32
+		if id, found := x.ids[string(name)]; found {
+			group, class = entry(groupOf, id), entry(x.classOf, id)
+		}
+		kind := uint64(group)<<32 | uint64(class)
+		i, found := slices.BinarySearchFunc(census, kind, func(h Hosts, kind uint64) int { return cmp.Compare(h.Kind, kind) })
+		if !found {
+			census = slices.Insert(census, i, Hosts{Kind: kind, lists: x.classes[class]})
+			if group > 0 {
+				census[i].Group = nodes.Groups[group-1]
+			}
+		}
+		census[i].Count++
+	})
+	if err != nil {
+		return nil
+	}
+	return census
+}
+
+func entry(byID []uint32, id int) uint32 {
+	if id < len(byID) {
+		return byID[id]
+	}
+	return 0
+}

@@ -1,0 +1,70 @@
+package schemas
+
+// Notes is a set of reason codes: why a figure is unknown or needs care. The
+// bits are stored, so new codes go at the end.
+type Notes uint32
+
+// The reason codes. NoteCodes explains each.
+const (
+	NoteNoRates Notes = 1 << iota
+	NoteNoGPUWeight
+	NoteNoBilling
+	NoteBillingModeUnknown
+	NoteGPUCountUnknown
+	NoteNodeSizeUnknown
+	NoteResourcesUnknown
+	NoteGPUTypeUnknown
+	NoteGPUModelUnknown
+	NoteNoRGU
+	NoteBillingMismatch
+	NoteInferredRates
+	NoteTextAmbiguous
+	NoteOpenPastLimit
+)
+
+// NoteCode is a reason code as users see it.
+type NoteCode struct {
+	Code, Meaning string
+	// Remedy is empty where there is nothing to do.
+	Remedy string
+}
+
+// NoteCodes are in the order of the bits.
+var NoteCodes = []NoteCode{
+	{"no_rates", "no weights were in force in the run's partition at its start, so billed figures are unknown",
+		"add the slurm.conf of that time with `sluice rates add`, or try `sluice rates infer`"},
+	{"no_gpu_weight", "the partition gives the run's GPUs no weight, so billed figures are unknown",
+		"if billing counts GPUs there, set billing_is_gpu in the site file"},
+	{"no_billing", "the record has no billing, so billed figures are unknown", ""},
+	{"billing_mode_unknown", "billed figures depend on whether billing is a sum or a maximum, which is not known",
+		"add a whole slurm.conf or `scontrol show config` with `sluice rates add`"},
+	{"gpu_count_unknown", "the run may have held GPUs that its record does not count",
+		"list gres/gpu in AccountingStorageTRES; for whole nodes, add their slurm.conf or set per_node in the site file"},
+	{"node_size_unknown", "the size of the run's nodes is not known, so it may have held only part of them",
+		"add the cluster's slurm.conf with `sluice rates add`, or set cpus beside per_node in the site file"},
+	{"resources_unknown", "no snapshot says what the run's OAR resources were",
+		"add the output of `oarnodes -J` with `sluice rates add`"},
+	{"gpu_type_unknown", "neither the record nor its nodes tell the type of its GPUs, so RGUs are unknown",
+		"add the cluster's slurm.conf with `sluice rates add`, or map its nodes under gpus in the site file"},
+	{"gpu_model_unknown", "the GPU's label fits no model, or several of different worth, so RGUs are unknown",
+		"map the label under gpus in the site file, then run `sluice apply`"},
+	{"no_rgu", "the RGU scale has no value for the GPU's model",
+		"give it one under rgu.models in the site file, then run `sluice apply`"},
+	{"billing_mismatch", "the scheduler's billing differs from what the rates in force give",
+		"`sluice check` tells requeues from a missed change of rates"},
+	{"inferred_rates", "the run is priced by weights inferred from jobs", ""},
+	{"text_ambiguous", "a delimiter in the job's name, comment or folder hides which text is which", ""},
+	{"open_past_limit", "the run is still open far past its time limit, and has stopped counting",
+		"close it in Slurm with `sacctmgr show runawayjobs`"},
+}
+
+// Codes returns the codes in the set.
+func (n Notes) Codes() []NoteCode {
+	var codes []NoteCode
+	for bit, code := range NoteCodes {
+		if n&(1<<bit) != 0 {
+			codes = append(codes, code)
+		}
+	}
+	return codes
+}

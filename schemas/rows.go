@@ -1,0 +1,79 @@
+package schemas
+
+// Run is one row of the ledger: a report of a run, and what follows from it.
+// Times are Unix seconds, and 0 means "none".
+type Run struct {
+	// Job is the report. A Run is valid only as long as it is.
+	Job *Job
+	Key RunKey
+	// Version orders the reports of one run: the greatest wins.
+	Version Version
+	// Start is the mended start; 0 if the run never started.
+	Start int64
+	// Until is how far the report proves the run to have run or waited.
+	Until int64
+	// Reach is how far later scrapes may extend it; Until if not at all.
+	Reach int64
+	Notes Notes
+	// Figures may be shared between runs.
+	*Figures
+}
+
+// Version is a 128-bit number.
+type Version struct{ High, Low uint64 }
+
+// Figures is what a run held and was charged. Nil means unknown.
+type Figures struct {
+	CPUs, NodeCount, GPUs, RequestedGPUs *uint32
+	MemMiB, Billing, ExpectedBilling     *uint64
+	RGU, BilledGPUs, BilledRGU           *float64
+	// GPUType is the site's label and GPUModel what it resolved to. Several are
+	// joined by " + ". Each is empty if unknown or if there are no GPUs.
+	GPUType, GPUModel string
+	// BilledBy names what set the billing: gpu, cpu, memory, sum or other.
+	BilledBy string
+	// Scaling is what an hour on the run's nodes is worth.
+	Scaling float64
+}
+
+// RowWriter takes the rows of one insert.
+type RowWriter interface {
+	// Run adds a run that was priced by the rates of a revision.
+	Run(cluster string, revision uint64, run *Run)
+	// Rest adds all of a batch but its jobs.
+	Rest(cluster string, revision uint64, batch *Batch)
+}
+
+// Lookup is the whole content of a small derived table, for one cluster or for
+// the site. It replaces, at once, the one of a lower version.
+type Lookup struct {
+	Kind string
+	// Cluster is empty for the site.
+	Cluster string
+	Version uint64
+	// Rows is a JSON array of objects.
+	Rows []byte
+}
+
+// Identity ties a database to the streams that it is filled from.
+type Identity struct {
+	Database, Streams string
+	// FirstRevision is that of the rates when the database was new. No row is
+	// priced by an earlier one.
+	FirstRevision uint64
+}
+
+// Repricing is a database's progress in following the rates.
+type Repricing struct {
+	// Step counts the times that this record was saved.
+	Step uint64 `json:"step"`
+	// Published is the revision that the lookups and deletions are up to.
+	Published uint64 `json:"published"`
+	// Settled is the last revision whose changes have reached every run.
+	Settled uint64 `json:"settled"`
+	// A pass is under way while Target is above Settled. It has replayed the jobs
+	// stream up to Position, and ends at Through.
+	Target   uint64 `json:"target"`
+	Position uint64 `json:"position"`
+	Through  uint64 `json:"through"`
+}
