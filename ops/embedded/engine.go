@@ -1,0 +1,111 @@
+package embedded
+
+import (
+	"bufio"
+	"crypto/sha256"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"runtime"
+	"syscall"
+
+	"github.com/creack/pty"
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+var engineKind = kind{name: "clickhouse", hasHTTP: true, start: startEngine}
+
+var (
+	//go:embed config.xml
+	engineConfig string
+	//go:embed users.xml
+	engineUsers string
+)
+
+// The engine echoes each start-up statement as it reaches it, and ends at the first that fails, so the echo of
+// readyStatement means that both ports are open. It then waits for ever at the prompt of a silent terminal.
+const (
+	readyStatement = "SELECT 'listening'"
+	startupQuery   = "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP; " + readyStatement
+)
+
+// startEngine runs clickhouse-local's main, the one entry to the library that can listen.
+func startEngine(f folder, a access) (stop func(), err error) {
+	if err := writeEngineConfig(f, a); err != nil {
+		return nil, err
+	}
+	library, err := purego.Dlopen(os.Getenv(libraryVariable), purego.RTLD_LAZY|purego.RTLD_GLOBAL)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		setSignalHandlers func(enabled int32)
+		runMain           func(argc int32, argv **byte) uintptr
+		resultError       func(result uintptr) string
+	)
+	purego.RegisterLibFunc(&setSignalHandlers, library, "chdb_set_signal_handlers_enabled")
+	purego.RegisterLibFunc(&runMain, library, "chdb_query_cmdline")
+	purego.RegisterLibFunc(&resultError, library, "chdb_result_error")
+	setSignalHandlers(0)
+
+	output, err := redirectStdio()
+	if err != nil {
+		return nil, err
+	}
+	argv, err := syscall.SlicePtrFromStrings([]string{
+		"clickhouse", "--path=data", "--config-file=config.xml", "--interactive", "--disable_suggestion", "--query", startupQuery,
+	})
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		result := runMain(int32(len(argv)-1), &argv[0])
+		runtime.KeepAlive(argv)
+		log.Fatal("the engine ended. ", resultError(result))
+	}()
+	for lines := bufio.NewScanner(output); lines.Text() != readyStatement; {
+		if !lines.Scan() {
+			return nil, errors.Join(errors.New("its output ended"), lines.Err())
+		}
+	}
+	go func() { _, _ = io.Copy(io.Discard, output) }()
+	return func() {}, nil
+}
+
+// redirectStdio puts a terminal on standard input, and returns what is written to standard output.
+// Unless the engine is interactive on a terminal, a cancelled query or a failed login aborts it.
+func redirectStdio() (io.Reader, error) {
+	keyboard, terminal, err := pty.Open()
+	if err != nil {
+		return nil, fmt.Errorf("opening a pseudo-terminal: %w", err)
+	}
+	defer keyboard.Close()
+	defer terminal.Close()
+	// This copy is never closed: the terminal would hang up.
+	if _, err := unix.Dup(int(keyboard.Fd())); err != nil {
+		return nil, err
+	}
+	if err := unix.Dup2(int(terminal.Fd()), unix.Stdin); err != nil {
+		return nil, err
+	}
+	output, stdout, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer stdout.Close()
+	return output, unix.Dup2(int(stdout.Fd()), unix.Stdout)
+}
+
+func writeEngineConfig(f folder, a access) error {
+	if err := os.MkdirAll(f.path("config.d"), 0o700); err != nil {
+		return err
+	}
+	if err := f.replace("config.xml", fmt.Appendf(nil, engineConfig, loopback, a.Port, a.HTTPPort)); err != nil {
+		return err
+	}
+	return f.replace("users.xml", fmt.Appendf(nil, engineUsers, sha256.Sum256([]byte(a.Password)), sha256.Sum256([]byte(a.ReaderPassword))))
+}

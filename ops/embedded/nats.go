@@ -1,0 +1,59 @@
+package embedded
+
+import (
+	"errors"
+	"log"
+	"runtime/debug"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+var natsKind = kind{name: "nats", start: startNATS}
+
+const (
+	natsMemoryLimit = 100 << 20 // bytes; a soft limit, which makes the collector work harder
+	natsMaxPayload  = 8 << 20   // bytes
+	// natsMaxStore leaves the disk as the only limit. The default is a share of the space that is free at
+	// each start, which a grown stream would come to exceed.
+	natsMaxStore = 1 << 50
+)
+
+func startNATS(f folder, a access) (stop func(), err error) {
+	debug.SetMemoryLimit(natsMemoryLimit)
+	s, err := server.NewServer(&server.Options{
+		ServerName:         "sluice",
+		Host:               loopback,
+		Port:               a.Port,
+		Username:           ownerUser,
+		Password:           a.Password,
+		MaxPayload:         natsMaxPayload,
+		JetStream:          true,
+		JetStreamMaxStore:  natsMaxStore,
+		JetStreamMaxMemory: natsMemoryLimit,
+		StoreDir:           string(f),
+		SyncAlways:         true,
+		NoSigs:             true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.SetLogger(natsLog{}, false, false)
+	s.Start()
+	if !s.ReadyForConnections(patience) {
+		return nil, errors.New("it does not listen")
+	}
+	return func() {
+		s.Shutdown()
+		s.WaitForShutdown()
+	}, nil
+}
+
+// natsLog keeps warnings and errors, and ends the process on a fatal one.
+type natsLog struct{}
+
+func (natsLog) Noticef(string, ...any)         {}
+func (natsLog) Debugf(string, ...any)          {}
+func (natsLog) Tracef(string, ...any)          {}
+func (natsLog) Warnf(format string, v ...any)  { log.Printf(format, v...) }
+func (natsLog) Errorf(format string, v ...any) { log.Printf(format, v...) }
+func (natsLog) Fatalf(format string, v ...any) { log.Fatalf(format, v...) }
