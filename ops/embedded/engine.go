@@ -56,8 +56,10 @@ func startEngine(f folder, a access) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
+	// With a relative --path, inserts that fsync their part's folder fail.
 	argv, err := syscall.SlicePtrFromStrings([]string{
-		"clickhouse", "--path=data", "--config-file=config.xml", "--interactive", "--disable_suggestion", "--query", startupQuery,
+		"clickhouse", "--path=" + f.path("data"), "--config-file=" + f.path("config.xml"),
+		"--interactive", "--disable_suggestion", "--query", startupQuery,
 	})
 	if err != nil {
 		return nil, err
