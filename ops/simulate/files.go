@@ -1,0 +1,131 @@
+package simulate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// SlurmConf returns the slurm.conf of one of c.Eras.
+func (c *Cluster) SlurmConf(era Era) string {
+	var conf strings.Builder
+	fmt.Fprintf(&conf, "ClusterName=%s\nSlurmctldHost=%[1]s-ctl\nSelectType=select/cons_tres\nGresTypes=gpu\n", c.Name)
+	conf.WriteString("AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageTRES=gres/gpu")
+	for _, kind := range allGPUs {
+		conf.WriteString(",gres/gpu:" + kind.label)
+	}
+	conf.WriteString("\nPriorityType=priority/multifactor\nPriorityDecayHalfLife=7-0\n")
+	if era.Mode != ModeSum {
+		fmt.Fprintf(&conf, "PriorityFlags=%s\n", era.Mode)
+	}
+	members := map[string][]string{}
+	for _, p := range c.pools {
+		nodes := p.hostlist(1, p.nodes)
+		members[p.partition] = append(members[p.partition], nodes)
+		fmt.Fprintf(&conf, "NodeName=%s CPUs=%d RealMemory=%d", nodes, p.cpus, p.memMiB)
+		if p.gpu != nil {
+			fmt.Fprintf(&conf, " Gres=gpu:%s:%d", p.gpu.label, p.gpu.perNode)
+		}
+		conf.WriteString("\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		w := era.Weights[name]
+		fmt.Fprintf(&conf, "PartitionName=%s Nodes=%s MaxTime=7-00:00:00 TRESBillingWeights=CPU=%g,Mem=%gG",
+			name, strings.Join(members[name], ","), w.CPU, w.MemGiB)
+		for _, label := range slices.Sorted(maps.Keys(w.GPU)) {
+			fmt.Fprintf(&conf, ",%s=%g", strings.TrimSuffix("GRES/gpu:"+label, ":"), w.GPU[label])
+		}
+		conf.WriteString("\n")
+	}
+	return conf.String()
+}
+
+// Associations returns the output of `sacctmgr -P show assoc`, with parents.
+func (c *Cluster) Associations() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "Cluster|Account|User|Partition|Share|Par Name|MaxJobs|MaxSubmit|MaxWall|MaxTRES\n%s|root|||1|||||\n", c.Name)
+	for lab := range slices.Chunk(c.users, usersPerLab) {
+		for _, account := range []string{lab[0].cpuAccount, lab[0].gpuAccount} {
+			shares := 10
+			if strings.HasPrefix(account, "rrg-") {
+				shares = 100
+			}
+			fmt.Fprintf(&out, "%s|%s|||%d|root||||\n", c.Name, account, shares)
+			for _, u := range lab {
+				fmt.Fprintf(&out, "%s|%s|%s||1|||||\n", c.Name, account, u.login)
+			}
+		}
+	}
+	return out.String()
+}
+
+// QOS returns the output of `sacctmgr -P show qos`.
+func (c *Cluster) QOS() string {
+	return "Name|Priority|UsageFactor|MaxTRES|MaxWall|MaxTRESPU|MaxJobsPU|MaxSubmitPU\n" +
+		"normal|0|1.000000||7-00:00:00|||\nhigh|100|2.000000||7-00:00:00|||\n"
+}
+
+// Settings returns the cluster's entry in the site file, which names its GPUs.
+func (c *Cluster) Settings() schemas.Settings {
+	settings := schemas.Settings{Timezone: c.Zone.String()}
+	for _, kind := range allGPUs {
+		settings.GPUs = append(settings.GPUs, schemas.GPUMapping{Type: kind.label, Model: kind.model})
+	}
+	return settings
+}
+
+// SiteFile returns a site file for Slurm clusters.
+func SiteFile(clusters ...*Cluster) (string, error) {
+	site := schemas.Site{Clusters: map[string]schemas.Cluster{}}
+	for _, c := range clusters {
+		site.Clusters[c.Name] = schemas.Cluster{Settings: c.Settings()}
+	}
+	return schemas.EncodeYAML(site)
+}
+
+// People returns a CSV of who is behind each login. One person in ten has two supervisors.
+func People(clusters ...*Cluster) string {
+	var out strings.Builder
+	out.WriteString("cluster,login,person,supervisor,split,from,to\n")
+	for _, c := range clusters {
+		for i, u := range c.users {
+			row := func(lab int, split string) {
+				fmt.Fprintf(&out, "%s,%s,person-%03d,prof-%02d,%s,,\n", c.Name, u.login, i+1, lab+1, split)
+			}
+			if lab := i / usersPerLab; i%10 == 9 {
+				row(lab, "0.75")
+				row(lab-1, "0.25")
+			} else {
+				row(lab, "1")
+			}
+		}
+	}
+	return out.String()
+}
+
+// Awards returns a CSV of the rrg accounts' awards. They outlast the history by
+// a third of its length, and some will run out early.
+func Awards(clusters ...*Cluster) string {
+	const year = 365 * 86400
+	var out strings.Builder
+	out.WriteString("account,cluster,start,end,rgu_years\n")
+	for _, c := range clusters {
+		used := map[string]float64{}
+		for run := range c.inOrder {
+			if strings.HasPrefix(run.Account, "rrg-") {
+				used[run.Account] += run.RGU * float64(run.Elapsed) / year
+			}
+		}
+		end := c.To.Add(c.To.Sub(c.From)/3).AddDate(0, 0, 1)
+		for i, account := range slices.Sorted(maps.Keys(used)) {
+			margin := []float64{1.6, 1.15, 2.2, 1.4, 0.95}[i%5]
+			fmt.Fprintf(&out, "%s,%s,%s,%s,%.2f\n", strings.TrimSuffix(account, "_gpu"), c.Name,
+				c.From.UTC().Format(time.DateOnly), end.UTC().Format(time.DateOnly), 0.01+used[account]*margin)
+		}
+	}
+	return out.String()
+}

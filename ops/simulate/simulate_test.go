@@ -1,0 +1,137 @@
+package simulate
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+func history(t testing.TB, days int, config Config) *Cluster {
+	config.Name, config.From = "sim", time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
+	config.To = config.From.AddDate(0, 0, days)
+	c, err := New(config)
+	require.NoError(t, err)
+	return c
+}
+
+func collect(c *Cluster) (runs []Run) {
+	for run := range c.Runs() {
+		runs = append(runs, *run)
+	}
+	return runs
+}
+
+func TestHistoriesAreSound(t *testing.T) {
+	for seed, size := range []struct{ days, jobs, arrayTasks int }{
+		{90, 6000, 0}, {30, 20000, 0}, {365, 100000, 0}, {7, 100000, 0}, {60, 50000, 20000},
+	} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			c := history(t, size.days, Config{Seed: uint64(seed), Jobs: size.jobs, ArrayTasks: size.arrayTasks, WeightChanges: 3, ModeChanges: 1})
+			keys, days, busy := map[[3]int64]bool{}, map[int64]bool{}, map[*lane]int64{}
+			for r := range c.Runs() {
+				keys[[3]int64{r.Submit, int64(cmp.Or(r.ArrayID, r.JobID)), int64(r.Task)}] = true
+				days[r.Eligible/86400] = true
+				require.True(t, c.From.Unix() <= r.Submit && r.Submit <= r.Eligible && r.Eligible < c.To.Unix(), r)
+				if r.Start != 0 {
+					require.True(t, r.Start >= max(r.Eligible, busy[r.lane]) && r.Start+r.Elapsed <= c.To.Unix(), r)
+					require.True(t, r.CPUs*r.lane.parts <= r.lane.pool.cpus*r.NodeCount && r.MemMiB > 0, r)
+					busy[r.lane] = r.Start + r.Elapsed
+				}
+			}
+			totals := c.Totals()
+			assert.Len(t, keys, size.jobs)
+			assert.Len(t, days, size.days)
+			assert.Positive(t, totals.Running)
+			assert.Positive(t, totals.Pending)
+			assert.Less(t, totals.Pending, totals.Runs/20)
+			assert.InDelta(t, 0.675, float64(totals.GPUSeconds)/float64(c.GPUs())/c.seconds(), 0.175)
+		})
+	}
+}
+
+func TestShuffleKeepsTheRuns(t *testing.T) {
+	rows := func(shuffle bool) []string {
+		var out strings.Builder
+		c := history(t, 30, Config{Jobs: 5000, Shuffle: shuffle, WideNodes: 20})
+		_, err := c.WriteText(&out, c.Runs(), TextOptions{})
+		require.NoError(t, err)
+		return strings.Split(out.String(), "\n")
+	}
+	ordered, shuffled := rows(false), rows(true)
+	assert.NotEqual(t, ordered, shuffled)
+	assert.Equal(t, slices.Sorted(slices.Values(ordered)), slices.Sorted(slices.Values(shuffled)))
+}
+
+// The figures are those that Slurm 22.05 gave.
+func TestBillingIsSlurms(t *testing.T) {
+	weights := map[string]Weights{"": {222.22, 47.62, map[string]float64{"": 2200}}}
+	for _, c := range []struct {
+		cpus, gib, gpus int
+		max, sum        int64
+	}{{4, 16, 1, 2200, 3850}, {40, 16, 1, 8888, 11850}, {40, 16, 4, 8888, 18450}, {1, 180, 1, 8571, 10993}} {
+		for mode, want := range map[Mode]int64{ModeMaxTRES: c.max, ModeSum: c.sum} {
+			got, _ := (&Era{Mode: mode, Weights: weights}).bill(&Run{CPUs: c.cpus, MemMiB: c.gib << 10, GPUs: c.gpus})
+			assert.Equal(t, want, got)
+		}
+	}
+}
+
+func TestRequeueKeepsItsBilling(t *testing.T) {
+	c := history(t, 30, Config{Jobs: 20000, WeightChanges: 200})
+	runs, stale := collect(c), 0
+	for i, r := range runs {
+		if r.Requeued && r.Start != 0 {
+			require.Equal(t, runs[i-1].Billing, r.Billing)
+			if fresh, _ := c.EraAt(r.Start).bill(&r); fresh != r.Billing {
+				stale++
+			}
+		}
+	}
+	assert.Positive(t, stale)
+}
+
+func TestRGUsAreIGUANEs(t *testing.T) {
+	table, err := os.ReadFile("../../testdata/sarc/iguane-rgu.csv")
+	require.NoError(t, err)
+	for _, kind := range []*gpu{v100, a100, h100, l40s} {
+		assert.Contains(t, string(table), fmt.Sprintf("\n%s,1.0,%v", kind.model, kind.rgu))
+	}
+}
+
+func TestFilesAreWellFormed(t *testing.T) {
+	c := history(t, 10, Config{Jobs: 1000})
+	var out bytes.Buffer
+	totals, err := c.WriteJSON(&out, c.Runs())
+	require.NoError(t, err)
+	assert.Equal(t, c.Totals(), totals)
+	assert.InDelta(t, 4800, out.Len()/1000, 500)
+	var document struct {
+		Jobs []struct{ Time struct{ Elapsed int64 } }
+	}
+	require.NoError(t, json.Unmarshal(out.Bytes(), &document))
+	for i, run := range collect(c) {
+		require.Equal(t, run.Elapsed, document.Jobs[i].Time.Elapsed)
+	}
+	site, err := SiteFile(c)
+	require.NoError(t, err)
+	_, err = schemas.ReadSite(strings.NewReader(site))
+	require.NoError(t, err)
+}
+
+func BenchmarkWriteText(b *testing.B) {
+	c := history(b, 200, Config{Jobs: b.N, WeightChanges: 3})
+	_, err := c.WriteText(io.Discard, c.Runs(), TextOptions{})
+	require.NoError(b, err)
+}
