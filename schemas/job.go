@@ -63,10 +63,8 @@ func (j *Job) Validate() error {
 	if j.Submit == 0 {
 		return errors.New("no submit time")
 	}
-	for _, t := range [...]int64{j.Submit, j.Eligible, j.Start, j.End, j.ScrapedMs / 1000} {
-		if t != 0 && (t < EarliestTime || t >= LatestTime) {
-			return fmt.Errorf("time %s is not between 1990 and 2100", time.Unix(t, 0).UTC().Format(time.RFC3339))
-		}
+	if err := checkTimes(j.Submit, j.Eligible, j.Start, j.End, j.ScrapedMs/1000); err != nil {
+		return err
 	}
 	for _, seconds := range [...]int64{j.Elapsed, j.Suspended, j.TimeLimit} {
 		if seconds < 0 || seconds > math.MaxInt32 {
@@ -78,6 +76,27 @@ func (j *Job) Validate() error {
 	}
 	if j.State == "" {
 		return errors.New("no state")
+	}
+	return nil
+}
+
+// Validate reports a part of a batch, other than a job, that the ledger cannot hold.
+func (b *Batch) Validate() error {
+	times := []int64{b.Scrape.GetAtMs() / 1000}
+	for _, measurement := range b.Measurements {
+		times = append(times, measurement.Submit)
+	}
+	for _, priority := range b.Priorities {
+		times = append(times, priority.At)
+	}
+	return checkTimes(times...)
+}
+
+func checkTimes(times ...int64) error {
+	for _, t := range times {
+		if t != 0 && (t < EarliestTime || t >= LatestTime) {
+			return fmt.Errorf("time %s is not between 1990 and 2100", time.Unix(t, 0).UTC().Format(time.RFC3339))
+		}
 	}
 	return nil
 }

@@ -19,6 +19,14 @@ type Run struct {
 	*Figures
 }
 
+// Elapsed returns the seconds that the report proves the run to have run.
+func (r *Run) Elapsed() int64 {
+	if r.Start == 0 {
+		return 0
+	}
+	return max(0, r.Until-r.Start-r.Job.Suspended)
+}
+
 // Version is a 128-bit number.
 type Version struct{ High, Low uint64 }
 
@@ -36,12 +44,20 @@ type Figures struct {
 	Scaling float64
 }
 
-// RowWriter takes the rows of one insert.
+// Stamp is what the rows of one message have in common.
+type Stamp struct {
+	Cluster string
+	// Revision is that of the rates that the worker had.
+	Revision uint64
+	// Received is when the stream stored the message.
+	Received int64
+}
+
+// RowWriter takes the rows of one insert. A failure shows when the insert ends.
 type RowWriter interface {
-	// Run adds a run that was priced by the rates of a revision.
-	Run(cluster string, revision uint64, run *Run)
+	Run(Stamp, *Run)
 	// Rest adds all of a batch but its jobs.
-	Rest(cluster string, revision uint64, batch *Batch)
+	Rest(Stamp, *Batch)
 }
 
 // Lookup is the whole content of a small derived table, for one cluster or for

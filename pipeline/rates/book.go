@@ -45,9 +45,10 @@ type Change struct {
 
 // SetAside is an event that changed nothing because it is faulty.
 type SetAside struct {
-	Revision uint64
-	Cluster  string
-	Reason   string
+	Revision uint64 `json:"revision"`
+	Cluster  string `json:"cluster"`
+	Received int64  `json:"received"`
+	Reason   string `json:"reason"`
 }
 
 // NewBook returns the rates of a site that has published none.
@@ -77,12 +78,18 @@ func (b *Book) Clusters() []string { return slices.Sorted(maps.Keys(b.clusters))
 
 // Apply adds a cluster's event. A faulty event leaves the book as it was.
 func (b *Book) Apply(revision uint64, cluster string, event *schemas.RatesEvent) error {
+	if err := schemas.CheckClusterName(cluster); err != nil {
+		return err
+	}
 	history := b.Cluster(cluster).History
 	from, err := history.apply(revision, event, b.eachHost)
 	if err != nil {
 		return err
 	}
 	b.Revision = revision
+	if event.ForgetThrough != nil {
+		b.SetAside = slices.DeleteFunc(slices.Clone(b.SetAside), func(s SetAside) bool { return s.Cluster == cluster })
+	}
 	b.clusters[cluster] = b.newCluster(history)
 	if from < schemas.LatestTime {
 		b.Changes = append(b.Changes, Change{Revision: revision, Cluster: cluster, From: from})
@@ -117,12 +124,6 @@ func (b *Book) ApplySite(revision uint64, event *schemas.SiteEvent) error {
 	}
 	b.Revision = revision
 	return nil
-}
-
-// Skip passes over an event that could not be applied, and remembers why.
-func (b *Book) Skip(revision uint64, cluster string, cause error) {
-	b.Revision = revision
-	b.SetAside = append(b.SetAside, SetAside{Revision: revision, Cluster: cluster, Reason: cause.Error()})
 }
 
 // Reach gives, by cluster, the earliest start that some changes re-price. The

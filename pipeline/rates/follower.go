@@ -39,7 +39,8 @@ func (f *Follower) Current(ctx context.Context) (*Book, error) {
 		}
 		// One cluster's faulty event must not stop the accounting of the others.
 		if err := book.applyMessage(message); err != nil {
-			book.Skip(message.Sequence, message.Cluster, err)
+			book.Revision = message.Sequence
+			book.SetAside = append(book.SetAside, SetAside{message.Sequence, message.Cluster, message.Received, err.Error()})
 		}
 	}
 	f.book = book

@@ -3,6 +3,7 @@ package rates
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -25,6 +26,15 @@ func (h Hosts) In(list string) bool { return slices.Contains(h.lists, list) }
 // Census sorts the nodes of a hostlist into kinds. It returns nothing for a
 // hostlist that is empty or malformed.
 func (e *Epoch) Census(list string) []Hosts { return e.hosts.census(list, e.Nodes.GetNodes()) }
+
+// AllHosts is the census of every node in the epoch's snapshot.
+func (e *Epoch) AllHosts() []Hosts {
+	var lists []string
+	for _, group := range e.Nodes.GetNodes().GetGroups() {
+		lists = append(lists, group.Nodes)
+	}
+	return e.Census(strings.Join(lists, ","))
+}
 
 // hostIndex numbers a cluster's nodes once, so that each snapshot of them costs
 // four bytes a node rather than a map.

@@ -18,6 +18,8 @@ type Message struct {
 	// empty for a site-wide event.
 	Cluster  string
 	Sequence uint64
+	// Received is when the stream stored the message, in Unix seconds.
+	Received int64
 	// Pending counts the messages that the reader has yet to get.
 	Pending uint64
 
@@ -29,7 +31,7 @@ func newMessage(raw jetstream.Msg) (*Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	message := &Message{Sequence: metadata.Sequence.Stream, Pending: metadata.NumPending, raw: raw}
+	message := &Message{Sequence: metadata.Sequence.Stream, Received: metadata.Timestamp.Unix(), Pending: metadata.NumPending, raw: raw}
 	if subject := raw.Subject(); subject != siteSubject {
 		message.Cluster = subject[strings.LastIndexByte(subject, '.')+1:]
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -40,6 +42,7 @@ func (l *Load) Full() bool { return l.messages >= 1000 || l.full >= 48 || l.byte
 
 // Queue is one database's durable place in a stream, shared by its workers.
 type Queue struct {
+	streams  *Streams
 	consumer jetstream.Consumer
 	// exclusive queues have one message out at a time, so that holding it is a lease.
 	exclusive bool
@@ -63,7 +66,7 @@ func (s *Streams) Queue(ctx context.Context, stream, databaseID string) (*Queue,
 	if err != nil {
 		return nil, fmt.Errorf("opening the consumer of %s: %w", stream, err)
 	}
-	return &Queue{consumer: consumer, exclusive: exclusive}, nil
+	return &Queue{streams: s, consumer: consumer, exclusive: exclusive}, nil
 }
 
 // Backlog is what a queue has yet to get through.
@@ -75,37 +78,75 @@ type Backlog struct {
 
 // Backlog asks the server for the queue's state.
 func (q *Queue) Backlog(ctx context.Context) (Backlog, error) {
-	info, err := q.consumer.Info(ctx)
+	// A handle of its own: Info writes to the one that Serve reads.
+	consumer, err := q.streams.js.Consumer(ctx, q.consumer.CachedInfo().Stream, q.consumer.CachedInfo().Name)
 	if err != nil {
 		return Backlog{}, fmt.Errorf("reading a consumer's state: %w", err)
 	}
-	return Backlog{Messages: info.NumPending + uint64(info.NumAckPending), Done: info.AckFloor.Stream}, nil
-}
-
-// Serve hands deliveries to handle until intake ends or something fails. A
-// delivery is acknowledged only after handle has stored it; otherwise it goes
-// back to the queue.
-func (q *Queue) Serve(intake context.Context, handle func([]*Message) error) error {
-	for intake.Err() == nil {
-		if err := q.serveOne(intake, handle); err != nil {
-			return err
-		}
+	info := consumer.CachedInfo()
+	backlog := Backlog{Messages: info.NumPending + uint64(info.NumAckPending), Done: info.AckFloor.Stream}
+	if backlog.Messages > 0 {
+		return backlog, nil
 	}
-	return nil
+	// The floor stays behind messages that were purged, and the consumer learns of
+	// new ones a moment after their publisher does, so ask what is really left.
+	next, last, err := q.streams.nextAfter(ctx, info.Stream, max(info.Delivered.Stream, backlog.Done))
+	if backlog.Done = last; next != 0 {
+		backlog.Done, backlog.Messages = next-1, last-min(last, next)+1
+	}
+	return backlog, err
 }
 
-func (q *Queue) serveOne(intake context.Context, handle func([]*Message) error) error {
-	var d delivery
-	defer d.keepAlive()()
-	err := q.gather(intake, &d)
-	if err == nil && len(d.messages) > 0 {
-		err = handle(d.messages)
+// nextAfter returns a stream's first sequence after another, or 0, and its last.
+func (s *Streams) nextAfter(ctx context.Context, name string, after uint64) (next, last uint64, err error) {
+	stream, err := s.js.Stream(ctx, name)
+	if err != nil {
+		return 0, 0, err
+	}
+	if last = stream.CachedInfo().State.LastSeq; last <= after {
+		return 0, last, nil
+	}
+	message, err := stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(Range{}.subject()))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, last, nil
 	}
 	if err != nil {
-		d.giveBack()
-		return err
+		return 0, 0, err
 	}
-	return d.acknowledge()
+	return message.Sequence, last, nil
+}
+
+// Serve hands deliveries to handle, so many at once, until intake ends or
+// something fails. A delivery is acknowledged only after handle has stored it;
+// otherwise it goes back to the queue.
+func (q *Queue) Serve(intake context.Context, handlers int, handle func([]*Message) error) error {
+	group, intake := errgroup.WithContext(intake)
+	// One handler gathers at a time, so that deliveries are few and large.
+	var gathering sync.Mutex
+	serveOne := func() error {
+		var d delivery
+		defer d.keepAlive()()
+		gathering.Lock()
+		err := q.gather(intake, &d)
+		gathering.Unlock()
+		if err == nil && len(d.messages) > 0 {
+			err = handle(d.messages)
+		}
+		if err != nil {
+			d.giveBack()
+			return err
+		}
+		return d.acknowledge()
+	}
+	for range handlers {
+		group.Go(func() (err error) {
+			for err == nil && intake.Err() == nil {
+				err = serveOne()
+			}
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // gather waits for one message, then takes what is ready or about to be.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -117,4 +118,28 @@ func (r *Range) trim(ctx context.Context, stream jetstream.Stream) error {
 		r.Through = min(r.Through, last.Sequence)
 	}
 	return nil
+}
+
+// CountByCluster counts each cluster's messages in the jobs stream after a sequence.
+func (s *Streams) CountByCluster(ctx context.Context, after uint64) (map[string]uint64, error) {
+	stream, err := s.js.Stream(ctx, JobsStream)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(jobsPrefix+"*"))
+	if err != nil {
+		return nil, err
+	}
+	counts := map[string]uint64{}
+	for subject := range info.State.Subjects {
+		consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			FilterSubject: subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+			MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,
+		})
+		if err != nil {
+			return nil, err
+		}
+		counts[strings.TrimPrefix(subject, jobsPrefix)] = consumer.CachedInfo().NumPending
+	}
+	return counts, nil
 }

@@ -1,0 +1,31 @@
+package schemas
+
+import "strings"
+
+// Word returns the origin as views and commands show it.
+func (o Origin) Word() string { return strings.ToLower(strings.TrimPrefix(o.String(), "ORIGIN_")) }
+
+// Word returns the mode as views and commands show it; empty if it is unknown.
+func (m BillingMode) Word() string {
+	if m == BillingMode_BILLING_MODE_UNKNOWN {
+		return ""
+	}
+	return strings.ToLower(strings.TrimPrefix(m.String(), "BILLING_MODE_"))
+}
+
+// Parts names the timelines that the snapshot replaces.
+func (s *Snapshot) Parts() []string {
+	var parts []string
+	for _, part := range []struct {
+		name    string
+		present bool
+	}{
+		{"weights", s.Weights != nil}, {"flags", s.Flags != nil}, {"nodes", s.Nodes != nil},
+		{"associations", s.Associations != nil}, {"qos", s.Qos != nil},
+	} {
+		if part.present {
+			parts = append(parts, part.name)
+		}
+	}
+	return parts
+}

@@ -1,0 +1,121 @@
+package schemas
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+)
+
+//go:embed sql
+var sqlFiles embed.FS
+
+// Topology says how the tables are laid out over ClickHouse servers.
+type Topology struct {
+	// Cluster is the entry of remote_servers that rows are sharded over, if any.
+	Cluster string `env:"CLUSTER"`
+	// Replicated asks for replicated tables, which need ClickHouse Keeper.
+	Replicated bool `env:"REPLICATED"`
+}
+
+// EventTables are the tables whose rows come from the jobs stream.
+var EventTables = []string{"runs", "measurements", "priority_terms", "scrapes", "rejected_records"}
+
+// Local returns the name of the table that holds one server's rows.
+func (t Topology) Local(table string) string {
+	if t.Cluster == "" {
+		return table
+	}
+	return table + "_local"
+}
+
+// Migrations returns the statements that bring tables from a format version to
+// FormatVersion. Each may be run again without harm.
+func (t Topology) Migrations(from int) ([]string, error) {
+	files, err := fs.Glob(sqlFiles, "sql/migrations/*.sql")
+	if err != nil {
+		return nil, err
+	}
+	return t.statements(files[from:])
+}
+
+// Views returns the statements that create or replace every view. Views hold no
+// data, so they have no migrations.
+func (t Topology) Views() ([]string, error) {
+	files, err := fs.Glob(sqlFiles, "sql/views/*.sql")
+	if err != nil {
+		return nil, err
+	}
+	return t.statements(files)
+}
+
+// statements expands templates in which a semicolon at the end of a line ends a
+// statement.
+func (t Topology) statements(files []string) ([]string, error) {
+	var text strings.Builder
+	for _, file := range files {
+		source, err := sqlFiles.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		parsed, err := template.New(file).Funcs(t.macros()).Parse(string(source))
+		if err != nil {
+			return nil, err
+		}
+		if err := parsed.Execute(&text, nil); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(strings.Split(text.String(), ";\n"), func(s string) bool { return strings.TrimSpace(s) == "" }), nil
+}
+
+func (t Topology) macros() template.FuncMap {
+	return template.FuncMap{
+		"local": t.Local,
+		"replacing": func(table, version string) string {
+			if t.Replicated {
+				return fmt.Sprintf("ReplicatedReplacingMergeTree('/clickhouse/tables/{shard}/{database}/%s', '{replica}', %s)", table, version)
+			}
+			return "ReplacingMergeTree(" + version + ")"
+		},
+		// All versions of a row must hash to one shard, or FINAL cannot see them together.
+		"distribute": func(table, shardKey string) string {
+			if t.Cluster == "" {
+				return ""
+			}
+			return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s AS %s ENGINE = Distributed('%s', currentDatabase(), %[2]s, %[4]s);",
+				table, t.Local(table), t.Cluster, shardKey)
+		},
+		// By default ClickHouse syncs neither an insert nor a merge to disk.
+		"durable": func() string {
+			return "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 120"
+		},
+		// lookup yields `cluster`, and `r` with the given fields, for each row of a Lookup.
+		"lookup": func(kind, fields string) string {
+			return fmt.Sprintf("(SELECT cluster, arrayJoin(JSONExtract(rows, 'Array(Tuple(%s))')) AS r FROM lookups FINAL WHERE kind = '%s')", fields, kind)
+		},
+		// openEnd turns Unix seconds into a time that is NULL for "never".
+		"openEnd": func(seconds string) string {
+			return fmt.Sprintf("toDateTime(nullIf(%s, %d), 'UTC')", seconds, LatestTime)
+		},
+		// noted and notes read a row of the ledger view that is named r.
+		"noted": func(code string) (string, error) {
+			bit := slices.IndexFunc(NoteCodes, func(c NoteCode) bool { return c.Code == code })
+			if bit < 0 {
+				return "", fmt.Errorf("no reason code %q", code)
+			}
+			return "bitTest(r.note_bits, " + strconv.Itoa(bit) + ")", nil
+		},
+		"notes": func() string {
+			var codes []string
+			for _, code := range NoteCodes {
+				codes = append(codes, "'"+code.Code+"'")
+			}
+			return fmt.Sprintf("arrayMap(bit -> [%s][bit + 1], bitPositionsToArray(bitOr(r.note_bits, "+
+				"if(r.reach > r.proven_until AND r.last_scrape > r.reach, %d, 0))))", strings.Join(codes, ", "), NoteOpenPastLimit)
+		},
+	}
+}

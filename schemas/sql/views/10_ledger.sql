@@ -1,0 +1,80 @@
+CREATE OR REPLACE VIEW last_scrapes AS
+SELECT cluster, toDateTime(intDiv(max(at_ms), 1000), 'UTC') AS scraped
+FROM scrapes
+WHERE succeeded
+GROUP BY cluster;
+
+-- The winning report of each run, as it is stored, and how far it counts. Other
+-- views build on this one; `reach > start of the period` lets them skip old data.
+CREATE OR REPLACE VIEW ledger AS
+WITH (SELECT (groupArray(CAST(cluster AS String)), groupArray(scraped)) FROM last_scrapes) AS scraped_clusters
+SELECT
+    *,
+    transform(cluster, scraped_clusters.1, scraped_clusters.2, toDateTime(0, 'UTC')) AS last_scrape,
+    greatest(proven_until, least(reach, last_scrape)) AS until,
+    toUInt32(if(start_time = 0, 0, greatest(0, toInt64(until) - toInt64(start_time) - suspended))) AS elapsed
+FROM runs FINAL;
+
+CREATE OR REPLACE VIEW jobs AS
+SELECT
+    r.cluster AS cluster,
+    if(r.job_id = 0, r.key_id, r.job_id) AS job_id,
+    nullIf(r.array_id, 0) AS array_job_id,
+    if(r.task < 0 OR r.range_tasks > 0, NULL, toUInt32(r.task)) AS task_id,
+    nullIf(r.range_tasks, 0) AS range_tasks,
+    nullIf(r.het_id, 0) AS het_job_id,
+    nullIf(r.resubmit_of, 0) AS resubmit_of,
+    r.attempt AS attempt,
+    if({{noted "text_ambiguous"}}, NULL, r.name) AS name,
+    r.user AS user,
+    r.`group` AS `group`,
+    r.account AS account,
+    r.partition AS partition,
+    r.qos AS qos,
+    r.state AS state,
+    r.exit_code AS exit_code,
+    r.signal AS signal,
+    r.submit_time AS submit_time,
+    nullIf(r.eligible_time, 0) AS eligible_time,
+    nullIf(r.start_time, 0) AS start_time,
+    if(r.ended, r.proven_until, NULL) AS end_time,
+    r.elapsed AS elapsed,
+    r.suspended AS suspended,
+    nullIf(r.time_limit, 0) AS time_limit,
+    r.reason AS reason,
+    r.backfilled AS backfilled,
+    r.priority AS priority,
+    nullIf(r.nodes, '') AS nodes,
+    r.node_count AS node_count,
+    r.cpus AS cpus,
+    r.mem_mib AS mem_mib,
+    r.billing AS billing,
+    r.requested_gpus AS requested_gpus,
+    r.gpus AS gpus,
+    nullIf(CAST(r.gpu_type AS String), '') AS gpu_type,
+    if(r.gpu_model = '' AND ifNull(r.gpus, 1) > 0, NULL, CAST(r.gpu_model AS String)) AS gpu_model,
+    r.rgu AS rgu,
+    r.billed_gpus AS billed_gpus,
+    r.billed_rgu AS billed_rgu,
+    toUInt64(r.cpus) * r.elapsed / 3600 AS cpu_hours,
+    toUInt64(r.gpus) * r.elapsed / 3600 AS gpu_hours,
+    r.rgu * r.elapsed / 3600 AS rgu_hours,
+    r.billed_rgu * r.elapsed / 3600 AS billed_rgu_hours,
+    r.cpu_seconds AS cpu_seconds,
+    r.scaling AS scaling,
+    if(r.billed_by = '', NULL, toUInt64(toInt64(r.billing) + r.billing_gap)) AS expected_billing,
+    nullIf(CAST(r.billed_by AS String), '') AS billed_by,
+    r.allocated AS allocated_tres,
+    r.requested AS requested_tres,
+    if({{noted "text_ambiguous"}}, NULL, r.comment) AS comment,
+    if({{noted "text_ambiguous"}}, NULL, r.work_dir) AS work_dir,
+    if({{noted "text_ambiguous"}}, NULL, r.command) AS command,
+    {{notes}} AS notes
+FROM ledger AS r;
+
+CREATE OR REPLACE VIEW rejects AS
+SELECT cluster, source, line, reason, record, received
+FROM rejected_records FINAL
+UNION ALL
+SELECT r.cluster, 'stream SLUICE_RATES', r.revision, r.reason, '', toDateTime(r.received, 'UTC')
+FROM {{lookup "set_aside" "cluster String, revision UInt64, reason String, received UInt32"}};

@@ -1,0 +1,126 @@
+// Package clickhouse connects to the ledger's database, keeps its schema
+// current and writes its rows.
+package clickhouse
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// Config says how to reach ClickHouse. The tags are the names of its
+// environment variables, less their prefix.
+type Config struct {
+	// URL is a clickhouse://, http:// or https:// address. It lists every server
+	// of a sharded or replicated ledger.
+	URL string `env:"URL"`
+	// These are paths of PEM files.
+	CA   string `env:"CA"`
+	Cert string `env:"CERT"`
+	Key  string `env:"KEY"`
+
+	Topology schemas.Topology
+}
+
+// Ledger is a pool of connections to the ledger's database.
+type Ledger struct {
+	conn     driver.Conn
+	options  clickhouse.Options
+	topology schemas.Topology
+}
+
+// These names go into statements as they are.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]*$`)
+
+// Open checks the settings. It connects only when the ledger is used.
+func Open(config Config) (*Ledger, error) {
+	options, err := clickhouse.ParseDSN(config.URL)
+	if _, malformed := errors.AsType[*url.Error](err); malformed {
+		return nil, errors.New("the ClickHouse URL is malformed") // the cause would quote the password
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the ClickHouse URL: %w", err)
+	}
+	options.Auth.Database = cmp.Or(options.Auth.Database, "sluice")
+	if !plainName.MatchString(options.Auth.Database + config.Topology.Cluster) {
+		return nil, errors.New("name the ClickHouse database and cluster with letters, digits, '-' and '_'")
+	}
+	if err := addCertificates(options, config); err != nil {
+		return nil, fmt.Errorf("ClickHouse's certificates: %w", err)
+	}
+	options.MaxOpenConns = cmp.Or(options.MaxOpenConns, 32)
+	conn, err := clickhouse.Open(options)
+	if err != nil {
+		return nil, fmt.Errorf("opening ClickHouse: %w", err)
+	}
+	return &Ledger{conn: conn, options: *options, topology: config.Topology}, nil
+}
+
+func addCertificates(options *clickhouse.Options, config Config) error {
+	if config.CA == "" && config.Cert == "" {
+		return nil
+	}
+	options.TLS = cmp.Or(options.TLS, new(tls.Config))
+	if config.CA != "" {
+		pem, err := os.ReadFile(config.CA)
+		if err != nil {
+			return err
+		}
+		if options.TLS.RootCAs = x509.NewCertPool(); !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("%s holds no certificate", config.CA)
+		}
+	}
+	if config.Cert == "" {
+		return nil
+	}
+	certificate, err := tls.LoadX509KeyPair(config.Cert, config.Key)
+	options.TLS.Certificates = []tls.Certificate{certificate}
+	return err
+}
+
+// Conn returns the pool, for queries on the views.
+func (l *Ledger) Conn() driver.Conn { return l.conn }
+
+// Close closes the pool.
+func (l *Ledger) Close() error { return l.conn.Close() }
+
+// onEachServer runs statements on every server of the URL. ON CLUSTER would need
+// ClickHouse Keeper.
+func (l *Ledger) onEachServer(ctx context.Context, database string, statements ...string) error {
+	for _, address := range l.options.Addr {
+		options := l.options
+		options.Addr, options.Auth.Database = []string{address}, database
+		conn, err := clickhouse.Open(&options)
+		if err != nil {
+			return err
+		}
+		for _, statement := range statements {
+			if err = conn.Exec(ctx, statement); err != nil {
+				err = fmt.Errorf("on %s: %w", address, err)
+				break
+			}
+		}
+		if err = errors.Join(err, conn.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isMissing reports whether the database or a table does not exist.
+func isMissing(err error) bool {
+	const unknownTable, unknownDatabase = 60, 81
+	exception, ok := errors.AsType[*clickhouse.Exception](err)
+	return ok && (exception.Code == unknownTable || exception.Code == unknownDatabase)
+}

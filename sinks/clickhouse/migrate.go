@@ -1,0 +1,82 @@
+package clickhouse
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// Migrate creates the database, or brings it up to this build's tables and
+// views. When all is current it costs one query and needs no right to write.
+func (l *Ledger) Migrate(ctx context.Context) error {
+	views, err := l.topology.Views()
+	if err != nil {
+		return err
+	}
+	viewsHash := xxh3.HashString(strings.Join(views, ";"))
+	var format uint32
+	var storedHash uint64
+	err = l.conn.QueryRow(ctx, "SELECT format, views FROM schema_version").Scan(&format, &storedHash)
+	database := l.options.Auth.Database
+	if isMissing(err) {
+		err = l.onEachServer(ctx, "", "CREATE DATABASE IF NOT EXISTS `"+database+"`")
+	}
+	if err != nil {
+		return fmt.Errorf("opening ClickHouse database %s: %w", database, err)
+	}
+	if err := schemas.CheckFormat("database "+database, int(format)); err != nil {
+		return err
+	}
+	if format == schemas.FormatVersion && storedHash == viewsHash {
+		return nil
+	}
+	migrations, err := l.topology.Migrations(int(format))
+	if err != nil {
+		return err
+	}
+	// The version goes last, on every server, so an interrupted migration runs again.
+	version := fmt.Sprintf("CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(%d) AS format, toUInt64(%d) AS views",
+		schemas.FormatVersion, viewsHash)
+	for _, statements := range [][]string{migrations, views, {version}} {
+		if err := l.onEachServer(ctx, database, statements...); err != nil {
+			return fmt.Errorf("migrating database %s: %w", database, err)
+		}
+	}
+	return nil
+}
+
+// Bind migrates the database and returns its identity. A new database takes a
+// new id and the given streams; one that belongs to other streams is refused.
+func (l *Ledger) Bind(ctx context.Context, streams string, revision uint64) (schemas.Identity, error) {
+	if err := l.Migrate(ctx); err != nil {
+		return schemas.Identity{}, err
+	}
+	id, err := l.identity(ctx)
+	if isMissing(err) && plainName.MatchString(strings.ReplaceAll(streams, "/", "")) {
+		// Of two processes that create the view at once, exactly one succeeds.
+		err = l.onEachServer(ctx, l.options.Auth.Database, fmt.Sprintf(
+			"CREATE VIEW IF NOT EXISTS ledger_identity AS SELECT '%s' AS id, '%s' AS streams, toUInt64(%d) AS first_revision",
+			rand.Text(), streams, revision))
+		if err == nil {
+			id, err = l.identity(ctx)
+		}
+	}
+	if err != nil {
+		return id, fmt.Errorf("reading the database's identity: %w", err)
+	}
+	if id.Streams != streams {
+		return id, fmt.Errorf("%w: database %s was filled from other streams; use the NATS that it belongs to, or an empty database",
+			schemas.ErrIncompatible, l.options.Auth.Database)
+	}
+	return id, nil
+}
+
+func (l *Ledger) identity(ctx context.Context) (id schemas.Identity, err error) {
+	err = l.conn.QueryRow(ctx, "SELECT id, streams, first_revision FROM ledger_identity").Scan(&id.Database, &id.Streams, &id.FirstRevision)
+	return id, err
+}

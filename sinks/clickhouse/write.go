@@ -1,0 +1,107 @@
+package clickhouse
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// Write stores the rows that fill produces, and returns once they are on disk.
+// After an error some may have been stored; writing them again does no harm.
+func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) error {
+	w := &rowWriter{
+		runs:         newInsert(ctx, l.conn, "runs", runColumns()),
+		rejects:      newInsert(ctx, l.conn, "rejected_records", rejectColumns()),
+		measurements: newInsert(ctx, l.conn, "measurements", measurementColumns()),
+		priorities:   newInsert(ctx, l.conn, "priority_terms", priorityColumns()),
+		scrapes:      newInsert(ctx, l.conn, "scrapes", scrapeColumns()),
+	}
+	err := fill(w)
+	// Scrapes go last: one extends every open run, so the ends that it saw come first.
+	for _, finish := range []func(error) error{w.runs.finish, w.rejects.finish, w.measurements.finish, w.priorities.finish, w.scrapes.finish} {
+		err = finish(err)
+	}
+	return err
+}
+
+type rowWriter struct {
+	runs         *insert[stamped[schemas.Run]]
+	rejects      *insert[stamped[schemas.Reject]]
+	measurements *insert[stamped[schemas.Measurement]]
+	priorities   *insert[stamped[schemas.Priority]]
+	scrapes      *insert[stamped[schemas.Scrape]]
+	run          stamped[schemas.Run] // reused, to spare an allocation for each run
+}
+
+func (w *rowWriter) Run(stamp schemas.Stamp, run *schemas.Run) {
+	w.run = stamped[schemas.Run]{stamp, run}
+	w.runs.add(&w.run)
+}
+
+func (w *rowWriter) Rest(stamp schemas.Stamp, batch *schemas.Batch) {
+	addAll(w.rejects, stamp, batch.Rejects...)
+	addAll(w.measurements, stamp, batch.Measurements...)
+	addAll(w.priorities, stamp, batch.Priorities...)
+	if batch.Scrape != nil {
+		addAll(w.scrapes, stamp, batch.Scrape)
+	}
+}
+
+func addAll[E any](in *insert[stamped[E]], stamp schemas.Stamp, events ...*E) {
+	for _, event := range events {
+		in.add(&stamped[E]{stamp, event})
+	}
+}
+
+// Forget deletes a cluster's rows from before a revision of the rates.
+func (l *Ledger) Forget(ctx context.Context, cluster string, before uint64) error {
+	if err := schemas.CheckClusterName(cluster); err != nil {
+		return err
+	}
+	var statements []string
+	for _, table := range schemas.EventTables {
+		statements = append(statements, fmt.Sprintf(
+			"ALTER TABLE %s DELETE WHERE cluster = '%s' AND revision < %d SETTINGS mutations_sync = 2", l.topology.Local(table), cluster, before))
+	}
+	if err := l.onEachServer(ctx, l.options.Auth.Database, statements...); err != nil {
+		return fmt.Errorf("deleting the rows of %s: %w", cluster, err)
+	}
+	return nil
+}
+
+const repricingKind = "repricing"
+
+// SaveProgress stores how far the database has followed the rates, together
+// with the lookups that it vouches for.
+func (l *Ledger) SaveProgress(ctx context.Context, progress schemas.Repricing, lookups []schemas.Lookup) error {
+	encoded, err := json.Marshal([]schemas.Repricing{progress})
+	if err != nil {
+		return err
+	}
+	in := newInsert(ctx, l.conn, "lookups", []column[schemas.Lookup]{
+		of("kind", func(r *schemas.Lookup) string { return r.Kind }),
+		of("cluster", func(r *schemas.Lookup) string { return r.Cluster }),
+		of("version", func(r *schemas.Lookup) uint64 { return r.Version }),
+		of("rows", func(r *schemas.Lookup) string { return string(r.Rows) }),
+	})
+	for _, lookup := range append(lookups, schemas.Lookup{Kind: repricingKind, Version: progress.Step, Rows: encoded}) {
+		in.add(&lookup)
+	}
+	return in.finish(nil)
+}
+
+// Progress returns what SaveProgress stored last; the zero value if nothing.
+func (l *Ledger) Progress(ctx context.Context) (schemas.Repricing, error) {
+	var encoded string
+	var progress [1]schemas.Repricing
+	err := l.conn.QueryRow(ctx, "SELECT argMax(rows, version) FROM lookups WHERE kind = '"+repricingKind+"'").Scan(&encoded)
+	if err == nil && encoded != "" {
+		err = json.Unmarshal([]byte(encoded), &progress)
+	}
+	if err != nil {
+		return progress[0], fmt.Errorf("reading the progress of re-pricing: %w", err)
+	}
+	return progress[0], nil
+}
