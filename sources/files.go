@@ -1,0 +1,164 @@
+package sources
+
+import (
+	"bufio"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+// stdinPath stands for standard input.
+const stdinPath = "-"
+
+// file is one input that a user's paths lead to.
+type file struct {
+	path string
+	// size is -1 if not known.
+	size int64
+	// found says that the user named only a folder above the file.
+	found bool
+}
+
+// listFiles replaces folders by the files under them, in order of name and
+// without hidden ones.
+func listFiles(paths []string) ([]file, error) {
+	var files []file
+	for _, path := range paths {
+		if path == stdinPath {
+			files = append(files, file{path: path, size: -1})
+			continue
+		}
+		info, err := os.Stat(path)
+		switch {
+		case err != nil:
+			return nil, err
+		case info.IsDir():
+			found, err := listFolder(path)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, found...)
+		case info.Mode().IsRegular():
+			files = append(files, file{path: path, size: info.Size()})
+		default:
+			files = append(files, file{path: path, size: -1})
+		}
+	}
+	return files, nil
+}
+
+func listFolder(folder string) ([]file, error) {
+	var files []file
+	root := folder + string(filepath.Separator) // so that a link to a folder is followed
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == root {
+			return err
+		}
+		if strings.HasPrefix(entry.Name(), ".") {
+			if entry.IsDir() {
+				return filepath.SkipDir
+			}
+			return nil
+		}
+		info, err := os.Stat(path)
+		if err == nil && info.Mode().IsRegular() {
+			files = append(files, file{path: path, size: info.Size(), found: true})
+		}
+		return err
+	})
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s: the folder has no files", folder)
+	}
+	return files, err
+}
+
+// Size returns the stored bytes of the files and folders, which is what
+// Options.Progress adds up to, or -1 if that is not known.
+func Size(paths []string) int64 {
+	files, err := listFiles(paths)
+	if err != nil {
+		return -1
+	}
+	total := int64(0)
+	for _, f := range files {
+		if f.size < 0 {
+			return -1
+		}
+		total += f.size
+	}
+	return total
+}
+
+// withFile calls read with the text of a file or of standard input, and with
+// options that name it.
+func withFile(path string, stdin io.Reader, opts input.Options, read func(*input.Scanner, input.Options) error) error {
+	if path == stdinPath {
+		opts.Name = "standard input"
+		return withText(stdin, opts, read)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	opts.Name = path
+	return withText(f, opts, read)
+}
+
+// maxZstdWindow is that of zstd --long, and bounds the decoder's memory.
+const maxZstdWindow = 128 << 20
+
+// withText calls read with the text in r, which may be compressed.
+func withText(r io.Reader, opts input.Options, read func(*input.Scanner, input.Options) error) error {
+	if opts.Progress != nil {
+		r = progressReader{r, opts.Progress}
+	}
+	stored := bufio.NewReaderSize(r, 64<<10)
+	start, err := stored.Peek(6)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	var text io.Reader = stored
+	switch magic := string(start); {
+	case strings.HasPrefix(magic, "\x1f\x8b"):
+		text, err = gzip.NewReader(stored)
+	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"):
+		var decoder *zstd.Decoder
+		if decoder, err = zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)); err == nil {
+			defer decoder.Close()
+			text = decoder
+		}
+	case magic == "\xfd7zXZ\x00":
+		text, err = xz.NewReader(stored)
+	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1A"):
+		text = bzip2.NewReader(stored)
+	case strings.HasPrefix(magic, "PK\x03\x04"), strings.HasPrefix(magic, "\xd0\xcf\x11\xe0"):
+		err = errors.New("a ZIP archive or a workbook: unpack it, or save the sheet as CSV")
+	}
+	if err != nil {
+		return opts.Wrap(err)
+	}
+	return read(input.NewScanner(text), opts)
+}
+
+type progressReader struct {
+	io.Reader
+	report func(int)
+}
+
+func (r progressReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.report(n)
+	return n, err
+}

@@ -1,0 +1,90 @@
+package input
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/csv"
+	"math/bits"
+	"strings"
+	"unsafe"
+)
+
+// Split appends the parts of text between delimiters to cells.
+func Split(cells []string, text, delimiter string) []string {
+	if len(delimiter) != 1 {
+		for cell := range strings.SplitSeq(text, delimiter) {
+			cells = append(cells, cell)
+		}
+		return cells
+	}
+	// Cells are too short for IndexByte to pay, so eight bytes are compared at once.
+	const ones, low7 = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	data, pattern := unsafe.Slice(unsafe.StringData(text), len(text)), ones*uint64(delimiter[0])
+	start, i := 0, 0
+	for ; i+8 <= len(data); i += 8 {
+		word := binary.LittleEndian.Uint64(data[i:]) ^ pattern
+		for hits := ^((word&low7 + low7) | word | low7); hits != 0; hits &= hits - 1 {
+			at := i + bits.TrailingZeros64(hits)/8
+			cells, start = append(cells, text[start:at]), at+1
+		}
+	}
+	for ; i < len(text); i++ {
+		if text[i] == delimiter[0] {
+			cells, start = append(cells, text[start:i]), i+1
+		}
+	}
+	return append(cells, text[start:])
+}
+
+// maxQuotedLines bounds the search for a closing quote.
+const maxQuotedLines = 200
+
+// Unquoter reads CSV one record at a time, so that a stray quote spoils at most
+// its own record.
+type Unquoter struct {
+	text   strings.Reader
+	buffer *bufio.Reader
+}
+
+// Record returns the cells of the record at the start of the window, and the
+// offset of its end. It reports false if the first line has no quote, or the
+// quotes are not those of CSV.
+func (u *Unquoter) Record(s *Scanner, delimiter byte) (cells []string, end int, ok bool) {
+	line, end := s.LineAt(0)
+	quotes := strings.Count(line, `"`)
+	if quotes == 0 {
+		return nil, 0, false
+	}
+	for lines := 1; quotes%2 == 1; lines++ {
+		next, nextEnd := s.LineAt(end)
+		if nextEnd == end || lines == maxQuotedLines {
+			return nil, 0, false
+		}
+		quotes, end = quotes+strings.Count(next, `"`), nextEnd
+	}
+	cells, ok = u.Cells(s.Text()[:end], delimiter)
+	return cells, end, ok
+}
+
+// Cells returns the cells of one CSV record.
+func (u *Unquoter) Cells(record string, delimiter byte) (cells []string, ok bool) {
+	if u.buffer == nil {
+		u.buffer = bufio.NewReader(nil)
+	}
+	u.text.Reset(record)
+	u.buffer.Reset(&u.text)
+	reader := csv.NewReader(u.buffer)
+	reader.Comma, reader.TrimLeadingSpace = rune(delimiter), delimiter != '\t'
+	cells, err := reader.Read()
+	return cells, err == nil && reader.InputOffset() == int64(len(record))
+}
+
+// Blank reports whether a line holds no more than a spreadsheet's empty row.
+func Blank(line string) bool {
+	for i := range len(line) {
+		if strings.IndexByte(" \t\r\n,;|\"\x1a", line[i]) < 0 {
+			return false
+		}
+	}
+	return true
+}

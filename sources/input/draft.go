@@ -1,0 +1,31 @@
+package input
+
+import "github.com/sluice-hpc/sluice/schemas"
+
+// Draft is a job that a reader fills again for each record, with room for its
+// optional fields so that setting them allocates nothing.
+type Draft struct {
+	schemas.Job
+	task, firstTask uint32
+	exitCode        int32
+	cpuSeconds      float64
+}
+
+// Begin empties the draft for a record of that format.
+func (d *Draft) Begin(format schemas.Format) { d.Job = schemas.Job{Format: format} }
+
+// SetTask makes the run a task of an array.
+func (d *Draft) SetTask(array uint64, task uint32) { d.ArrayId, d.task, d.Task = array, task, &d.task }
+
+// SetRange marks the record as one of several tasks, the highest being Task.
+func (d *Draft) SetRange(first, count uint32) {
+	d.firstTask, d.FirstTask, d.TaskCount = first, &d.firstTask, count
+}
+
+// SetExit records how the run ended.
+func (d *Draft) SetExit(code int32, signal uint32) {
+	d.exitCode, d.ExitCode, d.Signal = code, &d.exitCode, signal
+}
+
+// SetCPUSeconds records measured processor time.
+func (d *Draft) SetCPUSeconds(seconds float64) { d.cpuSeconds, d.CpuSeconds = seconds, &d.cpuSeconds }

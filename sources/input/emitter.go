@@ -1,0 +1,112 @@
+package input
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// maxRejectBytes is how much of a rejected record is kept.
+const maxRejectBytes = 64 << 10
+
+// ErrCutShort is the reason given for the last record of a truncated file.
+var ErrCutShort = errors.New("the file ends in the middle of this record")
+
+// Emitter checks the records of one input and passes them on.
+type Emitter struct {
+	opts          Options
+	guard         *Guard
+	ownsGuard     bool
+	runs, rejects int
+	firstReject   error
+	cutShort      bool
+}
+
+// NewEmitter starts an input. Finish must end it.
+func NewEmitter(opts Options, out schemas.Receiver) *Emitter {
+	guard, shared := out.(*Guard)
+	if !shared {
+		guard = NewGuard(opts.Cluster, out)
+	}
+	guard.startInput(opts.Name)
+	return &Emitter{opts: opts, guard: guard, ownsGuard: !shared}
+}
+
+// Record is where in the input a job came from.
+type Record struct {
+	Line int
+	Text string
+	// Cluster is the cluster that the record names, if any.
+	Cluster string
+}
+
+// Emit passes on a job, or rejects its record if reading it gave a fault or the
+// job is not valid. It mends strings that are not UTF-8.
+func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
+	if fault == nil {
+		fault = job.Validate()
+	}
+	if fault != nil {
+		return e.Reject(record, fault)
+	}
+	for _, text := range [...]*string{
+		&job.User, &job.Account, &job.Partition, &job.Allocated, &job.Requested, &job.Name, &job.Group,
+		&job.Qos, &job.Nodes, &job.Reason, &job.Comment, &job.WorkDir, &job.Command, &job.GpuModel,
+	} {
+		if *text != "" && !utf8.ValidString(*text) {
+			*text = strings.ToValidUTF8(*text, "\uFFFD")
+		}
+	}
+	e.runs++
+	return e.guard.admit(job, record)
+}
+
+// Reject reports a record that cannot be read. ErrNoZone is no fault of one
+// record, and comes back as an error.
+func (e *Emitter) Reject(record Record, fault error) error {
+	if errors.Is(fault, ErrNoZone) {
+		return AtLine(record.Line, fault)
+	}
+	if e.rejects++; e.firstReject == nil {
+		e.firstReject = AtLine(record.Line, fault)
+	}
+	e.cutShort = e.cutShort || errors.Is(fault, ErrCutShort)
+	return e.guard.Reject(NewReject(e.opts.Name, record, fault.Error()))
+}
+
+// NewReject returns the report of a record that was refused.
+func NewReject(source string, record Record, reason string) *schemas.Reject {
+	return &schemas.Reject{
+		Source: strings.ToValidUTF8(source, "\uFFFD"), Line: uint64(record.Line), Reason: strings.ToValidUTF8(reason, "\uFFFD"),
+		Record: []byte(Chomp(record.Text[:min(len(record.Text), maxRejectBytes)])),
+	}
+}
+
+// Finish ends the input and returns the reader's result. err is what stopped
+// the reader, if anything. ifEmpty is the error for an input with no records,
+// or nil where that is a proper answer.
+func (e *Emitter) Finish(s *Scanner, err, ifEmpty error) error {
+	switch readErr := s.Err(); {
+	case errors.Is(readErr, io.ErrUnexpectedEOF):
+		if err == nil && !e.cutShort {
+			err = e.Reject(Record{Line: s.Line()}, errors.New("the compressed file is cut short here"))
+		}
+	case readErr != nil && !e.guard.Failed():
+		err = readErr
+	}
+	switch {
+	case err != nil || e.runs > 0:
+	case e.rejects > 0:
+		err = fmt.Errorf("no record could be read (%d rejected); the first, at %w", e.rejects, e.firstReject)
+	default:
+		err = ifEmpty
+	}
+	if err = e.opts.Wrap(err); e.ownsGuard {
+		return e.guard.Close(err)
+	}
+	return err
+}

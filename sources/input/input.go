@@ -1,0 +1,107 @@
+// Package input is what all readers share: options, limits, lines, tables,
+// times, and the checks that a record passes on its way out.
+package input
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unsafe"
+)
+
+// Options tell a reader what its input cannot.
+type Options struct {
+	// Name stands for the input in errors and rejects.
+	Name string
+	// Cluster is the cluster that the records are booked to.
+	Cluster string
+	// Zone is the zone of times that have no offset.
+	Zone *time.Location
+	// Columns name the columns of sacct text that has no header.
+	Columns []string
+	// Delimiter is sacct's --delimiter; empty to take it from the header.
+	Delimiter string
+	// Progress is told of each further piece of the input, as stored.
+	Progress func(fileBytes int)
+}
+
+// Wrap puts the input's name in front of an error.
+func (o Options) Wrap(err error) error {
+	if err == nil || o.Name == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", o.Name, err)
+}
+
+// AtLine puts a line number in front of an error.
+func AtLine(line int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("line %d: %w", line, err)
+}
+
+// ErrNoZone stops an import: a guessed zone would make one run two.
+var ErrNoZone = errors.New("times have no UTC offset and the cluster has no time zone: give --timezone, or set timezone in the site file")
+
+// Limits on input. Each is far above what schedulers write.
+const (
+	// MaxLineBytes bounds a line, and a record that spans lines.
+	MaxLineBytes = 4 << 20
+	// MaxBannerBytes bounds what may stand above a header.
+	MaxBannerBytes = 64 << 10
+	// MaxFileBytes bounds a file that is read whole: rates, people or awards.
+	MaxFileBytes = 128 << 20
+)
+
+// Alias returns b as a string without a copy. It holds until b changes.
+func Alias(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Excerpt quotes the start of some input for a message.
+func Excerpt(text string) string {
+	return fmt.Sprintf("%.200q", strings.TrimSpace(text[:min(len(text), 4096)]))
+}
+
+// Word reduces a column's name to lower-case letters and digits, so that
+// "GPU type" and "gpu_type" are one name.
+func Word(name string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case 'A' <= r && r <= 'Z':
+			return r + 'a' - 'A'
+		case 'a' <= r && r <= 'z', '0' <= r && r <= '9':
+			return r
+		}
+		return -1
+	}, name)
+}
+
+// Digits reads a number of 1 to 18 decimal digits.
+func Digits(text string) (n int64, ok bool) {
+	if len(text) == 0 || len(text) > 18 {
+		return 0, false
+	}
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(digit)
+	}
+	return n, true
+}
+
+// Whole reads a count, which a spreadsheet or a data frame may have given
+// decimals: "6" or "6.0".
+func Whole(text string) (n int64, ok bool) {
+	if n, ok = Digits(text); ok {
+		return n, true
+	}
+	whole, decimals, _ := strings.Cut(text, ".")
+	// Three zeros may be a thousand.
+	if strings.Trim(decimals, "0") != "" || len(decimals) == 3 {
+		return 0, false
+	}
+	return Digits(whole)
+}

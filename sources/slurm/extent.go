@@ -1,0 +1,193 @@
+package slurm
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+// sacct escapes nothing, so this file decides where a record ends when a user's
+// text has line breaks in it.
+
+var errRowInText = errors.New("looks like a row, but stands inside the free text of the record above it")
+
+// extent is the lines of one record, at the start of the window.
+type extent struct {
+	end   int
+	fault error
+	// holdsRows says that the free text has lines that look like whole rows.
+	holdsRows bool
+	// textCut says that fixed-width output has cut free text.
+	textCut bool
+}
+
+// cutRecord finds the next record and splits it into r.cells. Unless there is
+// a fault, it gives at least as many cells as there are columns.
+func (r *textReader) cutRecord() extent {
+	if r.quoted {
+		if cells, end, ok := r.unquoter.Record(r.in, r.delimiter[0]); ok && len(cells) >= len(r.fields) {
+			r.cells = cells
+			r.trimCells()
+			return extent{end: end}
+		}
+	}
+	line, end := r.in.LineAt(0)
+	if r.widths != nil {
+		return r.cutFixed(line, end)
+	}
+	e, reads := extent{end: end}, r.in.Reads()
+	r.cells = input.Split(r.cells[:0], line, r.delimiter)
+	if len(r.cells) < len(r.fields) && !input.Blank(line) {
+		e = r.completeRecord(end)
+	}
+	if e.fault == nil && r.fields[len(r.fields)-1].isText() && !input.Blank(r.in.Text()[:end]) {
+		e.end = r.extendLastCell(e.end, e.end > end)
+	}
+	if text := r.in.Text()[:e.end]; e.end > end || r.in.Reads() != reads {
+		if strings.HasSuffix(text, "\r\n") {
+			text = strings.ReplaceAll(text, "\r\n", "\n")
+		}
+		r.cells = input.Split(r.cells[:0], input.Chomp(text), r.delimiter)
+	}
+	if e.fault == nil && len(r.cells) < len(r.fields) {
+		e.fault = fmt.Errorf("%d fields where the header has %d", len(r.cells), len(r.fields))
+	}
+	if e.fault == nil && (r.quoted || r.padded) {
+		r.trimCells()
+	}
+	return e
+}
+
+// trimCells removes padding, and the empty cells that spreadsheets add to a row.
+func (r *textReader) trimCells() {
+	for i, cell := range r.cells {
+		r.cells[i] = strings.Trim(cell, " \u00a0")
+	}
+	for len(r.cells) > len(r.fields) && r.cells[len(r.cells)-1] == "" {
+		r.cells = r.cells[:len(r.cells)-1]
+	}
+}
+
+// completeRecord adds lines to one that has too few cells, if it can have
+// broken off inside free text.
+func (r *textReader) completeRecord(end int) extent {
+	e, cells := extent{end: end}, len(r.cells)
+	if cells <= r.firstText {
+		return e
+	}
+	inText := r.fields[cells-1].isText()
+	for cells < len(r.fields) {
+		line, next := r.in.LineAt(e.end)
+		count := strings.Count(line, r.delimiter)
+		switch {
+		case next == e.end || e.end > input.MaxLineBytes/2:
+			return e
+		case r.framed():
+		case count >= len(r.fields)-1 && r.startsRow(line):
+			return r.takeRows(e.end, cells, inText)
+		case IsHeader(line), !inText && r.index[fieldJobID] < r.firstText && r.startsRow(line):
+			return e
+		}
+		e.end, cells = next, cells+count
+	}
+	return e
+}
+
+// maxForgeryBytes is twice what Slurm allows a job's name or comment.
+const maxForgeryBytes = 2048
+
+// takeRows handles a whole row that follows an unfinished record of so many
+// cells. Either the record is broken, or its owner wrote the row into its text.
+// The row stands alone only if nothing points to the latter.
+func (r *textReader) takeRows(end, cells int, inText bool) extent {
+	taken := end
+	if inText {
+		taken = r.in.LineEnd(end)
+	}
+	for offset := end; offset-end < maxForgeryBytes; {
+		line, next := r.in.LineAt(offset)
+		count := strings.Count(line, r.delimiter)
+		if next == offset || r.startsRow(line) && count < len(r.fields)-1 || IsHeader(line) {
+			break
+		}
+		if offset = next; !r.startsRow(line) && cells+count >= len(r.fields) {
+			taken = next // the rest of the record
+			break
+		}
+	}
+	if taken == end {
+		return extent{end: end}
+	}
+	for _, f := range r.fields[r.firstText:] {
+		if !f.isText() && f != fieldOther && f != fieldTrailer {
+			return extent{end: taken, fault: errors.New("the record breaks off in free text and what follows looks like a row, so its figures are ambiguous")}
+		}
+	}
+	return extent{end: taken, holdsRows: true}
+}
+
+// startsRow reports whether a line has a job's id where a row has it.
+func (r *textReader) startsRow(line string) bool {
+	column := r.index[fieldJobID]
+	for cell := range strings.SplitSeq(line, r.delimiter) {
+		if column--; column < 0 {
+			return len(cell) < len(line) && r.fits(fieldJobID, strings.Trim(cell, `" `))
+		}
+	}
+	return false
+}
+
+// extendLastCell adds the lines that go on with free text in the last column.
+// Others are left to be rejected, so that no damaged row hides in a name.
+func (r *textReader) extendLastCell(end int, broken bool) int {
+	last := r.fields[len(r.fields)-1]
+	if last == fieldWorkDir && !broken {
+		return end
+	}
+	for offset := end; offset < input.MaxLineBytes/2; {
+		line, next := r.in.LineAt(offset)
+		if input.Blank(line) && next > offset && offset-end < 64 {
+			offset = next
+			continue
+		}
+		if strings.Contains(line, r.delimiter) && (last != fieldSubmitLine || r.startsRow(line) || 2*strings.Count(line, r.delimiter) >= len(r.fields)) {
+			break
+		}
+		if next == offset || r.in.Text()[next-1] != '\n' && strings.Trim(line, "0123456789_") == "" || strings.HasPrefix(line, "sacct: ") {
+			break
+		}
+		if l, _ := r.nextHeader(offset); l != nil {
+			break
+		}
+		offset, end = next, next
+	}
+	return end
+}
+
+// cutFixed splits a line of fixed-width output. sacct pads by bytes.
+func (r *textReader) cutFixed(line string, end int) extent {
+	e, start := extent{end: end}, 0
+	r.cells = r.cells[:0]
+	for c, stop := range r.widths {
+		cell := strings.TrimSpace(line[min(start, len(line)):min(stop, len(line))])
+		f := r.fields[c]
+		switch cut := len(cell) == stop-start && strings.HasSuffix(cell, "+"); {
+		case stop < len(line) && line[stop] != ' ':
+			e.fault = fmt.Errorf("the row does not line up with the header at %s", r.names[c])
+		case !cut || f == fieldOther || f == fieldOtherText || f == fieldState || f == fieldTimelimit && unlimited(cell):
+		case f.isText():
+			e.textCut = true
+		case f == fieldFlags || f == fieldReason || f == fieldReqTRES || f == fieldPriority:
+			cell = "" // no figure rests on these
+		case e.fault == nil:
+			e.fault = r.fault(f, cell, errCut)
+		}
+		r.cells, start = append(r.cells, cell), stop+1
+	}
+	if errors.Is(e.fault, errCut) && r.isStep() {
+		e.fault = nil
+	}
+	return e
+}
