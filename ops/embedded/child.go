@@ -11,8 +11,12 @@ import (
 	"time"
 )
 
-// childArgument begins a server's command line, before its kind and its folder.
-const childArgument = "embedded-server"
+const (
+	// childArgument begins a server's command line, before its kind and its folder.
+	childArgument = "embedded-server"
+	// aliveDescriptor is the inherited lock on alive.lock, which only the end of the process releases.
+	aliveDescriptor = 3
+)
 
 // kind is what differs between the servers.
 type kind struct {
@@ -47,6 +51,7 @@ func serve(k kind, f folder) error {
 	// A service manager signals all of a service's processes at once, and the commands need the servers to finish.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	syscall.Umask(0o077)
+	syscall.CloseOnExec(aliveDescriptor)
 	users, err := openLock(f.path(usersLock))
 	if err != nil {
 		return err
@@ -59,26 +64,40 @@ func serve(k kind, f folder) error {
 	if err != nil {
 		return err
 	}
-	go keepMark(f, host)
-	stop, err := k.start(f, access)
-	if err != nil {
-		return errors.Join(fmt.Errorf("starting %s: %w", k.name, err), f.remove(hostFile))
+	go keepMark(f, host, users)
+	return errors.Join(serveWhileUsed(k, f, access, users), f.remove(hostFile))
+}
+
+func serveWhileUsed(k kind, f folder, a access, users *lock) error {
+	var stop func()
+	started, unused := make(chan error, 1), make(chan error, 1)
+	go func() {
+		var err error
+		stop, err = k.start(f, a)
+		started <- err
+	}()
+	go func() { unused <- users.flock(syscall.LOCK_EX) }()
+	select {
+	case err := <-unused:
+		return err // however slow or stuck the start is, nobody waits for it any more
+	case err := <-started:
+		if err != nil {
+			return fmt.Errorf("starting %s: %w", k.name, err)
+		}
 	}
+	defer stop()
 	if err := f.replace(pidFile, []byte(strconv.Itoa(os.Getpid()))); err != nil {
 		return err
 	}
-	if err := users.flock(syscall.LOCK_EX); err != nil {
-		return err
-	}
-	defer users.release()
-	err = f.remove(pidFile)
-	stop()
-	return errors.Join(err, f.remove(hostFile))
+	return errors.Join(<-unused, f.remove(pidFile))
 }
 
 // keepMark renews the host's mark, and ends the process rather than write to a folder that is no longer its own.
-func keepMark(f folder, host string) {
+func keepMark(f folder, host string, users *lock) {
 	for range time.Tick(markInterval) {
+		if users.deleted() {
+			log.Fatal(errFolderLost)
+		}
 		if err := f.renewMark(host); errors.Is(err, errFolderLost) {
 			log.Fatal(err)
 		} else if err != nil {

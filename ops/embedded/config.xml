@@ -28,5 +28,7 @@
         <fsync_after_insert>1</fsync_after_insert>
         <fsync_part_directory>1</fsync_part_directory>
         <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
+        <!-- Otherwise old parts are not removed in the engine's first second, and it often lives less. -->
+        <merge_tree_clear_old_parts_interval_seconds>0</merge_tree_clear_old_parts_interval_seconds>
     </merge_tree>
 </clickhouse>

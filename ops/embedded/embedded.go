@@ -98,7 +98,8 @@ func (s *Server) PID() (int, error) {
 	return s.folder.readPID()
 }
 
-// Close gives up the hold. If it was the last one, Close returns once the server has ended.
+// Close gives up the hold. If it was the last one, Close returns once the server has ended,
+// which for ClickHouse includes finishing the merges under way.
 func (s *Server) Close() error {
 	s.closeOnce.Do(func() {
 		s.stopWatching()
@@ -122,6 +123,10 @@ func (s *Server) attach(ctx context.Context, dataDir string) (access, error) {
 		return access{}, err
 	}
 	if err := s.gated(ctx, s.join); err != nil {
+		if ctx.Err() != nil && s.child != nil {
+			// Interrupted while the server was starting: see it end.
+			return access{}, errors.Join(err, s.leave())
+		}
 		s.users.release()
 		return access{}, err
 	}
@@ -175,6 +180,10 @@ func (s *Server) supervise(ctx context.Context) {
 			return
 		case <-time.After(delay):
 		}
+		if s.users.deleted() {
+			slog.Error("the embedded server's folder was deleted while in use", "folder", string(s.folder))
+			return
+		}
 		alive, err := s.folder.serverAlive()
 		if err == nil && !alive {
 			slog.Warn("embedded server died; restarting it", "server", s.kind.name, "log", s.folder.path(logFile))
@@ -191,9 +200,8 @@ func (s *Server) supervise(ctx context.Context) {
 
 func (s *Server) leave() error {
 	defer s.users.release()
-	if _, err := os.Stat(string(s.folder)); errors.Is(err, os.ErrNotExist) {
-		// The folder was deleted under the server, which still holds its locks open and ends by itself.
-		return nil
+	if s.users.deleted() {
+		return nil // the server has the same file open, and ends by itself
 	}
 	return s.gated(context.Background(), func(ctx context.Context) error {
 		last, err := s.users.try(syscall.LOCK_EX)

@@ -1,7 +1,7 @@
 package embedded
 
 import (
-	"bufio"
+	"bytes"
 	"crypto/sha256"
 	_ "embed"
 	"errors"
@@ -26,12 +26,16 @@ var (
 	engineUsers string
 )
 
-// The engine echoes each start-up statement as it reaches it, and ends at the first that fails, so the echo of
-// readyStatement means that both ports are open. It then waits for ever at the prompt of a silent terminal.
+// The engine echoes each start-up statement as it reaches it, and skips those after one that fails, so the echo of
+// readyStatement means that both ports are open. Either way it then waits for ever at the prompt of a silent terminal.
 const (
+	prompt         = ":) "
 	readyStatement = "SELECT 'listening'"
 	startupQuery   = "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP; " + readyStatement
 )
+
+// maxQueryThreads keeps one query from taking all of a login node's cores.
+const maxQueryThreads = 16
 
 // startEngine runs clickhouse-local's main, the one entry to the library that can listen.
 func startEngine(f folder, a access) (stop func(), err error) {
@@ -69,13 +73,27 @@ func startEngine(f folder, a access) (stop func(), err error) {
 		runtime.KeepAlive(argv)
 		log.Fatal("the engine ended. ", resultError(result))
 	}()
-	for lines := bufio.NewScanner(output); lines.Text() != readyStatement; {
-		if !lines.Scan() {
-			return nil, errors.Join(errors.New("its output ended"), lines.Err())
-		}
+	if err := awaitListening(output); err != nil {
+		return nil, err
 	}
 	go func() { _, _ = io.Copy(io.Discard, output) }()
-	return func() {}, nil
+	return func() { settle(a) }, nil
+}
+
+func awaitListening(output io.Reader) error {
+	var seen []byte
+	for chunk := make([]byte, 4096); ; {
+		n, err := output.Read(chunk)
+		seen = append(seen, chunk[:n]...)
+		switch {
+		case bytes.Contains(seen, []byte(readyStatement)):
+			return nil
+		case bytes.Contains(seen, []byte(prompt)):
+			return errors.New("it could not open its ports")
+		case err != nil:
+			return err
+		}
+	}
 }
 
 // redirectStdio puts a terminal on standard input, and returns what is written to standard output.
@@ -109,5 +127,6 @@ func writeEngineConfig(f folder, a access) error {
 	if err := f.replace("config.xml", fmt.Appendf(nil, engineConfig, loopback, a.Port, a.HTTPPort)); err != nil {
 		return err
 	}
-	return f.replace("users.xml", fmt.Appendf(nil, engineUsers, sha256.Sum256([]byte(a.Password)), sha256.Sum256([]byte(a.ReaderPassword))))
+	return f.replace("users.xml", fmt.Appendf(nil, engineUsers, min(runtime.GOMAXPROCS(0), maxQueryThreads),
+		sha256.Sum256([]byte(a.Password)), sha256.Sum256([]byte(a.ReaderPassword))))
 }

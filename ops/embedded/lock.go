@@ -58,6 +58,16 @@ func (l *lock) flock(how int) error {
 	}
 }
 
+// deleted reports whether the lock's file is gone from its path, so that it no longer binds anyone who comes later.
+func (l *lock) deleted() bool {
+	named, err := os.Stat(l.file.Name())
+	if err != nil {
+		return errors.Is(err, os.ErrNotExist)
+	}
+	held, err := l.file.Stat()
+	return err == nil && !os.SameFile(held, named)
+}
+
 // release may be called twice. It unlocks before closing, since a child being forked shares the descriptor for a moment.
 func (l *lock) release() {
 	_ = l.flock(syscall.LOCK_UN)

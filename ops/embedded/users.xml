@@ -2,6 +2,7 @@
 <clickhouse>
     <profiles>
         <default>
+            <max_threads>%d</max_threads>
             <distributed_foreground_insert>1</distributed_foreground_insert>
         </default>
         <reader>
