@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -134,4 +135,38 @@ func BenchmarkWriteText(b *testing.B) {
 	c := history(b, 200, Config{Jobs: b.N, WeightChanges: 3})
 	_, err := c.WriteText(io.Discard, c.Runs(), TextOptions{})
 	require.NoError(b, err)
+}
+
+func TestOtherSchedulersHoldTheirTotals(t *testing.T) {
+	c := history(t, 10, Config{Jobs: 1000})
+	var accounting, oarstat, oarnodes bytes.Buffer
+	totals, err := c.WriteGridEngine(&accounting)
+	require.NoError(t, err)
+	for line := range strings.Lines(accounting.String()) {
+		if fields := strings.Split(line, ":"); line[0] != '#' {
+			require.Len(t, fields, 45)
+			var seconds, slots int64
+			_, err := fmt.Sscan(fields[13]+" "+fields[34], &seconds, &slots)
+			require.NoError(t, err)
+			totals.CPUSeconds -= seconds * slots
+		}
+	}
+	assert.Zero(t, totals.CPUSeconds)
+
+	totals, err = c.WriteOAR(&oarstat)
+	require.NoError(t, errors.Join(err, c.WriteOARNodes(&oarnodes)))
+	var jobs map[string]oarJob
+	var resources map[int]struct{ GPU int }
+	require.NoError(t, errors.Join(json.Unmarshal(oarstat.Bytes(), &jobs), json.Unmarshal(oarnodes.Bytes(), &resources)))
+	assert.Len(t, jobs, int(totals.Runs))
+	for _, job := range jobs {
+		gpus := map[int]bool{0: true}
+		for _, id := range job.Resources {
+			gpus[resources[id].GPU] = true
+		}
+		totals.CPUSeconds -= (job.Stop - job.Start) * int64(len(job.Resources))
+		totals.GPUSeconds -= (job.Stop - job.Start) * int64(len(gpus)-1)
+	}
+	assert.Zero(t, totals.CPUSeconds)
+	assert.Zero(t, totals.GPUSeconds)
 }

@@ -1,0 +1,70 @@
+package simulate
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Sacct answers as sacct would at an instant of the simulated period, for the
+// options that a scraper uses.
+type Sacct struct {
+	*Cluster
+	Now time.Time
+	// Epoch is whether SLURM_TIME_FORMAT is %s.
+	Epoch bool
+	// MaxWindow is slurmdbd's MaxQueryTimeRange; 0 for none.
+	MaxWindow time.Duration
+}
+
+// Run takes sacct's arguments, which must be long options.
+func (s Sacct) Run(args []string, stdout, stderr io.Writer) error {
+	options := map[string]string{}
+	for _, arg := range args {
+		name, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		options[name] = value
+	}
+	has := func(name string) bool { _, ok := options[name]; return ok }
+	if has("helpformat") {
+		_, err := fmt.Fprintln(stdout, strings.Join(TextFields, " "))
+		return err
+	}
+	now := min(s.Now.Unix(), s.To.Unix())
+	from, to := int64(0), now
+	for name, at := range map[string]*int64{"starttime": &from, "endtime": &to} {
+		if _, err := fmt.Sscanf(options[name], "uts%d", at); has(name) && err != nil {
+			return fmt.Errorf("--%s: %w", name, err)
+		}
+	}
+	if has("verbose") {
+		local := func(at int64) string { return time.Unix(at, 0).In(s.Zone).Format("Mon Jan 02 15:04:05 2006") }
+		fmt.Fprintf(stderr, "sacct: Jobs Eligible in the time window from %s to %s\n", local(from), local(to))
+	}
+	if s.MaxWindow > 0 && !has("jobs") && to-from > int64(s.MaxWindow.Seconds()) {
+		return errors.New("slurmdbd: Too wide of a date range in query")
+	}
+	ids, accounts := strings.Split(options["jobs"], ","), strings.Split(options["accounts"], ",")
+	listed := func(id uint64) bool { return slices.Contains(ids, strconv.FormatUint(id, 10)) }
+	text := TextOptions{Fields: strings.Split(options["format"], ","), Delimiter: options["delimiter"], Trailing: has("parsable")}
+	if !s.Epoch {
+		text.Zone = s.Zone
+	}
+	_, err := s.WriteText(stdout, func(yield func(*Run) bool) {
+		var run Run
+		for whole := range s.inOrder {
+			run = whole.At(now)
+			selected := run.Eligible < to && (run.End == 0 || run.End >= from)
+			if has("jobs") {
+				selected = listed(run.JobID) || listed(run.ArrayID)
+			}
+			if selected && run.Submit <= now && (!has("accounts") || slices.Contains(accounts, run.Account)) && !yield(&run) {
+				return
+			}
+		}
+	}, text)
+	return err
+}
