@@ -146,7 +146,7 @@ func (p *Price) holdUntracked() {
 	switch size, sized := p.nodeCPUs(); {
 	case !known || len(installed) == 0:
 		p.Notes |= schemas.NoteGPUCountUnknown
-	case !untracked && (p.RequestedGPUs != nil || p.Billing != nil):
+	case !untracked && p.Billing != nil:
 		// GPUs are tracked here and the list is there, so whole nodes prove nothing.
 		p.Notes |= schemas.NoteGPUCountUnknown
 	case p.Epoch.Partition(p.claim.Partition).GetExclusive():

@@ -50,10 +50,7 @@ func (s *session) idle(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	jobs, rates, err := s.backlogs(ctx)
-	if err != nil || !last.reachedBy(jobs, rates) {
-		return false, err
-	}
-	return true, s.publishDefaults(ctx)
+	return err == nil && last.reachedBy(jobs, rates), err
 }
 
 // await returns once the messages that were stored before the call are

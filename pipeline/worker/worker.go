@@ -51,14 +51,19 @@ const (
 // Run works until ctx ends, then finishes the inserts in flight. It outlasts an
 // outage of any length, and fails only on data that it must not touch.
 func (w *Worker) Run(ctx context.Context) error {
-	return w.retry(ctx, 0, func(s *session) error { return s.serve(ctx, s.watchIdentity) })
+	return w.retry(ctx, nil, 0, func(s *session) error { return s.serve(ctx, s.watchIdentity) })
 }
 
 // CatchUp works until published is closed and the database reflects all that was
 // stored by then.
 func (w *Worker) CatchUp(ctx context.Context, published <-chan struct{}) error {
+	// A server that is out of reach from the start is a wrong setting, not an outage.
+	first, err := w.open(ctx)
+	if err != nil {
+		return err
+	}
 	const attempts = 8 // some 20 s: enough for an embedded server to restart
-	err := w.retry(ctx, attempts, func(s *session) error {
+	err = w.retry(ctx, first, attempts, func(s *session) error {
 		select {
 		case <-published:
 			if done, err := s.idle(ctx); done || err != nil {
@@ -78,12 +83,21 @@ func (w *Worker) CatchUp(ctx context.Context, published <-chan struct{}) error {
 	return errors.Join(err, ctx.Err())
 }
 
-// retry runs sessions until one ends well, or so many in a row have failed; 0
-// means no limit.
-func (w *Worker) retry(ctx context.Context, attempts int, work func(*session) error) error {
-	for failures := 0; ; {
+// Prepare makes sure that the streams and the database exist and belong together.
+func (w *Worker) Prepare(ctx context.Context) error {
+	_, err := w.open(ctx)
+	return err
+}
+
+// retry runs sessions, starting with s unless it is nil, until one ends well or
+// so many in a row have failed; 0 means no limit.
+func (w *Worker) retry(ctx context.Context, s *session, attempts int, work func(*session) error) error {
+	for failures := 0; ; s = nil {
 		before := w.Counts.Messages.Load()
-		s, err := w.open(ctx)
+		var err error
+		if s == nil {
+			s, err = w.open(ctx)
+		}
 		if err == nil {
 			err = work(s)
 		}
@@ -123,8 +137,10 @@ func (w *Worker) open(ctx context.Context) (*session, error) {
 	if s.jobs, err = w.Streams.Queue(ctx, stream.JobsStream, s.identity.Database); err != nil {
 		return nil, err
 	}
-	s.rates, err = w.Streams.Queue(ctx, stream.RatesStream, s.identity.Database)
-	return s, err
+	if s.rates, err = w.Streams.Queue(ctx, stream.RatesStream, s.identity.Database); err != nil {
+		return nil, err
+	}
+	return s, s.publishDefaults(ctx)
 }
 
 func (w *Worker) bind(ctx context.Context) (schemas.Identity, error) {
@@ -148,9 +164,6 @@ func (s *session) serve(ctx context.Context, watch func(context.Context) error) 
 	defer abort()
 	defer context.AfterFunc(intake, func() { time.AfterFunc(shutdownGrace, abort) })()
 
-	if err := s.publishDefaults(intake); err != nil {
-		return err
-	}
 	group.Go(func() error {
 		defer stop()
 		return watch(intake)

@@ -10,7 +10,7 @@ CREATE OR REPLACE VIEW ledger AS
 WITH (SELECT (groupArray(CAST(cluster AS String)), groupArray(scraped)) FROM last_scrapes) AS scraped_clusters
 SELECT
     *,
-    transform(cluster, scraped_clusters.1, scraped_clusters.2, toDateTime(0, 'UTC')) AS last_scrape,
+    CAST(transform(cluster, scraped_clusters.1, scraped_clusters.2, toDateTime(0, 'UTC')) AS DateTime('UTC')) AS last_scrape,
     greatest(proven_until, least(reach, last_scrape)) AS until,
     toUInt32(if(start_time = 0, 0, greatest(0, toInt64(until) - toInt64(start_time) - suspended))) AS elapsed
 FROM runs FINAL;

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/ops/demo"
+)
+
+func init() { register(groupLoad, demoCommand) }
+
+func demoCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Run simulated clusters through the real pipeline",
+		Long: "Demo writes the files of several simulated clusters, loads them with the commands that you would use,\n" +
+			"and prints a usage report. It works in the subfolder demo of the data folder, on embedded servers.",
+		Example: "  sluice demo\n  sluice demo --jobs 1000000 --seed 7",
+		Args:    cobra.NoArgs,
+	}
+	seed := command.Flags().Uint64("seed", 1, "picks the simulated history")
+	jobs := command.Flags().Int("jobs", 120_000, "how many runs to simulate")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		dir, err := a.dataDir()
+		if err != nil {
+			return err
+		}
+		// Nothing of a real site may leak in, and nothing simulated may reach its servers.
+		a.env = environment{DataDir: filepath.Join(dir, "demo")}
+		if err := a.loadDemo(command.Context(), *seed, *jobs); err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stderr, "\nTo go on with this ledger: export SLUICE_DATA_DIR=%s\n", a.env.DataDir)
+		return nil
+	}
+	return command
+}
+
+func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int) error {
+	if _, err := a.worker(ctx); err != nil {
+		return err
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return err
+	}
+	files := filepath.Join(a.env.DataDir, "files")
+	if err := os.MkdirAll(files, 0o700); err != nil {
+		return err
+	}
+	script, err := demo.Write(files, seed, jobs, time.Now())
+	if err != nil {
+		return usageError(err)
+	}
+	// An earlier demo had another history, which must not add to this one.
+	for _, cluster := range book.Clusters() {
+		if slices.Contains(script.Clusters, cluster) {
+			script.Load = slices.Insert(script.Load, 0, []string{"forget", "--yes", "--cluster", cluster})
+		}
+	}
+	fmt.Fprintln(a.stderr, "The simulated files are in", files)
+	results := a.stdout
+	for i, step := range append(script.Load, script.Report) {
+		if a.stdout = a.stderr; i == len(script.Load) {
+			a.stdout = results
+		}
+		fmt.Fprintln(a.stderr, "\n$ sluice", strings.ReplaceAll(strings.Join(step, " "), files+string(filepath.Separator), ""))
+		if err := a.execute(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}

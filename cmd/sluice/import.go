@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/ops/checks"
+	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources"
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+func init() { register(groupLoad, importCommand) }
+
+func importCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "import --cluster NAME FILE...",
+		Short: "Load job records from files",
+		Long: "Import reads sacct text and JSON, slurmrestd's jobs, Grid Engine's accounting, oarstat's JSON and\n" +
+			"SARC's rows. A FILE may be compressed (.gz, .zst), a folder, or - for standard input.\n" +
+			"Importing a run again changes nothing. The exit status is 3 if some records were rejected.",
+		Example: "  sacct --allusers -X --duplicates -P -S 2024-01-01 -o ALL > jobs.txt\n" +
+			"  sluice import --cluster beluga --timezone America/Montreal jobs.txt",
+		Args: cobra.MinimumNArgs(1),
+	}
+	cluster, zone := requiredCluster(command), clusterZoneFlag(command)
+	columns := command.Flags().StringSlice("columns", nil, "sacct's `fields`, in order, for text without a header")
+	command.RunE = func(command *cobra.Command, files []string) error {
+		ctx := command.Context()
+		return a.importJobs(ctx, func(imports *imports) (err error) {
+			options := input.Options{Cluster: cluster.name, Columns: *columns}
+			if options.Zone, err = a.clusterZone(ctx, cluster.name, *zone); err != nil {
+				return err
+			}
+			bar := a.progressBar("importing", sources.Size(files), progressbar.OptionShowBytes(true))
+			defer func() { _ = bar.Finish() }()
+			options.Progress = func(bytes int) { _ = bar.Add(bytes) }
+			return sources.ImportJobs(files, a.stdin, options, imports.into(cluster.name))
+		})
+	}
+	return command
+}
+
+// imports are the records that one command publishes, by cluster.
+type imports struct {
+	ctx      context.Context
+	streams  *stream.Streams
+	clusters []*clusterImport
+}
+
+// clusterImport publishes one cluster's records and counts them.
+type clusterImport struct {
+	publisher    *stream.Publisher
+	name         string
+	runs         int
+	rejected     int
+	firstRejects []string
+	// The range of the runs' submit times.
+	earliest, latest int64
+}
+
+func (i *imports) into(cluster string) schemas.Receiver {
+	for _, c := range i.clusters {
+		if c.name == cluster {
+			return c
+		}
+	}
+	c := &clusterImport{publisher: i.streams.Publisher(i.ctx, cluster), name: cluster, earliest: schemas.LatestTime}
+	i.clusters = append(i.clusters, c)
+	return c
+}
+
+func (c *clusterImport) Job(job *schemas.Job) error {
+	c.runs++
+	c.earliest, c.latest = min(c.earliest, job.Submit), max(c.latest, job.Submit)
+	return c.publisher.Job(job)
+}
+
+func (c *clusterImport) Reject(reject *schemas.Reject) error {
+	const shown = 5
+	if c.rejected++; c.rejected <= shown {
+		c.firstRejects = append(c.firstRejects, fmt.Sprintf("%s:%d: %s", reject.Source, reject.Line, reject.Reason))
+	}
+	return c.publisher.Reject(reject)
+}
+
+// importJobs publishes what read finds, waits until it can be queried, and
+// prints a summary. What was read before a failure is kept.
+func (a *app) importJobs(ctx context.Context, read func(*imports) error) error {
+	all := &imports{ctx: ctx}
+	var readErr error
+	err := a.publish(ctx, func(streams *stream.Streams) error {
+		all.streams = streams
+		readErr = read(all)
+		for _, c := range all.clusters {
+			if err := c.publisher.Flush(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	rejected := 0
+	for _, c := range all.clusters {
+		if rejected += c.rejected; readErr == nil || c.runs+c.rejected > 0 {
+			if err := a.summarise(ctx, c); err != nil {
+				return errors.Join(readErr, err)
+			}
+		}
+	}
+	if readErr == nil && rejected > 0 {
+		return exitError{errors.New("some records were rejected; `sluice sql 'SELECT * FROM rejects'` shows them"), exitRejected}
+	}
+	return readErr
+}
+
+func (a *app) summarise(ctx context.Context, c *clusterImport) error {
+	prose.Fprintf(a.stdout, "%s: %d runs read, %d rejected\n", c.name, c.runs, c.rejected)
+	for _, reject := range c.firstRejects {
+		fmt.Fprintln(a.stderr, indent("  ", printable(reject)))
+	}
+	if c.runs == 0 || !a.hasLedger() {
+		return nil
+	}
+	reader, err := a.currentReader(ctx)
+	if err != nil {
+		return err
+	}
+	tallies, err := reader.Tallies(ctx, c.name, c.earliest, c.latest)
+	if err != nil {
+		return err
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return err
+	}
+	var runs uint64
+	var gpuHours, rguHours float64
+	for _, tally := range tallies {
+		runs, gpuHours, rguHours = runs+tally.Runs, gpuHours+tally.GPUHours, rguHours+tally.RGUHours
+	}
+	day := func(t int64) string { return time.Unix(t, 0).UTC().Format(time.DateOnly) }
+	prose.Fprintf(a.stdout, "The ledger has %d runs submitted from %s to %s: %.2f GPU-hours, %.2f RGU-hours\n",
+		runs, day(c.earliest), day(c.latest), gpuHours, rguHours)
+	for _, unknown := range checks.Unknowns(book, tallies) {
+		code := unknown.Code()
+		prose.Fprintf(a.stdout, "\nUnknown in %d runs, %.2f GPU-hours (%s):\n  %s\n", unknown.Runs, unknown.GPUHours, code.Code, code.Meaning)
+		if unknown.Remedy != "" {
+			fmt.Fprintln(a.stdout, indent("  ", "To mend it, "+printable(unknown.Remedy)))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+func readSite(path string) (*schemas.Site, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	site, err := schemas.ReadSite(file)
+	if err != nil {
+		return nil, fmt.Errorf("site file %s:\n%s", path, indent("  ", err.Error()))
+	}
+	return site, nil
+}
+
+// site returns the local site file, which is empty if none is named.
+func (a *app) site() (*schemas.Site, error) {
+	if a.env.Config == "" {
+		return &schemas.Site{}, nil
+	}
+	return readSite(a.env.Config)
+}
+
+// clusterZone returns the zone that --timezone names, or else the cluster's own,
+// as applied or in the site file. It is nil if there is none.
+func (a *app) clusterZone(ctx context.Context, cluster, flag string) (*time.Location, error) {
+	if flag != "" {
+		zone, err := schemas.LoadZone(flag)
+		return zone, usageError(err)
+	}
+	site, err := a.site()
+	if err != nil {
+		return nil, err
+	}
+	local, err := site.Clusters[cluster].Location()
+	if err != nil || local != nil && !a.hasLedger() { // a scraper's login cannot read the rates
+		return local, err
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Or(book.Cluster(cluster).Zone(), local), nil
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+func init() { register(groupReport, sqlCommand) }
+
+func sqlCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "sql QUERY",
+		Short: "Run any ClickHouse query on the ledger",
+		Long:  "Sql runs one query, with the views as unqualified names. A QUERY of - is read from standard input.",
+		Example: "  sluice sql 'SELECT account, sum(rgu_hours) FROM jobs GROUP BY account'\n" +
+			"  sluice sql --output parquet 'SELECT * FROM jobs' > jobs.parquet",
+		Args: cobra.ExactArgs(1),
+	}
+	format := outputFlag(command, "parquet")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if args[0] == "-" {
+			text, err := io.ReadAll(a.stdin)
+			if err != nil {
+				return err
+			}
+			args[0] = string(text)
+		}
+		query := report.Query{SQL: strings.TrimRight(args[0], "; \t\r\n")}
+		if format.format == "parquet" {
+			return a.printParquet(command.Context(), query)
+		}
+		return a.print(command.Context(), format, query)
+	}
+	return command
+}
+
+// printParquet leaves the encoding to ClickHouse, which offers it only over HTTP.
+func (a *app) printParquet(ctx context.Context, query report.Query) error {
+	if isTerminal(a.stdout) {
+		return usageError(errors.New("send Parquet to a file: add > jobs.parquet"))
+	}
+	config := a.env.ClickHouse
+	if config.URL != "" && !strings.HasPrefix(config.URL, "http") {
+		return usageError(errors.New("for Parquet, set SLUICE_CLICKHOUSE_URL to the server's http:// or https:// address"))
+	}
+	if _, err := a.reader(ctx); err != nil {
+		return err
+	}
+	if a.engine != nil {
+		config = clickhouse.Config{URL: a.engine.HTTPURL}
+	}
+	ledger, err := clickhouse.Open(config)
+	if err != nil {
+		return err
+	}
+	defer ledger.Close()
+	return report.New(ledger.Conn()).Parquet(ctx, query, a.stdout)
+}

@@ -1,0 +1,93 @@
+package checks
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+// restated sums one account's runs whose figures would change.
+type restated struct {
+	runs          uint64
+	before, after hours
+}
+
+type hours struct{ held, billed, unknown float64 }
+
+func (h *hours) add(gpus *uint32, rgu, billedRGU *float64, seconds uint64) {
+	elapsed := float64(seconds) / 3600
+	if rgu != nil {
+		h.held += *rgu * elapsed
+	} else if gpus != nil {
+		h.unknown += float64(*gpus) * elapsed
+	}
+	if billedRGU != nil {
+		h.billed += *billedRGU * elapsed
+	}
+}
+
+// Restatement prices the stored runs within a reach by a book that is not yet
+// published, and lists by account those whose figures would change.
+func Restatement(ctx context.Context, reader *report.Reader, book *rates.Book, reach rates.Reach) (*report.Table, error) {
+	clusters, err := reader.Clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var rows [][]report.Cell
+	for _, cluster := range clusters {
+		accounts, err := restateCluster(ctx, reader, book, cluster, reach.From(cluster))
+		if err != nil {
+			return nil, err
+		}
+		for _, account := range slices.Sorted(maps.Keys(accounts)) {
+			r := accounts[account]
+			rows = append(rows, []report.Cell{
+				report.Text(cluster), report.Text(account), report.Count(r.runs),
+				report.Number(r.before.held), report.Number(r.after.held),
+				report.Number(r.before.billed), report.Number(r.after.billed),
+				report.Number(r.before.unknown), report.Number(r.after.unknown),
+			})
+		}
+	}
+	return report.TableOf([]string{
+		"cluster", "account", "runs", "rgu_hours_before", "rgu_hours_after", "billed_rgu_hours_before", "billed_rgu_hours_after",
+		"unknown_gpu_hours_before", "unknown_gpu_hours_after",
+	}, rows), nil
+}
+
+func restateCluster(ctx context.Context, reader *report.Reader, book *rates.Book, cluster string, from int64) (map[string]*restated, error) {
+	if from >= schemas.LatestTime {
+		return nil, nil
+	}
+	steps := []uint32{uint32(max(from, 1))} // a start of 0 means that the run never started
+	for _, epoch := range book.Cluster(cluster).Epochs() {
+		if epoch.Since > int64(steps[0]) {
+			steps = append(steps, uint32(epoch.Since))
+		}
+	}
+	accounts, converter := map[string]*restated{}, convert.New(book)
+	err := reader.EachPriced(ctx, cluster, steps, func(old *report.Priced) {
+		figures, _ := converter.Figures(cluster, int64(old.Start), old.Nodes, convert.Claim{
+			Format: schemas.Format(old.Format), Partition: old.Partition, Allocated: old.Allocated,
+			ResourceIDs: old.ResourceIDs, GPUModel: old.StatedModel, GPUsUnlisted: old.GPUsUnlisted,
+		})
+		if same(old.GPUs, figures.GPUs) && same(old.RGU, figures.RGU) && same(old.BilledGPUs, figures.BilledGPUs) {
+			return
+		}
+		if accounts[old.Account] == nil {
+			accounts[old.Account] = new(restated)
+		}
+		account := accounts[old.Account]
+		account.runs += old.Runs
+		account.before.add(old.GPUs, old.RGU, old.BilledRGU, old.Seconds)
+		account.after.add(figures.GPUs, figures.RGU, figures.BilledRGU, old.Seconds)
+	})
+	return accounts, err
+}
+
+func same[T uint32 | float64](a, b *T) bool { return a == b || a != nil && b != nil && *a == *b }

@@ -1,0 +1,118 @@
+// Package demo writes the files of a simulated site, and the commands that load them.
+package demo
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/sluice-hpc/sluice/ops/simulate"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// Days is the length of the simulated history.
+const Days = 120
+
+// Script is the arguments of each command of the demo.
+type Script struct {
+	Clusters []string
+	Load     [][]string
+	Report   []string
+	// Truth is what the ledger must total once it is loaded.
+	Truth map[string]simulate.Totals
+}
+
+// Write simulates the days before now into a folder.
+func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
+	to := now.UTC().Truncate(time.Hour)
+	from := to.Truncate(24*time.Hour).AddDate(0, 0, -Days)
+	w := &writer{dir: dir, script: Script{Truth: map[string]simulate.Totals{}}}
+	site := schemas.Site{Clusters: map[string]schemas.Cluster{}}
+	for _, plan := range []struct {
+		name, zone string
+		percent    int
+		write      func(*writer, *simulate.Cluster) schemas.Settings
+	}{
+		{"aspen", "America/Montreal", 50, (*writer).slurmText},
+		{"birch", "America/Vancouver", 45, (*writer).slurmText},
+		{"larch", "UTC", 5, (*writer).slurmJSON},
+	} {
+		zone, err := schemas.LoadZone(plan.zone)
+		if err != nil {
+			return nil, err
+		}
+		cluster, err := simulate.New(simulate.Config{
+			Seed: seed, Name: plan.name, From: from, To: to, Zone: zone, Jobs: jobs * plan.percent / 100, WeightChanges: 1,
+		})
+		if err != nil {
+			return nil, err
+		}
+		w.script.Clusters = append(w.script.Clusters, plan.name)
+		site.Clusters[plan.name] = schemas.Cluster{Settings: plan.write(w, cluster)}
+	}
+	settings, err := schemas.EncodeYAML(site)
+	w.script.Load = append([][]string{{"apply", w.text("site.yaml", settings)}}, w.script.Load...)
+	w.script.Report = []string{"usage", "--from", from.Format(time.DateOnly), "--to", to.Format(time.RFC3339), "--by", "cluster,gpu_model"}
+	return &w.script, errors.Join(err, w.err)
+}
+
+type writer struct {
+	dir    string
+	script Script
+	err    error
+}
+
+func (w *writer) load(args ...string) { w.script.Load = append(w.script.Load, args) }
+
+func (w *writer) file(name string, write func(io.Writer) error) string {
+	path := filepath.Join(w.dir, name)
+	file, err := os.Create(path)
+	if err == nil {
+		buffered := bufio.NewWriter(file)
+		err = errors.Join(write(buffered), buffered.Flush(), file.Close())
+	}
+	w.err = errors.Join(w.err, err)
+	return path
+}
+
+func (w *writer) text(name, content string) string {
+	return w.file(name, func(out io.Writer) error {
+		_, err := io.WriteString(out, content)
+		return err
+	})
+}
+
+func (w *writer) jobs(c *simulate.Cluster, name string, write func(io.Writer) (simulate.Totals, error)) {
+	w.load("import", "--cluster", c.Name, w.file(c.Name+name, func(out io.Writer) (err error) {
+		w.script.Truth[c.Name], err = write(out)
+		return err
+	}))
+}
+
+func (w *writer) slurmRates(c *simulate.Cluster) {
+	for i, era := range c.Eras {
+		files := []string{w.text(fmt.Sprintf("%s-slurm.conf.%d", c.Name, i+1), c.SlurmConf(era))}
+		if i == 0 {
+			files = append(files, w.text(c.Name+"-assoc.txt", c.Associations()), w.text(c.Name+"-qos.txt", c.QOS()))
+		}
+		w.load(append([]string{"rates", "add", "--cluster", c.Name, "--since", era.Since.UTC().Format(time.RFC3339)}, files...)...)
+	}
+}
+
+func (w *writer) slurmText(c *simulate.Cluster) schemas.Settings {
+	w.slurmRates(c)
+	w.jobs(c, "-sacct.txt", func(out io.Writer) (simulate.Totals, error) {
+		return c.WriteText(out, c.Runs(), simulate.TextOptions{})
+	})
+	return c.Settings()
+}
+
+func (w *writer) slurmJSON(c *simulate.Cluster) schemas.Settings {
+	w.slurmRates(c)
+	w.jobs(c, "-sacct.json", func(out io.Writer) (simulate.Totals, error) { return c.WriteJSON(out, c.Runs()) })
+	return c.Settings()
+}

@@ -1,0 +1,33 @@
+package report
+
+import (
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+)
+
+func ofCluster(view, cluster, order string) Query {
+	return Query{
+		SQL:  "SELECT * FROM " + view + " WHERE {cluster:String} IN ('', cluster) ORDER BY " + order,
+		Args: []driver.NamedValue{clickhouse.Named("cluster", cluster)},
+	}
+}
+
+// GPUBilling lists the timeline of GPU weights, for one cluster or, given "", all.
+func GPUBilling(cluster string) Query {
+	return ofCluster("gpu_billing", cluster, "cluster, since, partition, gpu_type")
+}
+
+// BillingWeights is GPUBilling for every resource.
+func BillingWeights(cluster string) Query {
+	return ofCluster("billing_weights", cluster, "cluster, since, partition, tres")
+}
+
+// Snapshots lists what each snapshot replaced.
+func Snapshots(cluster string) Query {
+	return ofCluster("snapshots", cluster, "cluster, since, origin, source")
+}
+
+// RGUWeights lists what each GPU model is worth.
+func RGUWeights() Query {
+	return Query{SQL: "SELECT * FROM rgu_weights ORDER BY gpu_model, since NULLS FIRST"}
+}
