@@ -10,6 +10,7 @@
     <!-- Only queries, which need a login. The default handlers serve /ping, /play and others to anyone. -->
     <http_handlers>
         <rule>
+            <methods>GET,POST</methods>
             <handler>
                 <type>dynamic_query_handler</type>
             </handler>

@@ -26,7 +26,8 @@ func TestNoListenerAnswersWithoutACredential(t *testing.T) {
 		_, err := nats.Connect("nats://" + login + natsHost)
 		assert.ErrorIs(t, err, nats.ErrAuthorization, login)
 
-		const refused = "Authentication failed|overflown session count"
+		// A named session stays locked for a moment after the request before was refused.
+		const refused = "Authentication failed|overflown session count|SESSION_IS_LOCKED"
 		err = dial(t, "clickhouse://"+login+nativeHost).Ping(t.Context())
 		assert.Regexp(t, refused, err, login)
 
