@@ -403,10 +403,7 @@ type Weights struct {
 	// Sorted by name.
 	Partitions []*Partition `protobuf:"bytes,1,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	// Only GPU weights are known (a CSV), so billing cannot be recomputed.
-	GpusOnly bool `protobuf:"varint,2,opt,name=gpus_only,json=gpusOnly,proto3" json:"gpus_only,omitempty"`
-	// For inferred weights: the mode that they were fitted with. It overrides
-	// Flags while these weights hold.
-	InferredMode  BillingMode `protobuf:"varint,3,opt,name=inferred_mode,json=inferredMode,proto3,enum=sluice.v1.BillingMode" json:"inferred_mode,omitempty"`
+	GpusOnly      bool `protobuf:"varint,2,opt,name=gpus_only,json=gpusOnly,proto3" json:"gpus_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -455,13 +452,6 @@ func (x *Weights) GetGpusOnly() bool {
 	return false
 }
 
-func (x *Weights) GetInferredMode() BillingMode {
-	if x != nil {
-		return x.InferredMode
-	}
-	return BillingMode_BILLING_MODE_UNKNOWN
-}
-
 type Partition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for weights that hold in every partition not listed.
@@ -475,8 +465,9 @@ type Partition struct {
 	// Jobs get whole nodes.
 	Exclusive bool   `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	Qos       string `protobuf:"bytes,6,opt,name=qos,proto3" json:"qos,omitempty"`
-	// Inference found the weights of its GPUs, but not all the others.
-	GpusOnly      bool `protobuf:"varint,7,opt,name=gpus_only,json=gpusOnly,proto3" json:"gpus_only,omitempty"`
+	// Set if the weights were found from jobs. Each GPU weight is then all that
+	// one such GPU costs.
+	Inference     *Inference `protobuf:"bytes,7,opt,name=inference,proto3" json:"inference,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -553,7 +544,61 @@ func (x *Partition) GetQos() string {
 	return ""
 }
 
-func (x *Partition) GetGpusOnly() bool {
+func (x *Partition) GetInference() *Inference {
+	if x != nil {
+		return x.Inference
+	}
+	return nil
+}
+
+type Inference struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The mode that the weights go with, whatever Flags say.
+	Mode BillingMode `protobuf:"varint,1,opt,name=mode,proto3,enum=sluice.v1.BillingMode" json:"mode,omitempty"`
+	// The weights of CPUs and memory could not be told.
+	GpusOnly      bool `protobuf:"varint,2,opt,name=gpus_only,json=gpusOnly,proto3" json:"gpus_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inference) Reset() {
+	*x = Inference{}
+	mi := &file_rates_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inference) ProtoMessage() {}
+
+func (x *Inference) ProtoReflect() protoreflect.Message {
+	mi := &file_rates_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inference.ProtoReflect.Descriptor instead.
+func (*Inference) Descriptor() ([]byte, []int) {
+	return file_rates_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Inference) GetMode() BillingMode {
+	if x != nil {
+		return x.Mode
+	}
+	return BillingMode_BILLING_MODE_UNKNOWN
+}
+
+func (x *Inference) GetGpusOnly() bool {
 	if x != nil {
 		return x.GpusOnly
 	}
@@ -572,7 +617,7 @@ type Weight struct {
 
 func (x *Weight) Reset() {
 	*x = Weight{}
-	mi := &file_rates_proto_msgTypes[5]
+	mi := &file_rates_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +629,7 @@ func (x *Weight) String() string {
 func (*Weight) ProtoMessage() {}
 
 func (x *Weight) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[5]
+	mi := &file_rates_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +642,7 @@ func (x *Weight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weight.ProtoReflect.Descriptor instead.
 func (*Weight) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{5}
+	return file_rates_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Weight) GetTres() string {
@@ -636,7 +681,7 @@ type Flags struct {
 
 func (x *Flags) Reset() {
 	*x = Flags{}
-	mi := &file_rates_proto_msgTypes[6]
+	mi := &file_rates_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +693,7 @@ func (x *Flags) String() string {
 func (*Flags) ProtoMessage() {}
 
 func (x *Flags) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[6]
+	mi := &file_rates_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +706,7 @@ func (x *Flags) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flags.ProtoReflect.Descriptor instead.
 func (*Flags) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{6}
+	return file_rates_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Flags) GetBillingMode() BillingMode {
@@ -731,7 +776,7 @@ type Nodes struct {
 
 func (x *Nodes) Reset() {
 	*x = Nodes{}
-	mi := &file_rates_proto_msgTypes[7]
+	mi := &file_rates_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +788,7 @@ func (x *Nodes) String() string {
 func (*Nodes) ProtoMessage() {}
 
 func (x *Nodes) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[7]
+	mi := &file_rates_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +801,7 @@ func (x *Nodes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nodes.ProtoReflect.Descriptor instead.
 func (*Nodes) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{7}
+	return file_rates_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Nodes) GetGroups() []*NodeGroup {
@@ -790,7 +835,7 @@ type NodeGroup struct {
 
 func (x *NodeGroup) Reset() {
 	*x = NodeGroup{}
-	mi := &file_rates_proto_msgTypes[8]
+	mi := &file_rates_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +847,7 @@ func (x *NodeGroup) String() string {
 func (*NodeGroup) ProtoMessage() {}
 
 func (x *NodeGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[8]
+	mi := &file_rates_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +860,7 @@ func (x *NodeGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroup.ProtoReflect.Descriptor instead.
 func (*NodeGroup) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{8}
+	return file_rates_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NodeGroup) GetNodes() string {
@@ -864,7 +909,7 @@ type GpuCount struct {
 
 func (x *GpuCount) Reset() {
 	*x = GpuCount{}
-	mi := &file_rates_proto_msgTypes[9]
+	mi := &file_rates_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +921,7 @@ func (x *GpuCount) String() string {
 func (*GpuCount) ProtoMessage() {}
 
 func (x *GpuCount) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[9]
+	mi := &file_rates_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +934,7 @@ func (x *GpuCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GpuCount.ProtoReflect.Descriptor instead.
 func (*GpuCount) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{9}
+	return file_rates_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GpuCount) GetType() string {
@@ -919,7 +964,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_rates_proto_msgTypes[10]
+	mi := &file_rates_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +976,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[10]
+	mi := &file_rates_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +989,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{10}
+	return file_rates_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Resource) GetId() uint32 {
@@ -971,7 +1016,7 @@ type Property struct {
 
 func (x *Property) Reset() {
 	*x = Property{}
-	mi := &file_rates_proto_msgTypes[11]
+	mi := &file_rates_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1028,7 @@ func (x *Property) String() string {
 func (*Property) ProtoMessage() {}
 
 func (x *Property) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[11]
+	mi := &file_rates_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1041,7 @@ func (x *Property) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Property.ProtoReflect.Descriptor instead.
 func (*Property) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{11}
+	return file_rates_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Property) GetName() string {
@@ -1022,7 +1067,7 @@ type Associations struct {
 
 func (x *Associations) Reset() {
 	*x = Associations{}
-	mi := &file_rates_proto_msgTypes[12]
+	mi := &file_rates_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1079,7 @@ func (x *Associations) String() string {
 func (*Associations) ProtoMessage() {}
 
 func (x *Associations) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[12]
+	mi := &file_rates_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1092,7 @@ func (x *Associations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Associations.ProtoReflect.Descriptor instead.
 func (*Associations) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{12}
+	return file_rates_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Associations) GetAssociations() []*Association {
@@ -1076,7 +1121,7 @@ type Association struct {
 
 func (x *Association) Reset() {
 	*x = Association{}
-	mi := &file_rates_proto_msgTypes[13]
+	mi := &file_rates_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1133,7 @@ func (x *Association) String() string {
 func (*Association) ProtoMessage() {}
 
 func (x *Association) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[13]
+	mi := &file_rates_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1146,7 @@ func (x *Association) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Association.ProtoReflect.Descriptor instead.
 func (*Association) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{13}
+	return file_rates_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Association) GetAccount() string {
@@ -1162,7 +1207,7 @@ type QosList struct {
 
 func (x *QosList) Reset() {
 	*x = QosList{}
-	mi := &file_rates_proto_msgTypes[14]
+	mi := &file_rates_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1219,7 @@ func (x *QosList) String() string {
 func (*QosList) ProtoMessage() {}
 
 func (x *QosList) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[14]
+	mi := &file_rates_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1232,7 @@ func (x *QosList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QosList.ProtoReflect.Descriptor instead.
 func (*QosList) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{14}
+	return file_rates_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *QosList) GetQos() []*Qos {
@@ -1208,7 +1253,7 @@ type Qos struct {
 
 func (x *Qos) Reset() {
 	*x = Qos{}
-	mi := &file_rates_proto_msgTypes[15]
+	mi := &file_rates_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1265,7 @@ func (x *Qos) String() string {
 func (*Qos) ProtoMessage() {}
 
 func (x *Qos) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[15]
+	mi := &file_rates_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1278,7 @@ func (x *Qos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Qos.ProtoReflect.Descriptor instead.
 func (*Qos) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{15}
+	return file_rates_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Qos) GetName() string {
@@ -1273,7 +1318,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_rates_proto_msgTypes[16]
+	mi := &file_rates_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1330,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[16]
+	mi := &file_rates_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1343,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{16}
+	return file_rates_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Limits) GetMaxWall() int64 {
@@ -1345,7 +1390,7 @@ type People struct {
 
 func (x *People) Reset() {
 	*x = People{}
-	mi := &file_rates_proto_msgTypes[17]
+	mi := &file_rates_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1402,7 @@ func (x *People) String() string {
 func (*People) ProtoMessage() {}
 
 func (x *People) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[17]
+	mi := &file_rates_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1415,7 @@ func (x *People) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use People.ProtoReflect.Descriptor instead.
 func (*People) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{17}
+	return file_rates_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *People) GetMemberships() []*Membership {
@@ -1400,7 +1445,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_rates_proto_msgTypes[18]
+	mi := &file_rates_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1457,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[18]
+	mi := &file_rates_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1470,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{18}
+	return file_rates_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Membership) GetScope() string {
@@ -1486,7 +1531,7 @@ type Awards struct {
 
 func (x *Awards) Reset() {
 	*x = Awards{}
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1543,7 @@ func (x *Awards) String() string {
 func (*Awards) ProtoMessage() {}
 
 func (x *Awards) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1556,7 @@ func (x *Awards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Awards.ProtoReflect.Descriptor instead.
 func (*Awards) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{19}
+	return file_rates_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Awards) GetAwards() []*Award {
@@ -1546,7 +1591,7 @@ type Award struct {
 
 func (x *Award) Reset() {
 	*x = Award{}
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1558,7 +1603,7 @@ func (x *Award) String() string {
 func (*Award) ProtoMessage() {}
 
 func (x *Award) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1571,7 +1616,7 @@ func (x *Award) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Award.ProtoReflect.Descriptor instead.
 func (*Award) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{20}
+	return file_rates_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Award) GetName() string {
@@ -1667,21 +1712,23 @@ const file_rates_proto_rawDesc = "" +
 	"\fassociations\x18\b \x01(\v2\x17.sluice.v1.AssociationsR\fassociations\x12$\n" +
 	"\x03qos\x18\t \x01(\v2\x12.sluice.v1.QosListR\x03qos\x12\x1a\n" +
 	"\bcorrects\x18\n" +
-	" \x01(\x03R\bcorrects\"\x99\x01\n" +
+	" \x01(\x03R\bcorrects\"\\\n" +
 	"\aWeights\x124\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x14.sluice.v1.PartitionR\n" +
 	"partitions\x12\x1b\n" +
-	"\tgpus_only\x18\x02 \x01(\bR\bgpusOnly\x12;\n" +
-	"\rinferred_mode\x18\x03 \x01(\x0e2\x16.sluice.v1.BillingModeR\finferredMode\"\xca\x01\n" +
+	"\tgpus_only\x18\x02 \x01(\bR\bgpusOnly\"\xe1\x01\n" +
 	"\tPartition\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\aweights\x18\x02 \x03(\v2\x11.sluice.v1.WeightR\aweights\x12\x14\n" +
 	"\x05nodes\x18\x03 \x01(\tR\x05nodes\x12\x19\n" +
 	"\bmax_time\x18\x04 \x01(\x03R\amaxTime\x12\x1c\n" +
 	"\texclusive\x18\x05 \x01(\bR\texclusive\x12\x10\n" +
-	"\x03qos\x18\x06 \x01(\tR\x03qos\x12\x1b\n" +
-	"\tgpus_only\x18\a \x01(\bR\bgpusOnly\"2\n" +
+	"\x03qos\x18\x06 \x01(\tR\x03qos\x122\n" +
+	"\tinference\x18\a \x01(\v2\x14.sluice.v1.InferenceR\tinference\"T\n" +
+	"\tInference\x12*\n" +
+	"\x04mode\x18\x01 \x01(\x0e2\x16.sluice.v1.BillingModeR\x04mode\x12\x1b\n" +
+	"\tgpus_only\x18\x02 \x01(\bR\bgpusOnly\"2\n" +
 	"\x06Weight\x12\x12\n" +
 	"\x04tres\x18\x01 \x01(\tR\x04tres\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value\"\xc5\x02\n" +
@@ -1789,7 +1836,7 @@ func file_rates_proto_rawDescGZIP() []byte {
 }
 
 var file_rates_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_rates_proto_goTypes = []any{
 	(Origin)(0),          // 0: sluice.v1.Origin
 	(BillingMode)(0),     // 1: sluice.v1.BillingMode
@@ -1798,52 +1845,54 @@ var file_rates_proto_goTypes = []any{
 	(*Snapshot)(nil),     // 4: sluice.v1.Snapshot
 	(*Weights)(nil),      // 5: sluice.v1.Weights
 	(*Partition)(nil),    // 6: sluice.v1.Partition
-	(*Weight)(nil),       // 7: sluice.v1.Weight
-	(*Flags)(nil),        // 8: sluice.v1.Flags
-	(*Nodes)(nil),        // 9: sluice.v1.Nodes
-	(*NodeGroup)(nil),    // 10: sluice.v1.NodeGroup
-	(*GpuCount)(nil),     // 11: sluice.v1.GpuCount
-	(*Resource)(nil),     // 12: sluice.v1.Resource
-	(*Property)(nil),     // 13: sluice.v1.Property
-	(*Associations)(nil), // 14: sluice.v1.Associations
-	(*Association)(nil),  // 15: sluice.v1.Association
-	(*QosList)(nil),      // 16: sluice.v1.QosList
-	(*Qos)(nil),          // 17: sluice.v1.Qos
-	(*Limits)(nil),       // 18: sluice.v1.Limits
-	(*People)(nil),       // 19: sluice.v1.People
-	(*Membership)(nil),   // 20: sluice.v1.Membership
-	(*Awards)(nil),       // 21: sluice.v1.Awards
-	(*Award)(nil),        // 22: sluice.v1.Award
+	(*Inference)(nil),    // 7: sluice.v1.Inference
+	(*Weight)(nil),       // 8: sluice.v1.Weight
+	(*Flags)(nil),        // 9: sluice.v1.Flags
+	(*Nodes)(nil),        // 10: sluice.v1.Nodes
+	(*NodeGroup)(nil),    // 11: sluice.v1.NodeGroup
+	(*GpuCount)(nil),     // 12: sluice.v1.GpuCount
+	(*Resource)(nil),     // 13: sluice.v1.Resource
+	(*Property)(nil),     // 14: sluice.v1.Property
+	(*Associations)(nil), // 15: sluice.v1.Associations
+	(*Association)(nil),  // 16: sluice.v1.Association
+	(*QosList)(nil),      // 17: sluice.v1.QosList
+	(*Qos)(nil),          // 18: sluice.v1.Qos
+	(*Limits)(nil),       // 19: sluice.v1.Limits
+	(*People)(nil),       // 20: sluice.v1.People
+	(*Membership)(nil),   // 21: sluice.v1.Membership
+	(*Awards)(nil),       // 22: sluice.v1.Awards
+	(*Award)(nil),        // 23: sluice.v1.Award
 }
 var file_rates_proto_depIdxs = []int32{
 	4,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
-	19, // 1: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
-	21, // 2: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
+	20, // 1: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
+	22, // 2: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
 	0,  // 3: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
 	5,  // 4: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
-	8,  // 5: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
-	9,  // 6: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
-	14, // 7: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
-	16, // 8: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
+	9,  // 5: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
+	10, // 6: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
+	15, // 7: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
+	17, // 8: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
 	6,  // 9: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
-	1,  // 10: sluice.v1.Weights.inferred_mode:type_name -> sluice.v1.BillingMode
-	7,  // 11: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
-	1,  // 12: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
-	10, // 13: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
-	12, // 14: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
-	11, // 15: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	13, // 16: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	15, // 17: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	18, // 18: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	17, // 19: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	18, // 20: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	20, // 21: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	22, // 22: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	8,  // 10: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
+	7,  // 11: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
+	1,  // 12: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
+	1,  // 13: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
+	11, // 14: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
+	13, // 15: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
+	12, // 16: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
+	14, // 17: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	16, // 18: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	19, // 19: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	18, // 20: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	19, // 21: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	21, // 22: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	23, // 23: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }
@@ -1859,7 +1908,7 @@ func file_rates_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rates_proto_rawDesc), len(file_rates_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

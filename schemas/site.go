@@ -53,6 +53,8 @@ type Settings struct {
 	Scaling           []Scaling      `yaml:"scaling,omitempty"`
 	Groups            []Contribution `yaml:"groups,omitempty"`
 	Limits            []Policy       `yaml:"limits,omitempty"`
+	// Downtimes explain periods with few jobs, which `check` would take for gaps.
+	Downtimes []Span `yaml:"downtimes,omitempty"`
 }
 
 // Span is the time in which an entry holds: from Since, inclusive, to Until.

@@ -129,6 +129,9 @@ func (s Settings) Validate() error {
 	for i, group := range s.Groups {
 		f.require(group.Group != "", f.entry("groups", i, group.Span, zone)+": group is missing")
 	}
+	for i, downtime := range s.Downtimes {
+		f.entry("downtimes", i, downtime, zone)
+	}
 	for i, policy := range s.Limits {
 		key := f.entry("limits", i, policy.Span, zone)
 		f.require(policy.Name != "", key+": name is missing")

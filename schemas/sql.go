@@ -114,8 +114,8 @@ func (t Topology) macros() template.FuncMap {
 			for _, code := range NoteCodes {
 				codes = append(codes, "'"+code.Code+"'")
 			}
-			return fmt.Sprintf("arrayMap(bit -> [%s][bit + 1], bitPositionsToArray(bitOr(r.note_bits, "+
-				"if(r.reach > r.proven_until AND r.last_scrape > r.reach, %d, 0))))", strings.Join(codes, ", "), NoteOpenPastLimit)
+			return fmt.Sprintf("arrayMap(bit -> [%s][bit + 1], bitPositionsToArray(r.current_notes))", strings.Join(codes, ", "))
 		},
+		"openPastLimit": func() Notes { return NoteOpenPastLimit },
 	}
 }

@@ -23,8 +23,9 @@ func (p *Price) charge() {
 func (p *Price) chargeGPUs() schemas.Notes {
 	gpus := float64(countOf(p.Holdings))
 	weights := p.Epoch.Weights.GetWeights()
-	mode := p.Epoch.BillingMode()
-	if p.Epoch.Weights.GetOrigin() == schemas.Origin_ORIGIN_INFERRED && !p.Epoch.BillingIsGPU {
+	partition := p.Epoch.Partition(p.claim.Partition)
+	mode := p.Epoch.BillingMode(partition)
+	if partition.GetInference() != nil && !p.Epoch.BillingIsGPU {
 		p.Notes |= schemas.NoteInferredRates
 	}
 	if mode == schemas.BillingMode_BILLING_MODE_GPU_COUNT {
@@ -36,14 +37,13 @@ func (p *Price) chargeGPUs() schemas.Notes {
 		}
 		return 0
 	}
-	partition := p.Epoch.Partition(p.claim.Partition)
 	switch {
 	case p.Billing == nil:
 		return schemas.NoteNoBilling
 	case partition == nil:
 		return schemas.NoteNoRates
 	}
-	gpusOnly := weights.GpusOnly || partition.GpusOnly
+	gpusOnly := weights.GpusOnly || partition.Inference.GetGpusOnly()
 	terms, complete := p.terms(partition, gpusOnly)
 	bill, decided := settle(terms, mode, *p.Billing)
 	bill.Partition = partition
@@ -99,8 +99,8 @@ func (p *Price) terms(partition *schemas.Partition, gpusOnly bool) (terms []Term
 		if typed != nil {
 			add(typed, float64(holding.Count))
 		}
-		// In a list of GPU weights, the row without a type is for the other GPUs.
-		if untyped != nil && (typed == nil || !p.Epoch.Weights.Weights.GpusOnly) {
+		// Slurm applies both. In a CSV or an inference, the untyped weight is for the other GPUs.
+		if untyped != nil && (typed == nil || !gpusOnly && partition.Inference == nil) {
 			add(untyped, float64(holding.Count))
 		}
 		complete = complete && (typed != nil || untyped != nil)

@@ -82,6 +82,10 @@ func weightRows(epoch *rates.Epoch) []weightRow {
 	var rows []weightRow
 	named := map[string]rgu.GPU{}
 	for _, partition := range epoch.Weights.GetWeights().GetPartitions() {
+		origin := epoch.Weights.Origin
+		if origin == schemas.Origin_ORIGIN_INFERRED && partition.Inference == nil {
+			origin = schemas.Origin_ORIGIN_FILE // carried over from the real weights
+		}
 		for _, weight := range partition.Weights {
 			label, typed := strings.CutPrefix(weight.Tres, schemas.TRESTypedGPU)
 			if _, found := named[label]; typed && !found {
@@ -89,7 +93,7 @@ func weightRows(epoch *rates.Epoch) []weightRow {
 			}
 			rows = append(rows, weightRow{
 				partition.Name, weight.Tres, weight.Value, named[label].Model, named[label].RGU,
-				epoch.BillingMode().Word(), epoch.Weights.Origin.Word(),
+				epoch.BillingMode(partition).Word(), origin.Word(),
 			})
 		}
 	}

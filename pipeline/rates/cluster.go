@@ -144,13 +144,14 @@ func (e *Epoch) Partition(name string) *schemas.Partition {
 	return general
 }
 
-// BillingMode returns how the cluster combined its weights.
-func (e *Epoch) BillingMode() schemas.BillingMode {
-	if e.BillingIsGPU {
+// BillingMode returns how a partition, which may be nil, combined its weights.
+func (e *Epoch) BillingMode(partition *schemas.Partition) schemas.BillingMode {
+	switch {
+	case e.BillingIsGPU:
 		return schemas.BillingMode_BILLING_MODE_GPU_COUNT
+	case partition.GetInference() != nil:
+		return partition.Inference.Mode
+	default:
+		return e.Flags.GetFlags().GetBillingMode()
 	}
-	if inferred := e.Weights.GetWeights().GetInferredMode(); inferred != schemas.BillingMode_BILLING_MODE_UNKNOWN {
-		return inferred
-	}
-	return e.Flags.GetFlags().GetBillingMode()
 }

@@ -85,7 +85,7 @@ func (h *History) apply(revision uint64, event *schemas.RatesEvent, eachHost Eac
 // pricingKeys leaves out the settings that only shape reports, so that a change
 // of those re-prices nothing.
 func pricingKeys(s schemas.Settings) string {
-	s.Scheduler, s.Domain, s.Accounts, s.Groups, s.Limits = "", "", nil, nil, nil
+	s.Scheduler, s.Domain, s.Accounts, s.Groups, s.Limits, s.Downtimes = "", "", nil, nil, nil, nil
 	if s.BillingIsGPUUntil == "" && len(s.GPUs)+len(s.Scaling) == 0 {
 		s.Timezone = ""
 	}

@@ -12,6 +12,7 @@ SELECT
     *,
     CAST(transform(cluster, scraped_clusters.1, scraped_clusters.2, toDateTime(0, 'UTC')) AS DateTime('UTC')) AS last_scrape,
     greatest(proven_until, least(reach, last_scrape)) AS until,
+    toUInt32(bitOr(note_bits, if(reach > proven_until AND last_scrape > reach, {{openPastLimit}}, 0))) AS current_notes,
     toUInt32(if(start_time = 0, 0, greatest(0, toInt64(until) - toInt64(start_time) - suspended))) AS elapsed
 FROM runs FINAL;
 
