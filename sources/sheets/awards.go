@@ -1,0 +1,112 @@
+package sheets
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+const (
+	awardAccount = iota + 1
+	awardSARCGroup
+	awardName
+	awardAccounts
+	awardCluster
+	awardStart
+	awardEnd
+	awardRGU
+	awardGPU
+	awardCPU
+	awardMeasure
+	awardKind
+)
+
+var awardColumns = input.Columns{
+	"account": awardAccount, "groupname": awardSARCGroup, "group": awardAccount, "award": awardName, "name": awardName,
+	"accounts": awardAccounts, "cluster": awardCluster, "clustername": awardCluster,
+	"start": awardStart, "startdate": awardStart, "from": awardStart, "since": awardStart,
+	"end": awardEnd, "enddate": awardEnd, "to": awardEnd, "until": awardEnd,
+	"rguyear": awardRGU, "rguyears": awardRGU, "gpuyear": awardGPU, "gpuyears": awardGPU,
+	"cpuyear": awardCPU, "cpuyears": awardCPU, "coreyear": awardCPU, "coreyears": awardCPU,
+	"measure": awardMeasure, "kind": awardKind, "mode": awardKind,
+}
+
+const awardsHeader = "account,cluster,start,end,rgu_years,gpu_years,core_years,measure,kind"
+
+// ReadAwards reads a table of awards, under our column names or SARC's. A row
+// gives an award for each resource that it has an amount of, so rows of storage
+// give none. The date in end is the first that is left out.
+func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
+	awards, hasAmounts := &schemas.Awards{}, true
+	err := eachRow(r, opts, awardsHeader, awardColumns, []int{awardStart, awardEnd}, func(r *row) {
+		hasAmounts = r.Has(awardRGU) || r.Has(awardGPU) || r.Has(awardCPU)
+		for i, resource := range []string{"rgu", "gpu", "cpu"} {
+			if column := awardRGU + i; !r.empty(column) {
+				if years := r.number(column); years > 0 {
+					awards.Awards = append(awards.Awards, r.award(resource, years))
+				}
+			}
+		}
+	})
+	if err == nil && !hasAmounts {
+		err = errors.New("no column of amounts: name one rgu_years, gpu_years or core_years")
+	}
+	if err != nil {
+		return nil, opts.Wrap(err)
+	}
+	slices.SortStableFunc(awards.Awards, func(a, b *schemas.Award) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Start, b.Start))
+	})
+	return awards, nil
+}
+
+func (r *row) award(resource string, years float64) *schemas.Award {
+	accounts := strings.FieldsFunc(cmp.Or(r.Keep(awardAccount), r.Keep(awardSARCGroup))+" "+r.Keep(awardAccounts), func(c rune) bool { return strings.ContainsRune(" ,;|", c) })
+	award := &schemas.Award{
+		Name: r.Keep(awardName), Cluster: r.Keep(awardCluster), Start: r.instant(awardStart), End: r.instant(awardEnd), Resource: resource, Years: years,
+		Billed: r.choice(awardMeasure, "held", "billed"), Average: r.choice(awardKind, "budget", "average"),
+	}
+	// SARC's files give the Alliance's awards: so many GPUs on average, whatever the period.
+	if r.Has(awardSARCGroup) && (award.Average || r.empty(awardKind)) {
+		award.Average, award.Years = true, years*calendarYears(award.Start, award.End)
+	}
+	if award.Name == "" && len(accounts) > 0 {
+		award.Name = accounts[0]
+	}
+	slices.Sort(accounts)
+	award.Accounts = slices.DeleteFunc(slices.Compact(accounts), func(account string) bool { return account == award.Name })
+	switch {
+	case award.Name == "":
+		r.fail("an award needs an account")
+	case award.Start == 0 || award.End == 0:
+		r.fail("an award needs a start and an end")
+	case award.End <= award.Start:
+		r.fail("the end, %s, is not after the start", r.Cell(awardEnd))
+	}
+	return award
+}
+
+// calendarYears makes a year from one date to the same date 1, leap or not.
+func calendarYears(start, end int64) float64 {
+	const day = 24 * 60 * 60
+	from := time.Unix(start, 0).UTC()
+	whole := int(math.Round(float64(end-start) / (365.25 * day)))
+	days := math.Round(float64(end-from.AddDate(whole, 0, 0).Unix()) / day)
+	return float64(whole) + days/365
+}
+
+// choice reports whether a cell has the word other; an empty one has usual.
+func (r *row) choice(column int, usual, other string) bool {
+	word := strings.ToLower(r.Cell(column))
+	if !r.empty(column) && word != usual && word != other {
+		r.fail("%.40q is neither %s nor %s", r.Cell(column), usual, other)
+	}
+	return word == other
+}

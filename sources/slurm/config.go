@@ -1,0 +1,339 @@
+package slurm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources/hostlist"
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+// pairs are the settings of a node, a partition or the cluster, by lower-case key.
+type pairs map[string]string
+
+// first returns the value of the first of some synonyms that is set.
+func (p pairs) first(keys ...string) string {
+	for _, key := range keys {
+		if value := p[key]; value != "" && value != "(null)" && value != "N/A" {
+			return value
+		}
+	}
+	return ""
+}
+
+// count returns a whole number, or otherwise if none of the keys is set.
+func (p pairs) count(otherwise int64, keys ...string) (int64, error) {
+	text := p.first(keys...)
+	if text == "" {
+		return otherwise, nil
+	}
+	n, ok := input.Digits(text)
+	if !ok || n > math.MaxInt32 {
+		return 0, fmt.Errorf("%s=%.40s: %w", keys[0], text, errNotNumber)
+	}
+	return n, nil
+}
+
+// Config gathers a configuration from several files or commands. The zero
+// value is empty.
+type Config struct {
+	cluster pairs
+	// whole says that cluster is all of the configuration, so defaults hold.
+	whole bool
+	// partial says that an Include could not be followed.
+	partial    bool
+	nodes      map[string]*nodeKind
+	sets       map[string]pairs
+	partitions map[string]*schemas.Partition
+	// expanded counts the names that hostlists have given.
+	expanded int
+	// The state of slurm.conf's DEFAULT and Include lines.
+	nodeDefaults, partitionDefaults pairs
+	includes, includedBytes         int
+}
+
+// nodeKind is what the nodes of one line have in common.
+type nodeKind struct {
+	group    *schemas.NodeGroup
+	features []string
+	// key is the same for kinds whose groups are alike.
+	key string
+}
+
+func (c *Config) init() {
+	if c.cluster == nil {
+		c.cluster, c.nodeDefaults, c.partitionDefaults = pairs{}, pairs{}, pairs{}
+		c.nodes, c.sets, c.partitions = map[string]*nodeKind{}, map[string]pairs{}, map[string]*schemas.Partition{}
+	}
+}
+
+// maxExpandedHosts bounds the work on one configuration. It allows 400
+// partitions, all different, of 20,000 nodes each.
+const maxExpandedHosts = 8 * hostlist.MaxHosts
+
+func (c *Config) spend(hosts int) error {
+	if c.expanded += hosts; c.expanded > maxExpandedHosts || len(c.nodes) > hostlist.MaxHosts {
+		return fmt.Errorf("more than %d nodes, or hostlists that expand to more than %d names", hostlist.MaxHosts, maxExpandedHosts)
+	}
+	return nil
+}
+
+func (c *Config) addNodes(p pairs) error {
+	if strings.HasPrefix(strings.ToUpper(p["state"]), "FUTURE") {
+		return nil
+	}
+	cpus, cpuErr := nodeCPUs(p)
+	memory, memoryErr := p.count(0, "realmemory")
+	gpus, gresErr := parseGres(p.first("gres"))
+	names, namesErr := hostlist.Expand(p["nodename"])
+	configured, tresErr := parseTRES(p.first("cfgtres"))
+	if err := cmp.Or(cpuErr, memoryErr, gresErr, namesErr, tresErr, c.spend(len(names))); err != nil {
+		return fmt.Errorf("node %.80s: %w", p["nodename"], err)
+	}
+	for name, count := range schemas.EachTRES(configured) {
+		if name == schemas.TRESCPU { // without the cores kept for the system
+			cpus = int64(count)
+		}
+	}
+	kind := &nodeKind{
+		group:    &schemas.NodeGroup{Cpus: uint32(cpus), MemMib: uint64(memory), Gpus: gpus, GpusTracked: hasGPU(configured)},
+		features: strings.Split(p.first("features", "availablefeatures"), ","),
+	}
+	key, err := kind.group.MarshalVT()
+	kind.key = string(key)
+	for _, name := range names {
+		c.nodes[name] = kind
+	}
+	return err
+}
+
+// nodeCPUs returns the CPUs that jobs can have, or 0 if the settings do not say.
+func nodeCPUs(p pairs) (int64, error) {
+	stated, statedErr := p.count(0, "cpus", "cputot")
+	boards, boardsErr := p.count(1, "boards")
+	perBoard, perBoardErr := p.count(1, "socketsperboard")
+	sockets, socketsErr := p.count(boards*perBoard, "sockets")
+	cores, coresErr := p.count(1, "corespersocket")
+	threads, threadsErr := p.count(1, "threadspercore")
+	kept, keptErr := p.count(0, "corespeccount")
+	product := float64(sockets) * float64(cores) * float64(threads)
+	if stated == 0 && product <= math.MaxInt32 && p.first("sockets", "socketsperboard", "corespersocket") != "" {
+		stated = int64(product)
+	}
+	if float64(stated) == product {
+		kept *= threads
+	}
+	return max(stated-kept, 0), cmp.Or(statedErr, boardsErr, perBoardErr, socketsErr, coresErr, threadsErr, keptErr)
+}
+
+func (c *Config) addPartition(p pairs) error {
+	name := p["partitionname"]
+	if name == "" {
+		return errors.New("a partition has no name")
+	}
+	if c.partitions[name] != nil { // Slurm ignores a second one
+		return nil
+	}
+	weights, weightsErr := parseWeights(p.first("tresbillingweights"))
+	maxTime, timeErr := parseSetTime(p.first("maxtime"))
+	if err := cmp.Or(weightsErr, timeErr); err != nil {
+		return fmt.Errorf("partition %.80s: %w", name, err)
+	}
+	c.partitions[name] = &schemas.Partition{
+		Name: name, Weights: weights, Nodes: p.first("nodes"), MaxTime: (maxTime + 59) / 60 * 60, Qos: p.first("qos"),
+		Exclusive: strings.EqualFold(p.first("oversubscribe", "shared"), "EXCLUSIVE") || strings.EqualFold(p["exclusive"], "NODE"),
+	}
+	return nil
+}
+
+// parseWeights reads TRESBillingWeights. A unit divides the weight.
+func parseWeights(text string) ([]*schemas.Weight, error) {
+	values := map[string]float64{}
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		name, amount, _ := strings.Cut(item, "=")
+		name, amount = tresName(strings.TrimSpace(name)), strings.TrimSpace(amount)
+		// Slurm reads only the first letter of a unit, as in "GB".
+		number := strings.TrimRightFunc(amount, func(r rune) bool { return r > '9' })
+		unit, power := cutUnit(amount[len(number):min(len(number)+1, len(amount))])
+		value, err := strconv.ParseFloat(number, 64)
+		if err != nil || unit != "" || value < 0 || name == "" {
+			return nil, fmt.Errorf("TRESBillingWeights: %.60q is not a name, '=' and a number with an optional K, M, G, T or P", item)
+		}
+		if countsMiB(name) {
+			power = max(power-2, 0)
+		}
+		values[name] = math.Ldexp(value, -10*power)
+	}
+	return SortedWeights(values), nil
+}
+
+// SortedWeights returns weights in the order that snapshots keep.
+func SortedWeights(values map[string]float64) []*schemas.Weight {
+	var weights []*schemas.Weight
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		weights = append(weights, &schemas.Weight{Tres: name, Value: values[name]})
+	}
+	return weights
+}
+
+// parseSetTime reads a time as people set it in Slurm: minutes, m:s, h:m:s, d-h,
+// d-h:m or d-h:m:s. It returns seconds, and 0 for no limit.
+func parseSetTime(text string) (int64, error) {
+	if unlimited(text) || text == "-1" {
+		return 0, nil
+	}
+	parts := strings.Split(strings.Replace(text, "-", ":", 1), ":")
+	units := []int64{60, 1}
+	if strings.Contains(text, "-") {
+		units = []int64{86400, 3600, 60, 1}
+	} else if len(parts) > 2 {
+		units = []int64{3600, 60, 1}
+	}
+	seconds := int64(0)
+	for i, part := range parts {
+		n, ok := input.Digits(part)
+		if !ok || i >= len(units) || n > math.MaxInt32 {
+			return 0, fmt.Errorf("%.40q is not a time such as 90 or 7-00:00:00", text)
+		}
+		seconds += n * units[i]
+	}
+	return seconds, nil
+}
+
+// Snapshot returns what has been read, in canonical form. Parts that the input
+// said nothing of are nil.
+func (c *Config) Snapshot() (*schemas.Snapshot, error) {
+	snapshot := &schemas.Snapshot{}
+	if len(c.nodes) > 0 {
+		snapshot.Nodes = &schemas.Nodes{Groups: c.nodeGroups()}
+	}
+	resolved := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(c.partitions)) {
+		partition := c.partitions[name]
+		if _, known := resolved[partition.Nodes]; !known {
+			names, err := c.resolve(partition.Nodes, true)
+			if err != nil {
+				return nil, fmt.Errorf("partition %.80s: %w", name, err)
+			}
+			resolved[partition.Nodes] = hostlist.Compress(names)
+		}
+		partition.Nodes = resolved[partition.Nodes]
+		partition.Exclusive = partition.Exclusive || strings.EqualFold(c.cluster["selecttype"], "select/linear")
+		if snapshot.Weights == nil {
+			snapshot.Weights = &schemas.Weights{}
+		}
+		snapshot.Weights.Partitions = append(snapshot.Weights.Partitions, partition)
+	}
+	var err error
+	if _, stated := c.cluster["priorityflags"]; c.whole && (!c.partial || stated) {
+		snapshot.Flags, err = c.flags()
+	}
+	return snapshot, err
+}
+
+func (c *Config) nodeGroups() []*schemas.NodeGroup {
+	alike := map[string][]string{}
+	for name, kind := range c.nodes {
+		alike[kind.key] = append(alike[kind.key], name)
+	}
+	var groups []*schemas.NodeGroup
+	for _, names := range alike {
+		group := c.nodes[names[0]].group
+		group.Nodes = hostlist.Compress(names)
+		groups = append(groups, group)
+	}
+	slices.SortFunc(groups, func(a, b *schemas.NodeGroup) int { return strings.Compare(a.Nodes, b.Nodes) })
+	return groups
+}
+
+// resolve returns the names in a list that may have ALL, feature{...} and, if
+// withSets, node sets.
+func (c *Config) resolve(list string, withSets bool) ([]string, error) {
+	items, err := hostlist.Expand(list)
+	if err = cmp.Or(err, c.spend(len(items))); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, item := range items {
+		var found []string
+		if set, isSet := c.sets[item]; isSet && withSets {
+			found, err = c.resolve(set["nodes"], false)
+			if feature := set.first("features"); err == nil && feature != "" {
+				names = append(names, c.nodesWith(feature)...)
+			}
+		} else if feature, isFeature := strings.CutPrefix(item, "feature{"); isFeature {
+			found = c.nodesWith(strings.TrimSuffix(feature, "}"))
+		} else if strings.EqualFold(item, "ALL") {
+			found = c.nodesWith("")
+		} else {
+			found = []string{item}
+		}
+		if err = cmp.Or(err, c.spend(0)); err != nil {
+			return nil, err
+		}
+		names = append(names, found...)
+	}
+	return names, nil
+}
+
+// nodesWith returns the nodes that have a feature, or all for "".
+func (c *Config) nodesWith(feature string) (names []string) {
+	c.expanded += len(c.nodes) / 16
+	for name, kind := range c.nodes {
+		if feature == "" || slices.Contains(kind.features, feature) {
+			names = append(names, name)
+		}
+	}
+	c.expanded += len(names)
+	return names
+}
+
+func (c *Config) flags() (*schemas.Flags, error) {
+	words := strings.Split(strings.ToUpper(strings.ReplaceAll(c.cluster["priorityflags"], " ", "")), ",")
+	flags := &schemas.Flags{BillingMode: schemas.BillingMode_BILLING_MODE_SUM, DepthOblivious: slices.Contains(words, "DEPTH_OBLIVIOUS")}
+	flags.NoFairTree = flags.DepthOblivious || slices.Contains(words, "NO_FAIR_TREE")
+	if slices.Contains(words, "MAX_TRES_GRES") {
+		flags.BillingMode = schemas.BillingMode_BILLING_MODE_MAX_TRES_GRES
+	} else if slices.Contains(words, "MAX_TRES") {
+		flags.BillingMode = schemas.BillingMode_BILLING_MODE_MAX_TRES
+	}
+	flags.TracksGpus = hasGPU(strings.ReplaceAll(strings.ToLower(c.cluster["accountingstoragetres"]), ",", "=,"))
+	if period := strings.ToUpper(c.cluster.first("priorityusageresetperiod")); period != "NONE" {
+		flags.UsageResetPeriod = period
+	}
+	dampening, dampeningErr := c.cluster.count(1, "fairsharedampeningfactor")
+	halfLife, halfLifeErr := parseSetTime(cmp.Or(c.cluster.first("prioritydecayhalflife"), "7-0"))
+	period, periodErr := parseSetTime(cmp.Or(c.cluster.first("prioritycalcperiod"), "5"))
+	flags.DampeningFactor, flags.HalfLife, flags.CalcPeriod = float64(dampening), halfLife, period
+	return flags, cmp.Or(dampeningErr, halfLifeErr, periodErr)
+}
+
+// ErrNoConfig says that an input has nothing that a snapshot holds.
+var ErrNoConfig = errors.New("no partitions, no nodes and no whole configuration")
+
+// snapshotOf returns the snapshot of one input.
+func snapshotOf(opts input.Options, read func(*Config) error) (*schemas.Snapshot, error) {
+	var config Config
+	if err := read(&config); err != nil {
+		return nil, err
+	}
+	snapshot, err := config.Snapshot()
+	if err == nil && snapshot.SizeVT() == 0 {
+		err = ErrNoConfig
+	}
+	if err != nil {
+		return nil, opts.Wrap(err)
+	}
+	snapshot.Source = opts.Name
+	return snapshot, nil
+}

@@ -1,0 +1,212 @@
+package slurm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+// The columns of sacctmgr's tables.
+const (
+	colCluster = iota + 1
+	colAccount
+	colUser
+	colPartition
+	colParent
+	colShare
+	colName
+	colUsageFactor
+	colMaxWall
+	colMaxRunning
+	colMaxSubmitted
+	colTRESPerJob
+	colTRESPerUser
+	colGroupRunning
+	colGroupSubmitted
+	colGroupTRES
+)
+
+var sacctmgrColumns = input.Columns{
+	"cluster": colCluster, "account": colAccount, "user": colUser, "partition": colPartition,
+	"parentname": colParent, "parname": colParent, "share": colShare, "shares": colShare, "fairshare": colShare,
+	"name": colName, "usagefactor": colUsageFactor, "maxwall": colMaxWall, "maxwalldurationperjob": colMaxWall,
+	"maxjobs": colMaxRunning, "maxjobspu": colMaxRunning, "maxjobsperuser": colMaxRunning,
+	"maxsubmit": colMaxSubmitted, "maxsubmitjobs": colMaxSubmitted, "maxsubmitpu": colMaxSubmitted,
+	"maxsubmitjobspu": colMaxSubmitted, "maxsubmitjobsperuser": colMaxSubmitted,
+	"maxtres": colTRESPerJob, "maxtresperjob": colTRESPerJob, "maxtrespu": colTRESPerUser, "maxtresperuser": colTRESPerUser,
+	"grpjobs": colGroupRunning, "grpsubmit": colGroupSubmitted, "grpsubmitjobs": colGroupSubmitted, "grptres": colGroupTRES,
+}
+
+const (
+	assocCommand = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ParentName,Share,MaxJobs,MaxSubmit,MaxWall,MaxTRES,GrpJobs,GrpSubmit,GrpTRES"
+	rootAccount  = "root"
+)
+
+// IsSacctmgr reports whether a line is the header of associations or of QOS.
+func IsSacctmgr(line string) bool {
+	return sacctmgrColumns.IsHeader(line, colAccount, colUser, colShare) || sacctmgrColumns.IsHeader(line, colName, colUsageFactor)
+}
+
+// ReadSacctmgr reads sacctmgr -P show assoc, show qos, or one after the other.
+func ReadSacctmgr(r io.Reader, opts input.Options) (*schemas.Snapshot, error) {
+	text, err := input.ReadAll(r)
+	if err != nil {
+		return nil, opts.Wrap(err)
+	}
+	// Each table is read from a text in which the other's lines are blank.
+	var assoc, qos strings.Builder
+	own, other := &assoc, &qos
+	for line := range strings.Lines(text) {
+		if lower := strings.ToLower(line); strings.Contains(lower, "factor") && IsSacctmgr(line) {
+			own, other = &qos, &assoc
+		} else if strings.Contains(lower, "share") && IsSacctmgr(line) {
+			own, other = &assoc, &qos
+		}
+		own.WriteString(line)
+		other.WriteByte('\n')
+	}
+	snapshot := &schemas.Snapshot{Source: opts.Name}
+	if table, missing := input.NewTable(input.NewScanner(strings.NewReader(assoc.String())), sacctmgrColumns, colAccount, colUser, colShare); missing == nil {
+		snapshot.Associations, err = readAssociations(table, opts.Cluster)
+	}
+	if table, missing := input.NewTable(input.NewScanner(strings.NewReader(qos.String())), sacctmgrColumns, colName, colUsageFactor); missing == nil && err == nil {
+		snapshot.Qos, err = readQos(table)
+	}
+	if err == nil && snapshot.Associations == nil && snapshot.Qos == nil {
+		err = fmt.Errorf("not the output of sacctmgr -P show assoc or show qos; it starts with %s", input.Excerpt(text))
+	}
+	if err != nil {
+		return nil, opts.Wrap(err)
+	}
+	return snapshot, nil
+}
+
+// sacctmgrRow reads the cells of one row, and keeps the first fault.
+type sacctmgrRow struct {
+	*input.Table
+	err error
+}
+
+func newSacctmgrRow(table *input.Table) *sacctmgrRow {
+	if table.Short() {
+		return &sacctmgrRow{table, errors.New("fewer cells than the header has")}
+	}
+	return &sacctmgrRow{table, table.Surplus()}
+}
+
+func (r *sacctmgrRow) count(column int) uint32 {
+	n, ok := input.Whole(cmp.Or(r.Cell(column), "0"))
+	if !ok || n > math.MaxUint32 {
+		r.err = cmp.Or(r.err, r.Fault(column, fmt.Errorf("%.40q is %w", r.Cell(column), errNotNumber)))
+	}
+	return uint32(n)
+}
+
+func (r *sacctmgrRow) tres(column int) string {
+	list, err := parseTRES(r.Keep(column))
+	r.err = cmp.Or(r.err, r.Fault(column, err))
+	return list
+}
+
+func (r *sacctmgrRow) limits(ofUser bool) *schemas.Limits {
+	wall, err := parseSetTime(r.Cell(colMaxWall))
+	r.err = cmp.Or(r.err, r.Fault(colMaxWall, err))
+	limits := &schemas.Limits{
+		MaxWall: wall, MaxRunning: r.count(colMaxRunning), MaxSubmitted: r.count(colMaxSubmitted),
+		MaxTresPerJob: r.tres(colTRESPerJob), MaxTresPerUser: r.tres(colTRESPerUser),
+	}
+	if ofUser { // a user's group is that user alone
+		tighter := func(a, b uint32) uint32 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+		limits.MaxRunning = tighter(limits.MaxRunning, r.count(colGroupRunning))
+		limits.MaxSubmitted = tighter(limits.MaxSubmitted, r.count(colGroupSubmitted))
+		limits.MaxTresPerUser = r.tres(colGroupTRES)
+	}
+	if limits.SizeVT() == 0 {
+		return nil
+	}
+	return limits
+}
+
+func readQos(table *input.Table) (*schemas.QosList, error) {
+	list := &schemas.QosList{}
+	for table.Next() {
+		row := newSacctmgrRow(table)
+		factor, err := strconv.ParseFloat(cmp.Or(strings.Replace(table.Cell(colUsageFactor), ",", ".", 1), "1"), 64)
+		if err != nil || !(factor >= 0 && factor < math.MaxInt32) {
+			row.err = cmp.Or(row.err, fmt.Errorf("UsageFactor %.40q is not a number", table.Cell(colUsageFactor)))
+		}
+		list.Qos = append(list.Qos, &schemas.Qos{Name: table.Keep(colName), UsageFactor: factor, Limits: row.limits(false)})
+		if row.err != nil {
+			return nil, input.AtLine(table.Line, row.err)
+		}
+	}
+	slices.SortStableFunc(list.Qos, func(a, b *schemas.Qos) int { return strings.Compare(a.Name, b.Name) })
+	list.Qos = slices.CompactFunc(list.Qos, func(a, b *schemas.Qos) bool { return a.Name == b.Name })
+	return list, table.Err()
+}
+
+func readAssociations(table *input.Table, cluster string) (*schemas.Associations, error) {
+	var names []string
+	byCluster, depths := map[string][]*schemas.Association{}, map[*schemas.Association]int{}
+	for table.Next() {
+		row := newSacctmgrRow(table)
+		a := &schemas.Association{Account: table.Keep(colAccount), User: table.Keep(colUser), Partition: table.Keep(colPartition)}
+		if a.Limits = row.limits(a.User != ""); a.User == "" {
+			a.Parent = table.Keep(colParent)
+		}
+		// The database's code for "parent" is the largest 32-bit integer.
+		if a.SharesFromParent = strings.EqualFold(table.Cell(colShare), "parent") || table.Cell(colShare) == "2147483647"; !a.SharesFromParent {
+			a.Shares = row.count(colShare)
+		}
+		if row.err != nil {
+			return nil, input.AtLine(table.Line, row.err)
+		}
+		name, raw := table.Keep(colCluster), table.Raw(colAccount)
+		names, byCluster[name], depths[a] = append(names, name), append(byCluster[name], a), len(raw)-len(strings.TrimLeft(raw, " "))
+	}
+	own, err := input.OwnCluster(names, cluster)
+	list := byCluster[own]
+	if err == nil && !table.Has(colParent) {
+		err = inferParents(list, depths)
+	}
+	order := func(a, b *schemas.Association) int {
+		return cmp.Or(strings.Compare(a.Account, b.Account), strings.Compare(a.User, b.User), strings.Compare(a.Partition, b.Partition))
+	}
+	slices.SortStableFunc(list, order)
+	list = slices.CompactFunc(list, func(a, b *schemas.Association) bool { return order(a, b) == 0 })
+	return &schemas.Associations{Associations: list}, cmp.Or(err, table.Err())
+}
+
+// inferParents serves output with no parent column. It follows the indentation
+// of "show assoc tree". Without that, sacctmgr still lists the tree depth first
+// and siblings by name, so a list that is in order and in which every account
+// has users is taken as flat.
+func inferParents(list []*schemas.Association, depths map[*schemas.Association]int) error {
+	indented := slices.ContainsFunc(list, func(a *schemas.Association) bool { return depths[a] != depths[list[0]] })
+	var above []*schemas.Association
+	previous := ""
+	for i, a := range list {
+		if a.User != "" || a.Account == rootAccount {
+			continue
+		}
+		if childless := i+1 < len(list) && list[i+1].User == ""; !indented && (childless || a.Account < previous) {
+			return fmt.Errorf("accounts seem to be nested (see %.64q), but no column gives their parents; dump them with:\n  %s", a.Account, assocCommand)
+		}
+		for len(above) > 0 && depths[above[len(above)-1]] >= depths[a] {
+			above = above[:len(above)-1]
+		}
+		if a.Parent = rootAccount; len(above) > 0 {
+			a.Parent = above[len(above)-1].Account
+		}
+		above, previous = append(above, a), a.Account
+	}
+	return nil
+}
