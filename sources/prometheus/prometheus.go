@@ -1,0 +1,119 @@
+// Package prometheus asks a Prometheus server what ended runs made of their GPUs,
+// CPUs and memory. It fetches raw samples, since PromQL can neither drop single
+// blank values from a range nor give each job of a query its own times.
+package prometheus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+const queryTimeout = 3 * time.Minute
+
+// Source is one cluster's metrics.
+type Source struct {
+	api      v1.API
+	metrics  [schemas.MetricCount]schemas.ScaledMetric
+	jobLabel model.LabelName
+	// matchers select the cluster's series of all the metrics.
+	matchers string
+	identity string
+}
+
+// New checks the settings. It connects only when the source is used.
+func New(settings schemas.Prometheus) (*Source, error) {
+	if err := settings.Validate(); err != nil {
+		return nil, err
+	}
+	s := &Source{jobLabel: model.LabelName(cmp.Or(settings.JobLabel, "slurmjobid"))}
+	var err error
+	if s.metrics, err = settings.Metrics.Resolve(); err != nil {
+		return nil, err
+	}
+	names := []string{s.metrics[schemas.MetricCPU].Name + counterSuffix}
+	for _, metric := range s.metrics {
+		names = append(names, metric.Name)
+	}
+	s.matchers = fmt.Sprintf("__name__=~%q", strings.Join(names, "|"))
+	for _, label := range slices.Sorted(maps.Keys(settings.Labels)) {
+		s.matchers += fmt.Sprintf(",%s=%q", label, settings.Labels[label])
+	}
+	s.identity = fmt.Sprintln(strings.TrimRight(settings.URL, "/"), s.matchers, s.jobLabel, s.metrics)
+	s.api, err = newAPI(settings)
+	return s, err
+}
+
+// counterSuffix is what newer client libraries add to the name of a counter.
+const counterSuffix = "_total"
+
+// Identity is equal for sources that read the same series in the same way.
+func (s *Source) Identity() string { return s.identity }
+
+// Measure returns a measurement for each run of which enough was seen.
+func (s *Source) Measure(ctx context.Context, runs []schemas.Holding) ([]*schemas.Measurement, error) {
+	var measurements []*schemas.Measurement
+	for _, query := range plan(runs) {
+		if err := s.fetch(ctx, query); err != nil {
+			return nil, fmt.Errorf("asking Prometheus: %w", err)
+		}
+		for _, piece := range query {
+			if piece.to < piece.run.End {
+				continue
+			}
+			if measurement := piece.run.finish(); measurement != nil {
+				measurement.FetchedMs = time.Now().UnixMilli()
+				measurements = append(measurements, measurement)
+			}
+		}
+	}
+	return measurements, nil
+}
+
+// fetch adds the samples of some pieces, in order of their start, to their runs.
+func (s *Source) fetch(ctx context.Context, pieces []piece) error {
+	byJob := map[string][]piece{}
+	from, to := pieces[0].from, pieces[0].to
+	for _, piece := range pieces {
+		id := strconv.FormatUint(piece.run.JobID, 10)
+		byJob[id] = append(byJob[id], piece)
+		to = max(to, piece.to)
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	// The range takes one more second, since Prometheus 3 leaves out its first instant.
+	query := fmt.Sprintf("{%s,%s=~%q}[%ds]", s.matchers, s.jobLabel, strings.Join(slices.Sorted(maps.Keys(byJob)), "|"), to-from+1)
+	answer, warnings, _, err := s.api.Query(ctx, query, time.Unix(to, 0))
+	if err != nil {
+		return err
+	}
+	if len(warnings) > 0 { // how Thanos and remote reads say that a store is missing
+		return fmt.Errorf("the answer may be partial: %s", strings.Join(warnings, "; "))
+	}
+	matrix, ok := answer.(model.Matrix)
+	if !ok {
+		return fmt.Errorf("the answer is a %T, not a matrix", answer)
+	}
+	for _, series := range matrix {
+		name := string(series.Metric[model.MetricNameLabel])
+		for kind, metric := range s.metrics {
+			if name != metric.Name && (kind != schemas.MetricCPU || name != metric.Name+counterSuffix) {
+				continue
+			}
+			for _, piece := range byJob[string(series.Metric[s.jobLabel])] {
+				piece.run.add(kind, metric.Scale, series.Metric, piece.within(series.Values))
+			}
+		}
+	}
+	return nil
+}

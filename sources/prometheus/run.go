@@ -1,0 +1,153 @@
+package prometheus
+
+import (
+	"math"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+const (
+	// dcgmBlank is the lowest of the values by which NVIDIA's DCGM says "unknown".
+	// Those for wider types, 2^47 and up, are above it. Only GPU metrics have
+	// them: bytes and nanoseconds really get that large.
+	dcgmBlank = 0x7FFFFFF0
+	// reach is the longest gap that a sample speaks for: Prometheus's own look-back.
+	reach = 5 * 60 * 1000 // ms
+	// leastCoverage is how much of a run its samples must speak for. A mean over
+	// less could not be applied to all of the run's hours.
+	leastCoverage = 0.75
+	// busyWatts is more than a GPU draws without touching its memory.
+	busyWatts = 100
+)
+
+// run gathers the samples of one run.
+type run struct {
+	schemas.Holding
+	series map[seriesKey]*series
+}
+
+type seriesKey struct {
+	kind   int
+	labels model.Fingerprint
+}
+
+// series is what one GPU, core or node showed of one metric.
+type series struct {
+	tally
+	host model.LabelValue
+	last model.SamplePair
+	seen bool
+}
+
+// tally sums weighted values.
+type tally struct {
+	sum, weight, peak float64
+	covered           model.Time // ms
+}
+
+func (t *tally) add(value, weight float64) {
+	t.sum, t.weight, t.peak = t.sum+value*weight, t.weight+weight, max(t.peak, value)
+}
+
+func (t *tally) merge(other tally) {
+	*t = tally{t.sum + other.sum, t.weight + other.weight, max(t.peak, other.peak), t.covered + other.covered}
+}
+
+// add takes samples of one series, later than any that it took before.
+func (r *run) add(kind int, scale float64, labels model.Metric, samples []model.SamplePair) {
+	if r.series == nil {
+		r.series = map[seriesKey]*series{}
+	}
+	key := seriesKey{kind, labels.Fingerprint()}
+	s := r.series[key]
+	if s == nil {
+		s = &series{host: labels[model.InstanceLabel], last: model.SamplePair{Timestamp: model.TimeFromUnix(r.Start)}}
+		r.series[key] = s
+	}
+	for _, sample := range samples {
+		raw := float64(sample.Value)
+		if math.IsNaN(raw) || math.IsInf(raw, 0) || raw < 0 || kind <= schemas.MetricGPUPower && raw >= dcgmBlank {
+			continue
+		}
+		gap := sample.Timestamp - s.last.Timestamp
+		switch kind {
+		case schemas.MetricCPU:
+			if s.seen && gap > 0 && sample.Value >= s.last.Value { // a counter falls only when it is reset
+				s.add(min(float64(sample.Value-s.last.Value)*scale*1000/float64(gap), 1), float64(gap))
+			}
+		case schemas.MetricGPUPower, schemas.MetricMemory:
+			s.add(raw*scale, 1)
+		default:
+			s.add(min(raw*scale, 1), 1)
+		}
+		s.covered += min(gap, reach)
+		s.last, s.seen = sample, true
+	}
+}
+
+// finish returns the run's measurement, or nil if it has none, and frees the rest.
+func (r *run) finish() *schemas.Measurement {
+	// Memory adds up over nodes. The other metrics are pooled.
+	var parts [schemas.MetricCount]map[model.LabelValue]tally
+	for key, s := range r.series {
+		if s.weight == 0 {
+			continue
+		}
+		s.covered += min(model.TimeFromUnix(r.End)-s.last.Timestamp, reach)
+		if key.kind != schemas.MetricMemory {
+			s.host = ""
+		}
+		if parts[key.kind] == nil {
+			parts[key.kind] = map[model.LabelValue]tally{}
+		}
+		part := parts[key.kind][s.host]
+		part.merge(s.tally)
+		parts[key.kind][s.host] = part
+	}
+	r.series = nil
+	m := &schemas.Measurement{
+		Submit: r.Key.Submit, KeyId: r.Key.ID, KeyTask: r.Key.Task, Attempt: r.Key.Attempt,
+		GpuUtilization: r.statistic(parts[schemas.MetricGPUUtilization], r.GPUs),
+		SmOccupancy:    r.statistic(parts[schemas.MetricSMOccupancy], r.GPUs),
+		GpuMemory:      r.statistic(parts[schemas.MetricGPUMemory], r.GPUs),
+		GpuPower:       r.statistic(parts[schemas.MetricGPUPower], r.GPUs),
+		CpuUtilization: r.statistic(parts[schemas.MetricCPU], r.Nodes),
+		MemoryBytes:    r.statistic(parts[schemas.MetricMemory], r.Nodes),
+	}
+	dropFalseZeros(m)
+	if m.GpuUtilization == nil && m.SmOccupancy == nil && m.GpuMemory == nil && m.GpuPower == nil &&
+		m.CpuUtilization == nil && m.MemoryBytes == nil {
+		return nil
+	}
+	return m
+}
+
+// statistic adds up parts, unless they cover too little of the time of so many
+// GPUs or nodes.
+func (r *run) statistic(parts map[model.LabelValue]tally, sources int) *schemas.Statistic {
+	var total schemas.Statistic
+	var covered model.Time
+	for _, part := range parts {
+		total.Mean += part.sum / part.weight
+		total.Peak += part.peak
+		covered += part.covered
+	}
+	if float64(covered)/1000 < leastCoverage*float64(max(sources, 1))*float64(r.End-r.Start) {
+		return nil
+	}
+	return &total
+}
+
+// dropFalseZeros removes what DCGM reports while its profiling counters are
+// blocked: nothing but zeros, from a GPU that draws power. SARC found the pattern.
+func dropFalseZeros(m *schemas.Measurement) {
+	zero := func(s *schemas.Statistic) bool { return s != nil && s.Peak == 0 }
+	if !zero(m.SmOccupancy) || !zero(m.GpuMemory) || m.GpuPower.GetPeak() < busyWatts {
+		return
+	}
+	if m.SmOccupancy, m.GpuMemory = nil, nil; zero(m.GpuUtilization) {
+		m.GpuUtilization = nil
+	}
+}
