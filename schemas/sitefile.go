@@ -31,13 +31,18 @@ func ReadSite(r io.Reader) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	faults := []error{within("rgu", site.RGU.Validate())}
-	for _, name := range slices.Sorted(maps.Keys(site.Clusters)) {
-		cluster := site.Clusters[name]
+	return &site, site.Validate()
+}
+
+// Validate reports all the faults of a site file at once.
+func (s *Site) Validate() error {
+	faults := []error{within("rgu", s.RGU.Validate())}
+	for _, name := range slices.Sorted(maps.Keys(s.Clusters)) {
+		cluster := s.Clusters[name]
 		faults = append(faults, CheckClusterName(name),
 			within("clusters."+name, errors.Join(cluster.Settings.Validate(), cluster.validateAccess())))
 	}
-	return &site, errors.Join(faults...)
+	return errors.Join(faults...)
 }
 
 // DecodeYAML decodes one document, in which unknown keys are errors.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources/gridengine"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/oar"
 	"github.com/sluice-hpc/sluice/sources/sarc"
@@ -77,6 +78,10 @@ func chooseJobReader(head string, opts input.Options) (jobReader, error) {
 			return sarc.ReadCSV, nil
 		case slurm.IsHeader(input.Chomp(line)):
 			return slurm.ReadText, nil
+		case gridengine.IsAccounting(input.Chomp(line)):
+			return gridengine.ReadAccounting, nil
+		case gridengine.IsQacct(line):
+			return gridengine.ReadQacct, nil
 		}
 		if offset += len(line); len(opts.Columns) > 0 && strings.Contains(line, "|") {
 			break // what follows may be a user's text
@@ -113,6 +118,8 @@ func chooseJSONReader(head string) (jobReader, error) {
 			return sarc.ReadJSON, nil
 		case "tres", "submission", "allocation_nodes", "accrue_time":
 			return slurm.ReadJSON, nil
+		case "job_number", "qname":
+			return gridengine.ReadAccounting, nil
 		case "Job_Id", "submissionTime", "stop_time", "resubmit_job_id", "queue_name":
 			return oar.ReadJobs, nil
 		}

@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"math/bits"
 	"strings"
-	"unsafe"
 )
 
 // Split appends the parts of text between delimiters to cells.
@@ -19,7 +18,7 @@ func Split(cells []string, text, delimiter string) []string {
 	}
 	// Cells are too short for IndexByte to pay, so eight bytes are compared at once.
 	const ones, low7 = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	data, pattern := unsafe.Slice(unsafe.StringData(text), len(text)), ones*uint64(delimiter[0])
+	data, pattern := bytesOf(text), ones*uint64(delimiter[0])
 	start, i := 0, 0
 	for ; i+8 <= len(data); i += 8 {
 		word := binary.LittleEndian.Uint64(data[i:]) ^ pattern

@@ -26,7 +26,7 @@ const day = 24 * 60 * 60
 func (c *Clock) Parse(text string) (Instant, error) {
 	if len(text) == 19 {
 		if wall, ok := wallSeconds(text); ok {
-			return c.local(wall, text)
+			return c.Local(wall, text)
 		}
 	} else if seconds, ok := Whole(text); ok {
 		if seconds >= 1<<32-2 && seconds < 1<<32 { // Slurm's NO_VAL and INFINITE
@@ -76,11 +76,12 @@ func (c *Clock) parseRare(text string) (Instant, error) {
 	case zoned:
 		return Instant{t.Unix(), t.Unix()}, nil
 	}
-	return c.local(t.Unix(), text)
+	return c.Local(t.Unix(), text)
 }
 
-// local finds the instants at which the zone's clocks showed a time.
-func (c *Clock) local(wall int64, text string) (Instant, error) {
+// Local finds the instants at which the zone's clocks showed a time, which is
+// given as if it were in UTC, and as text for messages.
+func (c *Clock) Local(wall int64, text string) (Instant, error) {
 	if c.Zone == nil {
 		return Instant{}, fmt.Errorf("%q: %w", text, ErrNoZone)
 	}

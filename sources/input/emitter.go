@@ -53,16 +53,21 @@ func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
 	if fault != nil {
 		return e.Reject(record, fault)
 	}
-	for _, text := range [...]*string{
-		&job.User, &job.Account, &job.Partition, &job.Allocated, &job.Requested, &job.Name, &job.Group,
-		&job.Qos, &job.Nodes, &job.Reason, &job.Comment, &job.WorkDir, &job.Command, &job.GpuModel,
-	} {
+	for _, text := range Texts(job) {
 		if *text != "" && !utf8.ValidString(*text) {
 			*text = strings.ToValidUTF8(*text, "\uFFFD")
 		}
 	}
 	e.runs++
 	return e.guard.admit(job, record)
+}
+
+// Texts returns the strings of a job that come from its record.
+func Texts(job *schemas.Job) [14]*string {
+	return [...]*string{
+		&job.User, &job.Account, &job.Partition, &job.Allocated, &job.Requested, &job.Name, &job.Group,
+		&job.Qos, &job.Nodes, &job.Reason, &job.Comment, &job.WorkDir, &job.Command, &job.GpuModel,
+	}
 }
 
 // Reject reports a record that cannot be read. ErrNoZone is no fault of one

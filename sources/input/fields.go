@@ -19,9 +19,10 @@ type Fields struct {
 	text []byte
 }
 
-// decode reports whether all of data was read without a fault.
-func (f *Fields) decode(data []byte, read func()) bool {
-	f.decoder.ResetBytes(data)
+// Parse has read decode a record, and reports whether all of it was read without
+// a fault.
+func (f *Fields) Parse(record string, read func()) bool {
+	f.decoder.ResetBytes(bytesOf(record))
 	f.Fault, f.text = nil, f.text[:0]
 	if read(); f.Fault == nil && f.decoder.Next() != jx.Invalid {
 		f.Fault = errors.New("broken JSON: text after the record")

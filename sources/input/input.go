@@ -58,6 +58,9 @@ const (
 // Alias returns b as a string without a copy. It holds until b changes.
 func Alias(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
+// bytesOf is the inverse of Alias. The bytes must only be read.
+func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
+
 // Excerpt quotes the start of some input for a message.
 func Excerpt(text string) string {
 	return fmt.Sprintf("%.200q", strings.TrimSpace(text[:min(len(text), 4096)]))

@@ -184,16 +184,16 @@ func (j *JSON) Decode(decode func()) (Record, error) {
 	j.Peek()
 	guess := j.indentedEnd()
 	end := guess
-	if guess == 0 || !j.decode(j.Bytes()[:guess], decode) {
+	if guess == 0 || !j.Parse(j.Text()[:guess], decode) {
 		exact, err := j.valueEnd()
 		switch {
-		case err == nil && (j.decode(j.Bytes()[:exact], decode) || guess == 0):
+		case err == nil && (j.Parse(j.Text()[:exact], decode) || guess == 0):
 			j.irregular = j.irregular || guess != 0
 			end = exact
 		case guess == 0:
 			return Record{}, err
 		default:
-			j.decode(j.Bytes()[:guess], decode)
+			j.Parse(j.Text()[:guess], decode)
 		}
 	}
 	record := Record{Line: j.Line(), Text: j.Text()[:end]}

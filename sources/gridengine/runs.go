@@ -1,0 +1,164 @@
+package gridengine
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+// The tasks of a tightly integrated parallel job have records of their own,
+// with the job's slots and their own CPU time. They are not runs, so their CPU
+// time is added to the job's record, which comes after them or shortly before.
+
+const (
+	// heldRuns is how many parallel jobs are held back for late tasks.
+	heldRuns = 256
+	// maxOpenRuns is above the number of parallel jobs that run at one time.
+	maxOpenRuns = 1 << 16
+)
+
+// runs makes one report of each run out of entries.
+type runs struct {
+	converter
+	out *input.Emitter
+	// open has the tasks of jobs whose own record has not come; ended has the
+	// latest jobs whose record has, and queue their order.
+	open, ended map[schemas.RunKey]*parallelRun
+	queue       []*parallelRun
+}
+
+type parallelRun struct {
+	key  schemas.RunKey
+	job  *schemas.Job
+	line int
+	// tasks tells a task that joined dumps repeat from a new one.
+	tasks   map[taskKey]bool
+	taskCPU float64
+}
+
+type taskKey struct {
+	name  string
+	start int64
+}
+
+func newRuns(opts input.Options, out schemas.Receiver) *runs {
+	return &runs{out: input.NewEmitter(opts, out), open: map[schemas.RunKey]*parallelRun{}, ended: map[schemas.RunKey]*parallelRun{}}
+}
+
+// add takes the next entry, or rejects its record if reading it gave a fault.
+func (r *runs) add(e *entry, record input.Record, fault error) error {
+	if fault != nil {
+		return r.out.Reject(record, fault)
+	}
+	job := &r.job.Job
+	if fault = r.convert(e); fault == nil && job.Submit == 0 && e.failed != 0 && e.cpu == 0 {
+		// Of a run that it took back, Grid Engine records neither times nor usage.
+		return nil
+	}
+	isTask := orEmpty(e.peTask) != ""
+	if fault = cmp.Or(fault, job.Validate()); fault != nil || !isTask && orEmpty(e.environment) == "" {
+		return r.out.Emit(job, record, fault)
+	}
+	key := job.Key()
+	key.Attempt = 0
+	if isTask {
+		return r.addTask(key, taskKey{strings.Clone(e.peTask), job.Start}, record.Line)
+	}
+	if held := r.ended[key]; held != nil && held.job.Start == job.Start && held.job.Attempt == job.Attempt {
+		return nil // the same record again
+	}
+	run := &parallelRun{key: key}
+	if open := r.open[key]; open != nil && job.Start != 0 {
+		run = open
+		delete(r.open, key)
+	}
+	run.job, run.line = keep(job), record.Line
+	r.ended[key], r.queue = run, append(r.queue, run)
+	return r.release(heldRuns)
+}
+
+// keep returns a copy of a job that aliases no buffer.
+func keep(job *schemas.Job) *schemas.Job {
+	kept := proto.CloneOf(job)
+	for _, text := range input.Texts(kept) {
+		*text = strings.Clone(*text)
+	}
+	return kept
+}
+
+func (r *runs) addTask(key schemas.RunKey, task taskKey, line int) error {
+	job, run := &r.job.Job, r.ended[key]
+	if run == nil || job.Start > run.job.End {
+		run = r.open[key]
+	}
+	if run == nil {
+		// Until the job's own record replaces it, this one holds the CPU time.
+		run = &parallelRun{key: key, job: keep(job), line: line}
+		open := run.job
+		open.State, open.End, open.Attempt, open.ExitCode, open.Signal = schemas.StateRunning, 0, 0, nil, 0
+		open.Allocated, open.Nodes, open.CpuSeconds, open.GpusUnlisted = "", "", nil, false
+		r.open[key] = run
+	}
+	if run.tasks == nil {
+		run.tasks = map[taskKey]bool{}
+	}
+	if !run.tasks[task] {
+		run.tasks[task] = true
+		run.taskCPU += job.GetCpuSeconds()
+	}
+	if len(r.open) > maxOpenRuns {
+		return r.releaseOpen()
+	}
+	return nil
+}
+
+func (r *runs) emit(run *parallelRun) error {
+	if run.taskCPU > 0 {
+		run.job.CpuSeconds = proto.Float64(run.job.GetCpuSeconds() + run.taskCPU)
+	}
+	return r.out.Emit(run.job, input.Record{Line: run.line}, nil)
+}
+
+// release emits all but the latest few of the ended runs.
+func (r *runs) release(latest int) error {
+	for len(r.queue) > latest {
+		run := r.queue[0]
+		if r.queue = r.queue[1:]; r.ended[run.key] == run {
+			delete(r.ended, run.key)
+		}
+		if err := r.emit(run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runs) releaseOpen() error {
+	defer clear(r.open)
+	for _, run := range slices.SortedFunc(maps.Values(r.open), func(a, b *parallelRun) int { return a.line - b.line }) {
+		if err := r.emit(run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish ends the input. err is what stopped its reader, if anything.
+func (r *runs) finish(in *input.Scanner, err, ifEmpty error) error {
+	if err == nil {
+		err = r.release(0)
+	}
+	if err == nil {
+		err = r.releaseOpen()
+	}
+	return r.out.Finish(in, err, ifEmpty)
+}
+
+var errNoRecords = errors.New("no job records")
