@@ -12,7 +12,7 @@ import (
 // Tally sums the runs of one cluster that share their notes and GPU labels.
 type Tally struct {
 	Cluster  string `ch:"cluster"`
-	NoteBits uint32 `ch:"note_bits"`
+	NoteBits uint32 `ch:"note_bits_now"`
 	GPUType  string `ch:"gpu_type"`
 	Runs     uint64 `ch:"runs"`
 	// These leave out what is unknown.
@@ -27,7 +27,7 @@ func (t Tally) Notes() schemas.Notes { return schemas.Notes(t.NoteBits) }
 // or, given "", of all.
 func (r *Reader) Tallies(ctx context.Context, cluster string, from, to int64) ([]Tally, error) {
 	return selectAll[Tally](ctx, r, Query{
-		SQL: `SELECT cluster, note_bits, gpu_type, count() AS runs,
+		SQL: `SELECT cluster, current_notes AS note_bits_now, gpu_type, count() AS runs,
 				ifNull(sum(toUInt64(gpus) * elapsed), 0) / 3600 AS gpu_hours, ifNull(sum(rgu * elapsed), 0) / 3600 AS rgu_hours
 			FROM ledger
 			WHERE ({cluster:String} = '' OR cluster = {cluster:String})
