@@ -156,5 +156,6 @@ func (c Cluster) validateAccess() error {
 	f.require(c.Interval >= 0, "interval must be above 0")
 	_, err := c.Start.In(nil)
 	f.add("start", err)
+	f.add("prometheus", c.Prometheus.Validate())
 	return errors.Join(f...)
 }

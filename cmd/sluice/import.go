@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
@@ -12,6 +11,7 @@ import (
 	"github.com/sluice-hpc/sluice/ops/checks"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
@@ -123,7 +123,7 @@ func (a *app) importJobs(ctx context.Context, read func(*imports) error) error {
 }
 
 func (a *app) summarise(ctx context.Context, c *clusterImport) error {
-	prose.Fprintf(a.stdout, "%s: %d runs read, %d rejected\n", c.name, c.runs, c.rejected)
+	prose.Fprintf(a.stdout, "%s: %s read, %d rejected\n", c.name, checks.Count(c.runs, "run"), c.rejected)
 	for _, reject := range c.firstRejects {
 		fmt.Fprintln(a.stderr, indent("  ", printable(reject)))
 	}
@@ -134,7 +134,7 @@ func (a *app) summarise(ctx context.Context, c *clusterImport) error {
 	if err != nil {
 		return err
 	}
-	tallies, err := reader.Tallies(ctx, c.name, c.earliest, c.latest)
+	tallies, err := reader.Tallies(ctx, report.Extent{Cluster: c.name, From: c.earliest, To: c.latest + 1})
 	if err != nil {
 		return err
 	}
@@ -147,12 +147,12 @@ func (a *app) summarise(ctx context.Context, c *clusterImport) error {
 	for _, tally := range tallies {
 		runs, gpuHours, rguHours = runs+tally.Runs, gpuHours+tally.GPUHours, rguHours+tally.RGUHours
 	}
-	day := func(t int64) string { return time.Unix(t, 0).UTC().Format(time.DateOnly) }
-	prose.Fprintf(a.stdout, "The ledger has %d runs submitted from %s to %s: %.2f GPU-hours, %.2f RGU-hours\n",
-		runs, day(c.earliest), day(c.latest), gpuHours, rguHours)
-	for _, unknown := range checks.Unknowns(book, tallies) {
+	fmt.Fprintf(a.stdout, "The ledger has %s submitted %s: %s GPU-hours, %s RGU-hours\n",
+		checks.Count(runs, "run"), checks.Days(c.earliest, c.latest), hours(gpuHours), hours(rguHours))
+	for _, unknown := range checks.Noted(book, tallies, checks.Unknown) {
 		code := unknown.Code()
-		prose.Fprintf(a.stdout, "\nUnknown in %d runs, %.2f GPU-hours (%s):\n  %s\n", unknown.Runs, unknown.GPUHours, code.Code, code.Meaning)
+		fmt.Fprintf(a.stdout, "\nUnknown in %s, %s GPU-hours (%s):\n  %s\n",
+			checks.Count(unknown.Runs, "run"), hours(unknown.GPUHours), code.Code, code.Meaning)
 		if unknown.Remedy != "" {
 			fmt.Fprintln(a.stdout, indent("  ", "To mend it, "+printable(unknown.Remedy)))
 		}

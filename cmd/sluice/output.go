@@ -140,8 +140,10 @@ func display(cell report.Cell, decimals int) string {
 	if cell.Kind == report.KindNull {
 		return "NULL"
 	}
-	return printable(strings.ReplaceAll(cell.Text, "\n", `\n`))
+	return oneLine(cell.Text)
 }
+
+func oneLine(s string) string { return printable(strings.ReplaceAll(s, "\n", `\n`)) }
 
 // printable spells out control characters other than newlines. A job's name could
 // otherwise drive the terminal.
@@ -159,6 +161,14 @@ func printable(s string) string {
 
 // prose prints numbers with thousands separators.
 var prose = message.NewPrinter(language.English)
+
+// hours prints a total, with more decimals if it is small.
+func hours(total float64) string {
+	if total > 0 && total < 1 {
+		return prose.Sprintf("%.4f", total)
+	}
+	return prose.Sprintf("%.1f", total)
+}
 
 // indent puts a prefix before every line.
 func indent(prefix, lines string) string {

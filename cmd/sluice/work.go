@@ -4,20 +4,34 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 )
 
 func init() { register(groupOperate, workCommand) }
 
 func workCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "work",
 		Short: "Convert events and store them in ClickHouse, continuously",
 		Long:  "Any number of workers share one database's backlog. A worker needs the two URLs and nothing else.",
 		Example: "  export SLUICE_NATS_URL=nats://nats.example.org SLUICE_CLICKHOUSE_URL=clickhouse://db.example.org/sluice\n" +
 			"  sluice work",
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context()) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return together(command.Context(), a.work, func(ctx context.Context) error { return a.serveHTTP(ctx, false) })
+		},
 	}
+	httpAddrFlag(command)
+	return command
+}
+
+// together runs services until ctx ends or one of them fails, and waits for all.
+func together(ctx context.Context, services ...func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, service := range services {
+		group.Go(func() error { return service(ctx) })
+	}
+	return group.Wait()
 }
 
 func (a *app) work(ctx context.Context) error {

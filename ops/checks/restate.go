@@ -90,4 +90,6 @@ func restateCluster(ctx context.Context, reader *report.Reader, book *rates.Book
 	return accounts, err
 }
 
-func same[T uint32 | float64](a, b *T) bool { return a == b || a != nil && b != nil && *a == *b }
+func same[T uint32 | uint64 | float64](a, b *T) bool {
+	return a == b || a != nil && b != nil && *a == *b
+}

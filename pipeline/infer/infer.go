@@ -16,15 +16,15 @@ import (
 // Sample is the runs of a partition that held and were billed the same. It
 // leaves out requeued runs, and runs with several kinds of GPU.
 type Sample struct {
-	Partition string `ch:"partition"`
-	GPUType   string `ch:"gpu_type"`
-	CPUs      uint32 `ch:"cpus"`
-	MemMiB    uint64 `ch:"mem_mib"`
-	GPUs      uint32 `ch:"gpus"`
-	Billing   uint64 `ch:"billing"`
+	Partition string
+	GPUType   string
+	CPUs      uint32
+	MemMiB    uint64
+	GPUs      uint32
+	Billing   uint64
 	// Starts and Jobs have an entry for each run.
-	Starts []uint32 `ch:"starts"`
-	Jobs   []uint64 `ch:"jobs"`
+	Starts []uint32
+	Jobs   []uint64
 }
 
 // Period is a stretch of time in which one partition billed in one way.
@@ -99,6 +99,13 @@ func (g *segmenter) period(partition string, labels []string, s *segment) Period
 	v := verdict{bounds: slices.Repeat([]Bounds{{0, largestWeight}}, g.weights)}
 	if len(s.shapes) > 0 {
 		v = judge(s.shapes, g.weights)
+	}
+	if s.model != nil && s.model.mode == maxTRES {
+		for i := range v.bounds {
+			if !g.attested(s, i) {
+				v.bounds[i].Low = 0
+			}
+		}
 	}
 	stated := &model{v.mode, make([]float64, g.weights)}
 	for i, bounds := range v.bounds {

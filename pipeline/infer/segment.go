@@ -152,3 +152,22 @@ func (g *segmenter) placeBoundary(before, after *segment) {
 	}
 	before.to = after.from
 }
+
+// attested reports whether enough jobs need a weight of a maximum. A single stray
+// can always be put down to a resource that no other run was billed by.
+func (g *segmenter) attested(s *segment, weight int) bool {
+	without := fitMode(maxTRES, s.shapes, make([]float64, g.weights))
+	if without == nil {
+		return false
+	}
+	without.weights[weight] = 0
+	jobs := map[uint64]bool{}
+	for _, p := range g.points[s.from:s.to] {
+		if s.has[p.shape] && !without.explains(p.shape) {
+			if jobs[p.job] = true; len(jobs) == leastEvidence {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -9,12 +9,34 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
+// Extent is the runs that were submitted in [From, To), in Unix seconds.
+type Extent struct {
+	// Cluster is empty for all.
+	Cluster  string
+	From, To int64
+}
+
+// AllRuns is the extent of the whole ledger.
+var AllRuns = Extent{To: schemas.LatestTime}
+
+// within is the condition that Extent.query gives values to.
+const within = `({cluster:String} = '' OR cluster = {cluster:String})
+	AND submit_time >= toDateTime({from:UInt32}) AND submit_time < toDateTime({to:UInt32})`
+
+func (e Extent) query(sql string, more ...driver.NamedValue) Query {
+	return Query{SQL: sql, Args: append(more,
+		clickhouse.Named("cluster", e.Cluster), clickhouse.Named("from", e.From), clickhouse.Named("to", e.To))}
+}
+
 // Tally sums the runs of one cluster that share their notes and GPU labels.
 type Tally struct {
 	Cluster  string `ch:"cluster"`
-	NoteBits uint32 `ch:"note_bits_now"`
+	NoteBits uint32 `ch:"current_notes"`
 	GPUType  string `ch:"gpu_type"`
 	Runs     uint64 `ch:"runs"`
+	// FirstStart and LastStart are in Unix seconds.
+	FirstStart uint32 `ch:"first_start"`
+	LastStart  uint32 `ch:"last_start"`
 	// These leave out what is unknown.
 	GPUHours float64 `ch:"gpu_hours"`
 	RGUHours float64 `ch:"rgu_hours"`
@@ -23,16 +45,14 @@ type Tally struct {
 // Notes returns the runs' reason codes.
 func (t Tally) Notes() schemas.Notes { return schemas.Notes(t.NoteBits) }
 
-// Tallies sums the runs submitted in [from, to], in Unix seconds, of one cluster
-// or, given "", of all.
-func (r *Reader) Tallies(ctx context.Context, cluster string, from, to int64) ([]Tally, error) {
-	return selectAll[Tally](ctx, r, Query{
-		SQL: `SELECT cluster, current_notes AS note_bits_now, gpu_type, count() AS runs,
-				ifNull(sum(toUInt64(gpus) * elapsed), 0) / 3600 AS gpu_hours, ifNull(sum(rgu * elapsed), 0) / 3600 AS rgu_hours
-			FROM ledger
-			WHERE ({cluster:String} = '' OR cluster = {cluster:String})
-				AND submit_time BETWEEN toDateTime({from:UInt32}) AND toDateTime({to:UInt32})
-			GROUP BY ALL ORDER BY ALL`,
-		Args: []driver.NamedValue{clickhouse.Named("cluster", cluster), clickhouse.Named("from", from), clickhouse.Named("to", to)},
-	})
+const gpuHours = "ifNull(sum(toUInt64(gpus) * elapsed), 0) / 3600"
+
+// Tallies sums the runs, in order of cluster.
+func (r *Reader) Tallies(ctx context.Context, e Extent) ([]Tally, error) {
+	return selectAll[Tally](ctx, r, e.query(`
+		SELECT cluster, current_notes, gpu_type, count() AS runs,
+			toUInt32(min(start_time)) AS first_start, toUInt32(max(start_time)) AS last_start,
+			`+gpuHours+` AS gpu_hours, ifNull(sum(rgu * elapsed), 0) / 3600 AS rgu_hours
+		FROM ledger WHERE `+within+`
+		GROUP BY ALL ORDER BY cluster, current_notes, gpu_type`))
 }

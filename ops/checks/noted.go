@@ -11,51 +11,46 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
-// Unknown is the runs of a cluster that lack a figure for one reason.
-type Unknown struct {
-	Cluster  string
-	Note     schemas.Notes
-	Runs     uint64
-	GPUHours float64
+// NotedRuns is the runs of a cluster that carry one reason code.
+type NotedRuns struct {
+	Cluster               string
+	Note                  schemas.Notes
+	Runs                  uint64
+	FirstStart, LastStart int64
+	GPUHours              float64
 	// Remedy may have several lines.
 	Remedy string
 }
 
 // Code returns the reason as users see it.
-func (u Unknown) Code() schemas.NoteCode { return u.Note.Codes()[0] }
+func (n NotedRuns) Code() schemas.NoteCode { return n.Note.Codes()[0] }
 
-// notUnknown are the notes that leave every figure known.
-const notUnknown = schemas.NoteBillingMismatch | schemas.NoteInferredRates | schemas.NoteTextAmbiguous | schemas.NoteOpenPastLimit
+// Unknown are the notes that leave a figure unknown.
+const Unknown = ^(schemas.NoteBillingMismatch | schemas.NoteInferredRates | schemas.NoteTextAmbiguous | schemas.NoteOpenPastLimit)
 
-// Unknowns sorts tallies, which are in order of cluster, by what they leave unknown.
-func Unknowns(book *rates.Book, tallies []report.Tally) []Unknown {
-	var unknowns []Unknown
-	for len(tallies) > 0 {
-		cluster := tallies[0].Cluster
-		end := slices.IndexFunc(tallies, func(t report.Tally) bool { return t.Cluster != cluster })
-		if end < 0 {
-			end = len(tallies)
-		}
+// Noted sums tallies, which are in order of cluster, for each of some notes.
+func Noted(book *rates.Book, tallies []report.Tally, notes schemas.Notes) []NotedRuns {
+	var all []NotedRuns
+	for _, tallies := range stretches(tallies, func(a, b report.Tally) bool { return a.Cluster == b.Cluster }) {
 		for bit, code := range schemas.NoteCodes {
-			unknown := Unknown{Cluster: cluster, Note: 1 << bit &^ notUnknown, Remedy: code.Remedy}
+			n := NotedRuns{Cluster: tallies[0].Cluster, Note: 1 << bit & notes, FirstStart: schemas.LatestTime, Remedy: code.Remedy}
 			var labels []string
-			for _, tally := range tallies[:end] {
-				if tally.Notes()&unknown.Note != 0 {
-					unknown.Runs += tally.Runs
-					unknown.GPUHours += tally.GPUHours
+			for _, tally := range tallies {
+				if tally.Notes()&n.Note != 0 {
+					n.Runs, n.GPUHours = n.Runs+tally.Runs, n.GPUHours+tally.GPUHours
+					n.FirstStart, n.LastStart = min(n.FirstStart, int64(tally.FirstStart)), max(n.LastStart, int64(tally.LastStart))
 					labels = append(labels, strings.Split(tally.GPUType, " + ")...)
 				}
 			}
-			if unknown.Note == schemas.NoteGPUModelUnknown {
-				unknown.Remedy += ":\n" + MappingLines(book, cluster, labels)
+			if n.Note == schemas.NoteGPUModelUnknown {
+				n.Remedy += ":\n" + MappingLines(book, n.Cluster, labels)
 			}
-			if unknown.Runs > 0 {
-				unknowns = append(unknowns, unknown)
+			if n.Runs > 0 {
+				all = append(all, n)
 			}
 		}
-		tallies = tallies[end:]
 	}
-	return unknowns
+	return all
 }
 
 // MappingLines returns the site-file lines that would settle some labels. Where

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/ops/checks"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+func init() { register(groupAudit, explainCommand) }
+
+func explainCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "explain --cluster NAME JOBID",
+		Short: "Show why a job's figures are what they are",
+		Long: "For each run of the job, explain shows what the scheduler said, the rates that applied, how its GPUs\n" +
+			"were named, and the arithmetic to each figure. JOBID may be a raw id, ARRAY_TASK or LEADER+OFFSET.",
+		Example: "  sluice explain --cluster beluga 47622739\n  sluice explain --cluster beluga 47622800_3",
+		Args:    cobra.ExactArgs(1),
+	}
+	cluster, format := requiredCluster(command), outputFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		id, task, err := parseJobID(args[0])
+		if err != nil {
+			return usageError(fmt.Errorf("%q is not a job id such as 123, 123_4 or 123+1", args[0]))
+		}
+		reader, err := a.reader(command.Context())
+		if err != nil {
+			return err
+		}
+		explanations, err := a.explainRuns(command.Context(), reader, cluster.name, id, task)
+		switch {
+		case err != nil:
+			return err
+		case len(explanations) == 0:
+			return fmt.Errorf("%s has no job %s", cluster.name, args[0])
+		case len(explanations) == report.MostStoredRuns:
+			fmt.Fprintf(a.stderr, "These are the first %d runs. Name one task as %d_TASK.\n", len(explanations), id)
+		}
+		if format.format != "table" {
+			return format.write(a.stdout, explanationRows(explanations))
+		}
+		return a.printExplanations(explanations)
+	}
+	return command
+}
+
+func parseJobID(text string) (id uint64, task int64, err error) {
+	split := strings.IndexAny(text, "_.+")
+	if split < 0 {
+		id, err = strconv.ParseUint(text, 10, 64)
+		return id, schemas.NoTask, err
+	}
+	if id, err = strconv.ParseUint(text[:split], 10, 64); err != nil {
+		return 0, 0, err
+	}
+	part, err := strconv.ParseUint(text[split+1:], 10, 32)
+	if text[split] == '+' {
+		return id + part, schemas.NoTask, err
+	}
+	return id, int64(part), err
+}
+
+// explain explains each run of a job, for the pages.
+func (a *app) explain(ctx context.Context, cluster string, id uint64) ([]report.Explanation, error) {
+	reader, err := a.currentReader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return a.explainRuns(ctx, reader, cluster, id, schemas.NoTask)
+}
+
+func (a *app) explainRuns(ctx context.Context, reader *report.Reader, cluster string, id uint64, task int64) ([]report.Explanation, error) {
+	runs, err := reader.StoredRuns(ctx, cluster, id, task)
+	if err != nil {
+		return nil, err
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return checks.Explain(book, cluster, runs), nil
+}
+
+func explanationRows(explanations []report.Explanation) *report.Table {
+	var rows [][]report.Cell
+	for i, explanation := range explanations {
+		for _, section := range explanation.Sections {
+			for _, line := range section.Lines {
+				rows = append(rows, []report.Cell{report.Count(uint64(i + 1)), report.Text(section.Title), report.Text(line.Label), report.Text(line.Value)})
+			}
+		}
+	}
+	return report.TableOf([]string{"run", "section", "label", "value"}, rows)
+}
+
+func (a *app) printExplanations(explanations []report.Explanation) error {
+	out := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	for i, explanation := range explanations {
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		fmt.Fprintln(out, explanation.Title)
+		for _, section := range explanation.Sections {
+			fmt.Fprintf(out, "\n  %s\n", section.Title)
+			for _, line := range section.Lines {
+				fmt.Fprintf(out, "    %s\t%s\n", oneLine(line.Label), oneLine(line.Value))
+			}
+		}
+	}
+	return out.Flush()
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/pipeline/infer"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+func ratesInferCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "infer --cluster NAME",
+		Short: "Recover lost weights from the stored jobs",
+		Long: "Infer finds each partition's weights, how they were combined, and when they changed. Nothing changes\n" +
+			"until --apply. Inferred rates are marked as such, and a real snapshot outranks them.",
+		Example: "  sluice rates infer --cluster beluga\n  sluice rates infer --cluster beluga --apply",
+		Args:    cobra.NoArgs,
+	}
+	cluster, format := requiredCluster(command), outputFlag(command)
+	apply := command.Flags().Bool("apply", false, "put the weights that were found in place of any earlier inference")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		rows, event, err := a.inferRates(command.Context(), cluster.name)
+		if err != nil {
+			return err
+		}
+		if err := format.write(a.stdout, inferredTable(rows)); err != nil {
+			return err
+		}
+		if !*apply {
+			fmt.Fprintf(a.stderr, "Nothing was changed. --apply would add %d inferred snapshots where real ones are lacking.\n", len(event.Snapshots))
+			return nil
+		}
+		fmt.Fprintf(a.stderr, "Adding %d inferred snapshots where real ones are lacking.\n", len(event.Snapshots))
+		return a.change(command.Context(), nil, changeTo(cluster.name, event))
+	}
+	return command
+}
+
+func (a *app) inferRates(ctx context.Context, cluster string) ([]infer.Row, *schemas.RatesEvent, error) {
+	reader, err := a.reader(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	stored, err := reader.BillingSamples(ctx, cluster)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(stored) == 0 {
+		return nil, nil, fmt.Errorf("%s has no runs with a billing to infer from", cluster)
+	}
+	samples := make([]infer.Sample, len(stored))
+	for i := range stored {
+		samples[i] = infer.Sample(stored[i])
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	event := &schemas.RatesEvent{RemoveInferred: true}
+	if book, err = withChanges(book, []ratesChange{changeTo(cluster, event)}); err != nil {
+		return nil, nil, err
+	}
+	periods, moments := infer.Periods(samples), infer.Moments(convert.New(book), cluster, samples)
+	for _, moment := range moments {
+		fmt.Fprintf(a.stderr, "The weights that the scraper saw at %s were in force by %s.\n", instant(moment.Snapshot.Since), instant(moment.Since))
+	}
+	event.Snapshots = infer.Snapshots(book.Cluster(cluster), periods, moments)
+	return infer.Rows(periods), event, nil
+}
+
+func inferredTable(rows []infer.Row) *report.Table {
+	weight := func(bounds infer.Bounds) report.Cell {
+		if value, decided := bounds.Weight(); decided {
+			return report.Number(value)
+		}
+		return report.Cell{}
+	}
+	var cells [][]report.Cell
+	for _, row := range rows {
+		var after, mode report.Cell
+		if row.LastOld != 0 {
+			after = report.Time(time.Unix(row.LastOld, 0).UTC())
+		}
+		if word := row.Mode.Word(); word != "" {
+			mode = report.Text(word)
+		}
+		verdict := "found"
+		if _, decided := row.Weight(); !decided {
+			verdict = "cannot tell"
+		}
+		cells = append(cells, []report.Cell{
+			report.Time(time.Unix(row.Since, 0).UTC()), report.Text(row.Partition), report.Text(row.GPUType), weight(row.Bounds),
+			mode, weight(row.CPU), weight(row.MemGiB), report.Count(row.Runs),
+			report.Number(float64(row.Explained) / float64(row.Runs)), after, report.Text(verdict),
+		})
+	}
+	return report.TableOf([]string{
+		"since", "partition", "gpu_type", "billing", "mode", "cpu_weight", "gib_weight", "jobs", "explained", "changed_after", "verdict",
+	}, cells)
+}

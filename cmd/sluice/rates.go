@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sources"
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+func init() { register(groupLoad, ratesCommand) }
+
+func ratesCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "rates",
+		Short:   "Keep the dated timeline of billing weights and nodes",
+		Long:    "A run is priced by the rates in force at its start. Rates that reach into the past re-price it.",
+		Example: "  sluice rates add --cluster beluga --since 2024-04-01 slurm.conf\n  sluice rates list",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usageError(errors.New("say what to do: rates add, list, remove or infer"))
+		},
+	}
+	command.AddCommand(ratesAddCommand(a), ratesListCommand(a), ratesRemoveCommand(a), ratesInferCommand(a))
+	return command
+}
+
+func ratesAddCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "add --cluster NAME --since TIME FILE...",
+		Short: "Add one snapshot of a cluster's configuration",
+		Long: "The files make one snapshot. They may be slurm.conf, the output of `scontrol show config|partition|node`,\n" +
+			"`sacctmgr -P show assoc|qos` or `oarnodes -J`, or a CSV of gpu_type,billing[,partition].\n" +
+			"The snapshot replaces the weights, flags and nodes that it contains, and leaves the others in force.",
+		Example: "  sluice rates add --cluster beluga --since 2024-04-01 --timezone America/Montreal slurm.conf\n" +
+			"  sluice rates add --cluster beluga --since 2024-04-01T04:00:00Z --dry-run weights.csv",
+		Args: cobra.MinimumNArgs(1),
+	}
+	cluster, zoneName, preview := requiredCluster(command), clusterZoneFlag(command), dryRunFlags(command)
+	since := command.Flags().String("since", "", "the `time` from which it holds (required, unless a CSV has a since column)")
+	command.RunE = func(command *cobra.Command, files []string) error {
+		ctx := command.Context()
+		zone, err := a.clusterZone(ctx, cluster.name, *zoneName)
+		if err != nil {
+			return err
+		}
+		from, err := parseInstant("since", *since, zone)
+		if err != nil {
+			return err
+		}
+		snapshots, err := sources.ReadRates(files, a.stdin, input.Options{Cluster: cluster.name, Zone: zone})
+		if err != nil {
+			return err
+		}
+		for _, snapshot := range snapshots {
+			if (snapshot.Since == 0) == from.IsZero() {
+				return usageError(errors.New("give the time from which the rates hold once: with --since, or in a CSV's since column"))
+			}
+			if !from.IsZero() {
+				snapshot.Since = max(from.Unix(), 0)
+			}
+			fmt.Fprintf(a.stderr, "%s: %s from %s\n", cluster.name, strings.Join(snapshot.Parts(), ", "), instant(snapshot.Since))
+		}
+		return a.change(ctx, preview, changeTo(cluster.name, &schemas.RatesEvent{Snapshots: snapshots}))
+	}
+	return command
+}
+
+func ratesListCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "Show the timeline of GPU weights",
+		Example: "  sluice rates list --cluster beluga\n  sluice rates list --snapshots",
+		Args:    cobra.NoArgs,
+	}
+	cluster, format := optionalCluster(command), outputFlag(command)
+	all := command.Flags().Bool("all", false, "show the weights of CPUs, memory and other resources too")
+	snapshots := command.Flags().Bool("snapshots", false, "show the snapshots that the weights come from")
+	command.MarkFlagsMutuallyExclusive("all", "snapshots")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		list := report.GPUBilling
+		if *all {
+			list = report.BillingWeights
+		} else if *snapshots {
+			list = report.Snapshots
+		}
+		return a.print(command.Context(), format, list(cluster.name))
+	}
+	return command
+}
+
+func ratesRemoveCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "remove --cluster NAME --since TIME",
+		Short:   "Take a snapshot out of the timeline",
+		Long:    "The snapshot before it then holds until the one after it. `rates list --snapshots` shows the times.",
+		Example: "  sluice rates remove --cluster beluga --since 2024-04-01T04:00:00Z",
+		Args:    cobra.NoArgs,
+	}
+	cluster, zoneName, preview := requiredCluster(command), clusterZoneFlag(command), dryRunFlags(command)
+	since := command.Flags().String("since", "", "the snapshot's `time` (required)")
+	_ = command.MarkFlagRequired("since") // the flag exists
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		ctx := command.Context()
+		zone, err := a.clusterZone(ctx, cluster.name, *zoneName)
+		if err != nil {
+			return err
+		}
+		at, err := parseInstant("since", *since, zone)
+		if err != nil {
+			return err
+		}
+		book, err := a.book(ctx)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(book.Cluster(cluster.name).Snapshots, func(s *schemas.Snapshot) bool { return s.Since == at.Unix() }) {
+			return fmt.Errorf("%s has no snapshot from %s; see `sluice rates list --snapshots`", cluster.name, instant(at.Unix()))
+		}
+		return a.change(ctx, preview, changeTo(cluster.name, &schemas.RatesEvent{RemoveSince: []int64{at.Unix()}}))
+	}
+	return command
+}
