@@ -13,9 +13,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// checkpointStream is the stream behind the bucket of checkpoints.
-const checkpointStream = "KV_" + CheckpointBucket
-
 const (
 	// settingsSubject is the only place where a client can learn whether a server
 	// syncs. It belongs to the system account, so ours must import it.

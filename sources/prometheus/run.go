@@ -116,6 +116,9 @@ func (r *run) finish() *schemas.Measurement {
 		CpuUtilization: r.statistic(parts[schemas.MetricCPU], r.Nodes),
 		MemoryBytes:    r.statistic(parts[schemas.MetricMemory], r.Nodes),
 	}
+	if len(parts[schemas.MetricMemory]) < r.Nodes {
+		m.MemoryBytes = nil // the sum would lack a node
+	}
 	dropFalseZeros(m)
 	if m.GpuUtilization == nil && m.SmOccupancy == nil && m.GpuMemory == nil && m.GpuPower == nil &&
 		m.CpuUtilization == nil && m.MemoryBytes == nil {

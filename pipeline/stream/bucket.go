@@ -1,0 +1,27 @@
+package stream
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The stream behind the bucket of checkpoints, and what precedes a key in its subjects.
+const (
+	checkpointStream = "KV_" + CheckpointBucket
+	checkpointPrefix = "$KV." + CheckpointBucket + "."
+)
+
+// ensureCheckpoints creates the bucket by hand. The library's would allow rollups,
+// by which a scraper that may write only its own keys can purge all.
+func (s *Streams) ensureCheckpoints(ctx context.Context) error {
+	_, err := s.js.Stream(ctx, checkpointStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		_, err = s.js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: checkpointStream, Subjects: []string{checkpointPrefix + ">"}, Replicas: s.replicas, Storage: jetstream.FileStorage,
+			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DenyDelete: true, AllowDirect: true,
+		})
+	}
+	return err
+}
