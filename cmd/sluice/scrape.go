@@ -1,0 +1,177 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/pipeline/scrape"
+	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources/slurm"
+)
+
+func init() { register(groupOperate, scrapeCommand) }
+
+func scrapeCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "scrape",
+		Short: "Publish the clusters' jobs and rates, continuously",
+		Long: "Scrape runs one scraper for each cluster of the site file, or with no site file for the Slurm cluster\n" +
+			"that this machine belongs to. It fetches history from the cluster's `start` (30 days by default).",
+		Example: "  sluice scrape --once\n  sluice scrape --config site.yaml --cluster beluga",
+		Args:    cobra.NoArgs,
+	}
+	cluster := optionalCluster(command)
+	once := command.Flags().Bool("once", false, "catch up, backfill included, and exit")
+	httpAddrFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		ctx := command.Context()
+		site, err := a.scrapedSite(ctx, cluster.name)
+		if err != nil {
+			return err
+		}
+		if *once {
+			return a.publish(ctx, func(*stream.Streams) error { return a.eachScraper(ctx, site, (*scrape.Scraper).Once) })
+		}
+		return together(ctx,
+			func(ctx context.Context) error { return a.scrape(ctx, site) },
+			func(ctx context.Context) error { return a.serveHTTP(ctx, false) })
+	}
+	return command
+}
+
+// errNothingToScrape lets `run` go on without a scraper.
+var errNothingToScrape = errors.New("nothing to scrape")
+
+// scrapedSite returns the site file, with only the named cluster if one is
+// named. With no site file it describes the local Slurm cluster.
+func (a *app) scrapedSite(ctx context.Context, only string) (*schemas.Site, error) {
+	site, err := a.site()
+	if a.env.Config == "" {
+		site, err = localSite(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if only != "" {
+		cluster, found := site.Clusters[only]
+		if !found {
+			names := strings.Join(slices.Sorted(maps.Keys(site.Clusters)), ", ")
+			return nil, usageError(fmt.Errorf("there is no way to reach %s: the clusters are [%s]", only, names))
+		}
+		site.Clusters = map[string]schemas.Cluster{only: cluster}
+	}
+	if len(site.Clusters) == 0 {
+		return nil, fmt.Errorf("%w: %s has no clusters", errNothingToScrape, a.env.Config)
+	}
+	return site, nil
+}
+
+func localSite(ctx context.Context) (*schemas.Site, error) {
+	name, err := slurm.NewController("", schemas.Access{}).ClusterName(ctx)
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, fmt.Errorf("%w: this machine has no scontrol, and no site file is named (--config)", errNothingToScrape)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: no site file is named (--config), and the local Slurm does not answer: %w", errNothingToScrape, err)
+	}
+	name = strings.ReplaceAll(name, ".", "-") // a dot would split a NATS subject
+	cluster := schemas.Cluster{Settings: schemas.Settings{Timezone: localZoneName()}}
+	return &schemas.Site{Clusters: map[string]schemas.Cluster{name: cluster}}, schemas.CheckClusterName(name)
+}
+
+// localZoneName is empty if the machine's zone has no name. A local sacct gives
+// epoch times, so the zone matters only to reports.
+func localZoneName() string {
+	link, _ := os.Readlink("/etc/localtime")
+	name := strings.TrimPrefix(cmp.Or(os.Getenv("TZ"), link), ":")
+	if _, below, isPath := strings.Cut(name, "zoneinfo/"); isPath {
+		name = below
+	}
+	if _, err := schemas.LoadZone(name); err != nil {
+		return ""
+	}
+	return name
+}
+
+// schedulers builds a cluster's source, by the site file's `scheduler`.
+var schedulers = map[string]func(name string, cluster schemas.Cluster) (scrape.Source, error){schemas.Slurm: slurmSource}
+
+func slurmSource(name string, cluster schemas.Cluster) (scrape.Source, error) {
+	sacct, err := slurm.NewSacct(cluster)
+	controller := slurm.NewController(name, cluster.Access)
+	return scrape.Source{
+		Window: sacct.Window, Recall: sacct.Recall, Scope: sacct.Scope,
+		Rates: controller.Rates, Inventory: controller.Inventory, Priorities: controller.Priorities,
+	}, err
+}
+
+func sourceOf(name string, cluster schemas.Cluster) (scrape.Source, error) {
+	build := schedulers[cmp.Or(cluster.Scheduler, schemas.Slurm)]
+	if build == nil {
+		return scrape.Source{}, fmt.Errorf("%s cannot be scraped; import its files", cluster.Scheduler)
+	}
+	return build(name, cluster)
+}
+
+// scrape runs the site's scrapers until ctx ends.
+func (a *app) scrape(ctx context.Context, site *schemas.Site) error {
+	a.log.Info("scraping", "clusters", slices.Sorted(maps.Keys(site.Clusters)))
+	return a.eachScraper(ctx, site, func(scraper *scrape.Scraper, ctx context.Context) error {
+		scraper.Run(ctx)
+		return nil
+	})
+}
+
+// eachScraper works on all the site's clusters side by side, so that none delays another.
+func (a *app) eachScraper(ctx context.Context, site *schemas.Site, work func(*scrape.Scraper, context.Context) error) error {
+	streams, err := a.streams(ctx)
+	if err != nil {
+		return err
+	}
+	metrics := scrape.NewMetrics(a.registry())
+	var scrapers []*scrape.Scraper
+	for _, name := range slices.Sorted(maps.Keys(site.Clusters)) {
+		cluster := site.Clusters[name]
+		source, sourceErr := sourceOf(name, cluster)
+		zone, zoneErr := cluster.Location()
+		start, startErr := cluster.Start.In(zone)
+		if err := cmp.Or(sourceErr, zoneErr, startErr); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		scrapers = append(scrapers, scrape.New(streams, scrape.Config{
+			Cluster: name, Source: source, Start: start, Interval: cluster.Interval, Accounts: cluster.Accounts, Log: a.log, Metrics: metrics,
+		}))
+	}
+	faults := make([]error, len(scrapers))
+	var working sync.WaitGroup
+	for i, scraper := range scrapers {
+		working.Go(func() {
+			if err := work(scraper, ctx); err != nil {
+				faults[i] = fmt.Errorf("%s: %w", scraper.Cluster, err)
+			}
+		})
+	}
+	working.Wait()
+	return errors.Join(faults...)
+}
+
+// fetchRuns reads the runs that touch [from, to) from a cluster of scrapedSite, as scrape.Fetch does.
+func fetchRuns(ctx context.Context, site *schemas.Site, name string, from, to time.Time, into schemas.Receiver) error {
+	source, err := sourceOf(name, site.Clusters[name])
+	if err != nil {
+		return err
+	}
+	return scrape.Fetch(ctx, source, from, to, into)
+}

@@ -1,0 +1,147 @@
+package slurm
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources/input"
+	"github.com/sluice-hpc/sluice/sources/shell"
+)
+
+// Sacct asks a cluster's accounting database for runs, one query at a time. No
+// argument that it passes needs quoting.
+type Sacct struct {
+	shell    *shell.Shell
+	accounts []string
+	zone     *time.Location
+
+	// dialect is nil until sacct has been asked, and again after a failure.
+	dialect *dialect
+	// repeats caches what is known of repeated hours, by the instant of the change.
+	repeats map[int64]*repeatedHour
+	sight   sight
+}
+
+// NewSacct returns the client for a cluster of the site file. It asks nothing yet.
+func NewSacct(cluster schemas.Cluster) (*Sacct, error) {
+	zone, err := cluster.Location()
+	return &Sacct{shell: shell.New(cluster.Access), accounts: cluster.Accounts, zone: zone, repeats: map[int64]*repeatedHour{}}, err
+}
+
+// Window reads the runs that were eligible before `to` and had not ended before `from`.
+func (s *Sacct) Window(ctx context.Context, from, to time.Time, into schemas.Receiver) error {
+	return s.query(ctx, s.window(from.Unix(), to.Unix()), into)
+}
+
+// uts is a time in the one spelling that no time zone affects.
+func uts(at int64) string { return "uts" + strconv.FormatInt(at, 10) }
+
+func (s *Sacct) window(from, to int64) []string {
+	filter := []string{"--starttime=" + uts(from), "--endtime=" + uts(to)}
+	if len(s.accounts) > 0 {
+		filter = append(filter, "--accounts="+strings.Join(s.accounts, ","))
+	}
+	return filter
+}
+
+// Recall reads every run of the jobs with these raw ids.
+func (s *Sacct) Recall(ctx context.Context, ids []uint64, into schemas.Receiver) error {
+	for some := range slices.Chunk(ids, 500) {
+		list := make([]string, len(some))
+		for i, id := range some {
+			list[i] = strconv.FormatUint(id, 10)
+		}
+		if err := s.query(ctx, []string{"--jobs=" + strings.Join(list, ",")}, into); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sacct) query(ctx context.Context, filter []string, into schemas.Receiver) (err error) {
+	if s.dialect == nil {
+		if s.dialect, err = s.negotiate(ctx); err != nil {
+			return err
+		}
+	}
+	if s.dialect.env != nil || s.zone == nil {
+		err = s.run(ctx, filter, into)
+	} else {
+		err = s.runInZone(ctx, filter, into)
+	}
+	if err != nil {
+		s.dialect = nil // Slurm or the key's restrictions may have changed
+	}
+	return err
+}
+
+func (s *Sacct) run(ctx context.Context, filter []string, into schemas.Receiver) error {
+	// New for each query, since others on the login node can list its arguments.
+	delimiter := rand.Text()[:12]
+	command := shell.Command{Name: "sacct", Env: s.dialect.env, Args: append([]string{
+		"--allusers", "--allocations", "--duplicates", "--local", "--noconvert", "--parsable",
+		"--delimiter=" + delimiter, "--format=" + strings.Join(s.dialect.fields, ","),
+	}, filter...)}
+	answer := &answer{Receiver: into, delimiter: delimiter, sight: &s.sight}
+	var rows *framedRows
+	stderr, err := s.shell.Stream(ctx, command, func(stdout io.Reader) error {
+		rows = newFramedRows(stdout, delimiter)
+		err := ReadText(rows, input.Options{Name: "its output", Zone: s.zone, Delimiter: delimiter}, answer)
+		switch {
+		case rows.err != nil && !errors.Is(rows.err, io.EOF):
+			return rows.err
+		case errors.Is(err, input.ErrNoZone):
+			return errors.New("times come without a UTC offset, since the environment cannot be set there: give the cluster's timezone in the site file")
+		case rows.err != nil && answer.onlyStrayRejects():
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// sacct may print its header before it fails, and a wrapper may hide its exit status.
+	if said := stderr + string(rows.held); answer.runs == 0 && strings.Contains(said, "sacct: error:") && !s.dialect.isNoise(said) {
+		return fmt.Errorf("sacct gave no runs and said: %s", shell.Excerpt(said))
+	}
+	return nil
+}
+
+// answer counts what one query gives.
+type answer struct {
+	schemas.Receiver
+	delimiter     string
+	sight         *sight
+	runs, rejects int
+	refused       bool
+}
+
+func (a *answer) Job(job *schemas.Job) error {
+	a.runs++
+	a.sight.saw(job.User)
+	return a.Receiver.Job(job)
+}
+
+// Reject makes a record the same from one query to the next.
+func (a *answer) Reject(reject *schemas.Reject) error {
+	a.rejects++
+	err := a.Receiver.Reject(&schemas.Reject{
+		Source: "sacct", Reason: reject.Reason, Record: []byte(strings.ReplaceAll(string(reject.Record), a.delimiter, "|")),
+	})
+	a.refused = a.refused || err != nil
+	return err
+}
+
+// onlyStrayRejects tells a quiet window with a bad record in it, which must not
+// stop the scraper, from output that cannot be read at all.
+func (a *answer) onlyStrayRejects() bool {
+	return a.runs == 0 && a.rejects > 0 && a.rejects < 10 && !a.refused
+}
