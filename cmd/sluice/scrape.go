@@ -64,6 +64,7 @@ func (a *app) scrapedSite(ctx context.Context, only string) (*schemas.Site, erro
 	if err != nil {
 		return nil, err
 	}
+	a.dropStrangers(ctx, site)
 	if only != "" {
 		cluster, found := site.Clusters[only]
 		if !found {
@@ -73,9 +74,30 @@ func (a *app) scrapedSite(ctx context.Context, only string) (*schemas.Site, erro
 		site.Clusters = map[string]schemas.Cluster{only: cluster}
 	}
 	if len(site.Clusters) == 0 {
-		return nil, fmt.Errorf("%w: %s has no clusters", errNothingToScrape, a.env.Config)
+		return nil, fmt.Errorf("%w: %s has no cluster that can be reached", errNothingToScrape, a.env.Config)
 	}
 	return site, nil
+}
+
+// dropStrangers handles a site file in which several Slurm clusters have no way
+// to be reached. At most one is this machine's; its jobs must not be booked to the others.
+func (a *app) dropStrangers(ctx context.Context, site *schemas.Site) {
+	var local []string
+	for name, c := range site.Clusters {
+		if cmp.Or(c.Scheduler, schemas.Slurm) == schemas.Slurm && c.SSH == "" && len(c.Exec) == 0 && c.Commands["sacct"] == "" {
+			local = append(local, name)
+		}
+	}
+	if len(local) < 2 {
+		return
+	}
+	own, _ := slurm.NewController("", schemas.Access{}).ClusterName(ctx) // with no answer, none is known to be it
+	for _, name := range local {
+		if !strings.EqualFold(name, own) {
+			delete(site.Clusters, name)
+			a.log.Warn("not scraped: it has neither ssh nor exec, and is not the local cluster", "cluster", name)
+		}
+	}
 }
 
 func localSite(ctx context.Context) (*schemas.Site, error) {
