@@ -53,15 +53,16 @@ func (t Topology) Views() ([]string, error) {
 }
 
 // statements expands templates in which a semicolon at the end of a line ends a
-// statement.
+// statement. A file may use what an earlier one defines.
 func (t Topology) statements(files []string) ([]string, error) {
 	var text strings.Builder
+	defined := template.New("").Funcs(t.macros())
 	for _, file := range files {
 		source, err := sqlFiles.ReadFile(file)
 		if err != nil {
 			return nil, err
 		}
-		parsed, err := template.New(file).Funcs(t.macros()).Parse(string(source))
+		parsed, err := defined.New(file).Parse(string(source))
 		if err != nil {
 			return nil, err
 		}
@@ -97,6 +98,23 @@ func (t Topology) macros() template.FuncMap {
 		"lookup": func(kind, fields string) string {
 			return fmt.Sprintf("(SELECT cluster, arrayJoin(JSONExtract(rows, 'Array(Tuple(%s))')) AS r FROM lookups FINAL WHERE kind = '%s')", fields, kind)
 		},
+		// from and to are the bounds of a view that takes a period, and between hands them on. A
+		// bound without an offset is in UTC or, in the zoned forms, in the view's time zone.
+		"from":      func() string { return bound("from", "'UTC'") },
+		"to":        func() string { return bound("to", "'UTC'") },
+		"between":   func() string { return "from = {from:String}, to = {to:String}" },
+		"zonedFrom": func() string { return bound("from", "{timezone:String}") },
+		"zonedTo":   func() string { return bound("to", "{timezone:String}") },
+		"zonedBetween": func() string {
+			return "from = " + bound("from", "{timezone:String}") + ", to = " + bound("to", "{timezone:String}")
+		},
+		"byPeriod": func() string {
+			return "from = {from:String}, to = {to:String}, every = {every:String}, timezone = {timezone:String}"
+		},
+		// tres is the count of one resource in a list of TRES; NULL if it is not listed.
+		"tres": func(list, name string) string {
+			return fmt.Sprintf("CAST(toUInt64OrNull(extract(%s, '(?:^|,)%s=([0-9]+)')) AS Nullable(UInt64))", list, name)
+		},
 		// openEnd turns Unix seconds into a time that is NULL for "never".
 		"openEnd": func(seconds string) string {
 			return fmt.Sprintf("toDateTime(nullIf(%s, %d), 'UTC')", seconds, LatestTime)
@@ -118,4 +136,9 @@ func (t Topology) macros() template.FuncMap {
 		},
 		"openPastLimit": func() Notes { return NoteOpenPastLimit },
 	}
+}
+
+// bound reads a view's parameter as an instant, whatever the server's time zone.
+func bound(name, zone string) string {
+	return fmt.Sprintf("toTimeZone(parseDateTimeBestEffort({%s:String}, %s), 'UTC')", name, zone)
 }

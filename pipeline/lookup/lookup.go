@@ -16,6 +16,8 @@ func Since(book *rates.Book, revision uint64) ([]schemas.Lookup, error) {
 	var t tables
 	add(&t, "rgu", "", rguRows(book.RGU))
 	add(&t, "set_aside", "", book.SetAside)
+	add(&t, "memberships", "", membershipRows(book))
+	add(&t, "awards", "", awardRows(book.Awards))
 	for _, name := range book.Clusters() {
 		cluster := book.Cluster(name)
 		if max(cluster.Revision, book.RGURevision) <= revision {

@@ -6,6 +6,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -22,6 +25,40 @@ func New(conn driver.Conn) *Reader { return &Reader{conn: conn} }
 type Query struct {
 	SQL  string
 	Args []driver.NamedValue
+}
+
+var placeholder = regexp.MustCompile(`\{(\w+):[\w()]+\}`)
+
+// String returns SQL that runs by itself, with each value in its place.
+func (q Query) String() string {
+	return placeholder.ReplaceAllStringFunc(q.SQL, func(found string) string {
+		name := placeholder.FindStringSubmatch(found)[1]
+		i := slices.IndexFunc(q.Args, func(arg driver.NamedValue) bool { return arg.Name == name })
+		if i < 0 {
+			return found
+		}
+		switch value := q.Args[i].Value.(type) {
+		case string:
+			return quote(value)
+		case []string:
+			return "[" + joinEach(value, quote) + "]"
+		default:
+			return fmt.Sprint(value)
+		}
+	})
+}
+
+var stringEscaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\x00", `\0`)
+
+func quote(text string) string { return "'" + stringEscaper.Replace(text) + "'" }
+
+// joinEach spells each item, and puts commas between them.
+func joinEach[T any](items []T, spell func(T) string) string {
+	spelled := make([]string, len(items))
+	for i, item := range items {
+		spelled[i] = spell(item)
+	}
+	return strings.Join(spelled, ", ")
 }
 
 func (q Query) args() []any {

@@ -16,8 +16,24 @@ SELECT
     toUInt32(if(start_time = 0, 0, greatest(0, toInt64(until) - toInt64(start_time) - suspended))) AS elapsed
 FROM runs FINAL;
 
-CREATE OR REPLACE VIEW jobs AS
+-- The ledger with NULL for what is unknown, and the figures that follow from the stored ones.
+CREATE OR REPLACE VIEW ledger_figures AS
 SELECT
+    r.* EXCEPT (gpu_model, billed_by),
+    if(r.gpu_model = '' AND ifNull(r.gpus, 1) > 0, NULL, CAST(r.gpu_model AS String)) AS gpu_model,
+    nullIf(r.billed_by, '') AS billed_by,
+    -- The instant that decides whose run it is.
+    greatest(r.start_time, r.submit_time) AS member_time,
+    -- The GPUs that totals of RGUs, and of billed RGUs, leave out.
+    ifNull(r.gpus, 0) * isNull(r.rgu) AS unknown_gpus,
+    ifNull(r.gpus, 0) * isNull(r.billed_rgu) AS unknown_billed_gpus,
+    -- A truncated billing can fall just short of the GPUs, which is no discount.
+    (r.billed_gpus - r.gpus) * (r.billed_gpus - r.gpus > 1e-9) + 0 AS overbilled_gpus,
+    (r.billed_rgu - r.rgu) * (r.billed_rgu - r.rgu > 1e-9) + 0 AS overbilled_rgu,
+    {{tres "r.requested" "cpu"}} AS requested_cpus
+FROM ledger AS r;
+
+{{define "job_columns"}}
     r.cluster AS cluster,
     if(r.job_id = 0, r.key_id, r.job_id) AS job_id,
     nullIf(r.array_id, 0) AS array_job_id,
@@ -50,10 +66,11 @@ SELECT
     r.cpus AS cpus,
     r.mem_mib AS mem_mib,
     r.billing AS billing,
+    r.requested_cpus AS requested_cpus,
     r.requested_gpus AS requested_gpus,
     r.gpus AS gpus,
     nullIf(CAST(r.gpu_type AS String), '') AS gpu_type,
-    if(r.gpu_model = '' AND ifNull(r.gpus, 1) > 0, NULL, CAST(r.gpu_model AS String)) AS gpu_model,
+    r.gpu_model AS gpu_model,
     r.rgu AS rgu,
     r.billed_gpus AS billed_gpus,
     r.billed_rgu AS billed_rgu,
@@ -61,17 +78,22 @@ SELECT
     toUInt64(r.gpus) * r.elapsed / 3600 AS gpu_hours,
     r.rgu * r.elapsed / 3600 AS rgu_hours,
     r.billed_rgu * r.elapsed / 3600 AS billed_rgu_hours,
+    r.overbilled_gpus AS overbilled_gpus,
+    r.overbilled_rgu AS overbilled_rgu,
     r.cpu_seconds AS cpu_seconds,
     r.scaling AS scaling,
-    if(r.billed_by = '', NULL, toUInt64(toInt64(r.billing) + r.billing_gap)) AS expected_billing,
-    nullIf(CAST(r.billed_by AS String), '') AS billed_by,
+    if(isNull(r.billed_by), NULL, toUInt64(toInt64(r.billing) + r.billing_gap)) AS expected_billing,
+    CAST(r.billed_by AS Nullable(String)) AS billed_by,
     r.allocated AS allocated_tres,
     r.requested AS requested_tres,
     if({{noted "text_ambiguous"}}, NULL, r.comment) AS comment,
     if({{noted "text_ambiguous"}}, NULL, r.work_dir) AS work_dir,
     if({{noted "text_ambiguous"}}, NULL, r.command) AS command,
     {{notes}} AS notes
-FROM ledger AS r;
+{{end}}
+CREATE OR REPLACE VIEW jobs AS
+SELECT {{template "job_columns"}}
+FROM ledger_figures AS r;
 
 CREATE OR REPLACE VIEW rejects AS
 SELECT cluster, source, line, reason, record, received
