@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-hpc/sluice/ops/checks"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
@@ -14,26 +16,43 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
+	"github.com/sluice-hpc/sluice/sources/sarc"
 )
 
 func init() { register(groupLoad, importCommand) }
 
 func importCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "import --cluster NAME FILE...",
+		Use:   "import {--cluster NAME FILE... | --sarc-cache DIR}",
 		Short: "Load job records from files",
 		Long: "Import reads sacct text and JSON, slurmrestd's jobs, Grid Engine's accounting, oarstat's JSON and\n" +
 			"SARC's rows. A FILE may be compressed (.gz, .zst), a folder, or - for standard input.\n" +
 			"Importing a run again changes nothing. The exit status is 3 if some records were rejected.",
 		Example: "  sacct --allusers -X --duplicates -P -S 2024-01-01 -o ALL > jobs.txt\n" +
-			"  sluice import --cluster beluga --timezone America/Montreal jobs.txt",
-		Args: cobra.MinimumNArgs(1),
+			"  sluice import --cluster beluga --timezone America/Montreal jobs.txt\n" +
+			"  sluice import --sarc-cache /srv/sarc/cache",
 	}
-	cluster, zone := requiredCluster(command), clusterZoneFlag(command)
+	cluster, zone := new(clusterName), clusterZoneFlag(command)
+	command.Flags().Var(cluster, "cluster", "the cluster's name in the ledger; with --sarc-cache, only this cluster")
+	cache := command.Flags().String("sarc-cache", "", "`folder` of SARC's raw cache, whose jobs and slurm.conf files name their clusters")
 	columns := command.Flags().StringSlice("columns", nil, "sacct's `fields`, in order, for text without a header")
+	command.MarkFlagsMutuallyExclusive("sarc-cache", "columns")
+	command.MarkFlagsMutuallyExclusive("sarc-cache", "timezone")
+	command.Args = func(_ *cobra.Command, files []string) error {
+		switch {
+		case (*cache == "") == (len(files) == 0):
+			return errors.New("name the files to import, or else give --sarc-cache")
+		case *cache == "" && cluster.name == "":
+			return errors.New("say with --cluster which cluster the files are from")
+		}
+		return nil
+	}
 	command.RunE = func(command *cobra.Command, files []string) error {
 		ctx := command.Context()
 		return a.importJobs(ctx, func(imports *imports) (err error) {
+			if *cache != "" {
+				return a.importSARCCache(ctx, imports, *cache, cluster.name)
+			}
 			options := input.Options{Cluster: cluster.name, Columns: *columns}
 			if options.Zone, err = a.clusterZone(ctx, cluster.name, *zone); err != nil {
 				return err
@@ -45,6 +64,32 @@ func importCommand(a *app) *cobra.Command {
 		})
 	}
 	return command
+}
+
+// importSARCCache publishes the rates ahead of the jobs, so that few are priced twice.
+func (a *app) importSARCCache(ctx context.Context, imports *imports, dir, cluster string) error {
+	book, err := a.book(ctx)
+	if err != nil {
+		return err
+	}
+	bar := a.progressBar("importing", sources.Size([]string{dir}), progressbar.OptionShowBytes(true))
+	added := 0
+	addRates := func(cluster string, snapshot *schemas.Snapshot) error {
+		if slices.ContainsFunc(book.Cluster(cluster).Snapshots, func(s *schemas.Snapshot) bool { return proto.Equal(s, snapshot) }) {
+			return nil // publishing it again would re-price all that came after it
+		}
+		change := []ratesChange{changeTo(cluster, &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{snapshot}})}
+		if _, err := withChanges(book, change); err != nil {
+			return fmt.Errorf("%s: %w", snapshot.Source, err)
+		}
+		added++
+		return publishChanges(ctx, imports.streams, change)
+	}
+	err = sarc.ReadCache(dir, imports.into, addRates, input.Options{Cluster: cluster, Progress: func(bytes int) { _ = bar.Add(bytes) }})
+	if _ = bar.Finish(); err == nil || added > 0 {
+		prose.Fprintf(a.stdout, "%d snapshots of rates added\n", added)
+	}
+	return err
 }
 
 // imports are the records that one command publishes, by cluster.
