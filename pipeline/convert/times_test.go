@@ -1,0 +1,87 @@
+package convert_test
+
+import (
+	"cmp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// timed is a job whose times are seconds after june; 0 stays "none".
+type timed struct {
+	state                                                 string
+	submit, start, end, elapsed, suspended, limit, scrape int64
+}
+
+func after(seconds int64) int64 {
+	if seconds == 0 || seconds == schemas.LatestTime {
+		return seconds
+	}
+	return june + seconds
+}
+
+func (c timed) job() *schemas.Job {
+	job := &schemas.Job{
+		Format: schemas.Format_FORMAT_SLURM_JSON, JobId: 1, State: c.state, Submit: after(c.submit), Start: after(c.start), End: after(c.end),
+		Elapsed: c.elapsed, Suspended: c.suspended, TimeLimit: c.limit, ScrapedMs: after(c.scrape) * 1000,
+	}
+	if c.elapsed > 0 {
+		job.Allocated = "cpu=1"
+	}
+	return job
+}
+
+func TestPlacesRunsInTime(t *testing.T) {
+	const capped = 10 + 60 + convert.Grace
+	for name, c := range map[string]struct {
+		timed
+		start, elapsed, reach int64
+	}{
+		"the eligible time as start": {timed{"COMPLETED", 1000, 1000, 9000, 600, 0, 0, 0}, 8400, 600, 9000},
+		"after a resize":             {timed{"COMPLETED", 15, 10, 26, 16, 0, 0, 0}, 15, 11, 26},
+		"suspended":                  {timed{"COMPLETED", 10, 10, 30, 11, 9, 0, 0}, 10, 11, 30},
+		"cancelled while pending":    {timed{"CANCELLED", 10, 22, 22, 0, 0, 0, 0}, 0, 0, 22},
+		"pending in old JSON":        {timed{"PENDING", 10, 10, 0, 0, 0, 0, 0}, 0, 0, 10},
+		"pending at a scrape":        {timed{"PENDING", 10, 0, 0, 0, 0, 0, 50}, 0, 0, schemas.LatestTime},
+		"running in a file":          {timed{"RUNNING", 5, 10, 0, 30, 0, 60, 0}, 10, 30, 40},
+		"running at a scrape":        {timed{"RUNNING", 5, 10, 0, 30, 0, 60, 40}, 10, 30, capped},
+		"completed with no end":      {timed{"COMPLETED", 5, 10, 0, 30, 0, 60, 40}, 10, 30, 40},
+		"open far past its limit":    {timed{"RUNNING", 5, 10, 0, 9e6, 0, 60, 0}, 10, capped - 10, capped},
+	} {
+		run := newSite(t).convert(c.job())
+		assert.Equal(t, []int64{after(c.start), c.elapsed, after(c.reach)}, []int64{run.Start, run.Elapsed(), run.Reach}, name)
+		assert.Equal(t, name == "open far past its limit", run.Notes&schemas.NoteOpenPastLimit != 0, name)
+	}
+}
+
+func TestWhichReportWins(t *testing.T) {
+	ended := timed{"COMPLETED", 5, 10, 70, 60, 0, 0, 0}
+	text, modelled := ended.job(), ended.job()
+	text.Format = schemas.Format_FORMAT_SLURM_TEXT
+	modelled.Format, modelled.GpuModel = schemas.Format_FORMAT_SARC, "T4"
+	wholeRange, shrunkRange := timed{state: "PENDING", submit: 5}.job(), timed{state: "PENDING", submit: 5}.job()
+	wholeRange.FirstTask, shrunkRange.FirstTask = new(uint32(0)), new(uint32(4))
+	ascending := []*schemas.Job{
+		wholeRange, shrunkRange,
+		timed{state: "PENDING", submit: 5}.job(),
+		timed{state: "PENDING", submit: 5, scrape: 900}.job(),
+		timed{state: "CANCELLED", submit: 5, end: 800}.job(),
+		timed{"RUNNING", 5, 10, 0, 20, 0, 0, 0}.job(),
+		timed{"RUNNING", 5, 10, 0, 30, 0, 0, 0}.job(),
+		timed{"COMPLETED", 5, 10, 0, 500, 0, 0, 510}.job(),
+		ended.job(), text, modelled,
+		timed{"FAILED", 5, 10, 60, 50, 0, 0, 100}.job(),
+	}
+	site := newSite(t)
+	for i := 1; i < len(ascending); i++ {
+		// The loser has the higher hash and the later rates, which must not help it.
+		loser := convert.New(site.book.Clone()).Convert("c", ascending[i-1], 1<<32-1).Version
+		winner := newSite(t).convert(ascending[i]).Version
+		assert.Equal(t, 1, cmp.Or(cmp.Compare(winner.High, loser.High), cmp.Compare(winner.Low, loser.Low)), "%v over %v", ascending[i], ascending[i-1])
+		site.settings("timezone: UTC")
+	}
+	assert.Greater(t, site.convert(text).Version.Low, newSite(t).convert(text).Version.Low, "later rates win a tie")
+}
