@@ -74,16 +74,18 @@ type difference struct {
 func compareSite(book *rates.Book, site *schemas.Site) ([]difference, error) {
 	const empty = "{}\n"
 	var differences []difference
-	add := func(section, applied, written string, change ratesChange) {
+	add := func(section, applied, written string, isNew bool, change ratesChange) {
 		diff := udiff.Unified(section+", as applied", section+", in the file", applied, written)
-		differences = append(differences, difference{change, diff, applied == ""})
+		differences = append(differences, difference{change, diff, isNew})
 	}
 	written, err := schemas.EncodeYAML(site.RGU)
 	if err != nil {
 		return nil, err
 	}
 	if written != cmp.Or(book.RGUSettings, empty) {
-		add("rgu", book.RGUSettings, written, ratesChange{site: &schemas.SiteEvent{Rgu: new(written)}})
+		// Once any file was applied, its silence on RGUs was a choice of the defaults.
+		untouched := book.RGUSettings == "" && !slices.ContainsFunc(book.Clusters(), func(c string) bool { return book.Cluster(c).SettingsYAML != "" })
+		add("rgu", book.RGUSettings, written, untouched, ratesChange{site: &schemas.SiteEvent{Rgu: new(written)}})
 	}
 	for _, name := range slices.Sorted(maps.Keys(site.Clusters)) {
 		written, err := schemas.EncodeYAML(site.Clusters[name].Settings)
@@ -91,7 +93,7 @@ func compareSite(book *rates.Book, site *schemas.Site) ([]difference, error) {
 			return nil, err
 		}
 		if applied := book.Cluster(name).SettingsYAML; written != applied {
-			add("clusters."+name, applied, written, changeTo(name, &schemas.RatesEvent{Settings: &written}))
+			add("clusters."+name, applied, written, applied == "", changeTo(name, &schemas.RatesEvent{Settings: &written}))
 		}
 	}
 	return differences, nil

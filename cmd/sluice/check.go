@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/ops/checks"
-	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -28,12 +27,19 @@ func checkCommand(a *app) *cobra.Command {
 	}
 	cluster, period, format := optionalCluster(command), periodFlags(command), outputFlag(command)
 	skip := command.Flags().StringSlice("skip", nil, "`checks` to leave out")
+	against := command.Flags().Bool("against-scheduler", false, "compare with the scheduler instead, run for run (default: the last 7 days)")
+	repair := command.Flags().Bool("repair", false, "with --against-scheduler, publish the runs that are missing or differ")
+	waste := command.Flags().Int("waste", 0, "also name so many `users` who waste the most RGU-hours")
+	command.Flags().Lookup("waste").NoOptDefVal = "10"
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
 		for _, name := range *skip {
 			if !slices.Contains(checks.Names, name) {
 				return usageError(fmt.Errorf("--skip: %q is none of %s", name, strings.Join(checks.Names, ", ")))
 			}
+		}
+		if *repair && !*against {
+			return usageError(errors.New("--repair needs --against-scheduler"))
 		}
 		reader, err := a.reader(ctx)
 		if err != nil {
@@ -43,9 +49,21 @@ func checkCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		findings, err := a.audit(ctx, reader, extent, *skip...)
+		var findings []report.Finding
+		if *against {
+			findings, err = a.compareWithSchedulers(ctx, reader, extent, *repair)
+		} else {
+			findings, err = a.audit(ctx, reader, extent, *skip...)
+		}
 		if err != nil {
 			return err
+		}
+		if *waste > 0 {
+			wasters, err := checks.Wasters(ctx, reader, extent, *waste)
+			if err != nil {
+				return err
+			}
+			findings = append(findings, wasters...)
 		}
 		return a.printFindings(format, findings)
 	}
@@ -118,30 +136,3 @@ func (a *app) printFindingsAsProse(findings []report.Finding) {
 	}
 }
 
-// period is --from and --to, for commands that take runs by their submit time.
-type period struct{ from, to, zone *string }
-
-func periodFlags(command *cobra.Command) period {
-	return period{
-		from: command.Flags().String("from", "", "only from this `time` on, or from so long ago (30d)"),
-		to:   command.Flags().String("to", "", "only before this `time`"),
-		zone: clusterZoneFlag(command),
-	}
-}
-
-func (p period) extent(ctx context.Context, a *app, cluster string) (report.Extent, error) {
-	extent := report.Extent{Cluster: cluster, To: schemas.LatestTime}
-	zone, err := a.clusterZone(ctx, cluster, *p.zone)
-	if err != nil {
-		return extent, err
-	}
-	from, fromErr := parseInstant("from", *p.from, zone)
-	to, toErr := parseInstant("to", *p.to, zone)
-	if extent.From = max(from.Unix(), 0); !to.IsZero() {
-		extent.To = min(to.Unix(), extent.To)
-	}
-	if err = errors.Join(fromErr, toErr); err == nil && extent.To <= extent.From {
-		err = usageError(errors.New("--to must be after --from"))
-	}
-	return extent, err
-}

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 // clusterName is the value of --cluster, where it names one cluster.
@@ -40,11 +44,40 @@ func clusterZoneFlag(command *cobra.Command) *string {
 	return command.Flags().String("timezone", "", "`zone` of times without an offset (default: the cluster's)")
 }
 
-// parseInstant reads the value of a flag such as --since. An empty one is the zero time.
+// parseInstant reads the value of a flag such as --since. An empty one is the zero
+// time, and a nil zone is UTC.
 func parseInstant(flag, value string, zone *time.Location) (time.Time, error) {
-	t, err := schemas.Date(value).In(zone)
+	t, err := report.ParseTime(value, cmp.Or(zone, time.UTC), time.Now())
 	if err != nil {
 		return t, usageError(fmt.Errorf("--%s: %w", flag, err))
 	}
 	return t, nil
+}
+
+// period is --from and --to, for commands other than reports.
+type period struct{ from, to, zone *string }
+
+func periodFlags(command *cobra.Command) period {
+	return period{
+		from: command.Flags().String("from", "", "only from this `time` on, or from so long ago (30d)"),
+		to:   command.Flags().String("to", "", "only before this `time`"),
+		zone: clusterZoneFlag(command),
+	}
+}
+
+func (p period) extent(ctx context.Context, a *app, cluster string) (report.Extent, error) {
+	extent := report.Extent{Cluster: cluster, To: schemas.LatestTime}
+	zone, err := a.clusterZone(ctx, cluster, *p.zone)
+	if err != nil {
+		return extent, err
+	}
+	from, fromErr := parseInstant("from", *p.from, zone)
+	to, toErr := parseInstant("to", *p.to, zone)
+	if extent.From = max(from.Unix(), 0); !to.IsZero() {
+		extent.To = min(to.Unix(), extent.To)
+	}
+	if err = errors.Join(fromErr, toErr); err == nil && extent.To <= extent.From {
+		err = usageError(errors.New("--to must be after --from"))
+	}
+	return extent, err
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,27 +19,20 @@ func replayCommand(a *app) *cobra.Command {
 		Example: "  sluice replay\n  sluice replay --cluster beluga --from 2024-04-01 --to 2024-05-01",
 		Args:    cobra.NoArgs,
 	}
-	cluster, zoneName := optionalCluster(command), clusterZoneFlag(command)
-	from := command.Flags().String("from", "", "only runs that were waiting or running at this `time` or later")
-	to := command.Flags().String("to", "", "only runs submitted before this `time`")
+	cluster, period := optionalCluster(command), periodFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
 		w, err := a.worker(ctx)
 		if err != nil {
 			return err
 		}
-		zone, err := a.clusterZone(ctx, cluster.name, *zoneName)
+		extent, err := period.extent(ctx, a, cluster.name)
 		if err != nil {
-			return err
-		}
-		start, fromErr := parseInstant("from", *from, zone)
-		end, toErr := parseInstant("to", *to, zone)
-		if err := errors.Join(fromErr, toErr); err != nil {
 			return err
 		}
 		bar, began := a.progressBar("replaying", -1), time.Now()
 		err = w.Replay(ctx, worker.Replay{
-			Cluster: cluster.name, From: max(start.Unix(), 0), To: max(end.Unix(), 0),
+			Cluster: cluster.name, From: extent.From, To: extent.To,
 			Progress: func(done, total uint64) {
 				bar.ChangeMax64(int64(max(total, 1)))
 				_ = bar.Set64(int64(done))

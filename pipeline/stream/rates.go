@@ -46,7 +46,7 @@ func (s *Streams) Forget(ctx context.Context, cluster string) error {
 	}{
 		{JobsStream, jobsPrefix + cluster, through + 1},
 		{RatesStream, ratesPrefix + cluster, cutOff},
-		{"KV_" + CheckpointBucket, "$KV." + CheckpointBucket + "." + cluster + ".>", 0},
+		{checkpointStream, checkpointPrefix + cluster + ".>", 0},
 	} {
 		stream, err := s.js.Stream(ctx, purge.stream)
 		if err == nil && purge.below != 1 { // the server reads a sequence of 1 as "all"

@@ -123,11 +123,7 @@ func (s *Streams) Ensure(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = s.js.KeyValue(ctx, CheckpointBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		_, err = s.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: CheckpointBucket, Replicas: s.replicas})
-	}
-	if err != nil {
+	if err := s.ensureCheckpoints(ctx); err != nil {
 		return "", fmt.Errorf("opening the checkpoints: %w", err)
 	}
 	return jobs + "/" + rates, nil
@@ -150,6 +146,10 @@ func (s *Streams) ensureStream(ctx context.Context, name string, subjects ...str
 		return "", fmt.Errorf("opening stream %s: %w", name, err)
 	}
 	metadata := stream.CachedInfo().Config.Metadata
+	if metadata[restoringKey] != "" {
+		return "", fmt.Errorf("%w: a restore of stream %s is under way or was interrupted; let it finish, or run `sluice restore` again",
+			schemas.ErrIncompatible, name)
+	}
 	if metadata[idKey] == "" {
 		return "", fmt.Errorf("%w: stream %s was not created by sluice", schemas.ErrIncompatible, name)
 	}

@@ -14,8 +14,8 @@ import (
 type Replay struct {
 	// Cluster is empty for all.
 	Cluster string
-	// From and To select the runs that touch [From, To), in Unix seconds. With
-	// both 0, everything is written, rejects and measurements too.
+	// From and To select the runs that touch [From, To), in Unix seconds. If
+	// they leave out no time, rejects and measurements are written too.
 	From, To int64
 	// Progress is told how many of the stream's sequences are behind.
 	Progress func(done, total uint64)
@@ -33,9 +33,9 @@ func (w *Worker) Replay(ctx context.Context, replay Replay) error {
 		return err
 	}
 	var selected selection
-	if replay.From != 0 || replay.To != 0 {
+	if replay.From != 0 || replay.To < schemas.LatestTime {
 		selected.run = func(_ string, run *schemas.Run) bool {
-			return run.Reach >= replay.From && (replay.To == 0 || run.Key.Submit < replay.To)
+			return run.Reach >= replay.From && run.Key.Submit < replay.To
 		}
 	}
 	if err := s.rewriteLookups(ctx); err != nil {

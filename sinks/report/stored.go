@@ -6,6 +6,8 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // Explanation says why one run's figures are what they are.
@@ -115,4 +117,34 @@ func (r *Reader) BillingSamples(ctx context.Context, cluster string) ([]BillingS
 			GROUP BY ALL ORDER BY partition, gpu_type, held_cpus, held_mem, held_gpus, billed`,
 		Args: []driver.NamedValue{clickhouse.Named("cluster", cluster)},
 	})
+}
+
+// Outcome is what a run's usage depends on.
+type Outcome struct {
+	Key              schemas.RunKey
+	State, Allocated string
+	Ended            bool
+	// Start and Until are in Unix seconds.
+	Start, Until int64
+	GPUHours     float64
+}
+
+// EachOutcome visits the runs of a cluster that reach into [from, to).
+func (r *Reader) EachOutcome(ctx context.Context, cluster string, from, to int64, visit func(Outcome)) error {
+	rows, err := r.query(ctx, Extent{cluster, from, to}.query(`
+		SELECT toInt64(submit_time), key_id, key_task, attempt, state, allocated, ended, toInt64(start_time), toInt64(until),
+			ifNull(toUInt64(gpus) * elapsed, 0) / 3600
+		FROM ledger WHERE cluster = {cluster:String} AND reach >= toDateTime({from:UInt32}) AND submit_time < toDateTime({to:UInt32})`))
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var o Outcome
+		if err := rows.Scan(&o.Key.Submit, &o.Key.ID, &o.Key.Task, &o.Key.Attempt, &o.State, &o.Allocated, &o.Ended, &o.Start, &o.Until, &o.GPUHours); err != nil {
+			return err
+		}
+		visit(o)
+	}
+	return rows.Err()
 }

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+func init() { register(groupOperate, runCommand) }
+
+func runCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Scrape, work and serve in one process",
+		Long: "Run follows the clusters of the site file, or with no site file the Slurm cluster that this machine\n" +
+			"belongs to. It applies the settings of a cluster that has none yet, and otherwise only reports\n" +
+			"differences: `sluice apply` alone restates history.",
+		Example: "  sluice run\n  sluice run --config site.yaml",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return a.run(command.Context()) },
+	}
+	httpAddrFlag(command)
+	return command
+}
+
+func (a *app) run(ctx context.Context) error {
+	site, err := a.site()
+	if err != nil {
+		return err
+	}
+	services := []func(context.Context) error{
+		a.work,
+		func(ctx context.Context) error { return a.serveHTTP(ctx, true) },
+		func(ctx context.Context) error { return a.measure(ctx, site) },
+	}
+	switch scraped, err := a.scrapedSite(ctx, ""); {
+	case errors.Is(err, errNothingToScrape):
+		a.log.Warn("only working and serving", "reason", err)
+	case err != nil:
+		return err
+	default:
+		if a.env.Config == "" {
+			site = scraped
+		}
+		services = append(services, func(ctx context.Context) error { return a.scrape(ctx, scraped) })
+	}
+	if _, err := a.worker(ctx); err != nil {
+		return err
+	}
+	if err := a.applyWhatIsNew(ctx, site); err != nil {
+		return err
+	}
+	return together(ctx, services...)
+}
+
+// applyWhatIsNew publishes the sections that the stream has nothing for. An old
+// copy of the site file on one host must not restate history.
+func (a *app) applyWhatIsNew(ctx context.Context, site *schemas.Site) error {
+	book, err := a.book(ctx)
+	if err != nil {
+		return err
+	}
+	differences, err := compareSite(book, site)
+	if err != nil {
+		return err
+	}
+	var changes []ratesChange
+	for _, d := range differences {
+		if d.isNew {
+			changes = append(changes, d.change)
+		} else if a.env.Config != "" {
+			a.log.Warn("the site file differs from the applied settings, which stay; `sluice apply` changes them", "difference", d.diff)
+		}
+	}
+	if _, err := withChanges(book, changes); err != nil {
+		return err
+	}
+	streams, err := a.streams(ctx)
+	if err != nil {
+		return err
+	}
+	return publishChanges(ctx, streams, changes)
+}

@@ -1,0 +1,118 @@
+package worker_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// reports returns several reports of each of some runs, as scrapes and files give
+// them: pending, running and ended, with ties that only the content can break.
+func reports(random *rand.Rand) (all []*schemas.Job) {
+	for _, ended := range runs(1, 60) {
+		if ended.JobId%3 == 0 {
+			ended.ArrayId, ended.Task = 1000, new(uint32(ended.JobId))
+		}
+		for range 1 + random.IntN(5) {
+			job := &schemas.Job{
+				Format: schemas.Format(1 + random.IntN(3)), JobId: ended.JobId, ArrayId: ended.ArrayId, Task: ended.Task,
+				Submit: ended.Submit, State: schemas.StatePending, Name: fmt.Sprint("name", random.IntN(3)),
+			}
+			if phase := random.IntN(3); phase > 0 {
+				job.State, job.Start, job.Elapsed, job.Allocated = schemas.StateRunning, ended.Start, 1+random.Int64N(3), ended.Allocated
+				if phase == 2 {
+					job.State, job.End = ended.State, ended.End
+				}
+			}
+			if random.IntN(3) == 0 {
+				job.ScrapedMs = (ended.End + random.Int64N(2)) * 1000
+			}
+			all = append(all, job)
+		}
+	}
+	return all
+}
+
+func TestShufflingRepeatingAndSplittingChangeNothing(t *testing.T) {
+	s := newSite(t)
+	s.start(s.worker())
+	s.start(s.worker())
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		jobs := reports(random)
+		var want string
+		for order := range 4 {
+			cluster := fmt.Sprintf("s%d-o%d", seed, order)
+			var steps []func()
+			for i, weight := range []float64{100, 50, 25} {
+				steps = append(steps, func() { s.weigh(cluster, june+1000*int64(i), weight) })
+			}
+			for _, at := range []int64{june + 5000, june + 9000} {
+				steps = append(steps, func() {
+					require.NoError(t, s.streams.Publisher(t.Context(), cluster).Scrape(&schemas.Scrape{AtMs: at * 1000}))
+				})
+			}
+			shuffled := slices.Clone(jobs)
+			random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+			for part := range slices.Chunk(shuffled, 5+random.IntN(len(jobs))) {
+				steps = append(steps, func() { s.publish(cluster, part...) })
+			}
+			for range order * 2 {
+				steps = append(steps, steps[random.IntN(len(steps))])
+			}
+			random.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
+			for _, step := range steps {
+				if step(); random.IntN(3) == 0 {
+					s.awaitWorkers()
+				}
+			}
+			s.awaitWorkers()
+			got := s.ask("SELECT * EXCEPT cluster FROM jobs WHERE cluster = '" + cluster + "' ORDER BY job_id")
+			if order == 0 {
+				want = got
+				assert.Equal(t, "60,3", s.ask("SELECT count(), uniqExactIf(billed_gpus, gpus > 0) FROM jobs WHERE cluster = '"+cluster+"'"))
+			}
+			require.Equal(t, want, got, "seed %d, order %d", seed, order)
+		}
+	}
+}
+
+func TestARangeOfTasksLeavesNoGhost(t *testing.T) {
+	s := newSite(t)
+	task := func(number uint32, state string) *schemas.Job {
+		job := runs(1, 1)[0]
+		job.JobId, job.ArrayId, job.Task, job.State = 0, 7, &number, state
+		return job
+	}
+	waiting := func(first uint32) *schemas.Job {
+		return &schemas.Job{ArrayId: 7, Task: new(uint32(2)), FirstTask: &first, TaskCount: 3 - first, State: schemas.StatePending, Submit: task(0, "").Submit}
+	}
+	const tasks = "SELECT task_id, range_tasks, state FROM jobs ORDER BY task_id"
+	s.publish("c", waiting(1), task(0, "COMPLETED"), waiting(0))
+	s.catchUp()
+	assert.Equal(t, "0,,COMPLETED\n,2,PENDING", s.ask(tasks))
+	s.publish("c", task(1, "COMPLETED"), task(2, "FAILED"), waiting(0))
+	s.catchUp()
+	assert.Equal(t, "0,,COMPLETED\n1,,COMPLETED\n2,,FAILED", s.ask(tasks))
+}
+
+func TestOnlyAScrapedRunningRunFollowsTheScrapes(t *testing.T) {
+	s := newSite(t)
+	jobs := runs(1, 4)
+	for _, job := range jobs {
+		job.State, job.Submit, job.Start, job.End, job.ScrapedMs = schemas.StateRunning, june, june, 0, (june+10)*1000
+	}
+	jobs[1].ScrapedMs, jobs[2].Vanished, jobs[3].TimeLimit = 0, true, 60
+	s.publish("c", jobs...)
+	for _, scrape := range []*schemas.Scrape{{AtMs: (june + 90_000) * 1000}, {AtMs: (june + 99_000) * 1000, Error: "slurmdbd is down"}} {
+		require.NoError(t, s.streams.Publisher(t.Context(), "c").Scrape(scrape))
+	}
+	s.catchUp()
+	assert.Equal(t, "90000,0\n10,0\n10,0\n21660,1", s.ask("SELECT elapsed, has(notes, 'open_past_limit') FROM jobs ORDER BY job_id"))
+}
