@@ -135,4 +135,3 @@ func (a *app) printFindingsAsProse(findings []report.Finding) {
 		fmt.Fprintln(a.stdout)
 	}
 }
-

@@ -32,14 +32,17 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 	from := to.Truncate(24*time.Hour).AddDate(0, 0, -Days)
 	w := &writer{dir: dir, script: Script{Truth: map[string]simulate.Totals{}}}
 	site := schemas.Site{Clusters: map[string]schemas.Cluster{}}
+	var clusters []*simulate.Cluster
 	for _, plan := range []struct {
 		name, zone string
 		percent    int
 		write      func(*writer, *simulate.Cluster) schemas.Settings
 	}{
-		{"aspen", "America/Montreal", 50, (*writer).slurmText},
-		{"birch", "America/Vancouver", 45, (*writer).slurmText},
-		{"larch", "UTC", 5, (*writer).slurmJSON},
+		{"aspen", "America/Montreal", 45, (*writer).slurmText},
+		{"birch", "America/Vancouver", 25, (*writer).slurmText},
+		{"larch", "UTC", 10, (*writer).slurmJSON},
+		{"maple", "Europe/Madrid", 10, (*writer).gridEngine},
+		{"rowan", "Europe/Paris", 10, (*writer).oar},
 	} {
 		zone, err := schemas.LoadZone(plan.zone)
 		if err != nil {
@@ -51,11 +54,13 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 		if err != nil {
 			return nil, err
 		}
-		w.script.Clusters = append(w.script.Clusters, plan.name)
+		clusters, w.script.Clusters = append(clusters, cluster), append(w.script.Clusters, plan.name)
 		site.Clusters[plan.name] = schemas.Cluster{Settings: plan.write(w, cluster)}
 	}
 	settings, err := schemas.EncodeYAML(site)
 	w.script.Load = append([][]string{{"apply", w.text("site.yaml", settings)}}, w.script.Load...)
+	w.load("people", "load", w.text("people.csv", simulate.People(clusters...)))
+	w.load("awards", "load", w.text("awards.csv", simulate.Awards(clusters...)))
 	w.script.Report = []string{"usage", "--from", from.Format(time.DateOnly), "--to", to.Format(time.RFC3339), "--by", "cluster,gpu_model"}
 	return &w.script, errors.Join(err, w.err)
 }
@@ -115,4 +120,15 @@ func (w *writer) slurmJSON(c *simulate.Cluster) schemas.Settings {
 	w.slurmRates(c)
 	w.jobs(c, "-sacct.json", func(out io.Writer) (simulate.Totals, error) { return c.WriteJSON(out, c.Runs()) })
 	return c.Settings()
+}
+
+func (w *writer) gridEngine(c *simulate.Cluster) schemas.Settings {
+	w.jobs(c, "-accounting", c.WriteGridEngine)
+	return c.GridEngineSettings()
+}
+
+func (w *writer) oar(c *simulate.Cluster) schemas.Settings {
+	w.load("rates", "add", "--cluster", c.Name, "--since", c.From.Format(time.RFC3339), w.file(c.Name+"-oarnodes.json", c.WriteOARNodes))
+	w.jobs(c, "-oarstat.json", c.WriteOAR)
+	return c.OARSettings()
 }
