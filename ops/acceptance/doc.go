@@ -1,0 +1,2 @@
+// Package acceptance holds the tests that use the built command as a user does.
+package acceptance

@@ -1,0 +1,91 @@
+package acceptance
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/demo"
+	"github.com/sluice-hpc/sluice/ops/simulate"
+)
+
+func (u user) number(sql string) float64 {
+	x, err := strconv.ParseFloat(u.ask(sql), 64)
+	require.NoError(u.t, err, sql)
+	return x
+}
+
+func TestTheDemoHasTheTrueTotalsAndPassesEveryCheck(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.Env = append(u.Env, "SLUICE_NATS_URL=nats://127.0.0.1:1") // the demo must not touch a site's servers
+	u.Must("demo", "--seed", "2", "--jobs", "5000")
+	began := time.Now()
+	assert.Contains(t, u.Must("demo"), "rgu_hours")
+	script, err := demo.Write(t.TempDir(), 1, 120_000, began)
+	require.NoError(t, err)
+	if !began.Truncate(time.Hour).Equal(time.Now().Truncate(time.Hour)) {
+		u.Must("demo") // the history ends on the hour, which has just passed
+		script, err = demo.Write(t.TempDir(), 1, 120_000, time.Now())
+		require.NoError(t, err)
+	}
+	u.Env = append(u.Env, "SLUICE_NATS_URL=", "SLUICE_DATA_DIR="+filepath.Join(u.DataDir, "demo"))
+	require.Len(t, script.Truth, 5)
+	for cluster, truth := range script.Truth {
+		of := " FROM jobs WHERE cluster = '" + cluster + "'"
+		assert.Equal(t, fmt.Sprintf("%d,%d,%d", truth.Runs, truth.CPUSeconds, truth.GPUSeconds),
+			u.ask("SELECT count(), sum(cpus * elapsed), sum(gpus * elapsed)"+of), cluster)
+		assert.InEpsilon(t, truth.RGUSeconds, u.number("SELECT sum(rgu * elapsed)"+of), 1e-9, cluster)
+	}
+	assert.Equal(t, "No faults.\n", u.Must("check"))
+}
+
+func TestInferredRatesPriceAHistoryAndYieldToRealOnes(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	from := time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC)
+	c, err := simulate.New(simulate.Config{Seed: 5, Name: "c", From: from, To: from.AddDate(1, 0, 0), Jobs: 40_000, WeightChanges: 3})
+	require.NoError(t, err)
+	jobs, err := os.Create(filepath.Join(t.TempDir(), "jobs.txt"))
+	require.NoError(t, err)
+	defer jobs.Close()
+	truth, err := c.WriteText(jobs, c.Runs(), simulate.TextOptions{})
+	require.NoError(t, err)
+	site, err := simulate.SiteFile(c)
+	require.NoError(t, err)
+	u.Must("apply", u.file("site.yaml", site))
+	u.Must("import", "--cluster", "c", jobs.Name())
+	add := func(era simulate.Era) {
+		u.Must("rates", "add", "--cluster", "c", "--since", era.Since.Format(time.RFC3339), u.file("slurm.conf", c.SlurmConf(era)))
+	}
+	const billed, inferred = "SELECT sum(billed_rgu * elapsed) FROM jobs", "SELECT countIf(has(notes, 'inferred_rates')) FROM jobs"
+
+	assert.True(t, strings.HasPrefix(u.Must("rates", "infer", "--cluster", "c", "-o", "csv"), "since,partition,gpu_type,billing,"))
+	assert.Equal(t, "0", u.ask("SELECT count() FROM gpu_billing"), "nothing changes until --apply")
+	u.Must("rates", "infer", "--cluster", "c", "--apply")
+	assert.InEpsilon(t, truth.BilledRGUSeconds, u.number(billed), 0.001)
+	assert.Equal(t, "inferred", u.ask("SELECT DISTINCT origin FROM gpu_billing"))
+	u.Must("check")
+
+	add(c.Eras[0])
+	assert.Equal(t, "0", u.ask(inferred), "a real snapshot outranks an earlier inference")
+	assert.Equal(t, 1, u.Run("check").Code)
+	u.Must("rates", "infer", "--cluster", "c", "--apply")
+	assert.InEpsilon(t, truth.BilledRGUSeconds, u.number(billed), 0.001, "the missed changes are filled in")
+	assert.Equal(t, "0", u.ask(inferred+" WHERE start_time < "+strconv.FormatInt(c.Eras[1].Since.Unix(), 10)))
+	u.Must("check")
+
+	for _, era := range c.Eras[1:] {
+		add(era)
+	}
+	u.Must("rates", "infer", "--cluster", "c", "--apply")
+	assert.Equal(t, "0", u.ask(inferred))
+	assert.InEpsilon(t, truth.BilledRGUSeconds, u.number(billed), 1e-9)
+}
