@@ -70,15 +70,6 @@ func checkCommand(a *app) *cobra.Command {
 	return command
 }
 
-// findings runs every check on the whole ledger, for the pages and the metrics.
-func (a *app) findings(ctx context.Context) ([]report.Finding, error) {
-	reader, err := a.currentReader(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return a.audit(ctx, reader, report.AllRuns)
-}
-
 func (a *app) audit(ctx context.Context, reader *report.Reader, extent report.Extent, skip ...string) ([]report.Finding, error) {
 	book, err := a.book(ctx)
 	if err != nil {

@@ -68,15 +68,6 @@ func parseJobID(text string) (id uint64, task int64, err error) {
 	return id, int64(part), err
 }
 
-// explain explains each run of a job, for the pages.
-func (a *app) explain(ctx context.Context, cluster string, id uint64) ([]report.Explanation, error) {
-	reader, err := a.currentReader(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return a.explainRuns(ctx, reader, cluster, id, schemas.NoTask)
-}
-
 func (a *app) explainRuns(ctx context.Context, reader *report.Reader, cluster string, id uint64, task int64) ([]report.Explanation, error) {
 	runs, err := reader.StoredRuns(ctx, cluster, id, task)
 	if err != nil {

@@ -3,18 +3,21 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/sluice-hpc/sluice/ops/checks"
 	"github.com/sluice-hpc/sluice/ops/metrics"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web"
@@ -26,7 +29,10 @@ const defaultHTTPAddr = "127.0.0.1:8642"
 
 // httpSettings is what the SLUICE_HTTP_ variables set.
 type httpSettings struct {
-	Addr   string     `env:"HTTP_ADDR"`
+	Addr string `env:"HTTP_ADDR"`
+	// Cert and Key are paths of PEM files. With them, the server speaks only HTTPS.
+	Cert   string     `env:"HTTP_CERT"`
+	Key    string     `env:"HTTP_KEY"`
 	Access web.Access `env:", prefix=HTTP_"`
 }
 
@@ -65,34 +71,19 @@ var processRegistry = sync.OnceValue(func() *prometheus.Registry {
 // registry returns what /metrics shows.
 func (a *app) registry() *prometheus.Registry { return processRegistry() }
 
-// httpSettings reads the settings. The token is still empty unless it is given.
-func (a *app) httpSettings(ctx context.Context) (httpSettings, error) {
+// readHTTPSettings leaves the token empty unless it is given.
+func readHTTPSettings(ctx context.Context) (httpSettings, error) {
 	settings := httpSettings{Addr: httpAddr}
-	err := readEnvironment(ctx, &settings)
-	return settings, err
-}
-
-// httpDir returns the folder of the generated token.
-func (a *app) httpDir() (string, error) {
-	dir, err := a.dataDir()
-	return filepath.Join(dir, "http"), err
-}
-
-func (a *app) httpToken(settings httpSettings) (string, error) {
-	if settings.Access.Token != "" {
-		return settings.Access.Token, nil
+	if err := readEnvironment(ctx, &settings); err != nil {
+		return settings, err
 	}
-	dir, err := a.httpDir()
-	if err != nil {
-		return "", err
-	}
-	return web.StoredToken(dir)
+	return settings, usageError(settings.Access.Check())
 }
 
 // serveHTTP blocks until ctx ends. Without pages it has only the probes and the
 // metrics, and listens only if an address is set, so that workers can share a host.
 func (a *app) serveHTTP(ctx context.Context, pages bool) error {
-	settings, err := a.httpSettings(ctx)
+	settings, err := readHTTPSettings(ctx)
 	if err != nil {
 		return err
 	}
@@ -101,29 +92,86 @@ func (a *app) serveHTTP(ctx context.Context, pages bool) error {
 		return nil
 	}
 	if settings.Access.Token, err = a.httpToken(settings); err != nil {
-		return fmt.Errorf("the HTTP token: %w", err)
+		return err
 	}
-	listener, err := net.Listen("tcp", cmp.Or(settings.Addr, defaultHTTPAddr))
+	listener, base, err := settings.listen()
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with --http-addr or SLUICE_HTTP_ADDR", err)
+		return err
 	}
 	defer listener.Close()
 	server := &web.Server{Access: settings.Access, Ready: a.ready, Log: a.log, Metrics: a.metricsHandler()}
 	if pages {
-		if _, err := a.servedReader(ctx); err != nil {
+		if server.Dashboard, err = a.dashboard(ctx); err != nil {
 			return err
 		}
 	}
-	a.log.Info("listening", "url", "http://"+listener.Addr().String())
+	a.log.Info("listening", "url", base)
+	if pages {
+		a.announce(base, settings.Access.Token)
+	}
 	return server.Serve(ctx, listener)
 }
 
-// servedReader needs no NATS where ClickHouse is external: its workers are elsewhere.
-func (a *app) servedReader(ctx context.Context) (*report.Reader, error) {
-	if a.env.ClickHouse.URL != "" {
-		return a.currentReader(ctx)
+// listen also returns the server's URL.
+func (s httpSettings) listen() (net.Listener, string, error) {
+	scheme, secure := "http://", new(tls.Config)
+	if s.Cert != "" || s.Key != "" {
+		certificate, err := tls.LoadX509KeyPair(s.Cert, s.Key)
+		if err != nil {
+			return nil, "", fmt.Errorf("SLUICE_HTTP_CERT and SLUICE_HTTP_KEY: %w", err)
+		}
+		scheme, secure.Certificates = "https://", []tls.Certificate{certificate}
 	}
-	return a.reader(ctx)
+	listener, err := net.Listen("tcp", cmp.Or(s.Addr, defaultHTTPAddr))
+	if err != nil {
+		return nil, "", fmt.Errorf("%w; choose another address with --http-addr or SLUICE_HTTP_ADDR", err)
+	}
+	if secure.Certificates != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	return listener, scheme + strings.Replace(listener.Addr().String(), "[::]", "localhost", 1), nil
+}
+
+// announce shows the link that signs in only on a terminal, since others read logs.
+func (a *app) announce(base, token string) {
+	if term.IsTerminal(int(a.stderr.Fd())) {
+		fmt.Fprintf(a.stderr, "\nThe dashboard is at %s\nThat link signs you in, so keep it to yourself. Ctrl-C stops the server.\n", web.SignInLink(base, token))
+		return
+	}
+	command := "sluice token --link " + base
+	if a.env.DataDir != "" {
+		command += " --data-dir " + a.env.DataDir
+	}
+	a.log.Info("the dashboard is up; this command prints a link that signs in", "command", command)
+}
+
+// dashboard wires the pages. Beside an external ClickHouse it starts no NATS,
+// which would not be that database's, and writes nothing.
+func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
+	open := a.reader
+	if a.env.ClickHouse.URL != "" {
+		open = a.currentReader
+	}
+	reader, err := open(ctx)
+	if err == nil {
+		reader, err = reader.Capped(ctx, web.Cap)
+	}
+	if err != nil || a.env.ClickHouse.URL != "" && a.env.NATS.URL == "" && a.openedStreams.opened() == nil {
+		return &web.Dashboard{Reader: reader}, err
+	}
+	audit := &web.Audit{
+		Checks: checks.Names, Status: a.statusTable,
+		Findings: func(ctx context.Context) ([]report.Finding, error) { return a.audit(ctx, reader, report.AllRuns) },
+		Explain: func(ctx context.Context, cluster, job string) ([]report.Explanation, error) {
+			id, task, err := parseJobID(job)
+			if err != nil {
+				return nil, err
+			}
+			return a.explainRuns(ctx, reader, cluster, id, task)
+		},
+	}
+	a.registry().MustRegister(metrics.Checks(audit.Findings, a.log))
+	return &web.Dashboard{Reader: reader, Audit: audit}, nil
 }
 
 // opened returns the value if it has been opened, and never opens it.

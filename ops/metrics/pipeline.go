@@ -51,14 +51,14 @@ func Freshness(reader *report.Reader, log *slog.Logger) prometheus.Collector {
 	return &cached{name: "freshness", maxAge: stateMaxAge, log: log, fetch: func(ctx context.Context, g *gauges) error {
 		clusters, err := reader.Freshness(ctx)
 		for _, c := range clusters {
-			if c.Newest != nil {
+			if !c.Newest.IsZero() {
 				g.add(newestRun, float64(c.Newest.Unix()), c.Cluster)
 			}
-			if c.Scraped != nil {
-				g.add(lastScrape, float64(c.Scraped.Unix()), c.Cluster)
+			if c.SucceededMs > 0 {
+				g.add(lastScrape, float64(c.Succeeded().Unix()), c.Cluster)
 			}
-			if c.Scraped != nil || c.Failing {
-				g.add(scrapeFailing, oneIf(c.Failing), c.Cluster)
+			if c.SucceededMs > 0 || c.Failing() {
+				g.add(scrapeFailing, oneIf(c.Failing()), c.Cluster)
 				g.add(scrapeInterval, float64(c.IntervalSeconds), c.Cluster)
 			}
 		}

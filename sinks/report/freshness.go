@@ -2,31 +2,53 @@ package report
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 )
 
 // Freshness says how current a cluster's figures are.
 type Freshness struct {
-	Cluster string `ch:"cluster"`
-	// Newest is the submission of the latest run, or nil if there is no run.
-	Newest *time.Time `ch:"newest"`
-	// Scraped is the last scrape that succeeded, or nil if there was none.
-	Scraped *time.Time `ch:"scraped"`
-	// Failing reports that the last attempt at a scrape failed.
-	Failing         bool   `ch:"failing"`
-	IntervalSeconds uint32 `ch:"scrape_interval"`
+	// Scrapes has only the cluster's name if it was never scraped.
+	Scrapes
+	// Newest is when the latest run was submitted; zero if there is no run.
+	Newest time.Time
 }
 
 // Freshness lists every cluster that has runs or a scraper.
 func (r *Reader) Freshness(ctx context.Context) ([]Freshness, error) {
-	return selectAll[Freshness](ctx, r, Query{SQL: `
-		SELECT CAST(cluster AS String) AS cluster, nullIf(max(submitted), 0) AS newest,
-			nullIf(toDateTime(intDiv(max(succeeded_ms), 1000), 'UTC'), 0) AS scraped,
-			CAST(max(failed_ms) > max(succeeded_ms) AS Bool) AS failing, max(seconds) AS scrape_interval
-		FROM (
-			SELECT cluster, max(submit_time) AS submitted, 0 AS succeeded_ms, 0 AS failed_ms, 0 AS seconds FROM runs GROUP BY cluster
-			UNION ALL
-			SELECT cluster, toDateTime(0, 'UTC'), maxIf(at_ms, succeeded), maxIf(at_ms, NOT succeeded), argMax(interval_seconds, at_ms)
-			FROM scrapes GROUP BY cluster)
-		GROUP BY cluster ORDER BY cluster`})
+	scrapes, err := r.Scrapes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	latest, err := selectAll[struct {
+		Cluster string    `ch:"cluster"`
+		Newest  time.Time `ch:"newest"`
+	}](ctx, r, Query{SQL: "SELECT cluster, max(submit_time) AS newest FROM runs GROUP BY cluster"})
+	var all []Freshness
+	for _, s := range scrapes {
+		all = append(all, Freshness{Scrapes: s})
+	}
+	for _, l := range latest {
+		if i := slices.IndexFunc(scrapes, func(s Scrapes) bool { return s.Cluster == l.Cluster }); i >= 0 {
+			all[i].Newest = l.Newest
+		} else {
+			all = append(all, Freshness{Scrapes{Cluster: l.Cluster}, l.Newest})
+		}
+	}
+	slices.SortFunc(all, func(a, b Freshness) int { return strings.Compare(a.Cluster, b.Cluster) })
+	return all, err
+}
+
+// Succeeded is the time of the last scrape that succeeded; zero if none has.
+func (s Scrapes) Succeeded() time.Time {
+	if s.SucceededMs == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(s.SucceededMs)).UTC()
+}
+
+// Overdue reports whether too many scrapes have been missed for it to be a hiccup.
+func (s Scrapes) Overdue(now time.Time) bool {
+	return now.Sub(s.Succeeded()) > max(15 * time.Minute, 5*time.Duration(s.IntervalSeconds)*time.Second)
 }

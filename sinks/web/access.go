@@ -1,32 +1,115 @@
 package web
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
-// Access says who may see what.
+// ProxySecretHeader is where a sign-on proxy proves itself. Its address would
+// prove nothing: on a login node, everybody can connect from loopback.
+const ProxySecretHeader = "Sluice-Proxy-Secret"
+
+// Access says who may see what. The tags are the names of its environment
+// variables, less their prefix.
 type Access struct {
 	// Token gives an administrator's view.
 	Token string `env:"TOKEN"`
+
+	// ProxySecret turns on trust in a single sign-on proxy.
+	ProxySecret string `env:"PROXY_SECRET"`
+	// These name the headers in which the proxy gives the visitor's name in the
+	// people list, and their login on the clusters. They have no default, because
+	// a visitor can set any header that the proxy does not.
+	PersonHeader string `env:"PERSON_HEADER"`
+	LoginHeader  string `env:"LOGIN_HEADER"`
+	// Admins are the visitors who see everything: their logins, or their names if
+	// the proxy gives no login.
+	Admins []string `env:"ADMINS"`
 }
 
-func (a Access) guard(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || !matches(token, a.Token) {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "a credential is needed", http.StatusUnauthorized)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
+// Check refuses a proxy that is only half set up.
+func (a Access) Check() error {
+	named := a.PersonHeader != "" || a.LoginHeader != ""
+	switch {
+	case a.ProxySecret != "" && !named:
+		return errors.New("SLUICE_HTTP_PROXY_SECRET needs SLUICE_HTTP_PERSON_HEADER or SLUICE_HTTP_LOGIN_HEADER, to tell who is visiting")
+	case a.ProxySecret == "" && (named || len(a.Admins) > 0):
+		return errors.New("a sign-on proxy is trusted only with SLUICE_HTTP_PROXY_SECRET, which it must send in the header " + ProxySecretHeader)
+	case a.ProxySecret != "" && a.ProxySecret == a.Token:
+		return errors.New("SLUICE_HTTP_PROXY_SECRET must differ from the token")
+	}
+	return nil
+}
+
+// identify is the one place that decides who is asking. Every query then takes
+// its scope from the viewer, in report.Reader.Prepare.
+func (a Access) identify(r *http.Request) (viewer report.Viewer, known bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") && matches(strings.TrimSpace(token), a.Token) || a.hasSession(r) {
+		return report.Viewer{Everything: true}, true
+	}
+	if !matches(soleValue(r, ProxySecretHeader), a.ProxySecret) {
+		return viewer, false
+	}
+	viewer = report.Viewer{Person: soleValue(r, a.PersonHeader), Login: soleValue(r, a.LoginHeader)}
+	name := viewer.Login
+	if a.LoginHeader == "" {
+		name = viewer.Person
+	}
+	viewer.Everything = name != "" && slices.Contains(a.Admins, name)
+	return viewer, viewer != report.Viewer{}
+}
+
+// soleValue is empty for a repeated header: a proxy that appends has let the visitor's own through.
+func soleValue(r *http.Request, header string) string {
+	if values := r.Header.Values(header); len(values) == 1 {
+		return values[0]
+	}
+	return ""
 }
 
 // matches compares in constant time. An unset secret matches nothing.
 func matches(given, secret string) bool {
 	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(secret))
 	return subtle.ConstantTimeCompare(a[:], b[:]) == 1 && secret != ""
+}
+
+type viewerKey struct{}
+
+// viewerOf returns who is asking. Outside guard, that is someone who sees nothing.
+func viewerOf(r *http.Request) report.Viewer {
+	viewer, _ := r.Context().Value(viewerKey{}).(report.Viewer)
+	return viewer
+}
+
+func (s *Server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if viewer, known := s.Access.identify(r); known {
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), viewerKey{}, viewer)))
+			return
+		}
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		if s.Dashboard != nil && !strings.HasPrefix(r.URL.Path, apiRoot) && r.URL.Path != "/metrics" {
+			s.askToSignIn(w, "."+r.URL.RequestURI(), "")
+			return
+		}
+		writeProblem(w, problem{http.StatusUnauthorized, "send the token in the header Authorization: Bearer TOKEN; `sluice token` prints it"})
+	})
+}
+
+func forAdministrators(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !viewerOf(r).Everything {
+			writeProblem(w, problemOf(report.ErrForbidden))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }

@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/klauspost/compress/gzhttp"
 )
 
 const (
@@ -20,28 +22,30 @@ const (
 	maxHeaderBytes = 64 << 10
 )
 
-// Nothing inline and nothing from another host: even markup that slipped through could not run.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
 // Server answers HTTP requests.
 type Server struct {
 	Access Access
 	// Ready fails while a server that this process needs is out of reach.
 	Ready   func(context.Context) error
 	Metrics http.Handler
-	Log     *slog.Logger
+	// Dashboard is nil in a process that has only probes and metrics.
+	Dashboard *Dashboard
+	Log       *slog.Logger
 }
 
 // Handler routes requests. Only the two probes answer without a credential.
 func (s *Server) Handler() http.Handler {
 	private := http.NewServeMux()
-	private.Handle("GET /metrics", s.Metrics)
+	private.Handle("GET /metrics", forAdministrators(s.Metrics))
 
 	public := http.NewServeMux()
 	public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	public.HandleFunc("GET /readyz", s.ready)
-	public.Handle("/", s.Access.guard(private))
+	public.Handle("/", s.guard(private))
+	if s.Dashboard != nil {
+		s.routeDashboard(public, private)
+	}
+	routed := gzhttp.GzipHandler(public)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
@@ -49,7 +53,7 @@ func (s *Server) Handler() http.Handler {
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
-		public.ServeHTTP(w, r)
+		routed.ServeHTTP(w, r)
 	})
 }
 

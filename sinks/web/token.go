@@ -19,7 +19,11 @@ func StoredToken(dir string) (string, error) {
 			token, err = os.ReadFile(path)
 		}
 	}
-	return strings.TrimSpace(string(token)), err
+	text := strings.TrimSpace(string(token))
+	if err == nil && text == "" {
+		err = errors.New(path + " is empty: delete it")
+	}
+	return text, err
 }
 
 // createToken links a finished file into place, so that processes which start

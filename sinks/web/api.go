@@ -1,0 +1,238 @@
+package web
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+const apiRoot = "/api/v1/"
+
+// In JSON, jobs come a page at a time.
+const (
+	defaultJobsPerCall = 1000
+	mostJobsPerCall    = 100_000
+)
+
+var mediaTypes = map[string]string{
+	"json": "application/json", "jsonl": "application/jsonl", "csv": "text/csv", "sql": "text/plain",
+}
+
+// endpoint is one path of the API.
+type endpoint struct {
+	*report.Report
+	// table, if set, gives the rows in place of the report's query. It is for administrators.
+	table func(context.Context, *Audit) (*report.Table, error)
+}
+
+func (s *Server) endpoints() []endpoint {
+	var endpoints []endpoint
+	for _, r := range append(report.Reports(), report.Periods, report.Weights, report.Rejects) {
+		endpoints = append(endpoints, endpoint{Report: r})
+	}
+	return append(endpoints, statusEndpoint, checkEndpoint)
+}
+
+var (
+	statusEndpoint = endpoint{
+		&report.Report{Name: "status", Summary: "How current and complete each cluster is"},
+		func(ctx context.Context, audit *Audit) (*report.Table, error) { return audit.Status(ctx) },
+	}
+	checkEndpoint = endpoint{
+		&report.Report{Name: "check", Summary: "What the checks find in the ledger"},
+		func(ctx context.Context, audit *Audit) (*report.Table, error) {
+			findings, err := audit.Findings(ctx)
+			return report.FindingsTable(findings), err
+		},
+	}
+)
+
+func (e endpoint) outputs() []string {
+	if e.table != nil {
+		return []string{"json", "jsonl", "csv"}
+	}
+	return []string{"json", "jsonl", "csv", "sql"}
+}
+
+// open starts to answer. With sqlOnly there is no table.
+func (d *Dashboard) open(ctx context.Context, e endpoint, values url.Values, viewer report.Viewer, sqlOnly bool) (*report.Question, *report.Table, error) {
+	if e.table == nil {
+		question, err := d.Reader.Prepare(ctx, e.Report, values, viewer)
+		if err != nil || sqlOnly {
+			return question, nil, err
+		}
+		table, err := d.Reader.Table(ctx, question.Query)
+		return question, table, err
+	}
+	switch {
+	case !viewer.Everything:
+		return nil, nil, report.ErrForbidden
+	case len(values) > 0:
+		return nil, nil, problem{http.StatusBadRequest, e.Name + " takes no parameter but output"}
+	case d.Audit == nil:
+		return nil, nil, errNoStream
+	}
+	table, err := e.table(ctx, d.Audit)
+	return &report.Question{}, table, err
+}
+
+func (s *Server) apiHandler(e endpoint, turns *semaphore.Weighted) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body := &startedWriter{Writer: w}
+		err := takeTurn(r.Context(), turns)
+		if err == nil {
+			defer turns.Release(1)
+			err = s.answer(w.Header(), body, r, e)
+		}
+		if err == nil {
+			return
+		}
+		failure := s.explainFailure(r, err)
+		if body.started {
+			panic(http.ErrAbortHandler) // breaks the connection, so that half a file cannot pass for a whole one
+		}
+		writeProblem(w, failure)
+	})
+}
+
+// startedWriter tells whether it is too late to send another status.
+type startedWriter struct {
+	io.Writer
+	started bool
+}
+
+func (w *startedWriter) Write(p []byte) (int, error) {
+	w.started = true
+	return w.Writer.Write(p)
+}
+
+// parseQuery refuses what Request.URL.Query would drop: a lost filter gives a wrong total.
+func parseQuery(r *http.Request) (url.Values, error) {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return url.Values{}, problem{http.StatusBadRequest, "the address is malformed: " + err.Error()}
+	}
+	return values, nil
+}
+
+func (s *Server) answer(header http.Header, body io.Writer, r *http.Request, e endpoint) error {
+	values, err := parseQuery(r)
+	if err != nil {
+		return err
+	}
+	output := cmp.Or(strings.ToLower(values.Get("output")), "json")
+	if values.Del("output"); !slices.Contains(e.outputs(), output) {
+		return problem{http.StatusBadRequest, "output: use one of " + strings.Join(e.outputs(), ", ")}
+	}
+	allowed := requestTime
+	var paging jobPaging
+	if e.Report == report.Jobs && output == "json" {
+		if paging, err = pageJobs(values, defaultJobsPerCall, mostJobsPerCall); err != nil {
+			return err
+		}
+	} else if e.Report == report.Jobs {
+		allowed = writeTimeout
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), allowed)
+	defer cancel()
+	question, table, err := s.Dashboard.open(ctx, e, values, viewerOf(r), output == "sql")
+	if err != nil {
+		return err
+	}
+	header.Set("Content-Type", mediaTypes[output]+"; charset=utf-8")
+	switch output {
+	case "sql":
+		_, err = fmt.Fprintln(body, question.String())
+		return err
+	case "csv":
+		header.Set("Content-Disposition", `attachment; filename="`+e.Name+`.csv"`)
+		return table.WriteCSV(body)
+	case "jsonl":
+		return table.WriteJSONLines(body)
+	}
+	return writeEnvelope(body, question, paging.cut(table), &paging.next)
+}
+
+// envelope is the JSON around a report's rows.
+type envelope struct {
+	From    *time.Time `json:"from"`
+	To      *time.Time `json:"to"`
+	Notes   []string   `json:"notes"`
+	Columns []string   `json:"columns"`
+}
+
+// writeEnvelope sends the rows as they arrive. next is known only after them.
+func writeEnvelope(w io.Writer, question *report.Question, table *report.Table, next **string) error {
+	head := envelope{Notes: append([]string{}, question.Notes...), Columns: table.Columns}
+	if !question.From.IsZero() && !question.To.IsZero() {
+		head.From, head.To = &question.From, &question.To
+	}
+	text, _ := json.Marshal(head) // its types cannot fail
+	out := bufio.NewWriterSize(w, 64<<10)
+	fmt.Fprintf(out, `%s,"rows":`, text[:len(text)-1])
+	if err := table.WriteJSON(out); err != nil {
+		return err
+	}
+	text, _ = json.Marshal(*next)
+	fmt.Fprintf(out, `,"next":%s}`+"\n", text)
+	return out.Flush()
+}
+
+// jobPaging cuts the job series after a page's rows.
+type jobPaging struct {
+	rows int
+	// hideCursor is set unless the asker wanted that column too.
+	hideCursor bool
+	// next is the cursor to go on from, or nil on the last page. It is set once the rows are read.
+	next *string
+}
+
+// pageJobs asks for the cursors, and for one row more than a page, to tell if another follows.
+func pageJobs(values url.Values, byDefault, most int) (jobPaging, error) {
+	rows, err := strconv.Atoi(cmp.Or(values.Get("limit"), strconv.Itoa(byDefault)))
+	if err != nil || rows < 1 || rows > most {
+		return jobPaging{}, problem{http.StatusBadRequest, fmt.Sprintf("limit: a page has 1 to %d jobs; the outputs csv and jsonl have no limit", most)}
+	}
+	asked := strings.ToLower(strings.Join(slices.Concat(values["fields"], values["with"]), ","))
+	values.Set("limit", strconv.Itoa(rows+1))
+	values.Add("with", "cursor")
+	return jobPaging{rows: rows, hideCursor: !strings.Contains(asked, "cursor")}, nil
+}
+
+// cut returns the page's rows. The zero value leaves a table as it is.
+func (p *jobPaging) cut(table *report.Table) *report.Table {
+	if p.rows == 0 {
+		return table
+	}
+	cursor, width := slices.Index(table.Columns, "cursor"), len(table.Columns)
+	if p.hideCursor {
+		width-- // it was asked for last
+	}
+	return &report.Table{Columns: table.Columns[:width], Rows: func(yield func([]report.Cell, error) bool) {
+		seen, last := 0, ""
+		for row, err := range table.Rows {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if seen++; seen > p.rows {
+				p.next = &last
+			} else if last = row[cursor].Text; !yield(row[:width], nil) {
+				return
+			}
+		}
+	}}
+}

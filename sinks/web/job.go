@@ -1,0 +1,153 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// errNoJob is also the answer for another's job, so that nobody learns which exist.
+var errNoJob = problem{http.StatusNotFound, "there is no such job among those that you may see"}
+
+// one returns the filters for one job or array, over all of history.
+func (v *visit) one(kind string) (url.Values, error) {
+	cluster, id := v.query["cluster"], v.query[kind]
+	if len(cluster) != 1 || len(id) != 1 || strings.Contains(cluster[0]+id[0], ",") {
+		return nil, problem{http.StatusBadRequest, "name one cluster and one " + kind}
+	}
+	v.page.Kind, v.page.Title = kind+" on "+cluster[0], id[0]
+	return with(only(v.query, "cluster", kind, "timezone"),
+		"from", instant(time.Unix(schemas.EarliestTime, 0).UTC()), "to", instant(time.Unix(schemas.LatestTime, 0).UTC())), nil
+}
+
+var (
+	jobFacts = []string{
+		"name", "user", "person", "account", "group", "cluster", "partition", "qos", "array_job_id", "state", "exit_code", "reason",
+		"submit_time", "start_time", "end_time", "wait", "elapsed", "time_limit",
+	}
+	jobResources = []string{
+		"nodes", "cpus", "mem_mib", "gpus", "gpu_model", "rgu", "billing", "billed_by", "billed_gpus", "billed_rgu",
+		"gpu_utilization", "sm_occupancy", "cpu_utilization", "work_dir", "command", "comment", "notes",
+	}
+	jobTotals = []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"}
+)
+
+func showJob(v *visit) error {
+	values, err := v.one("job")
+	if err != nil {
+		return err
+	}
+	explained := sync.OnceValues(func() ([]report.Explanation, error) {
+		if v.Audit == nil {
+			return nil, errNoStream
+		}
+		return v.Audit.Explain(v.ctx, values.Get("cluster"), values.Get("job"))
+	})
+	v.working.Go(func() { _, _ = explained() }) // read below, once the runs are known
+	fields := strings.Join(slices.Concat(linkFields, jobFacts, jobResources, jobTotals), ",")
+	runs, err := v.read(endpoint{Report: report.Jobs}, with(values, "fields", fields, "limit", strconv.Itoa(report.MostStoredRuns)))
+	if err != nil || len(runs.Rows) == 0 {
+		return cmp.Or(err, error(errNoJob))
+	}
+	last := runs.Rows[len(runs.Rows)-1]
+	v.page.Lead = last["name"].Text
+	v.page.Figures = append(v.page.Figures, view.Figure{Label: "State", Value: last["state"].Text, Tone: view.Show(last, "state").Tone})
+	for _, column := range jobTotals {
+		v.page.Figures = append(v.page.Figures, totalOf(runs.Data, column))
+	}
+	v.describeRuns(runs)
+	explanations, err := explained()
+	if err != nil {
+		v.panel("Explanation", wide, func(*view.Panel) error { return err })
+	}
+	v.explain(explanations, runs.Data)
+	return nil
+}
+
+// totalOf sums a column of runs, and says how many it had to leave out.
+func totalOf(runs view.Data, column string) view.Figure {
+	figure := view.Figure{Label: view.Title(column), Value: view.Number(runs.Sum(column))}
+	if unknown := len(runs.Where(column, "").Rows); unknown > 0 {
+		figure.Tone, figure.Note = view.Warn, fmt.Sprintf("unknown for %d of %d runs", unknown, len(runs.Rows))
+	}
+	return figure
+}
+
+func (v *visit) describeRuns(runs answer) {
+	last, which := runs.Rows[len(runs.Rows)-1], "The job"
+	if len(runs.Rows) > 1 {
+		which = "Its last run"
+		v.panel("Its runs", wide, func(p *view.Panel) error {
+			p.Table = view.Tabulate(runs.Data, slices.Concat([]string{"user", "state", "submit_time", "start_time", "elapsed", "nodes", "gpus"}, jobTotals), v.linkJob)
+			if len(runs.Rows) == report.MostStoredRuns {
+				p.Note = fmt.Sprintf("This page covers only the first %d runs. The CSV has all.", len(runs.Rows))
+			}
+			runs.credit(p)
+			return nil
+		})
+	}
+	describe := func(columns []string) func(*view.Panel) error {
+		return func(p *view.Panel) error {
+			for _, column := range columns {
+				if cell := view.Show(last, column); cell.Text != "" && cell.Text != view.Absent {
+					v.linkJob(last, column, &cell)
+					p.Facts = append(p.Facts, view.Fact{Label: view.Title(column), Cell: cell})
+				}
+			}
+			runs.credit(p)
+			return nil
+		}
+	}
+	v.panel(which, half, describe(jobFacts))
+	v.panel("What it held", half, describe(jobResources))
+}
+
+// explain shows the explanations of the runs that the viewer may see. Ids are
+// reused, so the rest may be other people's.
+func (v *visit) explain(explanations []report.Explanation, visible view.Data) {
+	for i, e := range explanations {
+		alike := 0
+		for _, other := range explanations {
+			if other.User == e.User && other.Account == e.Account {
+				alike++
+			}
+		}
+		complete := len(explanations) < report.MostStoredRuns
+		if !v.viewer.Everything && (!complete || len(visible.Where("user", e.User).Where("account", e.Account).Rows) != alike) {
+			continue
+		}
+		for _, section := range e.Sections {
+			v.panel(section.Title, half, func(p *view.Panel) error {
+				if len(visible.Rows) > 1 {
+					p.Note = explanations[i].Title
+				}
+				for _, line := range section.Lines {
+					p.Facts = append(p.Facts, view.Fact{Label: line.Label, Cell: view.Cell{Text: line.Value}})
+				}
+				return nil
+			})
+		}
+	}
+}
+
+func showArray(v *visit) error {
+	values, err := v.one("array")
+	if err != nil {
+		return err
+	}
+	v.panel("Tasks", wide, func(p *view.Panel) error {
+		columns := []string{"job_id", "name", "user", "state", "exit_code", "start_time", "elapsed", "gpus", "gpu_model", "rgu_hours", "notes"}
+		return v.pagedJobs(p, with(values, "after", v.query.Get("after")), columns, "task_id")
+	})
+	return nil
+}

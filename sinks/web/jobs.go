@@ -1,0 +1,118 @@
+package web
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+const jobsPerPage, mostJobsPerPage = 50, 1000
+
+// linkFields are what the links in a row of jobs need.
+var linkFields = []string{"cluster", "job_id", "array_job_id", "task_id"}
+
+// jobID spells a run's job as the jobs report's filter finds it.
+func jobID(row view.Row) string {
+	if array, task := row["array_job_id"].Text, row["task_id"].Text; array != "" && task != "" {
+		return array + "_" + task
+	}
+	return row["job_id"].Text
+}
+
+func (v *visit) linkJob(row view.Row, column string, cell *view.Cell) {
+	place := with(only(v.query, "timezone"), "cluster", row["cluster"].Text)
+	switch {
+	case column == "job_id":
+		cell.Text, cell.Link = jobID(row), address("job", with(place, "job", jobID(row)))
+	case column == "array_job_id" && row[column].Text != "":
+		cell.Link = address("array", with(place, "array", row[column].Text))
+	case slices.ContainsFunc(subjects, func(s subject) bool { return s.dimension == column }):
+		v.linkName(row, column, cell)
+	case column == "notes":
+		cell.Tone = view.Warn
+	}
+}
+
+// jobList fills a panel with a page of runs, and returns the cursor of the next page, if any.
+func (v *visit) jobList(p *view.Panel, values url.Values, columns []string, rows int) (shown []string, next *string, err error) {
+	if values = with(values); !values.Has("fields") {
+		values.Set("fields", strings.Join(columns, ","))
+	}
+	whole := sources(endpoint{Report: report.Jobs}, values)
+	asked := strings.Split(strings.Join(slices.Concat(values["fields"], values["with"]), ","), ",")
+	values["with"] = append(values["with"], linkFields...)
+	paging, err := pageJobs(values, rows, mostJobsPerPage)
+	if err != nil {
+		return nil, nil, err
+	}
+	_, table, err := v.open(v.ctx, endpoint{Report: report.Jobs}, values, v.viewer, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	data, err := view.Read(paging.cut(table))
+	shown = slices.DeleteFunc(slices.Clone(data.Columns), func(column string) bool {
+		unasked := slices.Contains(linkFields, column) && !slices.Contains(asked, column)
+		return unasked || column == "notes" && len(data.Where("notes", "[]").Rows) == len(data.Rows)
+	})
+	p.Table, p.Sources, p.Empty = view.Tabulate(data, shown, v.linkJob), whole, "No jobs match."
+	return shown, paging.next, err
+}
+
+// pagedJobs is a list of runs that the page's sort and after move through.
+func (v *visit) pagedJobs(p *view.Panel, values url.Values, columns []string, defaultSort string) error {
+	sort := cmp.Or(v.query.Get("sort"), defaultSort)
+	shown, next, err := v.jobList(p, with(values, "sort", sort), columns, jobsPerPage)
+	v.sortable(p.Table, shown, sort)
+	if v.query.Has("after") {
+		p.More = append(p.More, view.Link{Text: "← First page", URL: v.here()})
+	}
+	if next != nil {
+		p.More = append(p.More, view.Link{Text: "Next page →", URL: v.here("after", *next)})
+	}
+	return err
+}
+
+func showJobs(v *visit) error {
+	if err := v.settle(); err != nil {
+		return err
+	}
+	values := with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "measure", "")
+	clipped := v.query.Get("clip") == "true"
+	if clipped && v.query.Get("ran") == "true" && len(only(v.query, "job", "array", "name", "note", "after")) == 0 {
+		v.figures(func() ([]view.Figure, error) {
+			a, err := v.ask(report.Usage, "fields", "jobs,"+v.unit.hours)
+			if err != nil {
+				return nil, err
+			}
+			return v.headline(a.Data), nil
+		})
+	}
+	columns := []string{"job_id", "cluster", "name", "user", "account", "state", "submit_time", "elapsed", "gpus", "gpu_model", v.unit.hours}
+	if v.unit.load == "cpus" {
+		columns = slices.Replace(columns, 8, 10, "cpus")
+	}
+	columns = append(columns, strings.TrimPrefix(v.query.Get("sort"), "-"), "notes")
+	v.panel("Runs", wide, func(p *view.Panel) error {
+		if clipped {
+			p.Note = "Times and hours count only the part of each run that lies in the period."
+		}
+		return v.pagedJobs(p, values, columns, "-submit_time")
+	})
+	return nil
+}
+
+func (v *visit) latestJobs() {
+	const rows = 8
+	v.panel("Latest jobs", wide, func(p *view.Panel) error {
+		columns := []string{"job_id", "cluster", "name", "user", "state", "submit_time", "elapsed", "gpus", "gpu_model", v.unit.hours}
+		_, next, err := v.jobList(p, with(v.filters, "sort", "-submit_time"), columns, rows)
+		if next != nil {
+			p.More = []view.Link{{Text: "All jobs", URL: address("jobs", with(v.query, "every", "", "top", ""))}}
+		}
+		return err
+	})
+}

@@ -1,0 +1,89 @@
+package web
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// dimensions are the columns that a filter of the same name can find.
+var dimensions = []string{"cluster", "account", "user", "group", "person", "supervisor", "partition", "qos", "state", "gpu_model"}
+
+func filterName(column string) string { return strings.ReplaceAll(column, "_", "-") }
+
+// jobsLink leads to the runs behind a figure of usage: they add up to it.
+func (v *visit) jobsLink(pairs ...string) string {
+	behind := with(v.filters, "ran", "true", "clip", "true", "measure", v.query.Get("measure"), "sort", "-"+v.unit.hours)
+	return address("jobs", with(behind, pairs...))
+}
+
+// gapNotes are the reason codes of the runs that each of view.Gaps counts.
+var gapNotes = map[string]string{
+	"unknown_gpu_hours":        "gpu_type_unknown,gpu_model_unknown,no_rgu",
+	"unknown_billed_gpu_hours": "gpu_type_unknown,gpu_model_unknown,no_rgu,no_rates,no_gpu_weight,no_billing,billing_mode_unknown",
+	"uncounted_jobs":           "gpu_count_unknown,node_size_unknown,resources_unknown",
+}
+
+// figureLink leads to the runs behind a column of usage, the largest first.
+func (v *visit) figureLink(column string, pairs ...string) string {
+	if strings.HasSuffix(column, "_hours") {
+		pairs = append(pairs, "sort", "-"+column)
+	}
+	return v.jobsLink(append(pairs, "note", gapNotes[column])...)
+}
+
+// nameLink leads to the page of an account, a user and so on, or else to the runs of a value.
+func (v *visit) nameLink(dimension, value string) string {
+	if slices.ContainsFunc(subjects, func(s subject) bool { return s.dimension == dimension }) {
+		return address(dimension, with(only(v.query, carried...), dimension, value))
+	}
+	return v.jobsLink(filterName(dimension), value)
+}
+
+// linkUsage makes each name in a row lead to its page, and each figure to its runs.
+func (v *visit) linkUsage(row view.Row, column string, cell *view.Cell) {
+	if slices.Contains(dimensions, column) {
+		v.linkName(row, column, cell)
+		return
+	}
+	var pairs []string
+	for _, dimension := range dimensions {
+		if _, has := row[dimension]; has {
+			pairs = append(pairs, filterName(dimension), row.Filter(dimension))
+		}
+	}
+	if row.Number(column) != 0 {
+		cell.Link = v.figureLink(column, pairs...)
+	}
+}
+
+func (v *visit) linkName(row view.Row, column string, cell *view.Cell) {
+	value := row.Filter(column)
+	cell.Text, cell.Link = view.Name(column, value), v.nameLink(column, value)
+	if value == report.FilterNone {
+		cell.Tone = view.Faint
+	}
+}
+
+// sortable makes the headings of a table sort the page. Figures start with the largest.
+func (v *visit) sortable(table *view.Table, columns []string, current string) {
+	if table == nil {
+		return
+	}
+	for i, name := range columns {
+		heading, next := &table.Columns[i], name
+		switch {
+		case name == "notes":
+			continue
+		case current == name:
+			heading.Order, next = "ascending", "-"+name
+		case current == "-"+name:
+			heading.Order = "descending"
+		case heading.Numeric || strings.HasSuffix(name, "_time"):
+			next = "-" + name
+		}
+		heading.Link = v.here("sort", next)
+	}
+}

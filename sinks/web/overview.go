@@ -1,0 +1,124 @@
+package web
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// breakdowns gives the parts of the overview report, which reads the runs once for all of them.
+type breakdowns func() (answer, error)
+
+func (v *visit) breakdowns() breakdowns {
+	return v.once(report.Overview, "every", v.period.every, "measure", v.unit.hours, "top", v.query.Get("top"))
+}
+
+// by returns one part, as the usage report would give it, and with that report as its source.
+func (b breakdowns) by(v *visit, dimension string) (answer, error) {
+	all, err := b()
+	if err != nil {
+		return answer{}, err
+	}
+	part := answer{notes: all.notes}
+	part.Columns = append([]string{dimension}, all.Columns[slices.Index(all.Columns, "jobs"):]...)
+	for _, row := range all.Where("chart", dimension).Rows {
+		row = maps.Clone(row)
+		row[dimension] = row["name"]
+		part.Rows = append(part.Rows, row)
+	}
+	same := with(v.filters, "by", dimension, "fields", "jobs,"+v.unit.hours, "sort", "-"+v.unit.hours)
+	if dimension == "cluster" || dimension == "gpu_model" {
+		same = with(same, "every", v.period.every, "sort", "")
+	}
+	part.sources = sources(endpoint{Report: report.Usage}, same)
+	return part, nil
+}
+
+func (v *visit) headlineOf(b breakdowns) {
+	v.figures(func() ([]view.Figure, error) {
+		states, err := b.by(v, "state")
+		if err != nil {
+			return nil, err
+		}
+		return v.headline(states.Data), nil
+	})
+}
+
+func (v *visit) overTime(b breakdowns, dimension string) {
+	v.panel(v.unit.title()+" by "+inSentence(dimension), half, func(p *view.Panel) error {
+		a, err := b.by(v, dimension)
+		if err != nil {
+			return err
+		}
+		return v.stackedUsage(p, a, dimension)
+	})
+}
+
+// top ranks accounts or users, and links to all of them.
+func (v *visit) top(b breakdowns, title, dimension string) {
+	v.panel(title, half, func(p *view.Panel) error {
+		a, err := b.by(v, dimension)
+		if err == nil && len(a.Rows) > 0 {
+			p.More = []view.Link{{Text: "All " + dimension + "s", URL: address(dimension+"s", with(v.query, "top", ""))}}
+			v.ranking(p, a, v.unit.hours)
+		}
+		return err
+	})
+}
+
+func (v *visit) states(b breakdowns) {
+	v.panel("Jobs by state", half, func(p *view.Panel) error {
+		a, err := b.by(v, "state")
+		largestFirst(a.Rows, "jobs")
+		v.ranking(p, a, "jobs")
+		return err
+	})
+}
+
+func showOverview(v *visit) error {
+	if err := v.settle(); err != nil {
+		return err
+	}
+	b := v.breakdowns()
+	v.headlineOf(b)
+	v.overTime(b, "cluster")
+	v.overTime(b, "gpu_model")
+	v.top(b, "Top accounts", "account")
+	v.top(b, "Top users", "user")
+	v.states(b)
+	v.panel("How fresh each cluster is", half, func(p *view.Panel) error {
+		clusters, err := v.Reader.Freshness(v.ctx)
+		p.Table, p.Empty = v.freshnessTable(clusters), "The ledger is empty. Load jobs with sluice import, or scrape a cluster with sluice run."
+		return err
+	})
+	return nil
+}
+
+func (v *visit) freshnessTable(clusters []report.Freshness) *view.Table {
+	if len(clusters) == 0 {
+		return nil
+	}
+	ago := func(t time.Time) view.Cell {
+		if t.IsZero() {
+			return view.Cell{Text: view.Absent, Tone: view.Faint}
+		}
+		return view.Cell{Text: view.Duration(max(time.Since(t), 0)) + " ago", Hint: instant(t)}
+	}
+	table := &view.Table{Columns: []view.Column{{Title: "Cluster"}, {Title: "Latest job"}, {Title: "Last scrape"}, {Title: "State"}}}
+	for _, c := range clusters {
+		state := view.Cell{Text: "current", Tone: view.Good}
+		switch {
+		case c.Failing():
+			state = view.Cell{Text: "scrapes fail", Tone: view.Bad}
+		case c.SucceededMs == 0:
+			state = view.Cell{Text: "from files", Tone: view.Faint}
+		case c.Overdue(time.Now()):
+			state = view.Cell{Text: "behind", Tone: view.Warn}
+		}
+		table.Rows = append(table.Rows, []view.Cell{{Text: c.Cluster, Link: v.nameLink("cluster", c.Cluster)}, ago(c.Newest), ago(c.Succeeded()), state})
+	}
+	return table
+}

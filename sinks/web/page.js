@@ -1,0 +1,47 @@
+"use strict";
+// Pages work without this script. It only adds comforts.
+
+// A chart is one stop for Tab, and the arrow keys move through its periods.
+function limitTabStops() {
+  for (const period of document.querySelectorAll(".columns > a:not(:last-child)")) period.tabIndex = -1;
+}
+document.addEventListener("keydown", (event) => {
+  const period = event.target;
+  if (!period.matches(".columns > a") || event.altKey || event.metaKey) return;
+  const next = {
+    ArrowLeft: period.previousElementSibling,
+    ArrowRight: period.nextElementSibling,
+    Home: period.parentElement.firstElementChild,
+    End: period.parentElement.lastElementChild,
+  }[event.key];
+  if (!next) return;
+  event.preventDefault();
+  period.tabIndex = -1;
+  next.tabIndex = 0;
+  next.focus();
+});
+limitTabStops();
+
+// A finger cannot hover: its first tap on a period shows the values, and its second follows the link.
+let tapped;
+document.addEventListener("click", (event) => {
+  const period = event.target.closest(".columns > a");
+  if (period && period !== tapped && event.pointerType === "touch") event.preventDefault();
+  tapped = period;
+});
+
+// A live page is fetched anew each minute, unless it is out of sight or in use.
+async function refresh() {
+  const content = document.querySelector("main[data-live]");
+  if (!content || document.hidden || content.querySelector(":focus, details[open]")) return;
+  const response = await fetch(location.href).catch(() => null);
+  if (!response?.ok) {
+    content.querySelector(".lead").textContent = "Could not refresh: these figures may be out of date.";
+    return;
+  }
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  content.replaceWith(fresh.querySelector("main"));
+  limitTabStops();
+}
+setInterval(refresh, 60_000);
+document.addEventListener("visibilitychange", refresh);

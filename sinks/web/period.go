@@ -1,0 +1,108 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+const (
+	day = 24 * time.Hour
+	// defaultDays is how far back a page looks, from the last that the ledger knows of.
+	defaultDays = 30
+	// A chart has at most usualBars periods, or mostBars if the visitor chooses their length.
+	usualBars, mostBars = 125, 750
+)
+
+// step is a length of a chart's periods.
+type step struct {
+	every, adverb string
+	about         time.Duration
+	// from is how far back a view by this step looks.
+	from string
+}
+
+var steps = []step{
+	{"hour", "Hourly", time.Hour, "48h"}, {"day", "Daily", day, "30d"}, {"week", "Weekly", 7 * day, "26w"},
+	{"month", "Monthly", 30 * day, "12mo"}, {"year", "Yearly", 365 * day, "10y"},
+}
+
+// period is the time that a page covers.
+type period struct {
+	from, to time.Time
+	every    string
+	timeline func() (view.Timeline, error)
+}
+
+func (p period) hours() float64 { return p.to.Sub(p.from).Hours() }
+
+// unit is what a page's figures count.
+type unit struct {
+	// hours is its column in usage. held is what one hour of it holds.
+	hours, held string
+	// load ends the names of the columns of what is in use and queued.
+	load string
+}
+
+var units = []unit{
+	{"gpu_hours", "GPUs", "gpus"}, {"rgu_hours", "RGUs", "rgu"}, {"billed_rgu_hours", "billed RGUs", "rgu"}, {"cpu_hours", "CPUs", "cpus"},
+}
+
+const defaultMeasure = "rgu_hours"
+
+func (u unit) title() string { return view.Title(u.hours) }
+
+// settle reads the period, the unit and the filters from the address.
+func (v *visit) settle() error {
+	defer func() { v.page.Controls = v.controls() }() // after a fault too, so that it can be mended
+	measure := strings.ReplaceAll(strings.ToLower(cmp.Or(v.query.Get("measure"), defaultMeasure)), "-", "_")
+	i := slices.IndexFunc(units, func(u unit) bool { return u.hours == measure })
+	if i < 0 {
+		return problem{http.StatusBadRequest, "measure: use gpu_hours, rgu_hours, billed_rgu_hours or cpu_hours"}
+	}
+	v.unit = units[i]
+	question, err := v.Reader.Prepare(v.ctx, report.Periods, only(v.query, names(report.Periods.Parameters)...), v.viewer)
+	if err != nil {
+		return err
+	}
+	from, to := question.From, question.To
+	if !v.query.Has("from") && !v.query.Has("job") && !v.query.Has("array") {
+		year, month, date := to.AddDate(0, 0, -defaultDays).Date()
+		if recent := time.Date(year, month, date, 0, 0, 0, 0, question.Zone); recent.After(from) {
+			from = recent
+		}
+	}
+	if now := time.Now().In(question.Zone).Truncate(time.Second); !v.query.Has("to") && to.Sub(from) <= time.Second && now.After(to) {
+		to = now // the ledger ends before the period begins
+	}
+	v.filters = with(only(v.query, usageParameters...), "from", instant(from), "to", instant(to), "every", "", "measure", "", "top", "")
+	v.period = period{from: from, to: to}
+	v.chooseStep()
+	v.period.timeline = sync.OnceValues(func() (view.Timeline, error) {
+		periods, err := v.ask(report.Periods, "every", v.period.every)
+		return view.Timeline{Periods: periods.Data, Every: v.period.every}, err
+	})
+	v.page.Lead = fmt.Sprintf("%s to %s, %s", view.Instant(from), view.Instant(to), question.Zone)
+	return nil
+}
+
+func (v *visit) chooseStep() {
+	asked := slices.IndexFunc(steps, func(s step) bool { return strings.EqualFold(s.every, v.query.Get("every")) })
+	i, most := 0, time.Duration(usualBars)
+	if asked >= 0 {
+		i, most = asked, mostBars
+	}
+	for i < len(steps)-1 && v.period.to.Sub(v.period.from)/steps[i].about > most {
+		i++
+	}
+	if v.period.every = steps[i].every; asked >= 0 && i != asked {
+		v.page.Notices = append(v.page.Notices, fmt.Sprintf("A chart has no room for each %s of this period, so it goes by %s.", steps[asked].every, steps[i].every))
+	}
+}

@@ -1,0 +1,128 @@
+package web
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// route is one kind of page. All are one level deep, with names only in the
+// query, so links are relative and no name can change a path.
+type route struct {
+	path string
+	// section is the menu's entry that the page belongs to.
+	section string
+	// takes are the parameters that the page understands.
+	takes []string
+	show  func(*visit) error
+}
+
+func names(parameters []report.Parameter, more ...string) []string {
+	for _, p := range parameters {
+		more = append(more, p.Name)
+	}
+	return more
+}
+
+var (
+	usageParameters = names(report.Overview.Parameters)
+	// carried are the parameters that follow a visitor through the menu.
+	carried = []string{"from", "to", "timezone", "measure"}
+)
+
+func routes() []route {
+	all := []route{
+		{"", "Overview", usageParameters, showOverview},
+		{"jobs", "Jobs", names(report.Jobs.Parameters, "measure"), showJobs},
+		{"job", "Jobs", []string{"cluster", "job", "timezone"}, showJob},
+		{"array", "Jobs", []string{"cluster", "array", "timezone", "sort", "after"}, showArray},
+		{"rates", "Rates", append([]string{"cluster"}, carried...), showRates},
+		{"health", "Health", carried, showHealth},
+	}
+	for _, s := range subjects {
+		all = append(all,
+			route{s.plural, s.section, append([]string{"sort", "limit"}, usageParameters...), s.showAll},
+			route{s.dimension, s.section, usageParameters, s.showOne})
+	}
+	return all
+}
+
+var menu = []struct {
+	section, path  string
+	administrators bool
+}{
+	{"Overview", "", false}, {"Accounts", "accounts", false}, {"Users", "users", false}, {"Clusters", "clusters", false},
+	{"Jobs", "jobs", false}, {"Rates", "rates", false}, {"Health", "health", true},
+}
+
+func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		given, err := parseQuery(r)
+		query := tidy(given)
+		if !maps.EqualFunc(given, query, slices.Equal) && route.section != "" {
+			redirect(w, address(route.path, query))
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), requestTime)
+		defer cancel()
+		v := &visit{Dashboard: s.Dashboard, ctx: ctx, viewer: viewerOf(r), route: route, query: query, filters: url.Values{}}
+		v.frame(s.Access.hasSession(r))
+		if err == nil {
+			err = v.checkParameters()
+		}
+		if err == nil {
+			err = takeTurn(ctx, turns)
+		}
+		if err == nil {
+			defer turns.Release(1)
+			err = route.show(v)
+		}
+		s.render(w, v.finish(err, func(err error) problem { return s.explainFailure(r, err) }), &v.page)
+	})
+}
+
+// tidy drops what a form leaves empty, so that addresses are fit to share. An empty
+// from stays: it means all of history, where none means the last days.
+func tidy(given url.Values) url.Values {
+	query := url.Values{}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		for _, value := range given[key] {
+			if value != "" || key == "from" {
+				query.Add(strings.ReplaceAll(key, "_", "-"), value)
+			}
+		}
+	}
+	return query
+}
+
+func (v *visit) checkParameters() error {
+	for _, name := range slices.Sorted(maps.Keys(v.query)) {
+		if !slices.Contains(v.route.takes, name) && v.route.section != "" {
+			return problem{http.StatusBadRequest, name + ": this page has no such parameter"}
+		}
+	}
+	return nil
+}
+
+// frame fills in what surrounds every page.
+func (v *visit) frame(signedIn bool) {
+	v.page.Title, v.page.CanSignOut = v.route.section, signedIn
+	if v.page.Viewer = v.viewer.Person; v.page.Viewer == "" {
+		v.page.Viewer = v.viewer.Login
+	}
+	for _, entry := range menu {
+		if v.viewer.Everything || !entry.administrators {
+			v.page.Menu = append(v.page.Menu, view.Link{
+				Text: entry.section, URL: address(entry.path, only(v.query, carried...)), Current: entry.section == v.route.section,
+			})
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/web/chart"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// headline sums rows of usage that count each run once.
+func (v *visit) headline(usage view.Data) []view.Figure {
+	total := usage.Sum(v.unit.hours)
+	figures := []view.Figure{
+		{Label: v.unit.title(), Value: view.Number(total), Note: "in this period", Link: v.jobsLink()},
+		{Label: "Mean " + v.unit.held, Value: view.Number(total / v.period.hours()), Note: "in use at a time", Link: v.jobsLink()},
+		{Label: "Jobs", Value: view.Number(usage.Sum("jobs")), Note: "ran in this period", Link: v.jobsLink("sort", "")},
+	}
+	counted := len(figures)
+	for _, gap := range view.Gaps {
+		if size := usage.Sum(gap.Column); size > 0 && slices.Contains(usage.Columns, gap.Column) {
+			figures = append(figures, view.Figure{Label: "Left out", Value: view.Number(size), Note: gap.Words, Link: v.figureLink(gap.Column), Tone: view.Warn})
+		}
+	}
+	if len(figures) == counted {
+		figures = append(figures, view.Figure{Label: "Left out", Value: "0", Note: "no usage is unknown"})
+	}
+	return figures
+}
+
+// plot fills a panel with a chart over the page's period, whose bars lead to their
+// runs. The panel stays empty if there are no rows.
+func (v *visit) plot(p *view.Panel, a answer, unit string, fill func(view.Timeline, *chart.Chart)) error {
+	a.credit(p)
+	timeline, err := v.period.timeline()
+	if err != nil || len(a.Rows) == 0 {
+		return err
+	}
+	c := timeline.Chart(unit)
+	for i, row := range timeline.Periods.Rows {
+		c.Periods[i].Link = v.jobsLink("from", row["since"].Text, "to", row["until"].Text)
+	}
+	timeline.NoteGaps(c, a.Data)
+	fill(timeline, &c)
+	p.Chart, err = c.HTML()
+	return err
+}
+
+// stackedUsage charts usage over time by a dimension.
+func (v *visit) stackedUsage(p *view.Panel, a answer, dimension string) error {
+	return v.plot(p, a, v.unit.title()+" each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
+		c.Bars = t.Stack(a.Data, dimension, v.unit.hours)
+		for i, s := range c.Bars {
+			if !s.Muted {
+				c.Bars[i].Name, c.Bars[i].Link = view.Name(dimension, s.Name), v.nameLink(dimension, s.Name)
+			}
+		}
+	})
+}
+
+// ranking fills a panel with rows of usage, and a gauge beside one column.
+func (v *visit) ranking(p *view.Panel, a answer, gauged string) []string {
+	a.credit(p)
+	columns := a.Shown()
+	p.Table = view.Tabulate(a.Data, columns, v.linkUsage)
+	view.Gauge(p.Table, a.Data, columns, gauged, a.Largest(gauged))
+	return columns
+}
+
+// largestFirst sorts rows by a column.
+func largestFirst(rows []view.Row, column string) {
+	slices.SortStableFunc(rows, func(a, b view.Row) int { return cmp.Compare(b.Number(column), a.Number(column)) })
+}
+
+// inSentence spells a column's name for the middle of a sentence.
+func inSentence(column string) string {
+	title := view.Title(column)
+	if len(title) > 1 && title[:2] == strings.ToUpper(title[:2]) {
+		return title
+	}
+	return strings.ToLower(title[:1]) + title[1:]
+}

@@ -1,0 +1,104 @@
+package view
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+// Data is a report's rows in memory.
+type Data struct {
+	Columns []string
+	Rows    []Row
+}
+
+// Row holds cells by their column's name. A column that it lacks is NULL.
+type Row map[string]report.Cell
+
+// Read reads all of a table.
+func Read(table *report.Table) (Data, error) {
+	data := Data{Columns: table.Columns}
+	for cells, err := range table.Rows {
+		if err != nil {
+			return Data{}, err
+		}
+		row := make(Row, len(cells))
+		for i, cell := range cells {
+			row[table.Columns[i]] = cell
+		}
+		data.Rows = append(data.Rows, row)
+	}
+	return data, nil
+}
+
+// Number returns a column's number, or NaN if it is unknown.
+func (r Row) Number(column string) float64 {
+	if x, ok := r[column].Float(); ok {
+		return x
+	}
+	return math.NaN()
+}
+
+// Time returns a column's time, or the zero time.
+func (r Row) Time(column string) time.Time {
+	t, _ := time.Parse(time.RFC3339, r[column].Text) // NULL is no time
+	return t
+}
+
+// Filter returns the value with which a filter finds the row's value of a dimension.
+func (r Row) Filter(column string) string {
+	switch cell := r[column]; {
+	case cell.Kind == report.KindNull:
+		return report.FilterUnknown
+	case cell.Text == "":
+		return report.FilterNone
+	default:
+		return cell.Text
+	}
+}
+
+// Where returns the rows whose column has some text.
+func (d Data) Where(column, text string) Data {
+	found := Data{Columns: d.Columns}
+	for _, row := range d.Rows {
+		if row[column].Text == text {
+			found.Rows = append(found.Rows, row)
+		}
+	}
+	return found
+}
+
+// Sum adds up what is known of a column. As in the reports, a total of nothing
+// but unknowns and zeros is unknown: NaN.
+func (d Data) Sum(column string) (sum float64) {
+	unknown := false
+	for _, row := range d.Rows {
+		x, ok := row[column].Float()
+		if unknown = unknown || !ok; ok {
+			sum += x
+		}
+	}
+	if unknown && sum == 0 {
+		return math.NaN()
+	}
+	return sum
+}
+
+// Largest returns the largest of a column's numbers, or 0.
+func (d Data) Largest(column string) (largest float64) {
+	for _, row := range d.Rows {
+		if x := row.Number(column); x > largest {
+			largest = x
+		}
+	}
+	return largest
+}
+
+// Shown returns the columns less the period, and less the gaps that leave nothing out.
+func (d Data) Shown() []string {
+	return slices.DeleteFunc(slices.Clone(d.Columns), func(column string) bool {
+		return column == "period" || slices.ContainsFunc(Gaps, func(g Gap) bool { return g.Column == column }) && d.Sum(column) == 0
+	})
+}

@@ -1,0 +1,192 @@
+package view
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+	"golang.org/x/text/number"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+// Absent stands for a value that does not exist, such as the end of a running job.
+const Absent = "–"
+
+var english = message.NewPrinter(language.English)
+
+// Number spells a figure with about three digits or more. NaN is "unknown", and
+// no figure above 0 rounds to 0.
+func Number(x float64) string {
+	decimals := 0
+	switch size := math.Abs(x); {
+	case math.IsNaN(x):
+		return "unknown"
+	case size > 0 && size < 0.01:
+		return fmt.Sprintf("%.1g", x)
+	case size < 10:
+		decimals = 2
+	case size < 100:
+		decimals = 1
+	}
+	return english.Sprint(number.Decimal(x, number.MaxFractionDigits(decimals)))
+}
+
+// Percent spells a share of 1.
+func Percent(share float64) string {
+	if math.IsNaN(share) {
+		return "unknown"
+	}
+	return fmt.Sprintf("%.1f%%", 100*share)
+}
+
+// Duration spells a length of time in its two largest units.
+func Duration(d time.Duration) string {
+	s := int64(d.Round(time.Second).Seconds())
+	switch {
+	case s < 60:
+		return fmt.Sprintf("%d s", s)
+	case s < 3600:
+		return fmt.Sprintf("%d min", s/60)
+	case s < 48*3600:
+		return fmt.Sprintf("%d h %02d", s/3600, s%3600/60)
+	}
+	return fmt.Sprintf("%d d %d h", s/86400, s%86400/3600)
+}
+
+// Instant spells a time in its own zone, as a date if it is midnight.
+func Instant(t time.Time) string {
+	return strings.TrimSuffix(t.Format("2 Jan 2006 15:04"), " 00:00")
+}
+
+var titleWords = strings.NewReplacer("_hours", "-hours", "_", " ", "rgu", "RGU", "gpu", "GPU", "cpu", "CPU", "qos", "QOS", "tres", "TRES",
+	"job_id", "job", "_time", "", "mib", "MiB")
+
+// Title spells a column's name for a reader: gpu_hours is GPU-hours.
+func Title(column string) string {
+	title := titleWords.Replace(column)
+	return strings.ToUpper(title[:min(1, len(title))]) + title[min(1, len(title)):]
+}
+
+// Columns are shown by what their name says that they hold.
+var (
+	identifiers = []string{"job_id", "array_job_id", "task_id", "het_job_id", "resubmit_of", "line"}
+	durations   = []string{"elapsed", "wait", "time_limit", "suspended"}
+	shares      = []string{"gpu_utilization", "cpu_utilization", "sm_occupancy"}
+	rates       = []string{"rgu", "billed_rgu", "billed_gpus", "billing", "weight"}
+	prose       = []string{"cause", "remedy", "reason", "record", "scrape_error", "command"}
+	// absent are the columns in which NULL means "none" rather than "unknown".
+	absent = []string{"task_id", "array_job_id", "time_limit", "wait", "exit_code", "backfill_days"}
+)
+
+var stateTones = map[string]Tone{
+	"RUNNING": Good, "PENDING": Faint, "FAILED": Bad, "NODE_FAIL": Bad, "OUT_OF_MEMORY": Bad, "TIMEOUT": Warn, "PREEMPTED": Warn,
+}
+
+// Show spells a row's cell. Where it rounds, the hint has every digit.
+func Show(row Row, column string) Cell {
+	cell := row[column]
+	switch cell.Kind {
+	case report.KindNumber:
+		return showNumber(row, column)
+	case report.KindNull:
+		figure := strings.HasSuffix(column, "_hours") || strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
+		if figure && !slices.Contains(absent, column) && !slices.Contains(shares, column) {
+			return Cell{Text: "unknown", Tone: Warn}
+		}
+		return Cell{Text: Absent, Tone: Faint}
+	case report.KindTime:
+		if t := row.Time(column); !t.IsZero() {
+			return Cell{Text: t.Format("2006-01-02 15:04"), Hint: cell.Text}
+		}
+	case report.KindJSON:
+		var list []string
+		if json.Unmarshal([]byte(cell.Text), &list) == nil {
+			return Cell{Text: strings.Join(list, ", "), Hint: strings.Join(list, ", ")}
+		}
+		return Cell{Text: cmp.Or(map[string]string{"true": "yes", "false": "no"}[cell.Text], cell.Text)}
+	}
+	shown := Cell{Text: cell.Text, Prose: slices.Contains(prose, column)}
+	if column == "state" {
+		shown.Tone = stateTones[cell.Text]
+	}
+	const longestUncut = 20
+	if len(cell.Text) > longestUncut && !shown.Prose {
+		shown.Hint = cell.Text
+	}
+	return shown
+}
+
+func showNumber(row Row, column string) Cell {
+	x := row.Number(column)
+	shown := Cell{Text: Number(x), Hint: row[column].Text, Numeric: true}
+	switch {
+	case slices.Contains(identifiers, column):
+		return Cell{Text: row[column].Text}
+	case slices.Contains(durations, column) || strings.HasSuffix(column, "_seconds"):
+		shown.Text, shown.Hint = Duration(time.Duration(x)*time.Second), shown.Hint+" s"
+	case slices.Contains(shares, column) || strings.HasSuffix(column, "share"):
+		shown.Text = Percent(x)
+	case slices.Contains(rates, column) && x >= 0.01:
+		shown.Text = english.Sprint(number.Decimal(x, number.MaxFractionDigits(3)))
+	case x > 0 && (strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_")):
+		shown.Tone = Warn
+	}
+	if x == 0 {
+		shown.Tone = Faint
+	}
+	if shown.Hint == shown.Text {
+		shown.Hint = ""
+	}
+	return shown
+}
+
+// Tabulate lays out some columns of data. adjust, unless nil, may change each
+// cell. There is no table without rows.
+func Tabulate(data Data, columns []string, adjust func(row Row, column string, cell *Cell)) *Table {
+	if len(data.Rows) == 0 {
+		return nil
+	}
+	table := &Table{Rows: make([][]Cell, len(data.Rows))}
+	for _, column := range columns {
+		numeric := strings.HasSuffix(column, "_hours")
+		for i, row := range data.Rows {
+			cell := Show(row, column)
+			if numeric = numeric || cell.Numeric; adjust != nil {
+				adjust(row, column, &cell)
+			}
+			table.Rows[i] = append(table.Rows[i], cell)
+		}
+		for _, cells := range table.Rows {
+			cells[len(cells)-1].Numeric = numeric
+		}
+		table.Columns = append(table.Columns, Column{Title: Title(column), Numeric: numeric})
+	}
+	return table
+}
+
+// Name spells a dimension's value, as Row.Filter gives it.
+func Name(dimension, value string) string {
+	switch {
+	case value == report.FilterNone && dimension == "gpu_model":
+		return "(no GPU)"
+	case value == report.FilterUnknown && (dimension == "person" || dimension == "supervisor"):
+		return "(not listed)"
+	}
+	return value
+}
+
+// Gauge draws each row's part of a whole beside a column's figure.
+func Gauge(table *Table, data Data, columns []string, column string, whole float64) {
+	for i, row := range data.Rows {
+		if part := math.Round(1000*row.Number(column)/whole) / 10; part >= 0 {
+			table.Rows[i][slices.Index(columns, column)].Bar = &part
+		}
+	}
+}
