@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -27,9 +29,17 @@ func ReadSite(r io.Reader) (*Site, error) {
 	if len(text) > MaxSiteFileBytes {
 		return nil, fmt.Errorf("a site file may have at most %d MiB", MaxSiteFileBytes>>20)
 	}
+	// Text copied from a web page has no-break spaces, which YAML takes for letters.
+	if utf8.Valid(text) {
+		text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
+	}
 	site, err := DecodeYAML[Site](string(text))
 	if err != nil {
 		return nil, err
+	}
+	for name, cluster := range site.Clusters {
+		cluster.Scheduler, cluster.GPUConsumable.Per = strings.ToLower(cluster.Scheduler), strings.ToLower(cluster.GPUConsumable.Per)
+		site.Clusters[name] = cluster
 	}
 	return &site, site.Validate()
 }
@@ -51,7 +61,11 @@ func DecodeYAML[T Site | Settings | RGUSettings](text string) (T, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&value); err != nil && !errors.Is(err, io.EOF) {
-		return value, errors.New(unknownKey.ReplaceAllString(err.Error(), `unknown key "$1"`))
+		message := unknownKey.ReplaceAllString(err.Error(), `unknown key "$1"`)
+		if strings.Contains(text, "\n\t") && strings.Contains(message, "cannot start any token") {
+			message += "; indent with spaces, not tabs"
+		}
+		return value, errors.New(message)
 	}
 	var next yaml.Node
 	if decoder.Decode(&next) == nil && next.Content[0].Tag != "!!null" {

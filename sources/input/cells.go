@@ -78,10 +78,11 @@ func (u *Unquoter) Cells(record string, delimiter byte) (cells []string, ok bool
 	return cells, err == nil && reader.InputOffset() == int64(len(record))
 }
 
-// Blank reports whether a line holds no more than a spreadsheet's empty row.
+// Blank reports whether a line holds no more than a spreadsheet's empty row,
+// or the fence around pasted text.
 func Blank(line string) bool {
 	for i := range len(line) {
-		if strings.IndexByte(" \t\r\n,;|\"\x1a", line[i]) < 0 {
+		if strings.IndexByte(" \t\r\n,;|\"`\x1a", line[i]) < 0 {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -24,9 +25,13 @@ const day = 24 * 60 * 60
 
 // Parse reads Unix seconds, or a date and a time to the second.
 func (c *Clock) Parse(text string) (Instant, error) {
-	if len(text) == 19 {
-		if wall, ok := wallSeconds(text); ok {
+	if len(text) >= wallLength {
+		wall, ok := wallSeconds(text)
+		if ok && len(text) == wallLength {
 			return c.Local(wall, text)
+		}
+		if offset, zoned := parseOffset(text[wallLength:]); ok && zoned {
+			return Instant{wall - offset, wall - offset}, nil
 		}
 	} else if seconds, ok := Whole(text); ok {
 		if seconds >= 1<<32-2 && seconds < 1<<32 { // Slurm's NO_VAL and INFINITE
@@ -39,6 +44,25 @@ func (c *Clock) Parse(text string) (Instant, error) {
 		return Instant{}, nil
 	}
 	return c.parseRare(text)
+}
+
+const wallLength = len(time.DateTime)
+
+// parseOffset reads Z, +01, +0100 or +01:00, perhaps after a fraction of a second.
+func parseOffset(text string) (seconds int64, ok bool) {
+	if fraction, found := strings.CutPrefix(text, "."); found {
+		text = strings.TrimLeft(fraction, "0123456789")
+	}
+	if len(text) < 3 || text[0] != '+' && text[0] != '-' {
+		return 0, text == "Z"
+	}
+	rest := cmp.Or(strings.TrimPrefix(text[3:], ":"), "00")
+	hours, hoursOK := Digits(text[1:3])
+	minutes, minutesOK := Digits(rest)
+	if seconds = (hours*60 + minutes) * 60; text[0] == '-' {
+		seconds = -seconds
+	}
+	return seconds, hoursOK && minutesOK && len(rest) == 2 && hours < 24 && minutes < 60
 }
 
 // wallSeconds reads 2006-01-02T15:04:05 as if it were in UTC.
@@ -61,11 +85,6 @@ func (c *Clock) parseRare(text string) (Instant, error) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "", "unknown", "none", "null", "nat", "nan", "n/a", "na":
 		return Instant{}, nil
-	}
-	if len(text) > 19 && len(text) < 40 {
-		if t, err := time.Parse(time.RFC3339, text[:10]+"T"+text[11:]); err == nil {
-			return Instant{t.Unix(), t.Unix()}, nil
-		}
 	}
 	t, zoned, err := schemas.Date(text).Wall()
 	switch {

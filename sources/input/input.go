@@ -5,6 +5,7 @@ package input
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unsafe"
@@ -95,16 +96,23 @@ func Digits(text string) (n int64, ok bool) {
 	return n, true
 }
 
-// Whole reads a count, which a spreadsheet or a data frame may have given
-// decimals: "6" or "6.0".
+var inThousands = regexp.MustCompile(`^[1-9]\d{0,2}([,.' \x{a0}\x{202f}]\d{3})+$`)
+
+// Whole reads a count, which a spreadsheet or a data frame may have written as
+// "6.0" or "6,000". It refuses "6E+07", which has lost digits.
 func Whole(text string) (n int64, ok bool) {
 	if n, ok = Digits(text); ok {
 		return n, true
 	}
-	whole, decimals, _ := strings.Cut(text, ".")
-	// Three zeros may be a thousand.
-	if strings.Trim(decimals, "0") != "" || len(decimals) == 3 {
+	if text = strings.TrimSpace(text); text == "" || text[0] > '9' {
 		return 0, false
 	}
-	return Digits(whole)
+	mark := strings.LastIndexAny(text, ".,")
+	if mark > 0 && strings.Trim(text[mark+1:], "0") == "" && len(text)-mark != len(".000") {
+		text = text[:mark]
+	}
+	if n, ok = Digits(text); ok || !inThousands.MatchString(text) || strings.HasSuffix(text, ".000") && len(text) <= len("999.000") {
+		return n, ok
+	}
+	return Digits(Word(text))
 }

@@ -10,8 +10,10 @@ import (
 // Limits on one JSON record.
 const (
 	MaxJSONRecordBytes = 32 << 20
-	MaxJSONDepth       = 10000
+	MaxJSONDepth       = 64
 )
+
+var errTooDeep = fmt.Errorf("JSON nested more than %d deep", MaxJSONDepth)
 
 // JSON walks the outer layers of JSON of any size, and cuts out the records
 // in them, so that a broken record spoils only itself.
@@ -45,7 +47,7 @@ func (j *JSON) Documents(out *Emitter, visit func() error) error {
 		var err error
 		if j.skipToJSON(shortBanner) {
 			err = visit()
-		} else if line, number, ok := j.Next(); ok {
+		} else if line, number, ok := j.Next(); ok && !Blank(line) {
 			err = out.Reject(Record{Line: number, Text: line}, errors.New("not JSON"))
 		}
 		if errors.Is(err, ErrCutShort) {
@@ -256,7 +258,7 @@ func (j *JSON) valueEnd() (int, error) {
 			case inString:
 			case c == '{' || c == '[':
 				if depth++; depth > MaxJSONDepth {
-					return 0, AtLine(j.Line(), fmt.Errorf("JSON nested more than %d deep", MaxJSONDepth))
+					return 0, AtLine(j.Line(), errTooDeep)
 				}
 			case depth == 0:
 				return max(i, 1), nil

@@ -20,6 +20,8 @@ type Scanner struct {
 	line     int
 	reads    int
 	err      error
+	// returnsOnly says that the start of the text has no line feed.
+	returnsOnly bool
 }
 
 // NewScanner returns a scanner of r, or r if that is one already. A byte order
@@ -76,7 +78,13 @@ func (s *Scanner) More() bool {
 		n, s.err = s.source.Read(s.buffer[s.to:])
 		s.to += n
 	}
-	return s.to > len(unread)
+	fresh := s.buffer[len(unread):s.to]
+	// Excel for the Mac ends lines with a carriage return alone.
+	s.returnsOnly = s.returnsOnly || s.reads == 1 && bytes.IndexByte(fresh, '\n') < 0
+	if s.returnsOnly && bytes.IndexByte(fresh, '\r') >= 0 {
+		copy(fresh, bytes.ReplaceAll(fresh, []byte{'\r'}, []byte{'\n'}))
+	}
+	return len(fresh) > 0
 }
 
 // Head returns the start of the unread text: enough to tell its format.

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Columns gives each name that a table's columns may have, as Word reduces it,
@@ -112,8 +115,8 @@ func (t *Table) Next() bool {
 		}
 		t.cells, t.Record = cells, Record{Line: t.in.Line(), Text: t.in.Text()[:end]}
 		t.in.Advance(end)
-		// A header has no digits to speak of, which spares most rows the test.
-		if !Blank(t.Text) && t.Text[0] != '#' && (strings.Contains(t.Text, "20") || !t.takeHeader(t.Text)) {
+		// A header has no dates or times, which spares most rows the test.
+		if !Blank(t.Text) && t.Text[0] != '#' && (strings.Contains(t.Text, ":") || !t.takeHeader(t.Text)) {
 			return true
 		}
 	}
@@ -136,9 +139,16 @@ func (t *Table) Raw(column int) string {
 // Cell returns a cell without its padding.
 func (t *Table) Cell(column int) string { return strings.TrimSpace(t.Raw(column)) }
 
-// Keep returns a cell as valid UTF-8 that outlasts the row.
+// Keep returns a name that outlasts the row, in one spelling of its accents and
+// spaces.
 func (t *Table) Keep(column int) string {
-	return strings.Clone(strings.ToValidUTF8(t.Cell(column), "\uFFFD"))
+	words := strings.FieldsFunc(t.Raw(column), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	return strings.Clone(norm.NFC.String(strings.ToValidUTF8(strings.Join(words, " "), "\uFFFD")))
+}
+
+// IsTotal reports whether the row is a spreadsheet's sum of those above it.
+func (t *Table) IsTotal() bool {
+	return slices.Contains([]string{"total", "totals", "grandtotal"}, Word(t.cells[0]))
 }
 
 // Short reports whether the row has fewer cells than the header.
@@ -189,11 +199,12 @@ func (t *Table) Number(text string) (float64, error) {
 }
 
 // OwnCluster returns which of the clusters that a file names is the one being
-// loaded: that of its name, or else the only one, as an alias.
+// loaded: that of its name, or else the only one, as an alias. The names must be
+// in lower case.
 func OwnCluster(named []string, cluster string) (string, error) {
 	named = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(named))), func(name string) bool { return name == "" })
-	if i := slices.IndexFunc(named, func(name string) bool { return strings.EqualFold(name, cluster) }); i >= 0 {
-		return named[i], nil
+	if own := strings.ToLower(cluster); slices.Contains(named, own) {
+		return own, nil
 	}
 	if len(named) > 1 {
 		return "", fmt.Errorf("names several clusters (%.200s), and %q is not among them", strings.Join(named, ", "), cluster)

@@ -106,7 +106,7 @@ func (r *jobsReader) decodeField(key string) {
 	case "stopTime", "stop_time":
 		job.End, r.hasStop = r.count(), true
 	case "walltime":
-		job.TimeLimit, _ = input.Digits(r.String())
+		job.TimeLimit, _ = input.Whole(r.String())
 	case "assigned_network_address":
 		r.List(func() { r.hosts = append(r.hosts, r.String()) })
 	case "assigned_resources":

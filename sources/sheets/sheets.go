@@ -39,6 +39,9 @@ func eachRow(r io.Reader, opts input.Options, header string, columns input.Colum
 	}
 	var faults []error
 	for len(faults) < maxFaults && table.Next() {
+		if table.IsTotal() {
+			continue
+		}
 		current := &row{Table: table, zone: opts.Zone, err: table.Surplus()}
 		if visit(current); current.err != nil {
 			faults = append(faults, input.AtLine(table.Line, current.err))

@@ -41,7 +41,7 @@ func ReadWeights(r io.Reader, opts input.Options) ([]*schemas.Snapshot, error) {
 	weights := map[weightRow]float64{}
 	var clusters []string
 	err := eachRow(r, opts, "gpu_type,billing", weightColumns, []int{weightType, weightValue}, func(r *row) {
-		key := weightRow{r.Keep(weightCluster), r.Keep(weightPartition), gpuTRES(r.Keep(weightType)), r.instant(weightSince)}
+		key := weightRow{strings.ToLower(r.Keep(weightCluster)), r.Keep(weightPartition), gpuTRES(r.Keep(weightType)), r.instant(weightSince)}
 		value := r.number(weightValue)
 		if r.Has(weightSince) && key.since == 0 {
 			r.fail("since is empty")

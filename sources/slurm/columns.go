@@ -93,6 +93,9 @@ type layout struct {
 	quoted bool
 	// padded says that spaces stand around the cells.
 	padded bool
+	// resaved says that a spreadsheet took the rows for CSV, and ended each with
+	// the separators of empty cells.
+	resaved bool
 }
 
 func newLayout(names []string, delimiter string) *layout {
@@ -158,6 +161,7 @@ func parseHeader(line, delimiter string) *layout {
 	}
 	l := newLayout(names, delimiter)
 	l.quoted = l.quoted || quoted && len(delimiter) == 1
+	l.resaved = delimiter == "|" && strings.TrimRight(line, ",;\t") != line
 	l.padded = strings.Contains(line, " ") && !l.framed()
 	if !l.has(fieldJobID) && !l.has(fieldJobIDRaw) && (known < 3 || 2*known < len(names)) {
 		return nil

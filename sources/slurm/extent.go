@@ -34,6 +34,13 @@ func (r *textReader) cutRecord() extent {
 		}
 	}
 	line, end := r.in.LineAt(0)
+	unquoted := false
+	if r.delimiter == "|" && strings.HasPrefix(line, `"`) {
+		// A spreadsheet that kept each row in one cell has quoted those with commas.
+		if cells, ok := r.unquoter.Cells(line, ','); ok && len(cells) == 1 {
+			line, unquoted = cells[0], true
+		}
+	}
 	if r.widths != nil {
 		return r.cutFixed(line, end)
 	}
@@ -45,7 +52,7 @@ func (r *textReader) cutRecord() extent {
 	if e.fault == nil && r.fields[len(r.fields)-1].isText() && !input.Blank(r.in.Text()[:end]) {
 		e.end = r.extendLastCell(e.end, e.end > end)
 	}
-	if text := r.in.Text()[:e.end]; e.end > end || r.in.Reads() != reads {
+	if text := r.in.Text()[:e.end]; e.end > end || r.in.Reads() != reads && !unquoted {
 		if strings.HasSuffix(text, "\r\n") {
 			text = strings.ReplaceAll(text, "\r\n", "\n")
 		}
@@ -53,6 +60,9 @@ func (r *textReader) cutRecord() extent {
 	}
 	if e.fault == nil && len(r.cells) < len(r.fields) {
 		e.fault = fmt.Errorf("%d fields where the header has %d", len(r.cells), len(r.fields))
+	}
+	if last := len(r.cells) - 1; r.resaved {
+		r.cells[last] = strings.TrimRight(r.cells[last], ",;\t")
 	}
 	if e.fault == nil && (r.quoted || r.padded) {
 		r.trimCells()

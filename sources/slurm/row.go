@@ -33,6 +33,9 @@ func (p *rowParser) cell(f field) string {
 	return ""
 }
 
+// word returns a cell in which spaces can only be padding.
+func (p *rowParser) word(f field) string { return strings.TrimSpace(p.cell(f)) }
+
 func (p *rowParser) check(f field, err error) {
 	if err != nil && p.err == nil {
 		p.err = p.fault(f, p.cell(f), err)
@@ -62,8 +65,8 @@ func (p *rowParser) parse() error {
 	var err error
 	job.State, err = ParseState(p.cell(fieldState))
 	p.check(fieldState, err)
-	job.User, job.Group, job.Account = p.cell(fieldUser), p.cell(fieldGroup), p.cell(fieldAccount)
-	job.Partition, job.Qos, job.Nodes = p.cell(fieldPartition), p.cell(fieldQOS), p.cell(fieldNodeList)
+	job.User, job.Group, job.Account = p.word(fieldUser), p.word(fieldGroup), p.word(fieldAccount)
+	job.Partition, job.Qos, job.Nodes = p.word(fieldPartition), p.word(fieldQOS), p.word(fieldNodeList)
 	job.Name, job.Comment = p.cell(fieldJobName), p.cell(fieldComment)
 	job.WorkDir, job.Command, job.Reason = p.cell(fieldWorkDir), p.cell(fieldSubmitLine), p.cell(fieldReason)
 	job.Backfilled = strings.Contains(p.cell(fieldFlags), "SchedBackfill")

@@ -169,7 +169,7 @@ func readAssociations(table *input.Table, cluster string) (*schemas.Associations
 		if row.err != nil {
 			return nil, input.AtLine(table.Line, row.err)
 		}
-		name, raw := table.Keep(colCluster), table.Raw(colAccount)
+		name, raw := strings.ToLower(table.Keep(colCluster)), table.Raw(colAccount)
 		names, byCluster[name], depths[a] = append(names, name), append(byCluster[name], a), len(raw)-len(strings.TrimLeft(raw, " "))
 	}
 	own, err := input.OwnCluster(names, cluster)

@@ -151,7 +151,7 @@ func (r *textReader) readRecord() error {
 	}
 	if fault == nil {
 		fault = r.parse()
-		record.Cluster = r.cell(fieldCluster)
+		record.Cluster = r.word(fieldCluster)
 	}
 	if fault != nil {
 		if skipped, err := r.skipNonRecord(); skipped {
@@ -162,7 +162,7 @@ func (r *textReader) readRecord() error {
 	if !strings.HasSuffix(record.Text, "\n") && !errors.Is(fault, input.ErrNoZone) {
 		if fault != nil {
 			fault = fmt.Errorf("%w (%w)", input.ErrCutShort, fault)
-		} else if r.in.Err() != nil || r.lastCellMayBeCut() {
+		} else if r.in.Err() != nil || r.lastCellMayBeCut(record.Text) {
 			fault = input.ErrCutShort
 		}
 	}
@@ -189,9 +189,17 @@ func (r *textReader) skipNonRecord() (skipped bool, err error) {
 	if l == nil {
 		return false, nil
 	}
+	record := input.Record{Line: r.in.Line(), Text: r.in.Text()[:end]}
 	r.in.Advance(end)
-	r.layout = l
-	return true, input.AtLine(r.in.Line()-1, l.check())
+	switch fault := l.check(); {
+	case fault == nil:
+		r.layout = l
+		return true, nil
+	case len(l.fields) == len(r.fields): // its rows would pass for ours
+		return true, input.AtLine(record.Line, fault)
+	default:
+		return true, r.out.Reject(record, fault)
+	}
 }
 
 // nextHeader returns the header at an offset, or under a few lines of banner there.
@@ -212,7 +220,10 @@ func (r *textReader) nextHeader(offset int) (*layout, int) {
 
 // lastCellMayBeCut reports whether a last row with no line break could have
 // lost part of a figure. Editors drop that break, so a sound figure passes.
-func (r *textReader) lastCellMayBeCut() bool {
+func (r *textReader) lastCellMayBeCut(row string) bool {
+	if r.widths != nil {
+		return len(row) < r.widths[len(r.widths)-1]
+	}
 	job := &r.job
 	switch last := r.cells[len(r.cells)-1]; r.fields[len(r.fields)-1] {
 	case fieldAllocTRES:

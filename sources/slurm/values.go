@@ -36,7 +36,7 @@ func ParseState(text string) (string, error) {
 			return state, nil
 		}
 	}
-	word, _, _ := strings.Cut(text, " ")
+	word, _, _ := strings.Cut(strings.TrimSpace(text), " ")
 	word, cut := strings.CutSuffix(strings.ToUpper(word), "+")
 	found, matches := "", 0
 	for _, state := range states {
