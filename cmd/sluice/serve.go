@@ -161,7 +161,9 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 	}
 	audit := &web.Audit{
 		Checks: checks.Names, Status: a.statusTable,
-		Findings: func(ctx context.Context) ([]report.Finding, error) { return a.audit(ctx, reader, report.AllRuns) },
+		Findings: func(ctx context.Context, extent report.Extent) ([]report.Finding, error) {
+			return a.audit(ctx, reader, extent)
+		},
 		Explain: func(ctx context.Context, cluster, job string) ([]report.Explanation, error) {
 			id, task, err := parseJobID(job)
 			if err != nil {

@@ -20,9 +20,9 @@ var (
 )
 
 // Checks returns the collector of what the checks find.
-func Checks(find func(context.Context) ([]report.Finding, error), log *slog.Logger) prometheus.Collector {
+func Checks(find func(context.Context, report.Extent) ([]report.Finding, error), log *slog.Logger) prometheus.Collector {
 	return &cached{name: "checks", maxAge: checksMaxAge, log: log, fetch: func(ctx context.Context, g *gauges) error {
-		findings, err := find(ctx)
+		findings, err := find(ctx, report.AllRuns)
 		faults, sizes := map[string]float64{}, map[[2]string]float64{}
 		for _, f := range findings {
 			if f.Fault {

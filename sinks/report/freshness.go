@@ -15,6 +15,12 @@ type Freshness struct {
 	Newest time.Time
 }
 
+// newestRuns reads only the last day of the clusters that are in use.
+const newestRuns = `WITH (SELECT toInt64(max(submit_time)) FROM runs) - 86400 AS last_day, toDateTime(greatest(last_day, 0), 'UTC') AS lately
+	SELECT cluster, max(submit_time) AS newest FROM runs
+	WHERE submit_time >= lately OR cluster GLOBAL NOT IN (SELECT cluster FROM runs WHERE submit_time >= lately)
+	GROUP BY cluster`
+
 // Freshness lists every cluster that has runs or a scraper.
 func (r *Reader) Freshness(ctx context.Context) ([]Freshness, error) {
 	scrapes, err := r.Scrapes(ctx)
@@ -24,7 +30,7 @@ func (r *Reader) Freshness(ctx context.Context) ([]Freshness, error) {
 	latest, err := selectAll[struct {
 		Cluster string    `ch:"cluster"`
 		Newest  time.Time `ch:"newest"`
-	}](ctx, r, Query{SQL: "SELECT cluster, max(submit_time) AS newest FROM runs GROUP BY cluster"})
+	}](ctx, r, Query{SQL: newestRuns})
 	var all []Freshness
 	for _, s := range scrapes {
 		all = append(all, Freshness{Scrapes: s})

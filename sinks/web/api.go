@@ -35,7 +35,7 @@ var mediaTypes = map[string]string{
 type endpoint struct {
 	*report.Report
 	// table, if set, gives the rows in place of the report's query. It is for administrators.
-	table func(context.Context, *Audit) (*report.Table, error)
+	table func(context.Context, *Audit, report.Extent) (*report.Table, error)
 }
 
 func (s *Server) endpoints() []endpoint {
@@ -49,12 +49,17 @@ func (s *Server) endpoints() []endpoint {
 var (
 	statusEndpoint = endpoint{
 		&report.Report{Name: "status", Summary: "How current and complete each cluster is"},
-		func(ctx context.Context, audit *Audit) (*report.Table, error) { return audit.Status(ctx) },
+		func(ctx context.Context, audit *Audit, _ report.Extent) (*report.Table, error) {
+			return audit.Status(ctx)
+		},
 	}
 	checkEndpoint = endpoint{
-		&report.Report{Name: "check", Summary: "What the checks find in the ledger"},
-		func(ctx context.Context, audit *Audit) (*report.Table, error) {
-			findings, err := audit.Findings(ctx)
+		&report.Report{Name: "check", Summary: "What the checks find in the runs submitted in a period", Parameters: []report.Parameter{
+			{Name: "from", Type: report.TypeTime, Help: "start, inclusive (default: the first run)"},
+			{Name: "to", Type: report.TypeTime, Help: "end, exclusive"},
+		}},
+		func(ctx context.Context, audit *Audit, extent report.Extent) (*report.Table, error) {
+			findings, err := audit.Findings(ctx, extent)
 			return report.FindingsTable(findings), err
 		},
 	}
@@ -80,12 +85,22 @@ func (d *Dashboard) open(ctx context.Context, e endpoint, values url.Values, vie
 	switch {
 	case !viewer.Everything:
 		return nil, nil, report.ErrForbidden
-	case len(values) > 0:
-		return nil, nil, problem{http.StatusBadRequest, e.Name + " takes no parameter but output"}
+	case len(only(values, names(e.Parameters)...)) < len(values):
+		return nil, nil, problem{http.StatusBadRequest, e.Name + " takes no parameter but " + strings.Join(names(e.Parameters, "output"), ", ")}
 	case d.Audit == nil:
 		return nil, nil, errNoStream
 	}
-	table, err := e.table(ctx, d.Audit)
+	extent := report.AllRuns
+	for name, bound := range map[string]*int64{"from": &extent.From, "to": &extent.To} {
+		t, err := report.ParseTime(values.Get(name), time.UTC, time.Now())
+		if err != nil {
+			return nil, nil, &report.ParameterError{Name: name, Err: err}
+		}
+		if !t.IsZero() {
+			*bound = min(max(t.Unix(), 0), report.AllRuns.To)
+		}
+	}
+	table, err := e.table(ctx, d.Audit, extent)
 	return &report.Question{}, table, err
 }
 

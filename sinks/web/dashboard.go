@@ -37,7 +37,7 @@ var Cap = report.Cap{Time: writeTimeout, Memory: queryMemory}
 type Audit struct {
 	// Explain takes a job as the jobs report's filter does.
 	Explain  func(ctx context.Context, cluster, job string) ([]report.Explanation, error)
-	Findings func(context.Context) ([]report.Finding, error)
+	Findings func(context.Context, report.Extent) ([]report.Finding, error)
 	Status   func(context.Context) (*report.Table, error)
 	// Checks names every check.
 	Checks []string

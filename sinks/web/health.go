@@ -2,6 +2,8 @@ package web
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
@@ -12,8 +14,22 @@ func showHealth(v *visit) error {
 	if !v.viewer.Everything {
 		return report.ErrForbidden
 	}
-	v.page.Lead = "Whether the ledger is current and sound. Times are in UTC."
-	findings := sync.OnceValues(func() (answer, error) { return v.read(checkEndpoint, nil) })
+	if err := v.settle(); err != nil {
+		return err
+	}
+	v.page.Lead, v.page.Controls.Switches = "The checks cover the jobs submitted from "+v.page.Lead, []choices{v.periodChoices()}
+	period := only(v.filters, "from")
+	if v.query.Has("to") { // else up to now, since a silence is a fault too
+		period = only(v.filters, "from", "to")
+	}
+	findings := sync.OnceValues(func() (answer, error) { return v.read(checkEndpoint, period) })
+	v.figures(func() ([]view.Figure, error) {
+		a, err := findings()
+		if err != nil {
+			return nil, errOmit // the first panel has the cause
+		}
+		return outcomes(v.Audit.Checks, a.Data), nil
+	})
 	v.panel("Findings", wide, func(p *view.Panel) error {
 		a, err := findings()
 		a.credit(p)
@@ -26,23 +42,6 @@ func showHealth(v *visit) error {
 		p.Table, p.Empty = view.Tabulate(a.Data, inUse(a.Data, a.Columns), v.linkJob), "The ledger has no cluster yet."
 		return err
 	})
-	v.panel("Checks", wide, func(p *view.Panel) error {
-		a, err := findings()
-		if err != nil {
-			return errOmit // the first panel has the cause
-		}
-		p.Table = &view.Table{Rows: make([][]view.Cell, 1)}
-		for _, check := range v.Audit.Checks {
-			outcome := view.Cell{Text: "passes", Tone: view.Good}
-			if found := a.Where("check", check); len(found.Where("level", "fault").Rows) > 0 {
-				outcome = view.Cell{Text: "fails", Tone: view.Bad}
-			} else if len(found.Rows) > 0 {
-				outcome = view.Cell{Text: "notice", Tone: view.Warn}
-			}
-			p.Table.Columns, p.Table.Rows[0] = append(p.Table.Columns, view.Column{Title: check}), append(p.Table.Rows[0], outcome)
-		}
-		return nil
-	})
 	v.panel("Latest rejects", wide, func(p *view.Panel) error {
 		a, err := v.read(endpoint{Report: report.Rejects}, with(nil, "limit", "50"))
 		a.credit(p)
@@ -50,6 +49,27 @@ func showHealth(v *visit) error {
 		return err
 	})
 	return nil
+}
+
+// outcomes names the checks that fail, that have something to note, and that pass.
+func outcomes(checks []string, findings view.Data) []view.Figure {
+	figures := []view.Figure{{Label: "Checks that fail"}, {Label: "Checks with a notice"}, {Label: "Checks that pass"}}
+	var named [3][]string
+	for _, check := range checks {
+		outcome := 2
+		if found := findings.Where("check", check); len(found.Where("level", "fault").Rows) > 0 {
+			outcome = 0
+		} else if len(found.Rows) > 0 {
+			outcome = 1
+		}
+		named[outcome] = append(named[outcome], check)
+	}
+	for i, tone := range []view.Tone{view.Bad, view.Warn, view.Good} {
+		if figures[i].Value, figures[i].Note = strconv.Itoa(len(named[i])), strings.Join(named[i], ", "); named[i] != nil {
+			figures[i].Tone = tone
+		}
+	}
+	return figures
 }
 
 func markFault(row view.Row, column string, cell *view.Cell) {

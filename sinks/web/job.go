@@ -60,7 +60,7 @@ func showJob(v *visit) error {
 		return cmp.Or(err, error(errNoJob))
 	}
 	last := runs.Rows[len(runs.Rows)-1]
-	v.page.Lead = last["name"].Text
+	v.page.Lead = "Times are in " + cmp.Or(v.query.Get("timezone"), "UTC") + "."
 	v.page.Figures = append(v.page.Figures, view.Figure{Label: "State", Value: last["state"].Text, Tone: view.Show(last, "state").Tone})
 	for _, column := range jobTotals {
 		v.page.Figures = append(v.page.Figures, totalOf(runs.Data, column))
@@ -68,7 +68,7 @@ func showJob(v *visit) error {
 	v.describeRuns(runs)
 	explanations, err := explained()
 	if err != nil {
-		v.panel("Explanation", wide, func(*view.Panel) error { return err })
+		v.panel("Why these figures", wide, func(*view.Panel) error { return err })
 	}
 	v.explain(explanations, runs.Data)
 	return nil
@@ -115,7 +115,7 @@ func (v *visit) describeRuns(runs answer) {
 // explain shows the explanations of the runs that the viewer may see. Ids are
 // reused, so the rest may be other people's.
 func (v *visit) explain(explanations []report.Explanation, visible view.Data) {
-	for i, e := range explanations {
+	for _, e := range explanations {
 		alike := 0
 		for _, other := range explanations {
 			if other.User == e.User && other.Account == e.Account {
@@ -126,17 +126,17 @@ func (v *visit) explain(explanations []report.Explanation, visible view.Data) {
 		if !v.viewer.Everything && (!complete || len(visible.Where("user", e.User).Where("account", e.Account).Rows) != alike) {
 			continue
 		}
-		for _, section := range e.Sections {
-			v.panel(section.Title, half, func(p *view.Panel) error {
-				if len(visible.Rows) > 1 {
-					p.Note = explanations[i].Title
-				}
+		v.panel("Why these figures", wide, func(p *view.Panel) error {
+			p.Note = e.Title
+			for _, section := range e.Sections {
+				shown := view.Section{Title: section.Title}
 				for _, line := range section.Lines {
-					p.Facts = append(p.Facts, view.Fact{Label: line.Label, Cell: view.Cell{Text: line.Value}})
+					shown.Facts = append(shown.Facts, view.Fact{Label: line.Label, Cell: view.Cell{Text: line.Value}})
 				}
-				return nil
-			})
-		}
+				p.Sections = append(p.Sections, shown)
+			}
+			return nil
+		})
 	}
 }
 

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
@@ -19,7 +20,7 @@ func showRates(v *visit) error {
 		clusters = append(clusters, row["cluster"].Text)
 	}
 	for _, cluster := range slices.Compact(clusters) {
-		v.panel("GPU weights on "+cluster, wide, func(p *view.Panel) error {
+		v.panel("GPU weights on "+cluster, half, func(p *view.Panel) error {
 			p.Sources = sources(endpoint{Report: report.Find("gpu-billing")}, with(nil, "cluster", cluster))
 			weightsTimeline(p, weights.Where("cluster", cluster))
 			return nil
@@ -50,14 +51,19 @@ func weightsTimeline(p *view.Panel, weights view.Data) {
 	var kinds [][2]string
 	for _, row := range weights.Rows {
 		changes, kinds = append(changes, row["since"].Text), append(kinds, [2]string{row["partition"].Text, row["gpu_type"].Text})
+		if until := row["until"].Text; until != "" {
+			changes = append(changes, until)
+		}
 	}
+	slices.Sort(changes)
 	if changes = slices.Compact(changes); len(changes) > mostChanges {
 		changes, p.Note = changes[len(changes)-mostChanges:], "These are the latest changes. The CSV has all."
 	}
 	slices.SortFunc(kinds, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
 	p.Table = &view.Table{Columns: []view.Column{{Title: "Partition"}, {Title: "GPU type"}, {Title: "GPU model"}}}
 	for _, since := range changes {
-		p.Table.Columns = append(p.Table.Columns, view.Column{Title: "From " + view.Instant(weights.Where("since", since).Rows[0].Time("since")), Numeric: true})
+		at, _ := time.Parse(time.RFC3339, since) // the report wrote it
+		p.Table.Columns = append(p.Table.Columns, view.Column{Title: "From " + view.Instant(at), Numeric: true})
 	}
 	for _, kind := range slices.Compact(kinds) {
 		history := weights.Where("partition", kind[0]).Where("gpu_type", kind[1])

@@ -55,19 +55,25 @@ type Link struct {
 }
 
 // Panel is one titled part of a sheet. It shows the first of Error, Chart, Table,
-// Facts and Code that it has, or else Empty.
+// Facts and Sections that it has, or else Empty.
 type Panel struct {
 	Title, Note string
 	// Wide takes the whole width, where others stand side by side.
-	Wide  bool
-	Error string
-	Chart template.HTML
-	Table *Table
-	Facts []Fact
-	Code  string
-	Empty string
+	Wide     bool
+	Error    string
+	Chart    template.HTML
+	Table    *Table
+	Facts    []Fact
+	Sections []Section
+	Empty    string
 	// Sources lead to the panel's data; More, to further rows.
 	Sources, More []Link
+}
+
+// Section is facts under a heading.
+type Section struct {
+	Title string
+	Facts []Fact
 }
 
 // Fact is a labelled value.
