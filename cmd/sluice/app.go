@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"io"
 	"log/slog"
 	"os"
 	"sync"
@@ -21,9 +22,10 @@ import (
 
 // app is what commands share. It starts a server only when a command needs it.
 type app struct {
-	stdin, stdout, stderr *os.File
-	env                   environment
-	log                   *slog.Logger
+	stdin, stderr *os.File
+	stdout        io.Writer
+	env           environment
+	log           *slog.Logger
 
 	// Each server is nil unless it is embedded and in use.
 	natsServer, engine *embedded.Server

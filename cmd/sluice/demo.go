@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +28,9 @@ func demoCommand(a *app) *cobra.Command {
 	}
 	seed := command.Flags().Uint64("seed", 1, "picks the simulated history")
 	jobs := command.Flags().Int("jobs", 120_000, "how many runs to simulate")
+	serve := command.Flags().Bool("serve", isTerminal(os.Stdout), "then serve the dashboard until interrupted (default on a terminal)")
+	command.Flags().Lookup("serve").DefValue = "false"
+	httpAddrFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		dir, err := a.dataDir()
 		if err != nil {
@@ -38,7 +42,11 @@ func demoCommand(a *app) *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(a.stderr, "\nTo go on with this ledger: export SLUICE_DATA_DIR=%s\n", a.env.DataDir)
-		return nil
+		if !*serve {
+			fmt.Fprintln(a.stderr, "`sluice serve` then shows its dashboard.")
+			return nil
+		}
+		return a.serveHTTP(command.Context(), true)
 	}
 	return command
 }
@@ -67,11 +75,18 @@ func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int) error {
 	}
 	fmt.Fprintln(a.stderr, "The simulated files are in", files)
 	results := a.stdout
-	for i, step := range append(script.Load, script.Report) {
-		if a.stdout = a.stderr; i == len(script.Load) {
+	defer func() { a.stdout = results }()
+	for _, step := range append(script.Load, script.Report) {
+		switch step[0] {
+		case script.Report[0]:
 			a.stdout = results
+			fmt.Fprintln(a.stderr)
+		case "import":
+			a.stdout = a.stderr
+		default:
+			a.stdout = io.Discard // the command's line says enough
 		}
-		fmt.Fprintln(a.stderr, "\n$ sluice", strings.ReplaceAll(strings.Join(step, " "), files+string(filepath.Separator), ""))
+		fmt.Fprintln(a.stderr, "$ sluice", strings.ReplaceAll(strings.Join(step, " "), files+string(filepath.Separator), ""))
 		if err := a.execute(ctx, step); err != nil {
 			return err
 		}

@@ -65,9 +65,14 @@ func ratesAddCommand(a *app) *cobra.Command {
 			if !from.IsZero() {
 				snapshot.Since = max(from.Unix(), 0)
 			}
-			fmt.Fprintf(a.stderr, "%s: %s from %s\n", cluster.name, strings.Join(snapshot.Parts(), ", "), instant(snapshot.Since))
 		}
-		return a.change(ctx, preview, changeTo(cluster.name, &schemas.RatesEvent{Snapshots: snapshots}))
+		if err := a.change(ctx, preview, changeTo(cluster.name, &schemas.RatesEvent{Snapshots: snapshots})); err != nil || preview.on {
+			return err
+		}
+		for _, snapshot := range snapshots {
+			fmt.Fprintf(a.stdout, "%s: added %s from %s\n", cluster.name, strings.Join(snapshot.Parts(), ", "), instant(snapshot.Since))
+		}
+		return nil
 	}
 	return command
 }

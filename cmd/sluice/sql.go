@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,7 @@ func sqlCommand(a *app) *cobra.Command {
 
 // printParquet leaves the encoding to ClickHouse, which offers it only over HTTP.
 func (a *app) printParquet(ctx context.Context, query report.Query) error {
-	if isTerminal(a.stdout) {
+	if isTerminal(os.Stdout) {
 		return usageError(errors.New("send Parquet to a file: add > jobs.parquet"))
 	}
 	config := a.env.ClickHouse

@@ -53,8 +53,8 @@ func Compare(ctx context.Context, reader *report.Reader, book *rates.Book, exten
 		extent.To = now.Unix()
 		for _, s := range scrapes {
 			// What ended since a live scraper last looked is not missing yet.
-			if last := time.UnixMilli(int64(s.SucceededMs)); s.Cluster == extent.Cluster && now.Sub(last) < overdueAfter {
-				extent.To = max(last.Unix(), extent.From+1)
+			if s.Cluster == extent.Cluster && !s.Overdue(now) {
+				extent.To = max(s.Succeeded().Unix(), extent.From+1)
 			}
 		}
 	}

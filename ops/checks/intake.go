@@ -9,13 +9,8 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
-const (
-	// A cluster is overdue after this many intervals, and never sooner than this.
-	overdueIntervals = 5
-	overdueAfter     = 15 * time.Minute
-	// Rejects are a fault for this long. A mended file does not remove them.
-	rejectsMatterFor = 7 * 24 * time.Hour
-)
+// Rejects are a fault for this long. A mended file does not remove them.
+const rejectsMatterFor = 7 * 24 * time.Hour
 
 func (a *Audit) checkScrapes(ctx context.Context) ([]report.Finding, error) {
 	scrapes, err := a.Reader.Scrapes(ctx)
@@ -24,8 +19,8 @@ func (a *Audit) checkScrapes(ctx context.Context) ([]report.Finding, error) {
 	}
 	var findings []report.Finding
 	for _, s := range scrapes {
-		last := time.UnixMilli(int64(s.SucceededMs))
-		if a.Now.Sub(last) <= max(overdueAfter, overdueIntervals*time.Duration(s.IntervalSeconds)*time.Second) {
+		last := s.Succeeded()
+		if !s.Overdue(a.Now) {
 			continue
 		}
 		finding := report.Finding{

@@ -39,7 +39,7 @@ func Status(ctx context.Context, reader *report.Reader, book *rates.Book, backlo
 		c := clusters[name]
 		var last, failure, backfill report.Cell
 		if c.scrapes.SucceededMs > 0 {
-			last = report.Time(time.Unix(int64(c.scrapes.SucceededMs/1000), 0).UTC())
+			last = report.Time(c.scrapes.Succeeded().Truncate(time.Second))
 			backfill = report.Count(uint64(max(c.scrapes.BackfillLeft, 0)+daySeconds-1) / daySeconds)
 		}
 		if c.scrapes.Failing() {
