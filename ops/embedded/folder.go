@@ -51,6 +51,12 @@ func (f folder) replace(name string, content []byte) error {
 	return os.Rename(draft, f.path(name))
 }
 
+// hasRoom tries a write, since a quota does not show in the free space.
+func (f folder) hasRoom() bool {
+	const probe = "room"
+	return errors.Join(os.WriteFile(f.path(probe), make([]byte, natsMaxPayload), 0o600), f.remove(probe)) == nil
+}
+
 func (f folder) remove(name string) error {
 	if err := os.Remove(f.path(name)); !errors.Is(err, os.ErrNotExist) {
 		return err

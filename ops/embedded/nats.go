@@ -1,9 +1,11 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"log"
 	"runtime/debug"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 )
@@ -42,10 +44,27 @@ func startNATS(f folder, a access) (stop func(), err error) {
 	if !s.ReadyForConnections(patience) {
 		return nil, errors.New("it does not listen")
 	}
+	watching, stopWatching := context.WithCancel(context.Background())
+	go restartAfterFullDisk(watching, s, f)
 	return func() {
+		stopWatching()
 		s.Shutdown()
 		s.WaitForShutdown()
 	}, nil
+}
+
+// restartAfterFullDisk ends the process, so that a command starts it again. A stream on which one write has failed
+// takes no more for the life of the server. Until there is room it is left up, since it can still be read.
+func restartAfterFullDisk(ctx context.Context, s *server.Server, f folder) {
+	// A server that was never sound, though it had room, would be no better for a restart.
+	for curable := false; ctx.Err() == nil; time.Sleep(time.Second) {
+		health := s.Healthz(&server.HealthzOptions{})
+		if health.Error == "" && s.JetStreamEnabled() || !f.hasRoom() {
+			curable = true
+		} else if curable && ctx.Err() == nil {
+			log.Fatalf("restarting, now that there is room on the disk: %s", health.Error)
+		}
+	}
 }
 
 // natsLog keeps warnings and errors, and ends the process on a fatal one.
