@@ -2,6 +2,7 @@ package scrape
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"fmt"
@@ -70,6 +71,7 @@ func (s *Scraper) recollect(ctx context.Context) error {
 			return err
 		}
 	}
+	s.width.seconds = cmp.Or(s.width.seconds, m.progress.Width, firstWindow)
 	m.ended = &endedRuns{scraper: s, generation: m.progress.Generation, hours: map[int64]*endedHour{}}
 	if m.open, err = loadOpenRuns(ctx, s, m.progress.Generation); err == nil {
 		s.memory = m

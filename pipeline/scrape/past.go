@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	firstWindow     = day
 	narrowestWindow = 10 * 60
 	widestWindow    = 8 * day
 	// A window narrows when its answer is slower or larger than this, and widens
@@ -24,8 +25,6 @@ type width struct {
 	seconds int64
 	hold    int
 }
-
-func newWidth() width { return width{seconds: day} }
 
 func (w *width) narrowest() bool { return w.seconds <= narrowestWindow }
 
@@ -66,6 +65,7 @@ func (s *Scraper) scrapePast(ctx context.Context) error {
 	if err == nil {
 		s.Metrics.pass(s.Cluster, p)
 		progress.done(window)
+		progress.Width = s.width.seconds
 		// The stream has acknowledged the window, so the checkpoints may move.
 		err = s.memory.commit(ctx)
 	}
@@ -114,7 +114,7 @@ func Fetch(ctx context.Context, source Source, from, to time.Time, into schemas.
 		}
 		return nil
 	}
-	for w, keep := newWidth(), touches; left.From < left.To; {
+	for w, keep := (width{seconds: firstWindow}), touches; left.From < left.To; {
 		window, began, answer := w.last(left), time.Now(), &counted{Receiver: into}
 		from, to := window.times()
 		query, cancel := withQueryTimeout(ctx)

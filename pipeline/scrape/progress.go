@@ -44,6 +44,8 @@ type progress struct {
 	// Sweep is what remains of the sweep under way.
 	Sweep      span
 	NextSweeps [len(sweeps)]int64
+	// Width is that of the next window over the past, so that a restart need not find it again.
+	Width int64
 	// Cursor belongs to a source that follows a log.
 	Cursor []byte
 }

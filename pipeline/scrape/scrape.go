@@ -70,7 +70,7 @@ func New(streams *stream.Streams, config Config) *Scraper {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	return &Scraper{Config: config, streams: streams, width: newWidth(), complaints: map[string]string{}}
+	return &Scraper{Config: config, streams: streams, complaints: map[string]string{}}
 }
 
 // Run scrapes until the context ends. It outlasts every failure.
@@ -88,7 +88,7 @@ func (s *Scraper) Run(ctx context.Context) {
 	defer observer.Wait()
 	defer close(scraped)
 
-	for ctx.Err() == nil {
+	for s.awaitStreams(ctx); ctx.Err() == nil; {
 		turn, cancel := context.WithTimeout(ctx, s.Interval)
 		more, err := s.scrapeCurrent(ctx)
 		select {
@@ -102,6 +102,16 @@ func (s *Scraper) Run(ctx context.Context) {
 			<-turn.Done()
 		}
 		cancel()
+	}
+}
+
+// awaitStreams gives a worker that starts at the same time a moment to create
+// the streams, which saves a whole interval.
+func (s *Scraper) awaitStreams(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	for s.recollect(ctx) != nil && ctx.Err() == nil {
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 

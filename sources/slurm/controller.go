@@ -42,8 +42,9 @@ var (
 	hasShares      = regexp.MustCompile(`(?m)^Cluster\|Account\|`)
 	hasQos         = regexp.MustCompile(`(?m)^Name\|UsageFactor\|`)
 	hasPriorities  = regexp.MustCompile(`(?m)^JOBID,`)
+	hasSetting     = regexp.MustCompile(`(?im)^\s*(\w+\s*=|include\s)`)
 	// A file of slurm.conf has a setting or an Include, or else only comments.
-	hasConf = regexp.MustCompile(`(?im)^\s*(\w+\s*=|include\s)|\A(\s|#.*)*\z`)
+	hasConf = regexp.MustCompile(hasSetting.String() + `|\A(\s|#.*)*\z`)
 )
 
 func (c *Controller) ask(ctx context.Context, expected *regexp.Regexp, name string, args ...string) ([]byte, error) {
@@ -87,7 +88,7 @@ func (c *Controller) readConf(ctx context.Context) (*schemas.Snapshot, error) {
 			file = path.Join(path.Dir(c.confPath), file)
 		}
 		text, err := c.ask(ctx, hasConf, "cat", file)
-		return io.NopCloser(bytes.NewReader(text)), err
+		return io.NopCloser(bytes.NewReader(withoutBanners(text))), err
 	}
 	conf, err := open(path.Base(c.confPath))
 	if err != nil {
@@ -99,6 +100,24 @@ func (c *Controller) readConf(ctx context.Context) (*schemas.Snapshot, error) {
 		c.ownName = config.cluster["clustername"]
 		return err
 	})
+}
+
+// withoutBanners returns a file of slurm.conf from its first setting to its
+// last, which leaves out what a login prints around it.
+func withoutBanners(text []byte) []byte {
+	first, last, offset, continued := -1, 0, 0, false
+	for line := range bytes.Lines(text) {
+		if continued || hasSetting.Match(line) {
+			if first < 0 {
+				first = offset
+			}
+			last = offset + len(line)
+			setting, _, _ := bytes.Cut(line, []byte("#"))
+			continued = bytes.HasSuffix(bytes.TrimSpace(setting), []byte(`\`))
+		}
+		offset += len(line)
+	}
+	return text[max(first, 0):last]
 }
 
 // Inventory reads the nodes, the associations and the QOS, or as many of them as it can.
