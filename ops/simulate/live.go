@@ -68,3 +68,27 @@ func (s Sacct) Run(args []string, stdout, stderr io.Writer) error {
 	}, text)
 	return err
 }
+
+// LoginNode describes, in JSON, a cluster that another process is to play.
+type LoginNode struct {
+	// Config's Zone must be nil; Timezone names it.
+	Config
+	Timezone  string
+	MaxWindow time.Duration
+	// Restricted is a key that cannot set the environment.
+	Restricted bool
+	// Frozen, unless it is zero, is when the cluster's clock stopped.
+	Frozen time.Time
+}
+
+// Sacct returns the node's sacct at an instant.
+func (n LoginNode) Sacct(now time.Time) (sacct Sacct, err error) {
+	if n.Zone, err = time.LoadLocation(n.Timezone); err != nil {
+		return sacct, err
+	}
+	if !n.Frozen.IsZero() {
+		now = n.Frozen
+	}
+	cluster, err := New(n.Config)
+	return Sacct{Cluster: cluster, Now: now, MaxWindow: n.MaxWindow}, err
+}

@@ -1,0 +1,3 @@
+// Package faults tests the real binary against simulated clusters, while its
+// processes are killed, its connections cut and its storage filled.
+package faults
