@@ -50,7 +50,7 @@ func (s *Site) Validate() error {
 	for _, name := range slices.Sorted(maps.Keys(s.Clusters)) {
 		cluster := s.Clusters[name]
 		faults = append(faults, CheckClusterName(name),
-			within("clusters."+name, errors.Join(cluster.Settings.Validate(), cluster.validateAccess())))
+			within("clusters."+name, errors.Join(cluster.Validate(), cluster.validateAccess())))
 	}
 	return errors.Join(faults...)
 }

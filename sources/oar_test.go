@@ -39,6 +39,11 @@ func TestOAR3OmitsHostNames(t *testing.T) {
 		out.Jobs[0])
 }
 
+func TestOARJobDeletedWhileItWaitedHasNoStart(t *testing.T) {
+	out := readClean(t, `{"4":{"id":4,"state":"Error","submission_time":1600000090,"start_time":1600000160,"stop_time":1600000160}}`)
+	requireMessage(t, `format: FORMAT_OAR job_id: 4 submit: 1600000090 end: 1600000160 state: "FAILED"`, out.Jobs[0])
+}
+
 func TestOARRefusals(t *testing.T) {
 	_, err := tryRead(`{"4":{"Job_Id":"4","state":"Terminated","submissionTime":1600000090,"startTime":1600000100}}`, options())
 	require.ErrorContains(t, err, "oarstat -f -J")

@@ -49,6 +49,7 @@ func TestJSONOfNewParsers(t *testing.T) {
 	requireMessage(t, `format: FORMAT_SLURM_JSON job_id: 12 array_id: 10 task: 0 user: "bob" nodes: "a1" state: "REQUEUED" backfilled: true
 		exit_code: 3 submit: 1700000000 start: 1700000100 end: 1700000200 elapsed: 100 cpu_seconds: 2.5 allocated: "billing=6,gres/gpu:t4=3"`,
 		readClean(t, `{"jobs": [`+newJob+`]}`).Jobs[0])
+	require.EqualValues(t, 100, readClean(t, strings.Replace(newJob, `"elapsed": 100,`, "", 1)).Jobs[0].Elapsed)
 	untracked := strings.NewReplacer(`"gpu:t4"`, `"shard"`, `"used_gres": ""`, `"used_gres": "gpu:2(IDX:0,1)"`).Replace(newJob)
 	require.True(t, readClean(t, untracked).Jobs[0].GpusUnlisted)
 }

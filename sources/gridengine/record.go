@@ -134,7 +134,7 @@ func (e *entry) attempt(start int64) uint32 {
 	case start != 0:
 		return uint32(start)
 	}
-	return 1 + crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %d", e.host, e.failed))%(schemas.EarliestTime-1)
+	return 1 + crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %d", e.host, e.failed))>>3 // below any start time
 }
 
 // requests are what a job's category asks for.

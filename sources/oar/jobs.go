@@ -166,8 +166,8 @@ func (r *jobsReader) finish() error {
 		}
 	case !r.hasStop:
 		return errors.New("an ended job with no stop time: dump it with oarstat -f -J")
-	case job.Start == 0:
-		job.End = cmp.Or(job.End, r.lastEvent, job.Submit)
+	case job.Start == 0 || r.state == "Error" && job.Start >= job.End && len(r.resources) == 0: // deleted while it waited
+		job.Start, job.End = 0, cmp.Or(job.End, r.lastEvent, job.Submit)
 	default:
 		job.End = max(cmp.Or(job.End, r.lastEvent), job.Start)
 		job.Elapsed = job.End - job.Start
@@ -188,13 +188,11 @@ func (r *jobsReader) finish() error {
 
 func (r *jobsReader) endState() string {
 	switch {
+	case r.cause != "" && (r.state == "Error" || !r.hasStatus):
+		return r.cause
 	case r.state == "Terminated" && r.status == 0:
 		return "COMPLETED"
-	case r.state == "Terminated":
-		return "FAILED"
-	case r.cause != "":
-		return r.cause
-	case r.deleted:
+	case r.state == "Error" && r.deleted:
 		return "CANCELLED"
 	}
 	return "FAILED"

@@ -270,13 +270,11 @@ func (p *parser) instant(field int) input.Instant {
 func (p *parser) readTimes() {
 	job, elapsed := &p.job, p.count(fieldElapsed)
 	input.Times{Submit: p.instant(fieldSubmit), Start: p.instant(fieldStart), End: p.instant(fieldEnd)}.Settle(&job.Job, elapsed)
-	if job.Elapsed = max(elapsed, 0); job.Start == 0 || job.End == 0 {
-		return
-	}
-	if elapsed < 0 {
+	// SARC's start is the end less the elapsed time, or else old JSON's eligible
+	// time, so it says nothing of suspensions.
+	if job.Elapsed = max(elapsed, 0); elapsed < 0 && job.Start != 0 && job.End != 0 {
 		job.Elapsed = job.End - job.Start
 	}
-	job.Suspended = max(job.End-job.Start-job.Elapsed, 0)
 }
 
 // resources returns the canonical list of the request or of the allocation.

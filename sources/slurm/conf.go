@@ -74,9 +74,10 @@ func (c confReader) read(r io.Reader) error {
 // cutComment removes a comment and a backslash that continues the line.
 func cutComment(line string) (text string, continued bool) {
 	for i := 0; i < len(line); i++ {
-		if line[i] == '\\' {
+		switch line[i] {
+		case '\\':
 			i++
-		} else if line[i] == '#' {
+		case '#':
 			line = line[:i]
 		}
 	}

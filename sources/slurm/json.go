@@ -103,7 +103,13 @@ func (r *jsonReader) decodeJob() {
 	job := &r.job
 	job.Begin(schemas.Format_FORMAT_SLURM_JSON)
 	r.cluster, r.tasks, r.usedGres, r.hasTask = "", "", "", false
+	job.Elapsed = -1
 	r.Object(r.decodeField)
+	if job.Elapsed < 0 {
+		if job.Elapsed = 0; job.Start != 0 && job.End != 0 {
+			job.Elapsed = job.End - job.Start - job.Suspended
+		}
+	}
 	switch {
 	case job.ArrayId == 0:
 	case r.hasTask:
