@@ -1,0 +1,75 @@
+package sitefile_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/sitefile"
+	"github.com/sluice-hpc/sluice/ops/testbed"
+	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func writeFile(t *testing.T, path, text string) string {
+	t.Helper()
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o700))
+	return path
+}
+
+func readSite(t *testing.T, text string) *schemas.Site {
+	t.Helper()
+	site, err := schemas.ReadSite(strings.NewReader(text))
+	require.NoError(t, err, text)
+	return site
+}
+
+var suggestion = regexp.MustCompile(`(?m)^( *)# (- \{|\w+: [^ ]+ +#|prometheus:)`)
+
+func TestDraftGuessesNothingAndEachSuggestionIsValid(t *testing.T) {
+	cluster, err := sitefile.ReadConf(writeFile(t, filepath.Join(t.TempDir(), "slurm.conf"), "\uFEFFclustername=Lab.West\r\n"+
+		"NodeName=v[1-2] Gres=gpu:v100:4\r\nNodeName=v3 CPUs=8 Gres=gpu:v100:2\r\nNodeName=l1 Gres=gpu:l40s:4\r\n"+
+		"NodeName=u[1-2] Gres=gpu:2\r\nNodeName=m1 Gres=gpu:1g.5gb:7\r\nNodeName=x1 Gres=gpu:big:1\r\n"))
+	require.NoError(t, err)
+	draft, err := sitefile.FromCluster(cluster)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]schemas.Cluster{"lab-west": {}}, readSite(t, draft.Text).Clusters)
+	assert.Equal(t, []string{"those with no type", "1g.5gb", "big", "v100"}, draft.Unsettled)
+	assert.Contains(t, draft.Text, "v100: 10 GPUs on v[1-3].")
+	assert.Contains(t, draft.Text, "l40s: 4 GPUs on l1. They are L40S")
+
+	filled := readSite(t, suggestion.ReplaceAllString(draft.Text, "$1$2")).Clusters["lab-west"]
+	assert.Contains(t, filled.GPUs, schemas.GPUMapping{Type: "v100", Model: "V100-SXM2-32GB"})
+	assert.Contains(t, filled.GPUs, schemas.GPUMapping{Nodes: "u[1-2]", Model: "MODEL"})
+	assert.NotEmpty(t, filled.SSH)
+	assert.NotEmpty(t, filled.Prometheus.URL)
+}
+
+func TestInitAsksTheLocalSlurmAndReplacesNothing(t *testing.T) {
+	cli := testbed.NewCLI(t)
+	dir := t.TempDir()
+	site := filepath.Join(dir, "site.yaml")
+	cli.Env = append(cli.Env, "PATH="+dir, "TZ=America/Montreal")
+	assert.Contains(t, cli.Run("init", site).Stderr, "give --slurm-conf FILE")
+
+	writeFile(t, filepath.Join(dir, "scontrol"), "#!/bin/sh\nPATH=/usr/bin:/bin\ncd '"+fixture.Testdata(t, "slurm-22.05")+"'\n"+
+		`case "$*" in *config) cat scontrol-show-config.txt;; *node) cat scontrol-o-show-node.txt;; esac`)
+	result := cli.Run("init", site)
+	require.Zero(t, result.Code, result.Stderr)
+	assert.Regexp(t, `no RGU value.*v100`, result.Stderr)
+	assert.Contains(t, cli.Must("apply", site), "+timezone: America/Montreal")
+
+	writeFile(t, site, "mine")
+	assert.Contains(t, cli.Run("init", site).Stderr, "exists already")
+	kept, err := os.ReadFile(site)
+	require.NoError(t, err)
+	assert.Equal(t, "mine", string(kept))
+}
