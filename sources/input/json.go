@@ -45,10 +45,13 @@ func (j *JSON) Documents(out *Emitter, visit func() error) error {
 	}
 	for j.Peek() != 0 {
 		var err error
-		if j.skipToJSON(shortBanner) {
+		if stray := j.skipToJSON(shortBanner); stray == "" {
 			err = visit()
-		} else if line, number, ok := j.Next(); ok && !Blank(line) {
-			err = out.Reject(Record{Line: number, Text: line}, errors.New("not JSON"))
+		} else {
+			if !Blank(stray) {
+				err = out.Reject(Record{Line: j.Line(), Text: stray}, errors.New("not JSON"))
+			}
+			j.Advance(len(stray))
 		}
 		if errors.Is(err, ErrCutShort) {
 			return out.Reject(Record{Line: j.Line(), Text: j.Text()}, ErrCutShort)
@@ -61,7 +64,7 @@ func (j *JSON) Documents(out *Emitter, visit func() error) error {
 
 // SkipBanner passes over what stands before the first JSON.
 func (j *JSON) SkipBanner() error {
-	if j.Peek() != 0 && !j.skipToJSON(MaxBannerBytes) {
+	if j.Peek() != 0 && j.skipToJSON(MaxBannerBytes) != "" {
 		return fmt.Errorf("not JSON; the text starts with %s", Excerpt(j.Head()))
 	}
 	return nil
@@ -70,27 +73,30 @@ func (j *JSON) SkipBanner() error {
 // shortBanner bounds the banner of each further dump in a file.
 const shortBanner = 2048
 
-// skipToJSON moves to the next JSON and reports true, if that is near and what
-// stands before it cannot be the remains of a record.
-func (j *JSON) skipToJSON(within int) bool {
+// skipToJSON moves past a banner to the next JSON. If what stands before that is
+// longer, or may be the remains of a record, it stays and returns that text.
+func (j *JSON) skipToJSON(longest int) (stray string) {
 	if j.Bytes()[0] == '{' {
-		return true
+		return ""
 	}
-	if len(j.Bytes()) < within {
+	if len(j.Bytes()) < MaxBannerBytes {
 		j.More()
 	}
 	text, offset := j.Text(), 0
 	for line := range strings.Lines(text) {
-		if IsJSON(text[offset:]) {
+		if !Blank(line) && IsJSON(text[offset:]) {
+			if offset > longest {
+				break
+			}
 			j.Advance(offset + strings.IndexAny(text[offset:], "[{"))
 			j.indent = 0
-			return true
+			return ""
 		}
-		if offset += len(line); offset > within || strings.Contains(line, `":`) {
+		if offset += len(line); offset > MaxBannerBytes || strings.Contains(line, `":`) {
 			break
 		}
 	}
-	return false
+	return text[:offset]
 }
 
 // Peek passes over white space and commas, and returns the next byte, or 0 at
@@ -184,13 +190,18 @@ func (j *JSON) Records(visit func() error) error {
 // means that reading cannot go on.
 func (j *JSON) Decode(decode func()) (Record, error) {
 	j.Peek()
-	guess := j.indentedEnd()
+	guess, searched := j.indentedEnd()
 	end := guess
 	if guess == 0 || !j.Parse(j.Text()[:guess], decode) {
-		exact, err := j.valueEnd()
+		// A broken record may never close, so the search past a guess is short.
+		limit := MaxJSONRecordBytes
+		if guess != 0 {
+			limit = guess + MaxBannerBytes
+		}
+		exact, err := j.valueEnd(limit)
 		switch {
 		case err == nil && (j.Parse(j.Text()[:exact], decode) || guess == 0):
-			j.irregular = j.irregular || guess != 0
+			j.irregular = j.irregular || guess != 0 || exact < searched
 			end = exact
 		case guess == 0:
 			return Record{}, err
@@ -203,27 +214,30 @@ func (j *JSON) Decode(decode func()) (Record, error) {
 	return record, nil
 }
 
-// indentedEnd returns where an indented object seems to end, or 0. This is many
-// times faster than following its strings and brackets.
-func (j *JSON) indentedEnd() int {
+// indentedEnd returns where an indented object seems to end, or else 0 and how
+// far it looked. This is many times faster than following strings and brackets.
+func (j *JSON) indentedEnd() (end, searched int) {
 	if len(j.Bytes()) < MaxBannerBytes/4 {
 		j.More()
 	}
 	window := j.Bytes()
 	if j.irregular || len(window) < 2 || window[0] != '{' || window[1] != '\n' && window[1] != '\r' {
-		return 0
+		return 0, 0
 	}
-	for at, braces := 0, 0; braces < 4096; braces++ {
+	// The members must stand deeper than the object.
+	if members := bytes.TrimLeft(window[1:], "\r\n"); len(members)-len(bytes.TrimLeft(members, " \t")) <= j.indent {
+		return 0, 0
+	}
+	for at := 0; ; {
 		length := bytes.IndexByte(window[at:], '}')
 		if length < 0 {
-			break
+			return 0, at
 		}
 		at += length + 1
 		if lineBreak := at - 2 - j.indent; lineBreak > 0 && window[lineBreak] == '\n' && len(bytes.TrimLeft(window[lineBreak+1:at], " \t")) == 1 {
-			return at
+			return at, 0
 		}
 	}
-	return 0
 }
 
 // structural marks the bytes that valueEnd has to look at.
@@ -231,11 +245,11 @@ var structural = [256]bool{'"': true, '\\': true, '{': true, '}': true, '[': tru
 
 // valueEnd returns the length of the next value. A broken object on a line of
 // its own ends with that line.
-func (j *JSON) valueEnd() (int, error) {
+func (j *JSON) valueEnd(limit int) (int, error) {
 	depth, inString, oneLine := 0, false, true
 	for i := 0; ; {
 		window := j.Bytes()
-		for ; i < len(window); i++ {
+		for ; i < len(window) && i < limit; i++ {
 			c := window[i]
 			if !structural[c] {
 				continue
@@ -268,7 +282,7 @@ func (j *JSON) valueEnd() (int, error) {
 				}
 			}
 		}
-		if len(window) > MaxJSONRecordBytes {
+		if i >= limit {
 			return 0, AtLine(j.Line(), fmt.Errorf("a JSON record of more than %d MiB (sacct --allocations leaves out the steps)", MaxJSONRecordBytes>>20))
 		}
 		if !j.More() {

@@ -149,6 +149,9 @@ func (r *textReader) startsRow(line string) bool {
 	return false
 }
 
+// maxTextBytes is what Slurm's database holds of a comment.
+const maxTextBytes = 64 << 10
+
 // extendLastCell adds the lines that go on with free text in the last column.
 // Others are left to be rejected, so that no damaged row hides in a name.
 func (r *textReader) extendLastCell(end int, broken bool) int {
@@ -156,7 +159,7 @@ func (r *textReader) extendLastCell(end int, broken bool) int {
 	if last == fieldWorkDir && !broken {
 		return end
 	}
-	for offset := end; offset < input.MaxLineBytes/2; {
+	for offset, limit := end, end+maxTextBytes; offset < limit; {
 		line, next := r.in.LineAt(offset)
 		if input.Blank(line) && next > offset && offset-end < 64 {
 			offset = next
