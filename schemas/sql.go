@@ -111,6 +111,14 @@ func (t Topology) macros() template.FuncMap {
 		"byPeriod": func() string {
 			return "from = {from:String}, to = {to:String}, every = {every:String}, timezone = {timezone:String}"
 		},
+		// format is the number that the ledger stores for a kind of record.
+		"format": func(name string) (int32, error) {
+			number, found := Format_value["FORMAT_"+name]
+			if !found {
+				return 0, fmt.Errorf("no format %q", name)
+			}
+			return number, nil
+		},
 		// tres is the count of one resource in a list of TRES; NULL if it is not listed.
 		"tres": func(list, name string) string {
 			return fmt.Sprintf("CAST(toUInt64OrNull(extract(%s, '(?:^|,)%s=([0-9]+)')) AS Nullable(UInt64))", list, name)

@@ -27,6 +27,11 @@ func Since(book *rates.Book, revision uint64) ([]schemas.Lookup, error) {
 		add(&t, "snapshots", name, snapshotRows(cluster))
 		add(&t, "weights", name, overTime(cluster, weightRows))
 		add(&t, "capacity", name, overTime(cluster, capacityRows))
+		add(&t, "priority", name, overTime(cluster, priorityRows))
+		add(&t, "qos", name, overTime(cluster, qosRows))
+		add(&t, "associations", name, associationRows(cluster))
+		add(&t, "caps", name, capRows(cluster))
+		add(&t, "contributions", name, contributionRows(cluster))
 	}
 	for i := range t.lookups {
 		t.lookups[i].Version = book.Revision
@@ -77,6 +82,35 @@ func overTime[Row comparable](cluster *rates.Cluster, rowsOf func(*rates.Epoch) 
 		for i := len(all) - len(previous); i < len(all); i++ {
 			all[i].Until = epoch.Until
 		}
+	}
+	return all
+}
+
+// whileUnchanged lists each row once for as long as it holds, where a change to
+// one of thousands must not repeat the rest. from gives the snapshots that the rows follow from.
+func whileUnchanged[Row comparable](cluster *rates.Cluster, from func(*rates.Epoch) [2]*schemas.Snapshot, rowsOf func(*rates.Epoch) []Row) []dated[Row] {
+	var all []dated[Row]
+	var previous [2]*schemas.Snapshot
+	open := map[Row]int{}
+	for _, epoch := range cluster.Epochs() {
+		if from(epoch) == previous {
+			continue
+		}
+		previous = from(epoch)
+		still := make(map[Row]int, len(open))
+		for _, row := range rowsOf(epoch) {
+			i, found := open[row]
+			if !found {
+				i, all = len(all), append(all, dated[Row]{epoch.Since, schemas.LatestTime, row})
+			}
+			still[row] = i
+		}
+		for row, i := range open {
+			if _, found := still[row]; !found {
+				all[i].Until = epoch.Since
+			}
+		}
+		open = still
 	}
 	return all
 }

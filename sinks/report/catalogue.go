@@ -49,7 +49,10 @@ var ErrForbidden = errors.New("only administrators may see this, since it draws 
 
 // Reports returns every report.
 func Reports() []*Report {
-	return []*Report{Usage, Overview, Jobs, gpuBillingReport, rgusReport}
+	return []*Report{
+		Usage, Overview, Jobs, Load, Utilization, Groups, Waits, Arrays, Allocations, BurnDown, FairShare, FairShareHistory, Limits,
+		People, Unlisted, gpuBillingReport, rgusReport,
+	}
 }
 
 // Find returns the report of a name, or nil.

@@ -15,13 +15,17 @@ func filterOn(name, what string) Parameter {
 	return Parameter{Name: name, Type: TypeList, Help: "only " + what}
 }
 
-var clusterParameter = filterOn("cluster", "these clusters")
+var (
+	clusterParameter = filterOn("cluster", "these clusters")
+	accountParameter = filterOn("account", "these accounts")
+	userParameter    = filterOn("user", "these logins")
+)
 
 // columnFilters each match the column of their name.
 var columnFilters = []Parameter{
 	clusterParameter,
-	filterOn("account", "these accounts"),
-	filterOn("user", "these logins"),
+	accountParameter,
+	userParameter,
 	filterOn("group", "these Unix groups"),
 	filterOn("partition", "these partitions"),
 	filterOn("qos", "these QOS"),
@@ -31,11 +35,13 @@ var columnFilters = []Parameter{
 }
 
 // runFilters are shared by every report on runs.
-var runFilters = slices.Concat(columnFilters, []Parameter{
+var runFilters = slices.Concat(columnFilters, peopleFilters)
+
+var peopleFilters = []Parameter{
 	filterOn("person", "these people; repeat it for several"),
 	filterOn("supervisor", "the runs of these supervisors' people; repeat it for several"),
 	{Name: "listed", Type: TypeSwitch, Help: "only logins that are in the people list"},
-})
+}
 
 // dimensions are what runs can be grouped by.
 var dimensions = []string{"cluster", "account", "user", "group", "partition", "qos", "state", "gpu_model", "billed_by", "person", "supervisor"}
@@ -111,7 +117,9 @@ type selection struct {
 	split bool
 	// measured joins what monitoring saw, as g.
 	measured bool
-	where    []string
+	// join is any other join.
+	join  string
+	where []string
 }
 
 // splitsRuns reports whether sums count only a supervisor's part of each run.
@@ -126,7 +134,7 @@ func (q *request) runs(s selection) string {
 	for _, filter := range columnFilters {
 		where = append(where, q.matching(filter.Name))
 	}
-	from := "FROM " + s.view + " AS r"
+	from := "FROM " + s.view + " AS r" + s.join
 	if s.measured {
 		from += "\nLEFT JOIN " + q.between("measured") + " AS g ON g.cluster = r.cluster AND g.submit_time = r.submit_time" +
 			" AND g.key_id = r.key_id AND g.key_task = r.key_task AND g.attempt = r.attempt"

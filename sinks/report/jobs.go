@@ -91,8 +91,6 @@ func (q *request) jobColumn(name string) string {
 	switch {
 	case q.on("clip") && (name == "elapsed" || name == "start_time" || name == "end_time"):
 		return "r.clipped_" + name
-	case name == "wait":
-		return "toInt64(r.start_time) - toInt64(least(ifNull(r.eligible_time, r.submit_time), r.start_time))"
 	case name == "supervisors" || name == "splits":
 		return "m." + name
 	case slices.Contains(jobMeasurements, name):

@@ -11,7 +11,7 @@ import (
 var Overview = &Report{
 	Name: "overview", Summary: "Usage over time by cluster and by GPU model, and in all by account, user and state", Audience: Scoped,
 	Parameters: slices.Concat(periodParameters, []Parameter{
-		{Name: "every", Help: everyParameter.Help, Choices: everyParameter.Choices, Default: "day"},
+		everyOr("day"),
 		{Name: "measure", Help: "the hours to sum", Choices: measureNames(), Default: "rgu_hours"},
 		{Name: "top", Type: TypeCount, Help: "how many accounts and users", Default: "10"},
 	}, runFilters),
@@ -20,9 +20,10 @@ var Overview = &Report{
 
 func buildOverview(ctx context.Context, q *request) string {
 	q.settlePeriod(ctx)
+	q.notePartial(ctx)
 	unit := q.text("measure")
 	t := newTotals(q, []string{"cluster", "gpu_model", "account", "user", "state"}, []string{"jobs", unit})
-	inner, _ := t.keys()
+	inner, _ := dimensionKeys(t.by)
 	aggregates, from := t.sums(q.byPeriod("run_pieces"))
 	// Over all the period, a run counts once, by its first piece.
 	aggregates = append(aggregates, "countIf(r.piece = 0) AS runs", "countIf(r.piece = 0 AND r.gpus IS NULL) AS uncounted_runs")
@@ -36,7 +37,7 @@ func buildOverview(ctx context.Context, q *request) string {
         [('account', CAST(by_account AS Nullable(String))), ('user', by_user), ('state', by_state)])) AS series
 `, uncountedJobs, q.byPeriod("periods")) + fromQuery(pieces)
 	charts := selectList(append([]string{"series.1 AS chart", "if(over_time, p.period, NULL) AS period", "series.2 AS name"},
-		t.results(sumOf, spreadSum, "")...)) + t.spread(pieces) + "\nGROUP BY ALL"
+		t.results(sumOf, spreadSum, "")...)) + q.spread(pieces) + "\nGROUP BY ALL"
 	return fmt.Sprintf("SELECT *\n%s\nQUALIFY chart NOT IN ('account', 'user') OR row_number() OVER (PARTITION BY chart ORDER BY %s DESC, name) <= %d"+
 		"\nORDER BY chart, period, %[2]s DESC, name", fromQuery(charts), unit, q.count("top"))
 }

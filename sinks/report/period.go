@@ -116,7 +116,9 @@ func selectOne[Row any](ctx context.Context, q *request, sql string) (row Row) {
 func utc(t time.Time) string { return quote(t.UTC().Format(time.RFC3339)) }
 
 // timeOf spells an instant in an expression.
-func timeOf(t time.Time) string { return "toDateTime(" + quote(t.UTC().Format(time.DateTime)) + ", 'UTC')" }
+func timeOf(t time.Time) string {
+	return "toDateTime(" + quote(t.UTC().Format(time.DateTime)) + ", 'UTC')"
+}
 
 // between calls a view with the period.
 func (q *request) between(view string) string {
@@ -136,3 +138,10 @@ func (q *request) zone() string { return quote(q.Zone.String()) }
 
 // local shows a time in the request's zone.
 func (q *request) local(time string) string { return "toTimeZone(" + time + ", " + q.zone() + ")" }
+
+// everyOr is everyParameter with a default.
+func everyOr(byDefault string) Parameter {
+	every := everyParameter
+	every.Default = byDefault
+	return every
+}

@@ -4,10 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // means are the columns of what was in use on average, and the hours behind each.
 var means = map[string]string{"mean_cpus": "cpu_hours", "mean_gpus": "gpu_hours", "mean_rgu": "rgu_hours"}
+
+var usualTotals = []string{
+	"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours", "unknown_gpu_hours", "unknown_billed_gpu_hours", uncountedJobs, "billing_hours",
+}
 
 // Usage sums what runs held, split over the periods in which they ran.
 var Usage = &Report{
@@ -23,13 +28,22 @@ var Usage = &Report{
 func buildUsage(ctx context.Context, q *request) string {
 	q.settlePeriod(ctx)
 	by := q.list("by")
-	t := newTotals(q, by, q.columns(ctx, "jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours", "unknown_gpu_hours",
-		"unknown_billed_gpu_hours", uncountedJobs, "billing_hours"))
+	q.notePartial(ctx)
+	t := newTotals(q, by, q.columns(ctx, usualTotals...))
 	for _, tres := range q.list("tres") {
 		t.add(q.tresMeasure(tres))
 	}
 	keys := append([]string{"period"}, by...)
 	return t.sql() + q.orderBy(slices.Concat(keys, t.columns), keys)
+}
+
+// notePartial says which of the chosen clusters are scraped for only some accounts.
+func (q *request) notePartial(ctx context.Context) {
+	for _, cluster := range selectOne[struct {
+		Clusters []string `ch:"clusters"`
+	}](ctx, q, "SELECT arraySort(groupArray(cluster)) AS clusters FROM partial_clusters AS r WHERE "+q.matching("cluster")).Clusters {
+		q.Notes = append(q.Notes, "The ledger has only some accounts of "+cluster+", so its totals are not the cluster's.")
+	}
 }
 
 // totals builds the sums of some columns by period and dimensions. It sums
@@ -61,13 +75,9 @@ func (t *totals) add(m measure) {
 // sums returns the aggregates over runs or their pieces, and the clauses that select those.
 func (t *totals) sums(view string, where ...string) (aggregates []string, from string) {
 	s := selection{view: view, by: t.by, split: t.q.splitsRuns(t.by), where: where}
-	seconds := "r.seconds"
-	if s.split {
-		seconds += " * split"
-	}
 	aggregates = []string{"count() AS sum_jobs", "countIf(r.gpus IS NULL) AS sum_" + uncountedJobs}
 	for _, m := range t.measures {
-		aggregates = append(aggregates, fmt.Sprintf("sum(%s * %s) AS sum_%s", m.rate, seconds, m.name))
+		aggregates = append(aggregates, sumOverTime(m.rate, s.split)+" AS sum_"+m.name)
 		s.measured = s.measured || m.measured
 	}
 	return aggregates, t.q.runs(s)
@@ -99,8 +109,9 @@ func (t *totals) results(count, seconds func(sum string) string, periodSeconds s
 	return results
 }
 
-func (t *totals) keys() (inner, outer []string) {
-	for _, name := range t.by {
+// dimensionKeys names dimensions apart from the columns of runs in an inner query, and plainly in an outer one.
+func dimensionKeys(by []string) (inner, outer []string) {
+	for _, name := range by {
 		inner, outer = append(inner, dimension(name)+" AS by_"+name), append(outer, "by_"+name+" AS "+identifier(name))
 	}
 	return inner, outer
@@ -108,7 +119,7 @@ func (t *totals) keys() (inner, outer []string) {
 
 func (t *totals) sql() string {
 	q := t.q
-	inner, outer := t.keys()
+	inner, outer := dimensionKeys(t.by)
 	if q.text("every") == "" {
 		aggregates, from := t.sums(q.between("runs_between"), "r.ran")
 		same := func(sum string) string { return sum }
@@ -119,7 +130,7 @@ func (t *totals) sql() string {
 	aggregates, from := t.sums(q.byPeriod("run_pieces"))
 	pieces := selectList(slices.Concat(inner, pieceKeys, aggregates)) + from + "\nGROUP BY ALL"
 	return selectList(slices.Concat([]string{"p.period AS period"}, outer, t.results(sumOf, spreadSum, "any(p.period_seconds)"))) +
-		t.spread(pieces) + "\nGROUP BY ALL"
+		q.spread(pieces) + "\nGROUP BY ALL"
 }
 
 // pieceKeys group pieces, and give the length of those that span several periods.
@@ -128,10 +139,25 @@ var pieceKeys = []string{
 }
 
 // spread gives each sum of pieces once for each of its periods p.
-func (t *totals) spread(pieces string) string {
+func (q *request) spread(pieces string) string {
 	return fromQuery(pieces) + " AS pieces\nARRAY JOIN range(first_period, end_period) AS piece_period" +
-		"\nJOIN " + t.q.byPeriod("periods") + " AS p ON p.period_number = piece_period"
+		"\nJOIN " + q.byPeriod("periods") + " AS p ON p.period_number = piece_period"
 }
+
+// sumOverTime sums a rate of runs, or of their pieces, over their seconds. CPU time
+// is no rate but a run's total, so each piece takes its part of it.
+func sumOverTime(rate string, split bool) string {
+	weight := "r.seconds"
+	if strings.HasPrefix(rate, cpuTime) {
+		weight = "if(r.until = r.start_time, 1, r.piece_seconds / (r.until - r.start_time))"
+	}
+	if split {
+		weight += " * split"
+	}
+	return fmt.Sprintf("sum(%s * %s)", rate, weight)
+}
+
+const cpuTime = "ifNull(r.cpu_seconds, 0)"
 
 func sumOf(column string) string { return "sum(" + column + ")" }
 

@@ -24,10 +24,14 @@ SELECT
     nullIf(r.billed_by, '') AS billed_by,
     -- The instant that decides whose run it is.
     greatest(r.start_time, r.submit_time) AS member_time,
+    -- From when it was free to start. A Slurm job that was never eligible has not queued.
+    if(r.start_time != 0, least(greatest(r.eligible_time, r.submit_time), r.start_time),
+        if(r.eligible_time = 0 AND r.format NOT IN ({{format "GRIDENGINE"}}, {{format "OAR"}}), r.until,
+            least(greatest(r.eligible_time, r.submit_time), r.until))) AS queued_time,
     -- The GPUs that totals of RGUs, and of billed RGUs, leave out.
     ifNull(r.gpus, 0) * isNull(r.rgu) AS unknown_gpus,
     ifNull(r.gpus, 0) * isNull(r.billed_rgu) AS unknown_billed_gpus,
-    -- A truncated billing can fall just short of the GPUs, which is no discount.
+    -- A truncated billing can fall just short of the GPUs, which is no discount. Adding 0 turns -0 into 0.
     (r.billed_gpus - r.gpus) * (r.billed_gpus - r.gpus > 1e-9) + 0 AS overbilled_gpus,
     (r.billed_rgu - r.rgu) * (r.billed_rgu - r.rgu > 1e-9) + 0 AS overbilled_rgu,
     {{tres "r.requested" "cpu"}} AS requested_cpus
@@ -55,6 +59,7 @@ FROM ledger AS r;
     nullIf(r.eligible_time, 0) AS eligible_time,
     nullIf(r.start_time, 0) AS start_time,
     if(r.ended, r.proven_until, NULL) AS end_time,
+    if(r.start_time = 0, NULL, toUInt32(r.start_time - r.queued_time)) AS wait,
     r.elapsed AS elapsed,
     r.suspended AS suspended,
     nullIf(r.time_limit, 0) AS time_limit,

@@ -40,25 +40,44 @@ SELECT
 FROM ledger_figures AS r
 WHERE r.reach >= {{from}} AND r.submit_time < {{to}} AND (r.until > {{from}} OR r.member_time >= {{from}});
 
--- Each run in at most five pieces: its first period, its last, and the whole
--- periods between them, cut at multiples of 16. Runs then have few distinct
--- pieces, which can be summed first and spread over their periods afterwards.
--- `seconds` is for all of a piece's periods together.
-CREATE OR REPLACE VIEW run_pieces AS
+{{/* The pieces of each row of a source that has ran_from, ran_to and density. */ -}}
+{{define "pieces" -}}
 WITH
     {{template "period_number" "toDateTime(r.ran_from, 'UTC')"}} AS head,
     {{template "period_number" "toDateTime(greatest(r.ran_from, r.ran_to - 1), 'UTC')"}} AS tail,
     least(bitOr(head, 15) + 1, tail) AS low_cut,
     greatest(bitAnd(tail, -16), low_cut) AS high_cut
 SELECT
-    r.* EXCEPT (seconds),
+    r.*,
     arrayJoin(range(toUInt8(least(tail - head + 1, if(low_cut = tail, 3, 5))))) AS piece,
     toInt32(multiIf(piece = 0, head, piece = 1, tail, piece = 2, head + 1, piece = 3, high_cut, low_cut)) AS first_period,
     toInt32(multiIf(piece < 2, first_period + 1, piece = 2, low_cut, piece = 3, tail, high_cut)) AS end_period,
-    least({{template "period_start" "end_period"}}, r.ran_to) - greatest({{template "period_start" "first_period"}}, r.ran_from) AS piece_seconds,
+    greatest({{template "period_start" "first_period"}}, r.ran_from) AS piece_from,
+    least({{template "period_start" "end_period"}}, r.ran_to) AS piece_to,
+    piece_to - piece_from AS piece_seconds,
     piece_seconds * r.density AS seconds
-FROM runs_between({{zonedBetween}}) AS r
-WHERE r.ran;
+FROM ({{.}}) AS r
+{{- end -}}
+
+-- Each run in at most five pieces: its first period, its last, and the whole
+-- periods between them, cut at multiples of 16. Runs then have few distinct
+-- pieces, which can be summed first and spread over their periods afterwards.
+-- `seconds` is for all of a piece's periods together.
+CREATE OR REPLACE VIEW run_pieces AS
+{{template "pieces" (print "SELECT * EXCEPT (seconds) FROM runs_between(" zonedBetween ") WHERE ran")}};
+
+-- The time that runs spent in the queue in [from, to). A range of tasks waits once for each task.
+CREATE OR REPLACE VIEW queued_between AS
+SELECT
+    r.*,
+    greatest(toInt64(r.queued_time), toInt64({{from}})) AS ran_from,
+    least(toInt64(if(r.start_time = 0, r.until, r.start_time)), toInt64({{to}})) AS ran_to,
+    toFloat64(greatest(r.range_tasks, 1)) AS density
+FROM ledger_figures AS r
+WHERE r.reach >= {{from}} AND r.submit_time < {{to}} AND ran_to > ran_from;
+
+CREATE OR REPLACE VIEW queue_pieces AS
+{{template "pieces" (print "SELECT * FROM queued_between(" zonedBetween ")")}};
 
 -- One row for each run and each period in which it ran.
 CREATE OR REPLACE VIEW usage AS
