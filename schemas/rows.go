@@ -40,6 +40,8 @@ type Figures struct {
 	GPUType, GPUModel string
 	// BilledBy names what set the billing: gpu, cpu, memory, sum or other.
 	BilledBy string
+	// BillingFraction is what truncation took off a billing that the audit confirms.
+	BillingFraction float32
 	// Scaling is what an hour on the run's nodes is worth.
 	Scaling float64
 }

@@ -65,7 +65,9 @@ func (p *Price) audit() {
 	if len(p.Bill.Partition.Weights) == 0 {
 		p.BilledBy = "cpu"
 	}
-	if !p.Bill.Gives(*p.Billing) {
+	if p.Bill.Gives(*p.Billing) {
+		p.BillingFraction = float32(max(p.Bill.Total-float64(*p.Billing), 0))
+	} else {
 		p.ExpectedBilling = new(uint64(p.Bill.Total))
 		p.Notes |= schemas.NoteBillingMismatch
 	}

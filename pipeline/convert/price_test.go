@@ -102,6 +102,12 @@ func TestAFragmentLeavesTheFlagsAlone(t *testing.T) {
 	assert.Equal(t, "gpu", run.BilledBy)
 }
 
+func TestTheAuditKeepsWhatTruncationTookOff(t *testing.T) {
+	site := newSite(t).snapshot(march, maxTRES+"PartitionName=p TRESBillingWeights=CPU=1,Mem=0.25G")
+	assert.EqualValues(t, 0.75, site.convert(hourLong(june, "n1", "billing=3,cpu=2,mem=15360")).BillingFraction)
+	assert.Zero(t, site.convert(hourLong(june, "n1", "billing=2,cpu=2,mem=15360")).BillingFraction)
+}
+
 func TestARequestIsNotAnAllocation(t *testing.T) {
 	job := hourLong(june, "n1", "cpu=48,gres/gpu=4")
 	job.Requested = "cpu=1"

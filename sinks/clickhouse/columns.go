@@ -95,6 +95,7 @@ func runColumns() []column[stamped[schemas.Run]] {
 			}
 			return int64(*r.event.ExpectedBilling - *r.event.Billing)
 		}),
+		of("billing_fraction", func(r *row) float32 { return r.event.BillingFraction }),
 		of("billed_by", func(r *row) string { return r.event.BilledBy }),
 		of("scaling", func(r *row) float64 { return r.event.Scaling }),
 		of("note_bits", func(r *row) uint32 { return uint32(r.event.Notes) }),

@@ -68,6 +68,8 @@ CREATE TABLE IF NOT EXISTS {{local "runs"}} (
     billed_rgu       Nullable(Float64),
     -- What the rates give, less the scheduler's billing. It holds where billed_by is set.
     billing_gap      Int64,
+    -- What truncation took off the billing. Slurm's fair share counts it.
+    billing_fraction Float32,
     billed_by        LowCardinality(String),
     scaling          Float64,
     note_bits        UInt32,
