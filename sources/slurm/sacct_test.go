@@ -1,0 +1,138 @@
+package slurm
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+func writeScript(t *testing.T, dir, name, script string) string {
+	path := filepath.Join(dir, name)
+	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	return path
+}
+
+// scriptedSacct is an old version, with few fields, in which `row A B` prints a row.
+const scriptedSacct = `for option; do case $option in
+--helpformat) echo JobID JobIDRaw Submit State Start End Elapsed AllocTRES JobName; exit;;
+--delimiter=*) d=${option#*=};;
+--format=*) fields=${option#*=};;
+esac; done
+row() { for cell; do printf '%s%s' "$cell" $d; done; echo; }
+header() { row $(echo $fields | tr , ' '); }
+job() { row 7 7 1700000000 COMPLETED 1700000000 1700000009 "${2:-00:00:09}" cpu=1 "$1"; }
+`
+
+type answered struct{ names, rejects []string }
+
+func (a *answered) Job(job *schemas.Job) error {
+	a.names = append(a.names, strings.Clone(job.Name))
+	return nil
+}
+
+func (a *answered) Reject(reject *schemas.Reject) error {
+	a.rejects = append(a.rejects, string(reject.Record))
+	return nil
+}
+
+func TestSacctTellsAnswersFromFailures(t *testing.T) {
+	for _, c := range []struct {
+		script, fault string
+		want          answered
+	}{
+		{script: `header`},
+		{script: `echo "running $*"; printf 'no line break'; header; job a; echo bye`, want: answered{names: []string{"a"}}},
+		{script: "header; job '\n8|8|\n'; job b", want: answered{names: []string{"\n8|8|\n", "b"}}},
+		{script: `header; job a soon`, want: answered{rejects: []string{"7|7|1700000000|COMPLETED|1700000000|1700000009|soon|cpu=1|a|"}}},
+		{script: `true`, fault: "no header"},
+		{script: `echo "Command rejected: $*"`, fault: "Command rejected"},
+		{script: `header; echo 'sacct: error: Too wide' >&2`, fault: "Too wide"},
+		{script: `header; echo 'sacct: error: Too wide'`, fault: "Too wide"},
+		{script: `header; job a; printf 8$d`, fault: "middle of a row"},
+		{script: `header; job a; exit 1`, fault: "exit status 1"},
+	} {
+		path := writeScript(t, t.TempDir(), "sacct", scriptedSacct+c.script)
+		sacct, err := NewSacct(schemas.Cluster{Access: schemas.Access{Commands: map[string]string{"sacct": path}}})
+		require.NoError(t, err)
+		var got answered
+		if err = sacct.Window(t.Context(), time.Now(), time.Now(), &got); c.fault != "" {
+			assert.ErrorContains(t, err, c.fault, c.script)
+		} else if assert.NoError(t, err, c.script) {
+			assert.Equal(t, c.want, got, c.script)
+		}
+	}
+}
+
+func TestControllerFollowsIncludesAndNoticesRefusals(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, text string) {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	write("slurm.conf", "ClusterName=c\nInclude empty.conf\nInclude parts.conf\n")
+	write("empty.conf", "# nothing yet\n")
+	write("parts.conf", "Welcome!\nPartitionName=p Nodes=n1,\\\nn2\nGoodbye\n")
+	controller := NewController("c", schemas.Access{SlurmConf: filepath.Join(dir, "slurm.conf")})
+	snapshot, err := controller.Rates(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "n[1-2]", snapshot.Weights.Partitions[0].Nodes)
+
+	write("parts.conf", "Command rejected\n")
+	_, err = controller.Rates(t.Context())
+	assert.ErrorContains(t, err, "Command rejected")
+}
+
+func TestPriorities(t *testing.T) {
+	sprio := writeScript(t, t.TempDir(), "sprio", `printf 'Welcome\nJOBID,PRIORITY,AGE,FAIRSHARE,PARTITION,QOS\n5,10,1,2,3,4\n6,1,-nan,0,0,0\n'`)
+	priorities, err := NewController("c", schemas.Access{Commands: map[string]string{"sprio": sprio}}).Priorities(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []*schemas.Priority{{JobId: 5, Total: 10, Age: 1, FairShare: 2, Partition: 3, Qos: 4}}, priorities)
+}
+
+func TestShippedWrapperOnlyReads(t *testing.T) {
+	bin := t.TempDir()
+	for _, name := range []string{"sacct", "scontrol", "sacctmgr", "sprio", "cat"} {
+		writeScript(t, bin, name, `echo "ran ${0##*/}$SLURM_TIME_FORMAT"`)
+	}
+	for request, want := range map[string]string{
+		"env SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct --allusers --jobs=1,2": "ran sacct%s\n",
+		"/elsewhere/scontrol show config":                                         "ran scontrol\n",
+		"cat /etc/slurm/nodes.conf":                                               "ran cat\n",
+		"sprio --format=%i":                                                       "ran sprio\n",
+		assocCommand:                                                              "ran sacctmgr\n",
+
+		"": "", " ": "", "sh": "", "sacct --file=x": "", "sacct --jobs=1; sprio": "", "env X=1 sacct": "",
+		"scontrol update PartitionName=p": "", "sacctmgr -i delete user u": "", "sacctmgr -P show assoc format=User more": "",
+		"cat /etc/slurm/slurmdbd.conf": "", "cat /etc/slurm/../x.conf": "", "cat /etc/slurm/jwt.key": "", "cat /etc/slurm/a /b.conf": "",
+	} {
+		wrapper := exec.Command("../../ops/deploy/sluice-ssh-wrapper", bin)
+		wrapper.Env = []string{"PATH=" + os.Getenv("PATH"), "SSH_ORIGINAL_COMMAND=" + request}
+		output, err := wrapper.Output()
+		assert.Equal(t, want, string(output), request)
+		assert.Equal(t, want == "", err != nil, request)
+	}
+}
+
+func FuzzFramedRows(f *testing.F) {
+	f.Add("banner\n", "a\nb", "bye")
+	f.Fuzz(func(t *testing.T, before, name, after string) {
+		const delimiter = "ABCDEFGHIJKL"
+		if strings.Contains(before+" "+name+" "+after, delimiter) {
+			t.Skip("users do not know the delimiter")
+		}
+		rows := "JobID" + delimiter + "JobName" + delimiter + "\n1" + delimiter + name + delimiter + "\n"
+		got, err := io.ReadAll(newFramedRows(iotest.HalfReader(strings.NewReader(before+rows+after)), delimiter))
+		require.NoError(t, err)
+		require.True(t, bytes.Equal([]byte(rows), got), "%q", got)
+	})
+}
