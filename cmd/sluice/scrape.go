@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,7 @@ func scrapeCommand(a *app) *cobra.Command {
 			return err
 		}
 		if *once {
-			return a.publish(ctx, func(*stream.Streams) error { return a.eachScraper(ctx, site, (*scrape.Scraper).Once) })
+			return a.scrapeOnce(ctx, site)
 		}
 		return together(ctx,
 			func(ctx context.Context) error { return a.scrape(ctx, site) },
@@ -150,14 +151,29 @@ func sourceOf(name string, cluster schemas.Cluster) (scrape.Source, error) {
 // scrape runs the site's scrapers until ctx ends.
 func (a *app) scrape(ctx context.Context, site *schemas.Site) error {
 	a.log.Info("scraping", "clusters", slices.Sorted(maps.Keys(site.Clusters)))
-	return a.eachScraper(ctx, site, func(scraper *scrape.Scraper, ctx context.Context) error {
+	return a.eachScraper(ctx, site, func(ctx context.Context, scraper *scrape.Scraper) error {
 		scraper.Run(ctx)
 		return nil
 	})
 }
 
+// scrapeOnce returns when the site's clusters are caught up and can be queried.
+func (a *app) scrapeOnce(ctx context.Context, site *schemas.Site) error {
+	var rejected atomic.Int64
+	err := a.publish(ctx, func(*stream.Streams) error {
+		return a.eachScraper(ctx, site, func(ctx context.Context, scraper *scrape.Scraper) error {
+			defer func() { rejected.Add(int64(scraper.Rejected())) }()
+			return scraper.Once(ctx)
+		})
+	})
+	if err == nil && rejected.Load() > 0 {
+		return exitError{fmt.Errorf("records rejected: %d", rejected.Load()), exitRejected}
+	}
+	return err
+}
+
 // eachScraper works on all the site's clusters side by side, so that none delays another.
-func (a *app) eachScraper(ctx context.Context, site *schemas.Site, work func(*scrape.Scraper, context.Context) error) error {
+func (a *app) eachScraper(ctx context.Context, site *schemas.Site, work func(context.Context, *scrape.Scraper) error) error {
 	streams, err := a.streams(ctx)
 	if err != nil {
 		return err
@@ -180,7 +196,7 @@ func (a *app) eachScraper(ctx context.Context, site *schemas.Site, work func(*sc
 	var working sync.WaitGroup
 	for i, scraper := range scrapers {
 		working.Go(func() {
-			if err := work(scraper, ctx); err != nil {
+			if err := work(ctx, scraper); err != nil {
 				faults[i] = fmt.Errorf("%s: %w", scraper.Cluster, err)
 			}
 		})

@@ -72,7 +72,7 @@ func (s *Scraper) publishCurrent(ctx context.Context, mark *schemas.Scrape) (mor
 	if err != nil {
 		return false, err
 	}
-	s.Metrics.pass(s.Cluster, p)
+	s.count(p)
 	s.wantPriorities(published)
 	if !more {
 		progress.Through = now

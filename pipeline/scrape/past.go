@@ -63,7 +63,7 @@ func (s *Scraper) scrapePast(ctx context.Context) error {
 		err = p.publisher.Flush()
 	}
 	if err == nil {
-		s.Metrics.pass(s.Cluster, p)
+		s.count(p)
 		progress.done(window)
 		progress.Width = s.width.seconds
 		// The stream has acknowledged the window, so the checkpoints may move.

@@ -47,8 +47,9 @@ type Scraper struct {
 	streams *stream.Streams
 
 	// memory is nil when it has to be read again from the checkpoints.
-	memory *memory
-	width  width
+	memory   *memory
+	width    width
+	rejected int
 	// failing is whether the last scrape of current jobs failed.
 	failing bool
 
@@ -160,6 +161,17 @@ func (s *Scraper) Once(ctx context.Context) error {
 				return err
 			}
 		}
+	}
+}
+
+// Rejected counts the records that could not be read, and that Once or Run has published as rejects.
+func (s *Scraper) Rejected() int { return s.rejected }
+
+// count takes note of a pass that the stream has acknowledged.
+func (s *Scraper) count(p *pass) {
+	s.Metrics.pass(s.Cluster, p)
+	if s.rejected += p.rejected; p.rejected > 0 {
+		s.Log.Warn("some records could not be read; the view `rejects` has them", "records", p.rejected)
 	}
 }
 
