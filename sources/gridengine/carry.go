@@ -1,0 +1,119 @@
+package gridengine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// carry is the parallel jobs whose records may go on in a later piece of the log:
+// those of which only tasks have ended, and those that ended lately.
+type carry []carriedRun
+
+type carriedRun struct {
+	Key schemas.RunKey
+	// Job is the encoded job without its tasks' CPU time, once its record has come.
+	Job []byte
+	// Latest is when the job ended, or else when its latest task started.
+	Latest  int64
+	TaskCPU float64
+	Tasks   []carriedTask
+}
+
+type carriedTask struct {
+	Name  string
+	Start int64
+}
+
+const (
+	// lateTasks is how many seconds after its job's record a task's is expected.
+	lateTasks = 3600
+	// carryBytes keeps a cursor within one checkpoint. It holds some 10,000 jobs.
+	carryBytes = 640 << 10
+	// Upper bounds on what is encoded beside a job and a task's name.
+	runBytes, taskBytes = 64, 12
+)
+
+// restore puts the carried jobs among the runs, and returns them as they were.
+func (c carry) restore(r *runs) (map[*parallelRun]carriedRun, error) {
+	before := make(map[*parallelRun]carriedRun, len(c))
+	for _, carried := range c {
+		run := &parallelRun{key: carried.Key, job: new(schemas.Job), taskCPU: carried.TaskCPU, tasks: map[taskKey]bool{}}
+		if err := run.job.UnmarshalVTUnsafe(carried.Job); err != nil {
+			return nil, err
+		}
+		for _, task := range carried.Tasks {
+			run.tasks[taskKey{task.Name, task.Start}] = true
+		}
+		if before[run] = carried; carried.Job == nil {
+			r.open[run.key] = run
+		} else {
+			r.ended[run.key] = run
+		}
+	}
+	return before, nil
+}
+
+// finishPiece emits the ended runs that are new or have new tasks, and returns what
+// to carry on. A job of which only tasks have ended is no run yet.
+func finishPiece(r *runs, before map[*parallelRun]carriedRun) (carry, error) {
+	var next carry
+	var lastEnd int64
+	for _, run := range r.ended {
+		lastEnd = max(lastEnd, run.job.End)
+	}
+	for _, run := range r.open {
+		next = append(next, carried(run, nil, before[run].Latest))
+	}
+	for _, run := range r.ended {
+		if run.job.End >= lastEnd-lateTasks {
+			job, err := run.job.MarshalVT()
+			if err != nil {
+				return nil, err
+			}
+			next = append(next, carried(run, job, run.job.End))
+		}
+	}
+	for run, was := range before {
+		if was.Job != nil && run.taskCPU != was.TaskCPU {
+			r.queue = append(r.queue, run)
+		}
+	}
+	return next.trimmed(), r.release(0)
+}
+
+func carried(run *parallelRun, job []byte, latest int64) carriedRun {
+	c := carriedRun{Key: run.key, Job: job, Latest: latest, TaskCPU: run.taskCPU}
+	for task := range run.tasks {
+		c.Tasks, c.Latest = append(c.Tasks, carriedTask{task.name, task.start}), max(c.Latest, task.start)
+	}
+	return c
+}
+
+// trimmed keeps what fits carryBytes: open jobs first, the latest first. The names
+// of tasks come last, as they matter only where two files repeat a record.
+func (c carry) trimmed() carry {
+	slices.SortFunc(c, func(a, b carriedRun) int {
+		return cmp.Or(cmp.Compare(min(len(a.Job), 1), min(len(b.Job), 1)), cmp.Compare(b.Latest, a.Latest))
+	})
+	room := carryBytes
+	fits := func(size int) bool {
+		if size > room {
+			return false
+		}
+		room -= size
+		return true
+	}
+	c = slices.DeleteFunc(c, func(run carriedRun) bool { return !fits(runBytes + len(run.Job)) })
+	for i, run := range c {
+		size := 0
+		for _, task := range run.Tasks {
+			size += taskBytes + len(task.Name)
+		}
+		if !fits(size) {
+			c[i].Tasks = nil
+		}
+	}
+	return c
+}

@@ -1,0 +1,80 @@
+package gridengine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+const (
+	// pieceBytes is how much of a file one step reads: some 15,000 records.
+	pieceBytes = input.MaxLineBytes
+	// anchorBytes spans a whole record or most of one, with its times and usage.
+	anchorBytes = 1024
+)
+
+// place is the end of a record in a file. The file is known by its content, since
+// rotation changes its name, and copying or compressing it changes its inode.
+type place struct {
+	// File is the name that the file last had.
+	File   string
+	Offset int64
+	// Lines counts those before Offset.
+	Lines int
+	// Anchor is the text just before Offset; empty before the first record.
+	Anchor []byte
+}
+
+// piece is the whole lines between two places of a file.
+type piece struct {
+	from, to place
+	lines    string
+	// rest follows the last record: comments, or a line that is still being written.
+	rest string
+	// full says that the file may go on beyond rest.
+	full bool
+}
+
+var errNotThatFile = errors.New("the file does not hold the last record read")
+
+// pieceAt reads on from a place, if the file has that place.
+func (l *logFiles) pieceAt(ctx context.Context, file logFile, from place) (piece, error) {
+	text, err := l.read(ctx, file, from.Offset-int64(len(from.Anchor)), len(from.Anchor)+pieceBytes)
+	if err != nil {
+		return piece{}, err
+	}
+	fresh, anchored := strings.CutPrefix(input.Alias(text), string(from.Anchor))
+	if !anchored {
+		return piece{}, errNotThatFile
+	}
+	// Every file starts with the same comments, so a place after those would fit them all.
+	end := strings.LastIndexByte(fresh, '\n') + 1
+	for end > 0 {
+		start := strings.LastIndexByte(fresh[:end-1], '\n') + 1
+		if recordIn(fresh[start:end]) != "" {
+			break
+		}
+		end = start
+	}
+	from.File = file.name
+	p := piece{from: from, lines: fresh[:end], rest: fresh[end:], full: len(fresh) == pieceBytes}
+	if p.full && end == 0 {
+		return piece{}, fmt.Errorf("%s has no whole record in the %d MiB after line %d", l.pathOf(file), pieceBytes>>20, from.Lines)
+	}
+	read := text[:len(from.Anchor)+end]
+	p.to = place{file.name, from.Offset + int64(end), from.Lines + strings.Count(p.lines, "\n"), bytes.Clone(read[max(0, len(read)-anchorBytes):])}
+	return p, nil
+}
+
+// recordIn returns a line without the space around it, or nothing for a comment
+// or one of the lines of a single character that Grid Engine itself skips.
+func recordIn(line string) string {
+	if line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); len(line) <= 1 || line[0] == '#' {
+		return ""
+	}
+	return line
+}
