@@ -79,13 +79,15 @@ func (q *request) settlePeriod(ctx context.Context) {
 		return
 	}
 	clusters := q.matching("cluster")
+	// No run ends before its submission, so the latest submission rules out most of the ledger.
 	// The second more takes in runs of no length at the very end.
 	extent := selectOne[struct {
 		First uint32 `ch:"first"`
 		Last  uint32 `ch:"last"`
-	}](ctx, q, `SELECT toUInt32(min(submit_time)) AS first,
-			toUInt32(greatest(max(proven_until) + 1, (SELECT max(scraped) FROM last_scrapes AS r WHERE `+clusters+`))) AS last
-		FROM runs AS r WHERE `+clusters)
+	}](ctx, q, fmt.Sprintf(`WITH assumeNotNull((SELECT (min(submit_time), max(submit_time)) FROM runs AS r%s)) AS submitted
+		SELECT toUInt32(submitted.1) AS first,
+			toUInt32(greatest(max(proven_until) + 1, (SELECT max(scraped) FROM last_scrapes AS r%[1]s))) AS last
+		FROM runs AS r%s`, whereAll(clusters), whereAll(clusters, "reach >= submitted.2")))
 	first, last := time.Unix(int64(extent.First), 0), time.Unix(int64(extent.Last), 0)
 	if extent.First == 0 {
 		first, last = q.now, q.now

@@ -5,7 +5,7 @@ WHERE succeeded
 GROUP BY cluster;
 
 -- The winning report of each run, as it is stored, and how far it counts. Other
--- views build on this one; `reach > start of the period` lets them skip old data.
+-- views build on this one.
 CREATE OR REPLACE VIEW ledger AS
 WITH (SELECT (groupArray(CAST(cluster AS String)), groupArray(scraped)) FROM last_scrapes) AS scraped_clusters
 SELECT
@@ -15,6 +15,16 @@ SELECT
     toUInt32(bitOr(note_bits, if(reach > proven_until AND last_scrape > reach, {{openPastLimit}}, 0))) AS current_notes,
     toUInt32(if(start_time = 0, 0, greatest(0, toInt64(until) - toInt64(start_time) - suspended))) AS elapsed
 FROM runs FINAL;
+
+{{/*
+The rows r of the ledger that reach a time. FINAL widens what the index on reach
+picks to all parts whose keys overlap it, which is most of history, so whole months
+are ruled out first. That cannot revive a superseded report: all of a run's share a month.
+*/ -}}
+{{define "reaching" -}}
+r.reach >= {{.}} AND (r.submit_time >= {{.}} OR has(
+        (SELECT groupUniqArray(toYYYYMM(submit_time)) FROM runs WHERE reach >= {{.}} AND submit_time < {{.}}), toYYYYMM(r.submit_time)))
+{{- end -}}
 
 -- The ledger with NULL for what is unknown, and the figures that follow from the stored ones.
 CREATE OR REPLACE VIEW ledger_figures AS

@@ -38,25 +38,31 @@ SELECT
     if(r.suspended = 0, 1., r.elapsed / greatest(toInt64(r.until) - toInt64(r.start_time), 1)) AS density,
     (ran_to - ran_from) * ran * density + 0 AS seconds
 FROM ledger_figures AS r
-WHERE r.reach >= {{from}} AND r.submit_time < {{to}} AND (r.until > {{from}} OR r.member_time >= {{from}});
+WHERE {{template "reaching" from}}
+    AND r.submit_time < {{to}} AND (r.until > {{from}} OR r.member_time >= {{from}});
 
-{{/* The pieces of each row of a source that has ran_from, ran_to and density. */ -}}
+{{/* The pieces of each row of a source. Its steps are subqueries, since ClickHouse analyses an alias anew at each use. */ -}}
 {{define "pieces" -}}
-WITH
-    {{template "period_number" "toDateTime(r.ran_from, 'UTC')"}} AS head,
-    {{template "period_number" "toDateTime(greatest(r.ran_from, r.ran_to - 1), 'UTC')"}} AS tail,
-    least(bitOr(head, 15) + 1, tail) AS low_cut,
-    greatest(bitAnd(tail, -16), low_cut) AS high_cut
 SELECT
-    r.*,
-    arrayJoin(range(toUInt8(least(tail - head + 1, if(low_cut = tail, 3, 5))))) AS piece,
-    toInt32(multiIf(piece = 0, head, piece = 1, tail, piece = 2, head + 1, piece = 3, high_cut, low_cut)) AS first_period,
-    toInt32(multiIf(piece < 2, first_period + 1, piece = 2, low_cut, piece = 3, tail, high_cut)) AS end_period,
-    greatest({{template "period_start" "first_period"}}, r.ran_from) AS piece_from,
-    least({{template "period_start" "end_period"}}, r.ran_to) AS piece_to,
+    *,
+    greatest({{template "period_start" "first_period"}}, ran_from) AS piece_from,
+    least({{template "period_start" "end_period"}}, ran_to) AS piece_to,
     piece_to - piece_from AS piece_seconds,
-    piece_seconds * r.density AS seconds
-FROM ({{.}}) AS r
+    piece_seconds * density AS seconds
+FROM (
+    WITH least(bitOr(head, 15) + 1, tail) AS low_cut, greatest(bitAnd(tail, -16), low_cut) AS high_cut
+    SELECT
+        *,
+        arrayJoin(range(toUInt8(least(tail - head + 1, if(low_cut = tail, 3, 5))))) AS piece,
+        toInt32(multiIf(piece = 0, head, piece = 1, tail, piece = 2, head + 1, piece = 3, high_cut, low_cut)) AS first_period,
+        toInt32(multiIf(piece = 0, head + 1, piece = 1, tail + 1, piece = 2, low_cut, piece = 3, tail, high_cut)) AS end_period
+    FROM (
+        SELECT * EXCEPT (seconds),
+            {{template "period_number" "toDateTime(ran_from, 'UTC')"}} AS head,
+            {{template "period_number" "toDateTime(greatest(ran_from, ran_to - 1), 'UTC')"}} AS tail
+        FROM {{.}}
+    )
+)
 {{- end -}}
 
 -- Each run in at most five pieces: its first period, its last, and the whole
@@ -64,7 +70,7 @@ FROM ({{.}}) AS r
 -- pieces, which can be summed first and spread over their periods afterwards.
 -- `seconds` is for all of a piece's periods together.
 CREATE OR REPLACE VIEW run_pieces AS
-{{template "pieces" (print "SELECT * EXCEPT (seconds) FROM runs_between(" zonedBetween ") WHERE ran")}};
+{{template "pieces" (print "runs_between(" zonedBetween ") WHERE ran")}};
 
 -- The time that runs spent in the queue in [from, to). A range of tasks waits once for each task.
 CREATE OR REPLACE VIEW queued_between AS
@@ -72,12 +78,14 @@ SELECT
     r.*,
     greatest(toInt64(r.queued_time), toInt64({{from}})) AS ran_from,
     least(toInt64(if(r.start_time = 0, r.until, r.start_time)), toInt64({{to}})) AS ran_to,
-    toFloat64(greatest(r.range_tasks, 1)) AS density
+    toFloat64(greatest(r.range_tasks, 1)) AS density,
+    (ran_to - ran_from) * density AS seconds
 FROM ledger_figures AS r
-WHERE r.reach >= {{from}} AND r.submit_time < {{to}} AND ran_to > ran_from;
+WHERE {{template "reaching" from}}
+    AND r.submit_time < {{to}} AND ran_to > ran_from;
 
 CREATE OR REPLACE VIEW queue_pieces AS
-{{template "pieces" (print "SELECT * FROM queued_between(" zonedBetween ")")}};
+{{template "pieces" (print "queued_between(" zonedBetween ")")}};
 
 -- One row for each run and each period in which it ran.
 CREATE OR REPLACE VIEW usage AS

@@ -87,7 +87,7 @@ WITH
             transform(roundDown(toUInt32(ran_to - 1), cuts), cuts, arrayEnumerate(cuts), toUInt32(0)) AS last_cut,
             toInt64(cuts[cut + 1]) - greatest(ran_from, cuts[cut]) AS oldest,
             toInt64(cuts[cut + 1]) - least(ran_to, cuts[cut + 1]) AS newest,
-            if({measure:String} = 'rgu', r.rgu, toFloat64(r.billing)) AS rate,
+            if({measure:String} = 'rgu', r.rgu, r.billing + toFloat64(r.billing_fraction)) AS rate,
             r.elapsed / (r.until - r.start_time)
                 * if(half_life = 0, toFloat64(oldest - newest), (exp2(-newest / half_life) - exp2(-oldest / half_life)) * half_life / ln(2)) AS seconds
         SELECT
@@ -96,7 +96,8 @@ WITH
             sum(ifNull(rate, 0) * seconds) AS used,
             sum(isNull(rate) * seconds) AS unknown
         FROM ledger AS r
-        WHERE ({cluster:String} = '' OR r.cluster = {cluster:String}) AND r.reach >= toDateTime(horizon, 'UTC') AND r.submit_time < toDateTime(instants[-1], 'UTC')
+        WHERE ({cluster:String} = '' OR r.cluster = {cluster:String}) AND {{template "reaching" "toDateTime({cuts:Array(UInt32)}[1], 'UTC')"}}
+            AND r.submit_time < toDateTime(instants[-1], 'UTC')
             AND r.start_time != 0 AND ran_to > ran_from
         GROUP BY account, user, partition, qos, cut
     ),

@@ -16,7 +16,8 @@ SELECT
     if(r.gpus IS NULL OR step = 0, 0, step + (ifNull(r.gpus, 0) > 0) * 33) AS size_class,
     arrayConcat(['unknown'], arrayMap(span -> concat(span, ' CPU'), ranges), arrayMap(span -> concat(span, ' GPU'), ranges))[size_class + 1] AS size
 FROM ledger_figures AS r
-WHERE r.reach >= {{zonedFrom}} AND r.submit_time < {{zonedTo}} AND r.start_time >= {{zonedFrom}} AND r.start_time < {{zonedTo}};
+WHERE {{template "reaching" zonedFrom}}
+    AND r.submit_time < {{zonedTo}} AND r.start_time >= {{zonedFrom}} AND r.start_time < {{zonedTo}};
 
 -- The weighted terms of a pending job's priority, each time that the scraper asked sprio.
 CREATE OR REPLACE VIEW priorities AS
