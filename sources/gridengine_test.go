@@ -90,8 +90,8 @@ func TestRerunsAndWrappedIDsAreRunsOfTheirOwn(t *testing.T) {
 
 func TestParallelTasksAddCPUTimeAndNoSlots(t *testing.T) {
 	master := accountingLine{1600000000, 1600000010, 1600000110, 0, 8, 1, "-pe mpi 8", "NONE"}.String()
-	first := accountingLine{1600000000, 1600000011, 1600000109, 0, 8, 300, "-pe mpi 8", "1.n1"}.String()
-	second := accountingLine{1600000000, 1600000011, 1600000109, 0, 8, 400, "-pe mpi 8", "1.n2"}.String()
+	first := accountingLine{1600000011, 1600000011, 1600000109, 0, 8, 300, "-pe mpi 8", "1.n1"}.String()
+	second := accountingLine{1600000012, 1600000012, 1600000109, 0, 8, 400, "-pe mpi 8", "1.n2"}.String()
 	for _, text := range []string{first + second + master, first + master + second, strings.Repeat(first+second+master, 2)} {
 		out := readClean(t, text)
 		require.Len(t, out.Jobs, 1)
@@ -99,7 +99,12 @@ func TestParallelTasksAddCPUTimeAndNoSlots(t *testing.T) {
 		require.Equal(t, "cpu=8 100 701", fmt.Sprint(job.Allocated, " ", job.Elapsed, " ", job.GetCpuSeconds()))
 	}
 
-	open := readClean(t, first+second).Jobs[0]
-	require.Equal(t, readClean(t, master).Jobs[0].Key(), open.Key())
-	require.Equal(t, "RUNNING  700", fmt.Sprint(open.State, " ", open.Allocated, " ", open.GetCpuSeconds()))
+	sameID := accountingLine{1700000000, 1700000010, 1700000110, 0, 8, 1, "-pe mpi 8", "NONE"}.String()
+	for _, text := range []string{first + second + sameID, sameID + first + second} {
+		out := read(t, text)
+		requireSame(t, readClean(t, sameID).Jobs[0], out.Jobs[0])
+		require.Len(t, out.Jobs, 1)
+		require.Len(t, out.Rejects, 1)
+		require.Contains(t, out.Rejects[0].Reason, "tasks of parallel job 12 used 700 s")
+	}
 }

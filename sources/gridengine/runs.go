@@ -3,6 +3,7 @@ package gridengine
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -35,12 +36,24 @@ type runs struct {
 }
 
 type parallelRun struct {
-	key  schemas.RunKey
+	key schemas.RunKey
+	// job is nil until the job's own record has come.
 	job  *schemas.Job
 	line int
 	// tasks tells a task that joined dumps repeat from a new one.
 	tasks   map[taskKey]bool
 	taskCPU float64
+}
+
+// before reports whether the tasks are too old for a job submitted at that time,
+// which has then taken over their job's id.
+func (p *parallelRun) before(submit int64) bool {
+	for task := range p.tasks {
+		if task.start == 0 || task.start >= submit {
+			return false
+		}
+	}
+	return len(p.tasks) > 0
 }
 
 type taskKey struct {
@@ -67,17 +80,22 @@ func (r *runs) add(e *entry, record input.Record, fault error) error {
 		return r.out.Emit(job, record, fault)
 	}
 	key := job.Key()
-	key.Attempt = 0
+	// A task's record has the time at which the task was submitted.
+	key.Submit, key.Attempt = 0, 0
 	if isTask {
-		return r.addTask(key, taskKey{strings.Clone(e.peTask), job.Start}, record.Line)
+		return r.addTask(key, taskKey{strings.Clone(e.peTask), job.Start}, record)
 	}
-	if held := r.ended[key]; held != nil && held.job.Start == job.Start && held.job.Attempt == job.Attempt {
+	if held := r.ended[key]; held != nil && held.job.Key() == job.Key() && held.job.Start == job.Start {
 		return nil // the same record again
 	}
 	run := &parallelRun{key: key}
 	if open := r.open[key]; open != nil && job.Start != 0 {
-		run = open
 		delete(r.open, key)
+		if !open.before(job.Submit) {
+			run = open
+		} else if err := r.rejectTasks(open); err != nil {
+			return err
+		}
 	}
 	run.job, run.line = keep(job), record.Line
 	r.ended[key], r.queue = run, append(r.queue, run)
@@ -93,17 +111,13 @@ func keep(job *schemas.Job) *schemas.Job {
 	return kept
 }
 
-func (r *runs) addTask(key schemas.RunKey, task taskKey, line int) error {
+func (r *runs) addTask(key schemas.RunKey, task taskKey, record input.Record) error {
 	job, run := &r.job.Job, r.ended[key]
-	if run == nil || job.Start > run.job.End {
+	if run == nil || job.Start > run.job.End || job.Start != 0 && job.Start < run.job.Submit {
 		run = r.open[key]
 	}
 	if run == nil {
-		// Until the job's own record replaces it, this one holds the CPU time.
-		run = &parallelRun{key: key, job: keep(job), line: line}
-		open := run.job
-		open.State, open.End, open.Attempt, open.ExitCode, open.Signal = schemas.StateRunning, 0, 0, nil, 0
-		open.Allocated, open.Nodes, open.CpuSeconds, open.GpusUnlisted = "", "", nil, false
+		run = &parallelRun{key: key, line: record.Line}
 		r.open[key] = run
 	}
 	if run.tasks == nil {
@@ -143,11 +157,18 @@ func (r *runs) release(latest int) error {
 func (r *runs) releaseOpen() error {
 	defer clear(r.open)
 	for _, run := range slices.SortedFunc(maps.Values(r.open), func(a, b *parallelRun) int { return a.line - b.line }) {
-		if err := r.emit(run); err != nil {
+		if err := r.rejectTasks(run); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// rejectTasks reports tasks whose job has no record. They cannot stand in for
+// it, as they lack its submit time.
+func (r *runs) rejectTasks(run *parallelRun) error {
+	return r.out.Reject(input.Record{Line: run.line}, fmt.Errorf("tasks of parallel job %d used %.0f s of CPU time, but the job's own record is "+
+		"not in this file: it is still running, or rotated files must be joined with cat", run.key.ID, run.taskCPU))
 }
 
 // finish ends the input. err is what stopped its reader, if anything.
