@@ -29,11 +29,10 @@ func (e endedRuns) Job(job *schemas.Job) error {
 
 func (e endedRuns) Reject(reject *schemas.Reject) error { return errors.New(reject.Reason) }
 
-func fetch(t *testing.T, entry schemas.Cluster, node simulate.LoginNode) (endedRuns, error) {
+func source(t *testing.T, entry schemas.Cluster) scrape.Source {
 	sacct, err := slurm.NewSacct(entry)
 	require.NoError(t, err)
-	runs := endedRuns{}
-	return runs, scrape.Fetch(t.Context(), scrape.Source{Window: sacct.Window}, node.From, node.To, runs)
+	return scrape.Source{Window: sacct.Window}
 }
 
 func nodeAround(zone, change string) simulate.LoginNode {
@@ -49,9 +48,8 @@ func TestLocalTimesAcrossChangesOfTheClocks(t *testing.T) {
 		nodeAround("Australia/Lord_Howe", "2025-04-05T15:00:00Z"),
 	} {
 		s := newSite(t, 0, node)
-		got, err := fetch(t, s.entry(node), node)
-		require.NoError(t, err)
-		want := endedRuns{}
+		got, want := endedRuns{}, endedRuns{}
+		require.NoError(t, scrape.Fetch(t.Context(), source(t, s.entry(node)), node.From, node.To, got))
 		for run := range s.cluster(node).Runs() {
 			require.NoError(t, want.Job(&schemas.Job{JobId: run.JobID, Submit: run.Submit, Eligible: run.Eligible, Start: run.Start, End: run.End}))
 		}
@@ -69,8 +67,8 @@ func TestLocalTimesNeedTheRightZone(t *testing.T) {
 		"": "give the cluster's timezone", "UTC": "give the zone of the machine", "America/Bogota": "give the zone of the machine",
 	} {
 		entry.Timezone = zone
-		runs, err := fetch(t, entry, node)
-		require.ErrorContains(t, err, advice)
+		runs := endedRuns{}
+		require.ErrorContains(t, source(t, entry).Window(t.Context(), node.From, node.From.Add(time.Hour), runs), advice)
 		assert.Empty(t, runs)
 	}
 }
