@@ -29,6 +29,8 @@ type carriedTask struct {
 const (
 	// lateTasks is how many seconds after its job's record a task's is expected.
 	lateTasks = 3600
+	// longestJob is how many seconds after a task's record its job's is.
+	longestJob = 366 * 24 * 3600
 	// carryBytes keeps a cursor within one checkpoint. It holds some 10,000 jobs.
 	carryBytes = 640 << 10
 	// Upper bounds on what is encoded beside a job and a task's name.
@@ -39,17 +41,17 @@ const (
 func (c carry) restore(r *runs) (map[*parallelRun]carriedRun, error) {
 	before := make(map[*parallelRun]carriedRun, len(c))
 	for _, carried := range c {
-		run := &parallelRun{key: carried.Key, job: new(schemas.Job), taskCPU: carried.TaskCPU, tasks: map[taskKey]bool{}}
-		if err := run.job.UnmarshalVTUnsafe(carried.Job); err != nil {
-			return nil, err
-		}
+		run := &parallelRun{key: carried.Key, taskCPU: carried.TaskCPU, tasks: map[taskKey]bool{}}
 		for _, task := range carried.Tasks {
 			run.tasks[taskKey{task.Name, task.Start}] = true
 		}
 		if before[run] = carried; carried.Job == nil {
 			r.open[run.key] = run
-		} else {
-			r.ended[run.key] = run
+			continue
+		}
+		run.job, r.ended[run.key] = new(schemas.Job), run
+		if err := run.job.UnmarshalVTUnsafe(carried.Job); err != nil {
+			return nil, err
 		}
 	}
 	return before, nil
@@ -64,7 +66,9 @@ func finishPiece(r *runs, before map[*parallelRun]carriedRun) (carry, error) {
 		lastEnd = max(lastEnd, run.job.End)
 	}
 	for _, run := range r.open {
-		next = append(next, carried(run, nil, before[run].Latest))
+		if open := carried(run, nil, before[run].Latest); open.Latest >= lastEnd-longestJob {
+			next = append(next, open)
+		}
 	}
 	for _, run := range r.ended {
 		if run.job.End >= lastEnd-lateTasks {
