@@ -1,16 +1,32 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/sluice-hpc/sluice/pipeline/scrape"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/gridengine"
 	"github.com/sluice-hpc/sluice/sources/oar"
+	"github.com/sluice-hpc/sluice/sources/slurm"
 )
 
-func init() {
-	schedulers[schemas.GridEngine] = gridEngineSource
-	schedulers[schemas.OAR] = oarSource
+// schedulers builds a cluster's source, by the site file's `scheduler`, which reading the file has checked.
+var schedulers = map[string]func(name string, cluster schemas.Cluster) (scrape.Source, error){
+	schemas.Slurm: slurmSource, schemas.GridEngine: gridEngineSource, schemas.OAR: oarSource,
+}
+
+func slurmSource(name string, cluster schemas.Cluster) (scrape.Source, error) {
+	sacct, err := slurm.NewSacct(cluster)
+	controller := slurm.NewController(name, cluster.Access)
+	return scrape.Source{
+		Window: sacct.Window, Recall: sacct.Recall, Scope: sacct.Scope,
+		Rates: controller.Rates, Inventory: controller.Inventory, Priorities: controller.Priorities,
+	}, err
+}
+
+func sourceOf(name string, cluster schemas.Cluster) (scrape.Source, error) {
+	return schedulers[cmp.Or(cluster.Scheduler, schemas.Slurm)](name, cluster)
 }
 
 func gridEngineSource(_ string, cluster schemas.Cluster) (scrape.Source, error) {
@@ -21,26 +37,4 @@ func gridEngineSource(_ string, cluster schemas.Cluster) (scrape.Source, error) 
 func oarSource(_ string, cluster schemas.Cluster) (scrape.Source, error) {
 	client := oar.NewClient(cluster)
 	return scrape.Source{Window: client.Window, Recall: client.Recall, Inventory: client.Inventory}, nil
-}
-
-// dropUnplaced handles a site file in which several clusters would be read from
-// this machine's Grid Engine, or from its OAR. Neither tells its name, so none is.
-func (a *app) dropUnplaced(site *schemas.Site) {
-	local := map[string][]string{}
-	for name, c := range site.Clusters {
-		unplaced := c.Scheduler == schemas.GridEngine && c.AccountingFile == "" || c.Scheduler == schemas.OAR && c.Commands["oarstat"] == ""
-		if unplaced && c.SSH == "" && len(c.Exec) == 0 {
-			local[c.Scheduler] = append(local[c.Scheduler], name)
-		}
-	}
-	for _, names := range local {
-		if len(names) < 2 {
-			continue
-		}
-		for _, name := range names {
-			delete(site.Clusters, name)
-			a.log.Warn("not scraped: it is one of several with neither ssh nor exec; give the local one its accounting_file or the path of its oarstat",
-				"cluster", name)
-		}
-	}
 }

@@ -29,7 +29,8 @@ func scrapeCommand(a *app) *cobra.Command {
 		Use:   "scrape",
 		Short: "Publish the clusters' jobs and rates, continuously",
 		Long: "Scrape runs one scraper for each cluster of the site file, or with no site file for the Slurm cluster\n" +
-			"that this machine belongs to. It fetches history from the cluster's `start` (30 days by default).",
+			"that this machine belongs to. It fetches history from the cluster's `start` (by default 30 days;\n" +
+			"for Grid Engine, all that its files hold).",
 		Example: "  sluice scrape --once\n  sluice scrape --config site.yaml --cluster beluga",
 		Args:    cobra.NoArgs,
 	}
@@ -80,23 +81,30 @@ func (a *app) scrapedSite(ctx context.Context, only string) (*schemas.Site, erro
 	return site, nil
 }
 
-// dropStrangers handles a site file in which several Slurm clusters have no way
-// to be reached. At most one is this machine's; its jobs must not be booked to the others.
+// dropStrangers handles a site file in which several clusters of one scheduler have
+// no way to be reached. At most one is this machine's; its jobs must not be booked to the others.
 func (a *app) dropStrangers(ctx context.Context, site *schemas.Site) {
-	var local []string
+	local := map[string][]string{}
 	for name, c := range site.Clusters {
-		if cmp.Or(c.Scheduler, schemas.Slurm) == schemas.Slurm && c.SSH == "" && len(c.Exec) == 0 && c.Commands["sacct"] == "" {
-			local = append(local, name)
+		scheduler := cmp.Or(c.Scheduler, schemas.Slurm)
+		path := map[string]string{schemas.Slurm: c.Commands["sacct"], schemas.GridEngine: c.AccountingFile, schemas.OAR: c.Commands["oarstat"]}[scheduler]
+		if c.SSH == "" && len(c.Exec) == 0 && path == "" {
+			local[scheduler] = append(local[scheduler], name)
 		}
 	}
-	if len(local) < 2 {
-		return
-	}
-	own, _ := slurm.NewController("", schemas.Access{}).ClusterName(ctx) // with no answer, none is known to be it
-	for _, name := range local {
-		if !strings.EqualFold(name, own) {
-			delete(site.Clusters, name)
-			a.log.Warn("not scraped: it has neither ssh nor exec, and is not the local cluster", "cluster", name)
+	for scheduler, names := range local {
+		if len(names) < 2 {
+			continue
+		}
+		var own string // only Slurm tells its name; with no answer, none is known to be it
+		if scheduler == schemas.Slurm {
+			own, _ = slurm.NewController("", schemas.Access{}).ClusterName(ctx)
+		}
+		for _, name := range names {
+			if !strings.EqualFold(name, own) {
+				delete(site.Clusters, name)
+				a.log.Warn("not scraped: it has neither ssh nor exec, nor a path of its own, and is not known to be the local cluster", "cluster", name)
+			}
 		}
 	}
 }
@@ -126,26 +134,6 @@ func localZoneName() string {
 		return ""
 	}
 	return name
-}
-
-// schedulers builds a cluster's source, by the site file's `scheduler`.
-var schedulers = map[string]func(name string, cluster schemas.Cluster) (scrape.Source, error){schemas.Slurm: slurmSource}
-
-func slurmSource(name string, cluster schemas.Cluster) (scrape.Source, error) {
-	sacct, err := slurm.NewSacct(cluster)
-	controller := slurm.NewController(name, cluster.Access)
-	return scrape.Source{
-		Window: sacct.Window, Recall: sacct.Recall, Scope: sacct.Scope,
-		Rates: controller.Rates, Inventory: controller.Inventory, Priorities: controller.Priorities,
-	}, err
-}
-
-func sourceOf(name string, cluster schemas.Cluster) (scrape.Source, error) {
-	build := schedulers[cmp.Or(cluster.Scheduler, schemas.Slurm)]
-	if build == nil {
-		return scrape.Source{}, fmt.Errorf("%s cannot be scraped; import its files", cluster.Scheduler)
-	}
-	return build(name, cluster)
 }
 
 // scrape runs the site's scrapers until ctx ends.

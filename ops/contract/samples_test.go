@@ -3,6 +3,7 @@ package contract
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -127,4 +128,16 @@ func TestOAR3(t *testing.T) {
 	s.Must("scrape", "--once")
 	assert.Equal(t, "PREEMPTED,25,node1,2,1", s.ask("SELECT state, elapsed, nodes, cpus, gpus FROM jobs WHERE job_id = 1"))
 	assert.Equal(t, "PENDING,1", s.ask("SELECT state, resubmit_of FROM jobs WHERE job_id = 2"))
+}
+
+func TestTheLocalFileIsNotBookedToSeveralClusters(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	require.NoError(t, os.MkdirAll(filepath.Join(s.folder, "default", "common"), 0o700))
+	file := s.put("default/common/accounting", sample(t, "gridengine-8.1.9", "accounting"))
+	s.Env = append(s.Env, "SGE_ROOT="+s.folder, "SGE_CELL=default")
+	unplaced := schemas.Cluster{Settings: schemas.Settings{Scheduler: schemas.GridEngine}}
+	s.describe(map[string]schemas.Cluster{"a": unplaced, "b": unplaced, "here": {Settings: unplaced.Settings, Access: schemas.Access{AccountingFile: file}}})
+	assert.Contains(t, s.Run("scrape", "--once").Stderr, "not scraped")
+	assert.Equal(t, "here", s.ask("SELECT DISTINCT cluster FROM jobs"))
 }

@@ -40,8 +40,8 @@ func (c *Client) Window(ctx context.Context, from, to time.Time, into schemas.Re
 		return fmt.Sprintf("%s >= %d AND %[1]s < %[3]d", column, from.Unix(), to.Unix())
 	}
 	const ended = "jobs.state IN ('Terminated', 'Error')"
-	// A job that was deleted while it waited has no stop time. It ended with its last event.
-	where := fmt.Sprintf("%s AND (%s OR jobs.stop_time = 0 AND (%s OR jobs.job_id IN (SELECT e.job_id FROM event_logs e WHERE %s)))",
+	// A job that was deleted while it waited has its start time, if any, as its stop time. It ended with its last event.
+	where := fmt.Sprintf("%s AND (%s OR jobs.stop_time <= jobs.start_time AND (%s OR jobs.job_id IN (SELECT e.job_id FROM event_logs e WHERE %s)))",
 		ended, within("jobs.stop_time"), within("jobs.submission_time"), within("e.date"))
 	current := to.After(time.Now())
 	if current {
