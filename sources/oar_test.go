@@ -40,8 +40,9 @@ func TestOAR3OmitsHostNames(t *testing.T) {
 }
 
 func TestOARJobDeletedWhileItWaitedHasNoStart(t *testing.T) {
-	out := readClean(t, `{"4":{"id":4,"state":"Error","submission_time":1600000090,"start_time":1600000160,"stop_time":1600000160}}`)
-	requireMessage(t, `format: FORMAT_OAR job_id: 4 submit: 1600000090 end: 1600000160 state: "FAILED"`, out.Jobs[0])
+	out := readClean(t, `{"4":{"id":4,"state":"Error","submission_time":1600000090,"start_time":1600099999,"stop_time":1600099999,
+		"events":[{"type":"FRAG_JOB_REQUEST","date":1600000160}]}}`)
+	requireMessage(t, `format: FORMAT_OAR job_id: 4 submit: 1600000090 end: 1600000160 state: "CANCELLED"`, out.Jobs[0])
 }
 
 func TestOARRefusals(t *testing.T) {

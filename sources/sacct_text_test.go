@@ -46,6 +46,13 @@ func TestTextWithoutRawIDsHasTheSameKeys(t *testing.T) {
 	}
 }
 
+func TestRecordsOfSeveralLinesMayStraddleABuffer(t *testing.T) {
+	text := lines("JobID|JobName|"+figures+"|Comment", "1|a\nb|"+ran+"|c\nd", "2|e|f|"+ran+"|", "3|g|"+ran+"|h")
+	out := readClean(t, repeatAfter(1, text, 8000))
+	require.Len(t, out.Jobs, 3*8000)
+	require.Equal(t, distinct(readClean(t, text)), distinct(out))
+}
+
 func TestStepsAreNotRuns(t *testing.T) {
 	out := readClean(t, sample(t, "slurm-22.05/c-end-with-steps.psv"))
 	require.Len(t, out.Jobs, 76)

@@ -167,7 +167,9 @@ func (r *jobsReader) finish() error {
 	case !r.hasStop:
 		return errors.New("an ended job with no stop time: dump it with oarstat -f -J")
 	case job.Start == 0 || r.state == "Error" && job.Start >= job.End && len(r.resources) == 0: // deleted while it waited
-		job.Start, job.End = 0, cmp.Or(job.End, r.lastEvent, job.Submit)
+		// A reservation stops at the time that it was for, which may be still to come.
+		end := min(cmp.Or(job.End, r.lastEvent), cmp.Or(r.lastEvent, job.End))
+		job.Start, job.End = 0, cmp.Or(end, job.Submit)
 	default:
 		job.End = max(cmp.Or(job.End, r.lastEvent), job.Start)
 		job.Elapsed = job.End - job.Start
