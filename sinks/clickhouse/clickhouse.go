@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -43,11 +44,15 @@ type Ledger struct {
 // These names go into statements as they are.
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]*$`)
 
+// strayAt matches a URL in which part of the password would be taken for the host.
+var strayAt = regexp.MustCompile(`^\w+://[^@/?#]*:[^@/?#]*[/?#][^=]*@`)
+
 // Open checks the settings. It connects only when the ledger is used.
 func Open(config Config) (*Ledger, error) {
-	options, err := clickhouse.ParseDSN(config.URL)
-	if _, malformed := errors.AsType[*url.Error](err); malformed {
-		return nil, errors.New("the ClickHouse URL is malformed") // the cause would quote the password
+	options, err := clickhouse.ParseDSN(withSecure(config.URL))
+	if _, malformed := errors.AsType[*url.Error](err); malformed || strayAt.MatchString(config.URL) {
+		// The cause would quote the password.
+		return nil, errors.New("the ClickHouse URL is malformed; percent-encode any of / ? # % @ in its password")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the ClickHouse URL: %w", err)
@@ -55,6 +60,10 @@ func Open(config Config) (*Ledger, error) {
 	options.Auth.Database = cmp.Or(options.Auth.Database, "sluice")
 	if !plainName.MatchString(options.Auth.Database + config.Topology.Cluster) {
 		return nil, errors.New("name the ClickHouse database and cluster with letters, digits, '-' and '_'")
+	}
+	if len(options.Addr) > 1 && config.Topology == (schemas.Topology{}) {
+		return nil, errors.New("the ClickHouse URL lists several servers, each of which would get some of the rows; " +
+			"set SLUICE_CLICKHOUSE_CLUSTER or SLUICE_CLICKHOUSE_REPLICATED")
 	}
 	if err := addCertificates(options, config); err != nil {
 		return nil, fmt.Errorf("ClickHouse's certificates: %w", err)
@@ -65,6 +74,17 @@ func Open(config Config) (*Ledger, error) {
 		return nil, fmt.Errorf("opening ClickHouse: %w", err)
 	}
 	return &Ledger{conn: conn, options: *options, topology: config.Topology}, nil
+}
+
+// withSecure adds what the driver demands of an https URL.
+func withSecure(address string) string {
+	if !strings.HasPrefix(address, "https://") {
+		return address
+	}
+	if strings.Contains(address, "?") {
+		return address + "&secure=true"
+	}
+	return address + "?secure=true"
 }
 
 func addCertificates(options *clickhouse.Options, config Config) error {
@@ -99,21 +119,30 @@ func (l *Ledger) Close() error { return l.conn.Close() }
 // ClickHouse Keeper.
 func (l *Ledger) onEachServer(ctx context.Context, database string, statements ...string) error {
 	for _, address := range l.options.Addr {
-		options := l.options
-		options.Addr, options.Auth.Database = []string{address}, database
-		conn, err := clickhouse.Open(&options)
+		err := l.onServer(address, database, func(conn driver.Conn) error {
+			for _, statement := range statements {
+				if err := conn.Exec(ctx, statement); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 		if err != nil {
 			return err
 		}
-		for _, statement := range statements {
-			if err = conn.Exec(ctx, statement); err != nil {
-				err = fmt.Errorf("on %s: %w", address, err)
-				break
-			}
-		}
-		if err = errors.Join(err, conn.Close()); err != nil {
-			return err
-		}
+	}
+	return nil
+}
+
+func (l *Ledger) onServer(address, database string, use func(driver.Conn) error) error {
+	options := l.options
+	options.Addr, options.Auth.Database = []string{address}, database
+	conn, err := clickhouse.Open(&options)
+	if err == nil {
+		err = errors.Join(use(conn), conn.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("on %s: %w", address, err)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package clickhouse
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strings"
 
@@ -48,35 +47,4 @@ func (l *Ledger) Migrate(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// Bind migrates the database and returns its identity. A new database takes a
-// new id and the given streams; one that belongs to other streams is refused.
-func (l *Ledger) Bind(ctx context.Context, streams string, revision uint64) (schemas.Identity, error) {
-	if err := l.Migrate(ctx); err != nil {
-		return schemas.Identity{}, err
-	}
-	id, err := l.identity(ctx)
-	if isMissing(err) && plainName.MatchString(strings.ReplaceAll(streams, "/", "")) {
-		// Of two processes that create the view at once, exactly one succeeds.
-		err = l.onEachServer(ctx, l.options.Auth.Database, fmt.Sprintf(
-			"CREATE VIEW IF NOT EXISTS ledger_identity AS SELECT '%s' AS id, '%s' AS streams, toUInt64(%d) AS first_revision",
-			rand.Text(), streams, revision))
-		if err == nil {
-			id, err = l.identity(ctx)
-		}
-	}
-	if err != nil {
-		return id, fmt.Errorf("reading the database's identity: %w", err)
-	}
-	if id.Streams != streams {
-		return id, fmt.Errorf("%w: database %s was filled from other streams; use the NATS that it belongs to, or an empty database",
-			schemas.ErrIncompatible, l.options.Auth.Database)
-	}
-	return id, nil
-}
-
-func (l *Ledger) identity(ctx context.Context) (id schemas.Identity, err error) {
-	err = l.conn.QueryRow(ctx, "SELECT id, streams, first_revision FROM ledger_identity").Scan(&id.Database, &id.Streams, &id.FirstRevision)
-	return id, err
 }
