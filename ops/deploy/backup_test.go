@@ -1,0 +1,178 @@
+package deploy_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"flag"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-hpc/sluice/ops/testbed"
+	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+var update = flag.Bool("update", false, "write the backup in testdata anew")
+
+func backUp(t *testing.T, cli *testbed.CLI) string {
+	path := filepath.Join(t.TempDir(), "backup.zip")
+	cli.Must("backup", path)
+	return path
+}
+
+// addEveryOtherEvent publishes the kinds of event that the simulated files lack.
+func addEveryOtherEvent(t *testing.T, cli *testbed.CLI) {
+	streams := streamsOf(t, cli)
+	publisher := streams.Publisher(t.Context(), "aspen")
+	for run := range strings.Lines(value(cli, `SELECT concat(toUnixTimestamp(submit_time), ' ', key_id, ' ', key_task) FROM ledger
+		WHERE cluster = 'aspen' AND gpus > 0 AND ended ORDER BY submit_time, key_id, key_task LIMIT 20`)) {
+		var key [3]int64
+		for i, field := range strings.Fields(run) {
+			key[i], _ = strconv.ParseInt(field, 10, 64)
+		}
+		require.NoError(t, publisher.Measurement(&schemas.Measurement{
+			Submit: key[0], KeyId: uint64(key[1]), KeyTask: key[2], FetchedMs: 1, GpuUtilization: &schemas.Statistic{Mean: 0.25, Peak: 1},
+		}))
+	}
+	require.NoError(t, publisher.Reject(&schemas.Reject{Source: "jobs.txt", Line: 3, Reason: "no job id", Record: []byte("|ada")}))
+	require.NoError(t, publisher.Priority(&schemas.Priority{JobId: 1, At: siteEnd.Unix(), Total: 100}))
+	require.NoError(t, publisher.Scrape(&schemas.Scrape{AtMs: siteEnd.UnixMilli(), IntervalSeconds: 60}))
+	_, err := streams.SaveCheckpoint(t.Context(), "aspen", "example", []byte("kept"), 0)
+	require.NoError(t, err)
+	cli.Must("replay")
+}
+
+func TestRestoreGivesIdenticalViews(t *testing.T) {
+	old := testbed.NewCLI(t)
+	old.Must("import", "--cluster", "gone", oneRun(t, 1))
+	loadSite(t, 6000, old)
+	addEveryOtherEvent(t, old)
+	old.Must("forget", "--yes", "--cluster", "gone")
+	backup := backUp(t, old)
+	info, err := os.Stat(backup)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+	assertFails(t, old.Run("backup", backup), "exists already")
+	assertFails(t, old.Run("restore", backup), "is not empty")
+
+	restored := testbed.NewCLI(t)
+	restored.Must("status") // which binds the new database to empty streams
+	restored.Must("restore", backup)
+	assertSameViews(t, contents(old), restored)
+
+	restored.Must("import", "--cluster", "gone", oneRun(t, 2))
+	assert.Equal(t, "2", value(restored, "SELECT job_id FROM jobs WHERE cluster = 'gone'"), "sequences go on past the cut-off")
+
+	// The old database may hold more than the backup, so it is never mixed with it.
+	newNATS := with(old, natsAt(testbed.NATS(t)), clickHouseAt(startEngine(t, old.DataDir, nil).URL))
+	assertFails(t, newNATS.Run("restore", backup), "database sluice is not empty")
+	with(newNATS, clickHouseAt(testbed.ClickHouse(t))).Must("restore", backup)
+	assertFails(t, newNATS.Run("replay"), "filled from other streams")
+}
+
+func TestNoCheckpointIsAheadOfABackupUnderLoad(t *testing.T) {
+	cli := testbed.NewCLI(t)
+	cli.Must("import", "--cluster", "busy", oneRun(t, 1))
+	streams := streamsOf(t, cli)
+	var revision uint64
+	step := func(ctx context.Context) (err error) {
+		if err = streams.Publisher(ctx, "busy").Scrape(&schemas.Scrape{AtMs: siteEnd.UnixMilli()}); err == nil {
+			revision, err = streams.SaveCheckpoint(ctx, "busy", "count", strconv.AppendUint(nil, revision+2, 10), revision)
+		}
+		return err
+	}
+	require.NoError(t, step(t.Context()))
+	ctx, stop := context.WithCancel(t.Context())
+	var load errgroup.Group
+	load.Go(func() (err error) {
+		for err == nil && ctx.Err() == nil {
+			err = step(t.Context())
+		}
+		return err
+	})
+	for range 3 {
+		address := testbed.NATS(t)
+		with(cli, natsAt(address)).Must("restore", backUp(t, cli))
+		restored, err := stream.Connect(stream.Config{URL: address})
+		require.NoError(t, err)
+		defer restored.Close()
+		checkpoint, _, err := restored.Checkpoint(t.Context(), "busy", "count")
+		require.NoError(t, err)
+		vouched, err := strconv.ParseUint(string(checkpoint), 10, 64)
+		require.NoError(t, err)
+		stored, err := restored.LastSequence(t.Context(), stream.JobsStream)
+		require.NoError(t, err)
+		assert.LessOrEqual(t, vouched, stored)
+	}
+	stop()
+	require.NoError(t, load.Wait())
+}
+
+func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
+	cli := testbed.NewCLI(t)
+	cli.Must("import", "--cluster", "lab", oneRun(t, 1))
+	path := backUp(t, cli)
+	whole := readFile(t, path)
+	var newer bytes.Buffer
+	archive := zip.NewWriter(&newer)
+	manifest, err := archive.Create("sluice-backup.json")
+	require.NoError(t, err)
+	_, err = manifest.Write([]byte(`{"streams": "of another shape", "format": 2}`))
+	require.NoError(t, err)
+	require.NoError(t, archive.Close())
+
+	address := testbed.NATS(t)
+	empty := with(cli, natsAt(address))
+	for text, cause := range map[string]string{
+		newer.String():       "format version 2, and this sluice reads up to 1; upgrade sluice",
+		whole[:len(whole)/2]: "not a whole one",
+		"":                   "not a backup",
+		strings.Replace(whole, "S2sTwO", "S2sTwo", 1): "damaged in SLUICE_RATES",
+	} {
+		assertFails(t, empty.Run("restore", writeFile(t, t.TempDir(), "backup.zip", text)), cause)
+	}
+
+	// What an interrupted restore leaves is read by nothing, and the next one replaces it.
+	js := client(t, address)
+	_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{
+		Name: stream.JobsStream, Subjects: []string{"sluice.jobs.*"}, Metadata: map[string]string{"sluice.restoring": "1"},
+	})
+	require.NoError(t, err)
+	_, err = js.Publish(t.Context(), "sluice.jobs.lab", nil)
+	require.NoError(t, err)
+	assertFails(t, empty.Run("import", "--cluster", "lab", oneRun(t, 2)), "incompatible data")
+	assert.Contains(t, empty.Must("restore", path), "Restored 1 messages of jobs and 0 of rates")
+}
+
+// Every later sluice must read this file. Until the format is released, this writes it anew:
+//
+//	go test ./ops/deploy -run TestVersion1Backup -update
+func TestVersion1Backup(t *testing.T) {
+	backup, figures := fixture.Testdata(t, "backup-v1.zip"), fixture.Testdata(t, "backup-v1.csv")
+	const query = `SELECT cluster, count() AS runs, uniqExact(user) AS users, round(sum(gpu_hours), 3) AS gpu_hours,
+		round(sum(rgu_hours), 3) AS rgu_hours, round(sum(billed_rgu_hours), 3) AS billed_rgu_hours,
+		(SELECT count() FROM measurements FINAL) AS measured, (SELECT count() FROM rejects) AS rejects, (SELECT count() FROM people) AS people
+		FROM jobs GROUP BY cluster ORDER BY cluster SETTINGS prefer_column_name_to_alias = 1`
+	if *update {
+		cli := testbed.NewCLI(t)
+		loadSite(t, 400, cli)
+		addEveryOtherEvent(t, cli)
+		require.NoError(t, os.WriteFile(backup, []byte(readFile(t, backUp(t, cli))), 0o644))
+		require.NoError(t, os.WriteFile(figures, []byte(cli.Must("sql", "-o", "csv", query)), 0o644))
+	}
+	cli := smallSite(t)
+	assert.Equal(t, readFile(t, figures), cli.Must("sql", "-o", "csv", query))
+	checkpoint, _, err := streamsOf(t, cli).Checkpoint(t.Context(), "aspen", "example")
+	require.NoError(t, err)
+	assert.Equal(t, "kept", string(checkpoint))
+}

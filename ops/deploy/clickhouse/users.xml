@@ -1,0 +1,33 @@
+<!-- Copy to /etc/clickhouse-server/users.d/sluice.xml. The passwords come from the server's environment. -->
+<clickhouse>
+    <profiles>
+        <!-- Grafana sets a time limit on its queries, which 1 would refuse. -->
+        <sluice_reader><readonly>2</readonly></sluice_reader>
+    </profiles>
+    <users>
+        <!-- Workers, and commands that load data. It creates and migrates the database. -->
+        <sluice_writer>
+            <password from_env="CLICKHOUSE_WRITER_PASSWORD"/>
+            <networks><ip>::/0</ip></networks>
+            <profile>default</profile>
+            <grants>
+                <query>GRANT SELECT, INSERT, ALTER DELETE, TRUNCATE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW ON sluice.*</query>
+                <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
+                <!-- The rest is for replicas and shards. -->
+                <query>GRANT TABLE ENGINE ON ReplicatedReplacingMergeTree</query>
+                <query>GRANT TABLE ENGINE ON Distributed</query>
+                <query>GRANT SELECT ON system.clusters</query>
+            </grants>
+        </sluice_writer>
+        <!-- The dashboard, reports, Grafana and analysts. It sees every user's jobs. -->
+        <sluice_reader>
+            <password from_env="CLICKHOUSE_READER_PASSWORD"/>
+            <networks><ip>::/0</ip></networks>
+            <profile>sluice_reader</profile>
+            <grants>
+                <query>GRANT SELECT ON sluice.*</query>
+                <query>GRANT SELECT ON system.clusters</query>
+            </grants>
+        </sluice_reader>
+    </users>
+</clickhouse>

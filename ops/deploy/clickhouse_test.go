@@ -1,0 +1,143 @@
+package deploy_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/embedded"
+	"github.com/sluice-hpc/sluice/ops/testbed"
+	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+)
+
+const period = " --from 2025-02-01 --to 2025-06-01"
+
+// reports are commands whose answers depend only on the ledger.
+var reports = []string{
+	"usage --by cluster,gpu_model --every month" + period,
+	"usage --by supervisor,person --with waste,overbilling,requested,means" + period,
+	"jobs --cluster aspen" + period,
+	"rates list --all",
+	"rgus",
+	"allocations --at 2025-05-01",
+	"fairshare --cluster aspen --at 2025-05-01",
+	"limits" + period,
+	"waits" + period,
+	"arrays" + period,
+	"groups" + period,
+	"utilization" + period,
+	"queue" + period,
+}
+
+func answers(cli *testbed.CLI) map[string]string {
+	all := map[string]string{}
+	for _, report := range reports {
+		all[report] = sorted(cli.Must(append(strings.Fields(report), "-o", "csv")...))
+	}
+	return all
+}
+
+func assertSameAnswers(t *testing.T, want map[string]string, cli *testbed.CLI) {
+	t.Helper()
+	for report, got := range answers(cli) {
+		assert.Equal(t, want[report], got, report)
+	}
+}
+
+// shippedUsers gives an engine the users of this folder. It inherits no environment, so their passwords are written in.
+func shippedUsers(t *testing.T) map[string]string {
+	passwords := strings.NewReplacer(` from_env="CLICKHOUSE_WRITER_PASSWORD"/>`, ">s3cretW</password>",
+		` from_env="CLICKHOUSE_READER_PASSWORD"/>`, ">s3cretR</password>")
+	return map[string]string{"users.d/sluice.xml": passwords.Replace(readFile(t, filepath.Join(fixture.Root(t), "ops/deploy/clickhouse/users.xml")))}
+}
+
+func TestWriterAndReaderOverBothProtocols(t *testing.T) {
+	single := smallSite(t)
+	backup, want := backUp(t, single), answers(single)
+	for protocol, address := range map[string]func(*embedded.Server) string{
+		"native": func(s *embedded.Server) string { return s.URL },
+		"http":   func(s *embedded.Server) string { return s.HTTPURL },
+	} {
+		t.Run(protocol, func(t *testing.T) {
+			engine := startEngine(t, t.TempDir(), shippedUsers(t))
+			writer := with(single, natsAt(testbed.NATS(t)), clickHouseAt(as(t, address(engine), "sluice_writer", "s3cretW")))
+			reader := with(writer, clickHouseAt(as(t, address(engine), "sluice_reader", "s3cretR")))
+			writer.Must("restore", backup)
+			writer.Must("import", "--cluster", "gone", oneRun(t, 1))
+			writer.Must("forget", "--yes", "--cluster", "gone")
+			writer.Must("sql", "CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(1) AS format, toUInt64(0) AS views")
+			writer.Must("replay") // which now replaces every view, as after an upgrade
+			assertSameAnswers(t, want, reader)
+			reader.Must("status")
+			assert.NotContains(t, reader.Run("check").Stderr, "privileges")
+			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrapes (cluster) SELECT 'x'", "DROP VIEW jobs"} {
+				assertFails(t, reader.Run("sql", statement), "Not enough privileges")
+			}
+			assertFails(t, writer.Run("sql", "CREATE DATABASE other"), "Not enough privileges")
+		})
+	}
+}
+
+func TestShardsAnswerAsOneEngine(t *testing.T) {
+	// An engine keeps its ports, so a first start tells them to the second.
+	dirs := []string{t.TempDir(), t.TempDir()}
+	var hosts, shards []string
+	for _, dir := range dirs {
+		engine := startEngine(t, dir, nil)
+		address := parse(t, engine.URL)
+		hosts = append(hosts, address.Host)
+		shards = append(shards, fmt.Sprintf("<shard><replica><host>127.0.0.1</host><port>%s</port>"+
+			"<user>sluice_writer</user><password>s3cretW</password></replica></shard>", address.Port()))
+		require.NoError(t, engine.Close())
+	}
+	start := func(shards string) (engines []*embedded.Server) {
+		files := shippedUsers(t)
+		files["config.d/pair.xml"] = "<clickhouse><remote_servers><pair>" + shards + "</pair></remote_servers></clickhouse>"
+		for i, dir := range dirs {
+			engines = append(engines, startEngine(t, dir, files))
+			require.Equal(t, hosts[i], parse(t, engines[i].URL).Host)
+		}
+		return engines
+	}
+	engines := start(shards[0] + shards[1])
+	at := func(hosts ...string) string {
+		return clickHouseAt("clickhouse://sluice_writer:s3cretW@" + strings.Join(hosts, ",") + "/sluice")
+	}
+
+	single := testbed.NewCLI(t)
+	unaware := with(single, natsAt(natsOf(t, single)), at(hosts...))
+	assertFails(t, unaware.Run("replay"), "set SLUICE_CLICKHOUSE_CLUSTER")
+	sharded := with(unaware, "SLUICE_CLICKHOUSE_CLUSTER=pair")
+	single.Must("import", "--cluster", "gone", oneRun(t, 1))
+	loadSite(t, 3000, sharded)
+	single.Must("replay")
+	addEveryOtherEvent(t, single)
+	// Every run of aspen gets another version, and a cluster goes.
+	sharded.Must("rates", "add", "--cluster", "aspen", "--since", "2025-02-02", writeFile(t, t.TempDir(), "weights.csv", "gpu_type,billing\nv100,1234\n"))
+	sharded.Must("forget", "--yes", "--cluster", "gone")
+	single.Must("replay")
+
+	assert.Equal(t, "2", value(sharded, "SELECT uniqExact(_shard_num) FROM runs"))
+	assert.Equal(t, "1", value(sharded, "SELECT max(n) FROM (SELECT uniqExact(_shard_num) AS n FROM runs GROUP BY cluster, submit_time, key_id, key_task, attempt)"))
+	second := with(sharded, at(hosts[1], hosts[0]))
+	assert.Equal(t, value(sharded, "SELECT id FROM ledger_identity"), value(second, "SELECT id FROM ledger_identity"))
+	assertSameViews(t, contents(single), sharded)
+	want := answers(single)
+	assertSameAnswers(t, want, sharded)
+	assertSameAnswers(t, want, second)
+	faults := func(cli *testbed.CLI) string { // less their sizes, which grow with the clock
+		return sorted(fraction.ReplaceAllString(cli.Run("check", "-o", "csv").Stdout, ""))
+	}
+	assert.Contains(t, faults(sharded), "fault,rejects,aspen")
+	assert.Equal(t, faults(single), faults(sharded))
+
+	for _, engine := range engines {
+		require.NoError(t, engine.Close())
+	}
+	start(shards[0] + strings.Replace(shards[1], "<shard>", "<shard><weight>2</weight>", 1))
+	assertFails(t, sharded.Run("replay"), "it now has [(1,1),(2,2)]")
+}
