@@ -61,7 +61,8 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 	w.script.Load = append([][]string{{"apply", w.text("site.yaml", settings)}}, w.script.Load...)
 	w.load("people", "load", w.text("people.csv", simulate.People(clusters...)))
 	w.load("awards", "load", w.text("awards.csv", simulate.Awards(clusters...)))
-	w.script.Report = []string{"usage", "--from", from.Format(time.DateOnly), "--to", to.Format(time.RFC3339), "--by", "cluster,gpu_model"}
+	w.script.Report = []string{"usage", "--from", from.Format(time.DateOnly), "--to", to.Format(time.RFC3339), "--by", "cluster",
+		"--fields", "jobs,cpu_hours,gpu_hours,rgu_hours"}
 	return &w.script, errors.Join(err, w.err)
 }
 
