@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -47,8 +48,8 @@ func (j *Job) Key() RunKey {
 	return key
 }
 
-// The range of times that the ledger takes. It bounds the number of monthly
-// partitions that wrong dates can create.
+// Times in the ledger are below LatestTime. No scheduler's history starts before
+// EarliestTime, so a time below it, beside later ones, is a field that was never set.
 const (
 	EarliestTime = 631152000  // 1990-01-01
 	LatestTime   = 4102444800 // 2100-01-01
@@ -93,8 +94,9 @@ func (b *Batch) Validate() error {
 }
 
 func checkTimes(times ...int64) error {
+	latest := slices.Max(times)
 	for _, t := range times {
-		if t != 0 && (t < EarliestTime || t >= LatestTime) {
+		if t < 0 || t >= LatestTime || t != 0 && t < EarliestTime && latest >= EarliestTime {
 			return fmt.Errorf("time %s is not between 1990 and 2100", time.Unix(t, 0).UTC().Format(time.RFC3339))
 		}
 	}

@@ -23,7 +23,7 @@ var insertSettings = clickhouse.Settings{
 	"async_insert": 0, "wait_for_async_insert": 1, "distributed_foreground_insert": 1,
 	// Rows are idempotent, and a block that is written again after `forget` must land.
 	"insert_deduplicate": 0, "deduplicate_insert": "disable",
-	// Valid jobs span at most 110 years of months.
+	// Valid jobs span at most 130 years of months.
 	"max_partitions_per_insert_block": 0,
 	// The server builds dictionaries several times faster than the driver does.
 	"low_cardinality_allow_in_native_format": 0,
