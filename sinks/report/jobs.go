@@ -86,7 +86,11 @@ func (q *request) jobSelection(columns, where []string) selection {
 // jobColumn returns the SQL of a column.
 func (q *request) jobColumn(name string) string {
 	if m, found := findMeasure(name); found {
-		return m.rate + " * " + q.jobColumn("elapsed") + " / 3600"
+		hours := m.rate + " * " + q.jobColumn("elapsed") + " / 3600"
+		if m.measured && m.leftOut != nil {
+			return "if(g.used_share IS NULL AND r.rgu > 0, NULL, " + hours + ")"
+		}
+		return hours
 	}
 	switch {
 	case q.on("clip") && (name == "elapsed" || name == "start_time" || name == "end_time"):

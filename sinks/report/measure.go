@@ -27,6 +27,7 @@ var (
 	lacksGPUs   = []string{uncountedJobs}
 	lacksRGU    = []string{"unknown_gpu_hours", uncountedJobs}
 	lacksBilled = []string{"unknown_billed_gpu_hours", uncountedJobs}
+	lacksBill   = []string{"unbilled_gpu_hours", uncountedJobs}
 	lacksUse    = []string{"unmeasured_rgu_hours", "unknown_gpu_hours", uncountedJobs}
 )
 
@@ -37,9 +38,10 @@ var measures = []measure{
 	{name: "billed_rgu_hours", rate: "r.billed_rgu", leftOut: lacksBilled},
 	{name: "unknown_gpu_hours", rate: "r.unknown_gpus"},
 	{name: "unknown_billed_gpu_hours", rate: "r.unknown_billed_gpus"},
-	{name: "billed_gpu_hours", rate: "r.billed_gpus", leftOut: lacksBilled},
+	{name: "billed_gpu_hours", rate: "r.billed_gpus", leftOut: lacksBill},
+	{name: "unbilled_gpu_hours", rate: "r.unbilled_gpus"},
 	{name: "billing_hours", rate: "r.billing"},
-	{name: "overbilled_gpu_hours", rate: "r.overbilled_gpus", leftOut: lacksBilled},
+	{name: "overbilled_gpu_hours", rate: "r.overbilled_gpus", leftOut: lacksBill},
 	{name: "overbilled_rgu_hours", rate: "r.overbilled_rgu", leftOut: lacksBilled},
 	{name: "requested_cpu_hours", rate: "r.requested_cpus"},
 	{name: "requested_gpu_hours", rate: "r.requested_gpus"},

@@ -38,9 +38,10 @@ SELECT
     if(r.start_time != 0, least(greatest(r.eligible_time, r.submit_time), r.start_time),
         if(r.eligible_time = 0 AND r.format NOT IN ({{format "GRIDENGINE"}}, {{format "OAR"}}), r.until,
             least(greatest(r.eligible_time, r.submit_time), r.until))) AS queued_time,
-    -- The GPUs that totals of RGUs, and of billed RGUs, leave out.
+    -- The GPUs that totals of RGUs, of billed RGUs and of billed GPUs leave out.
     ifNull(r.gpus, 0) * isNull(r.rgu) AS unknown_gpus,
     ifNull(r.gpus, 0) * isNull(r.billed_rgu) AS unknown_billed_gpus,
+    ifNull(r.gpus, 0) * isNull(r.billed_gpus) AS unbilled_gpus,
     -- A truncated billing can fall just short of the GPUs, which is no discount. Adding 0 turns -0 into 0.
     (r.billed_gpus - r.gpus) * (r.billed_gpus - r.gpus > 1e-9) + 0 AS overbilled_gpus,
     (r.billed_rgu - r.rgu) * (r.billed_rgu - r.rgu > 1e-9) + 0 AS overbilled_rgu,

@@ -1,10 +1,10 @@
 {{- /* Periods have numbers that rise by one. An hour always lasts 3,600 s. Any other `every` gives one period. */ -}}
 {{define "hour_shift"}}positiveModulo(timeZoneOffset(toDateTime({{zonedFrom}}, {timezone:String})), 3600){{end -}}
 {{define "period_number" -}}
-toInt32(if({every:String} = 'hour', intDiv(toUInt32({{.}}) + {{template "hour_shift"}}, 3600),
+toInt32(if({every:String} = 'hour', toInt32(intDiv(toUInt32({{.}}) + {{template "hour_shift"}}, 3600)),
         if({every:String} = 'day', toRelativeDayNum({{.}}, {timezone:String}),
-        if({every:String} = 'week', intDiv(toRelativeDayNum({{.}}, {timezone:String}) + 3, 7),
-        if({every:String} = 'month', toRelativeMonthNum({{.}}, {timezone:String}) - 1,
+        if({every:String} = 'week', toInt32(intDiv(toRelativeDayNum({{.}}, {timezone:String}) + 3, 7)),
+        if({every:String} = 'month', toInt32(toRelativeMonthNum({{.}}, {timezone:String})) - 1,
         if({every:String} = 'year', toYear({{.}}, {timezone:String}), 0))))))
 {{- end -}}
 {{define "period_start" -}}
@@ -53,7 +53,7 @@ FROM (
     WITH least(bitOr(head, 15) + 1, tail) AS low_cut, greatest(bitAnd(tail, -16), low_cut) AS high_cut
     SELECT
         *,
-        arrayJoin(range(toUInt8(least(tail - head + 1, if(low_cut = tail, 3, 5))))) AS piece,
+        arrayJoin(range(toUInt8(if(low_cut = tail, least(tail - head + 1, 3), 5)))) AS piece,
         toInt32(multiIf(piece = 0, head, piece = 1, tail, piece = 2, head + 1, piece = 3, high_cut, low_cut)) AS first_period,
         toInt32(multiIf(piece = 0, head + 1, piece = 1, tail + 1, piece = 2, low_cut, piece = 3, tail, high_cut)) AS end_period
     FROM (
@@ -127,6 +127,7 @@ SELECT {{template "job_columns"}},
     r.seconds AS clipped_elapsed,
     r.unknown_gpus AS unknown_gpus,
     r.unknown_billed_gpus AS unknown_billed_gpus,
+    r.unbilled_gpus AS unbilled_gpus,
     r.member_time AS member_time,
     r.key_id AS key_id,
     r.key_task AS key_task,

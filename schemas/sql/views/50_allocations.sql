@@ -35,6 +35,7 @@ WITH
             sum(ifNull(r.billed_rgu, 0) * r.seconds) AS billed_rgu,
             sum(r.unknown_gpus * r.seconds) AS unknown,
             sum(r.unknown_billed_gpus * r.seconds) AS unknown_billed,
+            sum(r.unbilled_gpus * r.seconds) AS unbilled,
             sum(isNull(r.gpus) * r.seconds) AS uncounted
         FROM run_pieces({{byPeriod}}) AS r
         WHERE r.account IN (SELECT arrayJoin(accounts) FROM awards WHERE end > {{zonedFrom}})
@@ -50,7 +51,7 @@ SELECT
     any(p.until) AS period_end,
     sum(part * multiIf(a.resource = 'cpu', s.cpu, a.resource = 'gpu', if(billed, s.billed_gpu, s.gpu), billed, s.billed_rgu, s.rgu))
         / (365 * 86400) AS used_years,
-    sum(part * multiIf(a.resource = 'cpu', 0, billed, s.unknown_billed, a.resource = 'rgu', s.unknown, 0)) / 3600 AS unknown_gpu_hours,
+    sum(part * multiIf(a.resource = 'cpu', 0, a.resource = 'gpu', billed * s.unbilled, billed, s.unknown_billed, s.unknown)) / 3600 AS unknown_gpu_hours,
     sum(part * s.uncounted) / 3600 AS uncounted_job_hours
 FROM (SELECT *, arrayJoin(range(first_period, end_period)) AS period_number FROM sums) AS s
 JOIN periods({{byPeriod}}) AS p ON p.period_number = s.period_number
