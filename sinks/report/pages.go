@@ -32,3 +32,26 @@ var Rejects = &Report{
 			" ORDER BY received DESC, cluster, source, line" + q.limit()
 	},
 }
+
+// Awards lists the awards as they were loaded, with the accounts that each covers.
+var Awards = &Report{
+	Name: "awards", Summary: "The awards, and the accounts that each covers", Audience: Administrators, Parameters: []Parameter{timezoneParameter},
+	build: func(_ context.Context, q *request) string {
+		return q.listing(q.shown("award", "cluster", "start", "end", "resource", "measure", "kind", "awarded_years", "accounts"), "FROM awards AS r", awardKeys...)
+	},
+}
+
+// Holdings says which of the optional data a ledger has, so that a page need not run a report to find none.
+type Holdings struct {
+	Measurements bool `ch:"measurements"`
+	// Contributors are the groups that brought cores.
+	Contributors []string `ch:"contributors"`
+}
+
+// Holdings asks what the ledger has.
+func (r *Reader) Holdings(ctx context.Context) (Holdings, error) {
+	var holdings Holdings
+	err := r.conn.QueryRow(ctx, "SELECT toBool(ifNull((SELECT count() FROM measurements), 0)) AS measurements, "+
+		"groupUniqArray(`group`) AS contributors FROM contributions").ScanStruct(&holdings)
+	return holdings, err
+}

@@ -40,7 +40,7 @@ type endpoint struct {
 
 func (s *Server) endpoints() []endpoint {
 	var endpoints []endpoint
-	for _, r := range append(report.Reports(), report.Periods, report.Weights, report.Rejects) {
+	for _, r := range append(report.Reports(), report.Periods, report.Weights, report.Awards, report.Rejects) {
 		endpoints = append(endpoints, endpoint{Report: r})
 	}
 	return append(endpoints, statusEndpoint, checkEndpoint)

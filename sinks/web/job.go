@@ -145,8 +145,26 @@ func showArray(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.panel("Tasks", wide, func(p *view.Panel) error {
-		columns := []string{"job_id", "name", "user", "state", "exit_code", "start_time", "elapsed", "gpus", "gpu_model", "rgu_hours", "notes"}
+	arrays, err := v.read(endpoint{Report: report.Arrays}, values)
+	if err != nil || len(arrays.Rows) == 0 {
+		return cmp.Or(err, error(errNoJob))
+	}
+	v.page.Lead = arrays.Rows[len(arrays.Rows)-1]["name"].Text
+	tasks := address("jobs", only(v.query, "cluster", "array", "timezone"))
+	v.page.Figures = []view.Figure{{Label: "Tasks", Value: view.Number(arrays.Sum("tasks")), Note: view.Number(arrays.Sum("runs")) + " runs", Link: tasks}}
+	for _, column := range []string{"rgu_hours", "lost_rgu_hours", "redone_rgu_hours", "cpu_hours", "unknown_gpu_hours", "uncounted_jobs"} {
+		if slices.Contains(arrays.Shown(), column) {
+			v.page.Figures = append(v.page.Figures, view.Figure{Label: view.Title(column), Value: view.Number(arrays.Sum(column)), Link: tasks})
+		}
+	}
+	v.panel("Tasks by state", wide, func(p *view.Panel) error {
+		arrays.credit(p)
+		columns := []string{"user", "account", "submit_time", "end_time", "completed", "failed", "timed_out", "cancelled", "running", "pending"}
+		p.Table = view.Tabulate(arrays.Data, columns, v.linkJob)
+		return nil
+	})
+	v.panel("Runs", wide, func(p *view.Panel) error {
+		columns := []string{"job_id", "name", "user", "state", "exit_code", "start_time", "elapsed", "cpus", "gpus", "gpu_model", "rgu_hours", "notes"}
 		return v.pagedJobs(p, with(values, "after", v.query.Get("after")), columns, "task_id")
 	})
 	return nil

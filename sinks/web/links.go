@@ -28,10 +28,11 @@ var gapNotes = map[string]string{
 
 // figureLink leads to the runs behind a column of usage, the largest first.
 func (v *visit) figureLink(column string, pairs ...string) string {
+	sort := ""
 	if strings.HasSuffix(column, "_hours") {
-		pairs = append(pairs, "sort", "-"+column)
+		sort = "-" + column
 	}
-	return v.jobsLink(append(pairs, "note", gapNotes[column])...)
+	return v.jobsLink(append(pairs, "sort", sort, "note", gapNotes[column])...)
 }
 
 // nameLink leads to the page of an account, a user and so on, or else to the runs of a value.

@@ -72,7 +72,7 @@ func (v *visit) top(b breakdowns, title, dimension string) {
 func (v *visit) states(b breakdowns) {
 	v.panel("Jobs by state", half, func(p *view.Panel) error {
 		a, err := b.by(v, "state")
-		largestFirst(a.Rows, "jobs")
+		a.LargestFirst("jobs")
 		v.ranking(p, a, "jobs")
 		return err
 	})

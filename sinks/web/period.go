@@ -43,6 +43,14 @@ type period struct {
 
 func (p period) hours() float64 { return p.to.Sub(p.from).Hours() }
 
+// step returns the first of the steps, from one on, that gives at most so many periods.
+func (p period) step(from, most int) int {
+	for from < len(steps)-1 && int(p.to.Sub(p.from)/steps[from].about) > most {
+		from++
+	}
+	return from
+}
+
 // unit is what a page's figures count.
 type unit struct {
 	// hours is its column in usage. held is what one hour of it holds.
@@ -95,12 +103,9 @@ func (v *visit) settle() error {
 
 func (v *visit) chooseStep() {
 	asked := slices.IndexFunc(steps, func(s step) bool { return strings.EqualFold(s.every, v.query.Get("every")) })
-	i, most := 0, time.Duration(usualBars)
+	i := v.period.step(0, usualBars)
 	if asked >= 0 {
-		i, most = asked, mostBars
-	}
-	for i < len(steps)-1 && v.period.to.Sub(v.period.from)/steps[i].about > most {
-		i++
+		i = v.period.step(asked, mostBars)
 	}
 	if v.period.every = steps[i].every; asked >= 0 && i != asked {
 		v.page.Notices = append(v.page.Notices, fmt.Sprintf("A chart has no room for each %s of this period, so it goes by %s.", steps[asked].every, steps[i].every))

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -44,6 +45,7 @@ func routes() []route {
 		{"jobs", "Jobs", names(report.Jobs.Parameters, "measure"), showJobs},
 		{"job", "Jobs", []string{"cluster", "job", "timezone"}, showJob},
 		{"array", "Jobs", []string{"cluster", "array", "timezone", "sort", "after"}, showArray},
+		{"awards", "Awards", append([]string{"sort"}, carried...), showAwards},
 		{"rates", "Rates", append([]string{"cluster"}, carried...), showRates},
 		{"health", "Health", carried, showHealth},
 	}
@@ -60,7 +62,7 @@ var menu = []struct {
 	administrators bool
 }{
 	{"Overview", "", false}, {"Accounts", "accounts", false}, {"Users", "users", false}, {"Clusters", "clusters", false},
-	{"Jobs", "jobs", false}, {"Rates", "rates", false}, {"Health", "health", true},
+	{"Jobs", "jobs", false}, {"Awards", "awards", true}, {"Rates", "rates", false}, {"Health", "health", true},
 }
 
 func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handler {
@@ -74,6 +76,7 @@ func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handle
 		ctx, cancel := context.WithTimeout(r.Context(), requestTime)
 		defer cancel()
 		v := &visit{Dashboard: s.Dashboard, ctx: ctx, viewer: viewerOf(r), route: route, query: query, filters: url.Values{}}
+		v.holdings = sync.OnceValues(func() (report.Holdings, error) { return v.Reader.Holdings(ctx) })
 		v.frame(s.Access.hasSession(r))
 		if err == nil {
 			err = v.checkParameters()

@@ -70,16 +70,27 @@ func (s subject) showOne(v *visit) error {
 	v.overTime(b, "gpu_model")
 	switch s.dimension {
 	case "cluster":
+		v.panel("In use against capacity", half, v.capacity)
+		v.panel("In use and queued", wide, v.load)
+		v.panel("Waits", wide, v.waits)
+		v.panel("Limits", wide, v.limits)
 		v.top(b, "Top accounts", "account")
 		v.top(b, "Top users", "user")
 	case "user", "person":
-		v.overTime(b, "cluster")
+		v.panel("In use and queued", half, v.load)
+		v.panel("Used against wasted", half, v.waste)
+		v.fairShare(b, true)
 		v.top(b, "Accounts", "account")
+		v.states(b)
 	default:
-		v.overTime(b, "cluster")
+		v.panel("In use and queued", half, v.load)
+		v.shareOf(s.dimension)
+		v.burnDown(b)
+		v.fairShare(b, false)
 		v.top(b, "Members", "user")
+		v.panel("Used against wasted", half, v.waste)
+		v.awards(b)
 	}
-	v.states(b)
 	v.latestJobs()
 	return nil
 }

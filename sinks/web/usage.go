@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -43,6 +42,10 @@ func (v *visit) plot(p *view.Panel, a answer, unit string, fill func(view.Timeli
 	}
 	timeline.NoteGaps(c, a.Data)
 	fill(timeline, &c)
+	if len(known(slices.Concat(c.Bars, c.Lines, c.Levels)...)) == 0 {
+		p.Empty = "Jobs ran in this period, but nothing is known to count here. Another unit may show them."
+		return nil
+	}
 	p.Chart, err = c.HTML()
 	return err
 }
@@ -66,11 +69,6 @@ func (v *visit) ranking(p *view.Panel, a answer, gauged string) []string {
 	p.Table = view.Tabulate(a.Data, columns, v.linkUsage)
 	view.Gauge(p.Table, a.Data, columns, gauged, a.Largest(gauged))
 	return columns
-}
-
-// largestFirst sorts rows by a column.
-func largestFirst(rows []view.Row, column string) {
-	slices.SortStableFunc(rows, func(a, b view.Row) int { return cmp.Compare(b.Number(column), a.Number(column)) })
 }
 
 // inSentence spells a column's name for the middle of a sentence.

@@ -26,6 +26,7 @@ type visit struct {
 	query, filters url.Values
 	period         period
 	unit           unit
+	holdings       func() (report.Holdings, error)
 
 	page    page
 	parts   []*part

@@ -1,8 +1,11 @@
 package view
 
 import (
+	"cmp"
+	"encoding/json"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
@@ -96,9 +99,41 @@ func (d Data) Largest(column string) (largest float64) {
 	return largest
 }
 
-// Shown returns the columns less the period, and less the gaps that leave nothing out.
-func (d Data) Shown() []string {
-	return slices.DeleteFunc(slices.Clone(d.Columns), func(column string) bool {
-		return column == "period" || slices.ContainsFunc(Gaps, func(g Gap) bool { return g.Column == column }) && d.Sum(column) == 0
-	})
+// LargestFirst sorts the rows by a column, with unknowns last.
+func (d Data) LargestFirst(column string) {
+	slices.SortStableFunc(d.Rows, func(a, b Row) int { return cmp.Compare(b.Number(column), a.Number(column)) })
+}
+
+// Shown returns the given columns, or else all, less the period and less those
+// that would say that nothing is left out.
+func (d Data) Shown(columns ...string) []string {
+	if columns == nil {
+		columns = d.Columns
+	}
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return column == "period" || isGap(column) && d.Sum(column) == 0 })
+}
+
+// Split groups the rows by some columns, in the order in which each group first appears.
+func (d Data) Split(columns ...string) []Data {
+	var groups []Data
+	places := map[string]int{}
+	for _, row := range d.Rows {
+		key := ""
+		for _, column := range columns {
+			key += strconv.Quote(row[column].Text) + strconv.Itoa(int(row[column].Kind))
+		}
+		if _, seen := places[key]; !seen {
+			places[key], groups = len(groups), append(groups, Data{Columns: d.Columns})
+		}
+		groups[places[key]].Rows = append(groups[places[key]].Rows, row)
+	}
+	return groups
+}
+
+// List returns a column's list of texts, or nil if it is none.
+func (r Row) List(column string) (list []string) {
+	if json.Unmarshal([]byte(r[column].Text), &list) != nil {
+		return nil
+	}
+	return list
 }

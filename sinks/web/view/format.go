@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -55,9 +54,9 @@ func Duration(d time.Duration) string {
 	case s < 3600:
 		return fmt.Sprintf("%d min", s/60)
 	case s < 48*3600:
-		return fmt.Sprintf("%d h %02d", s/3600, s%3600/60)
+		return strings.TrimSuffix(fmt.Sprintf("%d h %d min", s/3600, s%3600/60), " 0 min")
 	}
-	return fmt.Sprintf("%d d %d h", s/86400, s%86400/3600)
+	return strings.TrimSuffix(fmt.Sprintf("%d d %d h", s/86400, s%86400/3600), " 0 h")
 }
 
 // Instant spells a time in its own zone, as a date if it is midnight.
@@ -65,8 +64,9 @@ func Instant(t time.Time) string {
 	return strings.TrimSuffix(t.Format("2 Jan 2006 15:04"), " 00:00")
 }
 
-var titleWords = strings.NewReplacer("_hours", "-hours", "_", " ", "rgu", "RGU", "gpu", "GPU", "cpu", "CPU", "qos", "QOS", "tres", "TRES",
-	"job_id", "job", "_time", "", "mib", "MiB")
+var titleWords = strings.NewReplacer("_hours", "-hours", "_years", "", "_share", "", "seconds_", "time ", "_seconds", " time", "wait_p50", "median wait",
+	"wait_p90", "90% within", "wait_p99", "99% within", "wait_max", "longest", "_", " ", "rgu", "RGU", "gpu", "GPU", "cpu", "CPU", "qos", "QOS", "tres", "TRES",
+	"array_job_id", "array", "job_id", "job", "mem_mib", "memory (MiB)")
 
 // Title spells a column's name for a reader: gpu_hours is GPU-hours.
 func Title(column string) string {
@@ -77,8 +77,8 @@ func Title(column string) string {
 // Columns are shown by what their name says that they hold.
 var (
 	identifiers = []string{"job_id", "array_job_id", "task_id", "het_job_id", "resubmit_of", "line"}
-	durations   = []string{"elapsed", "wait", "time_limit", "suspended"}
-	shares      = []string{"gpu_utilization", "cpu_utilization", "sm_occupancy"}
+	durations   = []string{"elapsed", "wait", "time_limit", "suspended", "wait_p50", "wait_p90", "wait_p99", "wait_max", "seconds_at_cap"}
+	shares      = []string{"gpu_utilization", "cpu_utilization", "sm_occupancy", "pace"}
 	rates       = []string{"rgu", "billed_rgu", "billed_gpus", "billing", "weight"}
 	prose       = []string{"cause", "remedy", "reason", "record", "scrape_error", "command"}
 	// absent are the columns in which NULL means "none" rather than "unknown".
@@ -96,7 +96,7 @@ func Show(row Row, column string) Cell {
 	case report.KindNumber:
 		return showNumber(row, column)
 	case report.KindNull:
-		figure := strings.HasSuffix(column, "_hours") || strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
+		figure := strings.HasSuffix(column, "_hours") || strings.HasSuffix(column, "_years") || strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
 		if figure && !slices.Contains(absent, column) && !slices.Contains(shares, column) {
 			return Cell{Text: "unknown", Tone: Warn}
 		}
@@ -106,8 +106,7 @@ func Show(row Row, column string) Cell {
 			return Cell{Text: t.Format("2006-01-02 15:04"), Hint: cell.Text}
 		}
 	case report.KindJSON:
-		var list []string
-		if json.Unmarshal([]byte(cell.Text), &list) == nil {
+		if list := row.List(column); list != nil {
 			return Cell{Text: strings.Join(list, ", "), Hint: strings.Join(list, ", ")}
 		}
 		return Cell{Text: cmp.Or(map[string]string{"true": "yes", "false": "no"}[cell.Text], cell.Text)}
@@ -123,6 +122,11 @@ func Show(row Row, column string) Cell {
 	return shown
 }
 
+// isGap reports whether a column says what other columns leave out.
+func isGap(column string) bool {
+	return strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_")
+}
+
 func showNumber(row Row, column string) Cell {
 	x := row.Number(column)
 	shown := Cell{Text: Number(x), Hint: row[column].Text, Numeric: true}
@@ -135,7 +139,7 @@ func showNumber(row Row, column string) Cell {
 		shown.Text = Percent(x)
 	case slices.Contains(rates, column) && x >= 0.01:
 		shown.Text = english.Sprint(number.Decimal(x, number.MaxFractionDigits(3)))
-	case x > 0 && (strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_")):
+	case x > 0 && isGap(column):
 		shown.Tone = Warn
 	}
 	if x == 0 {

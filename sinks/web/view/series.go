@@ -24,6 +24,16 @@ var periodLayouts = map[string]struct{ label, tick string }{
 	"year":  {"2006", "2006"},
 }
 
+// TimelineOf has a period for each time in a column.
+func TimelineOf(data Data, column, every string) Timeline {
+	t := Timeline{Every: every}
+	for _, same := range data.Split(column) {
+		t.Periods.Rows = append(t.Periods.Rows, Row{"period": same.Rows[0][column]})
+	}
+	slices.SortFunc(t.Periods.Rows, func(a, b Row) int { return a.Time("period").Compare(b.Time("period")) })
+	return t
+}
+
 // Chart returns a chart of these periods, with no series yet.
 func (t Timeline) Chart(unit string) chart.Chart {
 	c := chart.Chart{Unit: unit, Format: Number}
@@ -57,10 +67,9 @@ func (t Timeline) Series(name string, data Data, column string) chart.Series {
 // the chart's colours, the smallest are summed into one.
 func (t Timeline) Stack(data Data, dimension, column string) []chart.Series {
 	parts, sizes := map[string]Data{}, map[string]float64{}
-	for _, row := range data.Rows {
-		if name, x := row.Filter(dimension), row.Number(column); x > 0 {
-			parts[name] = Data{Rows: append(parts[name].Rows, row)}
-			sizes[name] += x
+	for _, part := range data.Split(dimension) {
+		if name, size := part.Rows[0].Filter(dimension), part.Sum(column); size > 0 {
+			parts[name], sizes[name] = part, size
 		}
 	}
 	names := slices.SortedFunc(maps.Keys(parts), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
@@ -91,9 +100,16 @@ var Gaps = []Gap{
 	{"uncounted_jobs", "jobs with an unknown number of GPUs"},
 }
 
+// meanGaps are the same for the reports of what is in use.
+var meanGaps = []Gap{
+	{"mean_unknown_gpus", "GPUs of unknown RGU from any figure in RGUs"},
+	{"mean_uncounted_jobs", "running jobs with an unknown number of GPUs"},
+	{"uncounted_job_hours", "hours of jobs whose size is unknown"},
+}
+
 // NoteGaps marks the periods of a chart in which the data leave something out.
 func (t Timeline) NoteGaps(c chart.Chart, data Data) {
-	for _, gap := range Gaps {
+	for _, gap := range slices.Concat(Gaps, meanGaps) {
 		for i, x := range t.Series("", data, gap.Column).Values {
 			if note := &c.Periods[i].Note; x > 0 && *note == "" {
 				*note = "Leaves out " + Number(x) + " " + gap.Words

@@ -1,0 +1,116 @@
+package web_test
+
+import (
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/sinks/web"
+)
+
+func testCredentials(t *testing.T, s server) {
+	s.must(t, nil, "healthz")
+	s.must(t, nil, "readyz")
+	for name, who := range map[string]http.Header{
+		"nothing":                 nil,
+		"a wrong token":           bearer("wrong"),
+		"an empty token":          bearer(""),
+		"the proxy's secret":      bearer(proxySecret),
+		"a name with no secret":   {"X-Login": {"root"}},
+		"a name, a wrong secret":  {"X-Login": {"root"}, web.ProxySecretHeader: {token}},
+		"the secret with no name": {web.ProxySecretHeader: {proxySecret}},
+		"two names":               {web.ProxySecretHeader: {proxySecret}, "X-Login": {"root", "eve"}},
+	} {
+		for _, address := range []string{"", "jobs", "health", "metrics", "api/v1/jobs?output=csv", "api/v1/rgus", "api/v1/openapi.json", "nowhere", "sign-in"} {
+			answer := s.get(t, who, address)
+			assert.Equal(t, http.StatusUnauthorized, answer.status, "%s at /%s", name, address)
+			assert.NotContains(t, answer.body, "private")
+		}
+	}
+	policy := s.get(t, admin, "").header.Get("Content-Security-Policy")
+	assert.Contains(t, policy, "default-src 'none'")
+	assert.NotContains(t, policy, "unsafe")
+	assert.NotContains(t, s.log(), token)
+	assert.NotContains(t, s.log(), proxySecret)
+}
+
+func testSignIn(t *testing.T, s server) {
+	assert.Empty(t, s.get(t, nil, "sign-in?token=wrong").header.Get("Set-Cookie"))
+	for next, want := range map[string]string{"": "./", "./jobs?user=ada": "./jobs?user=ada", "//example.org": "./", ".//example.org": "./"} {
+		assert.Equal(t, want, s.get(t, nil, "sign-in?token="+token+"&next="+url.QueryEscape(next)).header.Get("Location"))
+	}
+	cookie, err := http.ParseSetCookie(s.get(t, nil, "sign-in?token="+token).header.Get("Set-Cookie"))
+	require.NoError(t, err)
+	assert.True(t, cookie.HttpOnly)
+	assert.NotContains(t, cookie.Value, token)
+	s.must(t, http.Header{"Cookie": {cookie.Name + "=" + cookie.Value}}, "health")
+	prolonged := http.Header{"Cookie": {cookie.Name + "=9" + cookie.Value}}
+	assert.Equal(t, http.StatusUnauthorized, s.get(t, prolonged, "").status)
+}
+
+var privateName = regexp.MustCompile(`(\w+)-private`)
+
+// owners returns the logins whose jobs' names are in a text.
+func owners(text string) (logins []string) {
+	for _, found := range privateName.FindAllStringSubmatch(text, -1) {
+		logins = append(logins, found[1])
+	}
+	slices.Sort(logins)
+	return slices.Compact(logins)
+}
+
+func testScope(t *testing.T, s server) {
+	for _, c := range []struct {
+		person, login string
+		sees          []string
+	}{
+		{"Ada", "ada", []string{"ada"}},
+		{"Eve", "eve", []string{"eve"}},
+		{"Grace", "grace", []string{"ada", "bob"}},
+		{"../Alan <b>", "alan", []string{"bob"}},
+		{"root", "nobody", nil}, // administrators go by their login
+		{"' OR 1=1 --", "ada", nil},
+		{"Olga", "ops", []string{"ada", "bob", "eve"}},
+	} {
+		who := viaProxy(c.person, c.login)
+		for _, address := range []string{"jobs?limit=500", "api/v1/jobs", "api/v1/jobs?output=csv"} {
+			assert.Equal(t, c.sees, owners(s.must(t, who, address)), "%s at %s", c.person, address)
+		}
+		total := s.api(t, who, "usage?by=user").Rows
+		assert.Len(t, slices.DeleteFunc(total, func(r row) bool { return string(r["user"]) == `"mal"` }), len(c.sees), c.person)
+	}
+
+	ada := viaProxy("Ada", "ada")
+	for _, address := range []string{"jobs?user=eve", "user?user=eve", "account?account=speech", "api/v1/jobs?job=3", "api/v1/jobs?supervisor=(unknown)&output=csv", "api/v1/arrays"} {
+		assert.Empty(t, owners(s.must(t, ada, address)), address)
+	}
+	others, missing := s.get(t, ada, "job?cluster=lab&job=3"), s.get(t, ada, "job?cluster=lab&job=9")
+	assert.Equal(t, http.StatusNotFound, others.status)
+	assert.Equal(t, strings.ReplaceAll(visible(missing.body), "9", "3"), visible(others.body), "another's job looks like none")
+	assert.Equal(t, http.StatusNotFound, s.get(t, ada, "array?cluster=lab&array=10").status)
+
+	reused := s.must(t, ada, "job?cluster=lab&job=7")
+	assert.Equal(t, []string{"ada"}, owners(reused))
+	assert.Equal(t, 1, strings.Count(reused, "Why these figures"))
+	assert.Equal(t, 2, strings.Count(s.must(t, admin, "job?cluster=lab&job=7"), "Why these figures"))
+
+	for _, address := range []string{"health", "awards", "metrics", "api/v1/rejects", "api/v1/status", "api/v1/check", "api/v1/people"} {
+		assert.Equal(t, http.StatusForbidden, s.get(t, ada, address).status, address)
+	}
+	other := regexp.MustCompile(`\b(eve|bob|Bob|mal)\b`)
+	crawl(t, s, ada, func(address, body string) { assert.Empty(t, other.FindString(body), address) })
+}
+
+func TestProxyMustBeWhollySetUp(t *testing.T) {
+	assert.NoError(t, web.Access{}.Check())
+	assert.NoError(t, web.Access{ProxySecret: "s", LoginHeader: "X-Login"}.Check())
+	assert.ErrorContains(t, web.Access{ProxySecret: "s"}.Check(), "SLUICE_HTTP_LOGIN_HEADER")
+	assert.ErrorContains(t, web.Access{LoginHeader: "X-Login"}.Check(), "SLUICE_HTTP_PROXY_SECRET")
+	assert.ErrorContains(t, web.Access{Token: "s", ProxySecret: "s", LoginHeader: "X-Login"}.Check(), "differ")
+}

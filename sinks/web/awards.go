@@ -1,0 +1,145 @@
+package web
+
+import (
+	"cmp"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/chart"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+func showAwards(v *visit) error {
+	if !v.viewer.Everything {
+		return report.ErrForbidden
+	}
+	v.page.Lead = "What is used and left of each award. A pace of 100% spends it exactly by its end."
+	v.panel("All awards", wide, func(p *view.Panel) error {
+		p.Empty = "There are no awards. sluice awards load reads them from a CSV file."
+		columns, err := v.awardTable(p, only(v.query, "timezone", "sort"))
+		v.sortable(p.Table, columns, v.query.Get("sort"))
+		return err
+	})
+	return nil
+}
+
+// awardTable fills a panel with allocations. Each leads to its accounts over its own period.
+func (v *visit) awardTable(p *view.Panel, values url.Values) (columns []string, err error) {
+	allocations, err := v.read(endpoint{Report: report.Allocations}, values)
+	if err != nil {
+		return nil, err
+	}
+	awards, err := v.read(endpoint{Report: report.Awards}, only(values, "timezone"))
+	view.AddAccounts(allocations.Data, awards.Data)
+	p.Sources = allocations.sources
+	p.Table, columns = view.Awards(allocations.Data, func(row view.Row, column string, cell *view.Cell) {
+		covered := with(only(values, "timezone"), "cluster", row["cluster"].Text, "from", row["start"].Text, "to", row["end"].Text, "measure", awardMeasure(row))
+		covered["account"] = row.List("accounts")
+		at, _ := report.ParseTime(cmp.Or(values.Get("at"), "now"), time.UTC, time.Now()) // the report has read it
+		if row.Time("end").After(at) {
+			covered = with(covered, "to", values.Get("at"))
+		}
+		switch column {
+		case "award":
+			cell.Link = address("account", covered)
+		case "used_years":
+			cell.Link = address("jobs", with(covered, "ran", "true", "clip", "true"))
+		}
+	})
+	return columns, err
+}
+
+func awardMeasure(award view.Row) string {
+	if award["resource"].Text == "rgu" && award["measure"].Text == "billed" {
+		return "billed_rgu_hours"
+	}
+	return award["resource"].Text + "_hours"
+}
+
+// accountsOn returns the accounts that a page names, or else those that its runs used most.
+func (v *visit) accountsOn(b breakdowns) (accounts []string, err error) {
+	if v.query.Has("account") {
+		return v.query["account"], nil
+	}
+	used, err := b.by(v, "account")
+	for _, row := range used.Rows {
+		accounts = append(accounts, row.Filter("account"))
+	}
+	if accounts == nil {
+		return nil, cmp.Or(err, errOmit)
+	}
+	return accounts, nil
+}
+
+// awardsOn asks for the awards that cover a page's accounts at the end of its period.
+func (v *visit) awardsOn(b breakdowns) (values url.Values, err error) {
+	values = with(only(v.filters, "cluster", "timezone"), "at", v.filters.Get("to"), "current", "true")
+	values["account"], err = v.accountsOn(b)
+	return values, err
+}
+
+func (v *visit) burnDown(b breakdowns) {
+	v.panel("What is left of the award", half, func(p *view.Panel) error {
+		values, err := v.awardsOn(b)
+		if err != nil {
+			return err
+		}
+		a, err := v.read(endpoint{Report: report.BurnDown}, with(values, "every", "week"))
+		if err != nil || len(a.Rows) == 0 {
+			return cmp.Or(err, errOmit)
+		}
+		a.credit(p)
+		p.Chart, err = burnDownChart(a.Data).HTML()
+		return err
+	})
+}
+
+func (v *visit) awards(b breakdowns) {
+	v.panel("Awards", wide, func(p *view.Panel) error {
+		values, err := v.awardsOn(b)
+		if err == nil {
+			_, err = v.awardTable(p, values)
+		}
+		if p.Table == nil {
+			return cmp.Or(err, errOmit)
+		}
+		p.Note = "From each award's start to the end of this period, for all who used it. A pace of 100% spends it exactly by its end."
+		return err
+	})
+}
+
+// burnDownChart shows the part that is left of each award, against a steady use.
+func burnDownChart(weeks view.Data) chart.Chart {
+	timeline := view.TimelineOf(weeks, "period", "week")
+	c := timeline.Chart("Percent left after each week")
+	c.Format = func(percent float64) string { return view.Percent(percent / 100) }
+	percent := func(name string, award view.Data, column string) chart.Series {
+		series := timeline.Series(name, award, column)
+		for i, years := range series.Values {
+			if series.Values[i] = 100 * max(years, 0) / award.Rows[0].Number("awarded_years"); years < 0 {
+				c.Periods[i].Note = "An award is overspent"
+			}
+		}
+		return series
+	}
+	awards := weeks.Split("award", "cluster", "start", "resource")
+	for _, award := range awards {
+		first := award.Rows[0]
+		name := strings.TrimSpace(first["award"].Text+" "+first["cluster"].Text) + " (" + view.Title(first["resource"].Text) + ")"
+		c.Lines = append(c.Lines, percent(name, award, "left_years"))
+	}
+	// One line of steady use serves only awards that run over the same time.
+	steady := percent("Steady use", awards[0], "steady_left_years")
+	if !slices.ContainsFunc(awards, func(award view.Data) bool {
+		return !slices.EqualFunc(steady.Values, percent("", award, "steady_left_years").Values, func(a, b float64) bool { return math.Abs(a-b) < 1 })
+	}) {
+		steady.Muted = true
+		c.Lines = append(c.Lines, steady)
+	}
+	timeline.NoteGaps(c, weeks)
+	return c
+}

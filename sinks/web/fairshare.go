@@ -1,0 +1,93 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/chart"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// Each point of a fair-share history is worked out for the whole cluster.
+const mostFairSharePoints = 45
+
+var noFactor = map[string]string{
+	"some_accounts_only": "The ledger has only some of this cluster's accounts, so nobody's share of it is known.",
+	"no_shares":          "The cluster's shares are not known. The scraper takes them from sacctmgr, and sluice rates add from a file.",
+	"no_association":     "The scheduler gives no share here.",
+	"usage_unknown":      "The billing of the cluster's jobs is not known.",
+}
+
+// fairShare charts the history on the page's busiest cluster: for each account, or
+// with byUser for each association of a login.
+func (v *visit) fairShare(b breakdowns, byUser bool) {
+	v.panel("Fair share", half, func(p *view.Panel) error {
+		clusters, err := b.by(v, "cluster")
+		if err != nil || len(clusters.Rows) == 0 {
+			return cmp.Or(err, errOmit)
+		}
+		cluster := busiest(clusters.Split("cluster"))
+		every := steps[v.period.step(0, mostFairSharePoints)].every
+		values := with(only(v.filters, names(report.FairShareHistory.Parameters)...), "cluster", cluster, "every", every)
+		if byUser = byUser || !v.viewer.Everything; !byUser {
+			values.Set("by", "account")
+			if values["account"], err = v.accountsOn(b); err != nil {
+				return err
+			}
+			values = only(values, "cluster", "every", "by", "account", "from", "to", "timezone")
+		} else if v.query.Has("group") {
+			return errOmit // logins cannot be found by their group
+		}
+		a, err := v.read(endpoint{Report: report.FairShareHistory}, values)
+		if a.credit(p); err != nil || len(a.Rows) == 0 {
+			return err
+		}
+		p.Title += " on " + cluster
+		c := fairShareChart(a.Data, every, byUser)
+		if len(c.Lines) == 0 {
+			p.Empty = cmp.Or(noFactor[a.Rows[len(a.Rows)-1]["reason"].Text], p.Empty)
+			return nil
+		}
+		p.Chart, err = c.HTML()
+		return err
+	})
+}
+
+func busiest(clusters []view.Data) string {
+	most := clusters[0]
+	for _, cluster := range clusters {
+		if cluster.Sum("jobs") > most.Sum("jobs") {
+			most = cluster
+		}
+	}
+	return most.Rows[0]["cluster"].Text
+}
+
+func fairShareChart(history view.Data, every string, byUser bool) chart.Chart {
+	timeline := view.TimelineOf(history, "at", every)
+	c := timeline.Chart("Recent use, as a multiple of the account's share")
+	if byUser {
+		c.Unit = "Fair-share factor: 1 goes first in the queue"
+	}
+	for i, row := range timeline.Periods.Rows {
+		c.Periods[i].Label = "At " + view.Instant(row.Time("period"))
+	}
+	for _, holder := range history.Split("account", "user", "partition") {
+		for _, row := range holder.Rows {
+			if row["period"] = row["at"]; !byUser {
+				row["factor"] = report.Number(row.Number("usage_share") / row.Number("share"))
+			}
+		}
+		first := holder.Rows[0]
+		name := strings.Join(strings.Fields(first["user"].Text+" "+first["account"].Text+" "+first["partition"].Text), " · ")
+		if c.Lines = append(c.Lines, known(timeline.Series(name, holder, "factor"))...); len(c.Lines) == chart.Colours {
+			break
+		}
+	}
+	if !byUser {
+		c.Levels = []chart.Series{{Name: "Its share", Values: slices.Repeat([]float64{1}, len(c.Periods))}}
+	}
+	return c
+}

@@ -1,0 +1,105 @@
+package web_test
+
+import (
+	"bufio"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/testbed"
+)
+
+func testMetrics(t *testing.T, s server) {
+	assert.Eventually(t, func() bool {
+		return strings.Contains(s.must(t, admin, "metrics"), `sluice_collector_up{collector="checks"} 1`)
+	}, time.Minute, 100*time.Millisecond)
+	assert.Subset(t, strings.Split(s.must(t, admin, "metrics"), "\n"), []string{
+		`sluice_backlog_messages{stream="jobs"} 0`,
+		`sluice_check_faults{check="unknown_gpus"} 1`,
+		`sluice_check_gpu_hours{check="unknown_gpus",cluster="lab"} 7`,
+		`sluice_check_faults{check="scrape"} 0`,
+		`sluice_cluster_newest_run_timestamp_seconds{cluster="lab"} 1.743399005e+09`,
+	})
+}
+
+func testReadOnly(t *testing.T, cli *testbed.CLI) {
+	reader := strings.TrimSpace(cli.Must("status", "--sql-url"))
+	// With readonly = 1, a user may not even change a setting.
+	for _, address := range []string{reader, reader + "?readonly=1"} {
+		elsewhere := filepath.Join(t.TempDir(), "unused")
+		s := start(t, cli, "serve", "SLUICE_HTTP_TOKEN="+token, "SLUICE_DATA_DIR="+elsewhere, "SLUICE_CLICKHOUSE_URL="+address)
+		s.must(t, nil, "readyz")
+		assert.Contains(t, visible(s.must(t, admin, "account?account=vision")), "Members")
+		assert.Contains(t, visible(s.must(t, admin, "job?cluster=lab&job=1")), "SLUICE_NATS_URL")
+		assert.Contains(t, visible(s.must(t, admin, "health")), "eve-private-reject")
+		assert.Contains(t, s.must(t, admin, "metrics"), `sluice_collector_up{collector="freshness"} 1`)
+		assert.NoDirExists(t, elsewhere, "it starts no server of its own")
+	}
+}
+
+func TestEmptyLedger(t *testing.T) {
+	t.Parallel()
+	cli := testbed.NewCLI(t)
+	s := start(t, cli, "serve")
+	generated := strings.TrimSpace(cli.Must("token"))
+	who := bearer(generated)
+
+	t.Run("the generated token is private", func(t *testing.T) {
+		assert.NotContains(t, s.log(), generated)
+		assert.Equal(t, s.url+"/sign-in?token="+generated+"\n", cli.Must("token", "--link", s.url))
+		for name, mode := range map[string]os.FileMode{"http": 0o700, "http/token": 0o600} {
+			info, err := os.Stat(filepath.Join(cli.DataDir, name))
+			require.NoError(t, err)
+			assert.Equal(t, mode, info.Mode().Perm())
+		}
+	})
+	t.Run("no proxy is trusted by default", func(t *testing.T) {
+		assert.Equal(t, http.StatusUnauthorized, s.get(t, http.Header{"Sluice-Proxy-Secret": {""}, "X-Forwarded-User": {"root"}}, "").status)
+	})
+	t.Run("every page has an empty state", func(t *testing.T) {
+		assert.Contains(t, visible(s.must(t, who, "")), "The ledger is empty")
+		for _, address := range []string{"accounts", "account?account=x", "user?user=x", "cluster?cluster=x", "jobs", "awards", "rates", "health"} {
+			assert.Contains(t, s.must(t, who, address), `class="empty"`, address)
+		}
+	})
+	t.Run("a worker has only probes and metrics", func(t *testing.T) {
+		worker := start(t, cli, "work")
+		assert.Eventually(t, func() bool { return worker.get(t, nil, "readyz").status == http.StatusOK }, time.Minute, 20*time.Millisecond)
+		assert.Contains(t, worker.must(t, who, "metrics"), "sluice_worker_runs_total 0")
+		assert.Equal(t, http.StatusUnauthorized, worker.get(t, nil, "metrics").status)
+		assert.Equal(t, http.StatusNotFound, worker.get(t, who, "jobs").status)
+	})
+	t.Run("a terminal is shown the link", func(t *testing.T) {
+		cmd := cli.Command("serve", "--http-addr", "127.0.0.1:0")
+		terminal, err := pty.Start(cmd)
+		require.NoError(t, err)
+		defer terminal.Close()
+		found := ""
+		for lines := bufio.NewScanner(terminal); found == "" && lines.Scan(); {
+			found = regexp.MustCompile(`/sign-in\?token=\w+`).FindString(lines.Text())
+		}
+		assert.Equal(t, "/sign-in?token="+generated, found)
+		require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+		assert.NoError(t, cmd.Wait())
+	})
+	t.Run("a database that fails gives an error, never a zero", func(t *testing.T) {
+		cli.Must("sql", "DROP VIEW ledger")
+		for _, address := range []string{"", "jobs", "api/v1/usage", "api/v1/jobs?output=csv"} {
+			answer := s.get(t, who, address)
+			assert.Equal(t, http.StatusInternalServerError, answer.status, address)
+			assert.Contains(t, answer.body, "database did not answer", address)
+			assert.False(t, slices.Contains(strings.Fields(visible(answer.body)), "0"), address)
+		}
+		assert.Contains(t, s.log(), "a request failed")
+	})
+}

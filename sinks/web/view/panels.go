@@ -1,0 +1,61 @@
+package view
+
+import (
+	"github.com/sluice-hpc/sluice/sinks/web/chart"
+)
+
+// Waste stacks the RGU-hours that were held by what became of them.
+func (t Timeline) Waste(usage Data) []chart.Series {
+	unmeasured := t.Series("Not measured", usage, "unmeasured_rgu_hours")
+	unmeasured.Muted = true
+	return []chart.Series{t.Series("Used", usage, "used_rgu_hours"), t.Series("Wasted", usage, "wasted_rgu_hours"), unmeasured}
+}
+
+// WasteSummary says how much of the measured usage was wasted. What was not measured never counts as waste.
+func WasteSummary(usage Data) string {
+	wasted := usage.Sum("wasted_rgu_hours")
+	if measured := wasted + usage.Sum("used_rgu_hours"); measured > 0 {
+		return Percent(wasted/measured) + " of the " + Number(measured) + " RGU-hours that were measured were wasted."
+	}
+	return "None of this usage was measured."
+}
+
+// AddAccounts gives each row of allocations the accounts of its award, from the awards report.
+func AddAccounts(allocations, awards Data) {
+	key := func(r Row) [4]string {
+		return [4]string{r["award"].Text, r["cluster"].Text, r["start"].Text, r["resource"].Text}
+	}
+	byKey := map[[4]string]Row{}
+	for _, award := range awards.Rows {
+		byKey[key(award)] = award
+	}
+	for _, row := range allocations.Rows {
+		row["accounts"] = byKey[key(row)]["accounts"]
+	}
+}
+
+// Awards lays out rows of allocations, and returns the columns that it shows.
+func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*Table, []string) {
+	columns := allocations.Shown("award", "cluster", "start", "end", "resource", "kind", "awarded_years", "used_years", "left_years",
+		"pace", "runs_out", "unknown_gpu_hours", "uncounted_job_hours")
+	table := Tabulate(allocations, columns, func(row Row, column string, cell *Cell) {
+		switch {
+		case column == "cluster" && cell.Text == Absent:
+			cell.Text = "all"
+		case column == "start" || column == "end":
+			cell.Text = Instant(row.Time(column))
+		case column == "resource":
+			cell.Text = Title(cell.Text) + "-years, " + row["measure"].Text
+		case column == "left_years" && row.Number(column) < 0:
+			cell.Tone = Bad
+		case column == "runs_out" && cell.Text != Absent:
+			cell.Tone = Warn
+		case column == "used_years" && row.Number(column) >= 0:
+			cell.Bar = new(min(100, 100*row.Number(column)/row.Number("awarded_years")))
+		}
+		if link != nil {
+			link(row, column, cell)
+		}
+	})
+	return table, columns
+}

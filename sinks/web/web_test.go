@@ -1,0 +1,29 @@
+package web_test
+
+import "testing"
+
+// TestSite shares one ledger and one server, since starting them takes most of the time.
+func TestSite(t *testing.T) {
+	t.Parallel()
+	cli := loadSite(t)
+	s := serveSite(t, cli)
+	for name, test := range map[string]func(*testing.T, server){
+		"nothing but the probes answers without a credential": testCredentials,
+		"the sign-in link sets a cookie":                      testSignIn,
+		"each viewer sees only their own":                     testScope,
+		"every link of every page opens":                      testLinks,
+		"each figure leads to the jobs that add up to it":     testFiguresLeadToJobs,
+		"pages show what they are for":                        testPanels,
+		"wrong addresses are explained":                       testFaults,
+		"the cursor gives every job once":                     testCursor,
+		"OpenAPI describes the handlers":                      testOpenAPI,
+		"downloads keep names as text":                        testDownloads,
+		"Chromium":                                            testInBrowser,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, s) })
+	}
+	t.Run("page, API and command agree", func(t *testing.T) { testAgreement(t, s, cli) })
+	t.Run("metrics", func(t *testing.T) { testMetrics(t, s) })
+	t.Run("a read-only database user is enough", func(t *testing.T) { testReadOnly(t, cli) })
+	t.Run("statements", func(t *testing.T) { testStatements(t, cli) })
+}
