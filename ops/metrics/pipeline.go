@@ -49,7 +49,11 @@ func Worker(w *worker.Worker) []prometheus.Collector {
 // Freshness returns the collector of how current each cluster is.
 func Freshness(reader *report.Reader, log *slog.Logger) prometheus.Collector {
 	return &cached{name: "freshness", maxAge: stateMaxAge, log: log, fetch: func(ctx context.Context, g *gauges) error {
-		clusters, err := reader.Freshness(ctx)
+		capped, err := reader.Capped(ctx, report.Cap{Time: fetchTimeout, Memory: 1 << 30})
+		if err != nil {
+			return err
+		}
+		clusters, err := capped.Freshness(ctx)
 		for _, c := range clusters {
 			if !c.Newest.IsZero() {
 				g.add(newestRun, float64(c.Newest.Unix()), c.Cluster)

@@ -46,12 +46,14 @@ type Holdings struct {
 	Measurements bool `ch:"measurements"`
 	// Contributors are the groups that brought cores.
 	Contributors []string `ch:"contributors"`
+	// Sharing are the clusters whose shares are known.
+	Sharing []string `ch:"sharing"`
 }
 
 // Holdings asks what the ledger has.
 func (r *Reader) Holdings(ctx context.Context) (Holdings, error) {
 	var holdings Holdings
 	err := r.conn.QueryRow(ctx, "SELECT toBool(ifNull((SELECT count() FROM measurements), 0)) AS measurements, "+
-		"groupUniqArray(`group`) AS contributors FROM contributions").ScanStruct(&holdings)
+		"(SELECT groupUniqArray(cluster) FROM associations) AS sharing, groupUniqArray(`group`) AS contributors FROM contributions").ScanStruct(&holdings)
 	return holdings, err
 }

@@ -75,9 +75,9 @@ func (v *visit) accountsOn(b breakdowns) (accounts []string, err error) {
 	return accounts, nil
 }
 
-// awardsOn asks for the awards that cover a page's accounts at the end of its period.
+// awardsOn asks for the awards that cover a page's accounts in the last second of its period.
 func (v *visit) awardsOn(b breakdowns) (values url.Values, err error) {
-	values = with(only(v.filters, "cluster", "timezone"), "at", v.filters.Get("to"), "current", "true")
+	values = with(only(v.filters, "cluster", "timezone"), "at", instant(v.period.to.Add(-time.Second)), "current", "true")
 	values["account"], err = v.accountsOn(b)
 	return values, err
 }
@@ -93,7 +93,14 @@ func (v *visit) burnDown(b breakdowns) {
 			return cmp.Or(err, errOmit)
 		}
 		a.credit(p)
-		p.Chart, err = burnDownChart(a.Data).HTML()
+		weeks := view.TimelineOf(a.Data, "period", "week")
+		c := burnDownChart(weeks, a.Data)
+		for i, week := range weeks.Periods.Rows {
+			start := week.Time("period")
+			c.Periods[i].Link = address("jobs", with(only(values, "account", "cluster", "timezone"),
+				"from", start.Format(time.DateOnly), "to", start.AddDate(0, 0, 7).Format(time.DateOnly), "ran", "true", "clip", "true"))
+		}
+		p.Chart, err = c.HTML()
 		return err
 	})
 }
@@ -113,8 +120,7 @@ func (v *visit) awards(b breakdowns) {
 }
 
 // burnDownChart shows the part that is left of each award, against a steady use.
-func burnDownChart(weeks view.Data) chart.Chart {
-	timeline := view.TimelineOf(weeks, "period", "week")
+func burnDownChart(timeline view.Timeline, weeks view.Data) chart.Chart {
 	c := timeline.Chart("Percent left after each week")
 	c.Format = func(percent float64) string { return view.Percent(percent / 100) }
 	percent := func(name string, award view.Data, column string) chart.Series {

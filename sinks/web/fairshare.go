@@ -23,22 +23,29 @@ var noFactor = map[string]string{
 // fairShare charts the history on the page's busiest cluster: for each account, or
 // with byUser for each association of a login.
 func (v *visit) fairShare(b breakdowns, byUser bool) {
+	// An account's row draws on all its members' jobs, and logins cannot be found by their group.
+	if byUser = byUser || !v.viewer.Everything; byUser && v.query.Has("group") {
+		return
+	}
 	v.panel("Fair share", half, func(p *view.Panel) error {
 		clusters, err := b.by(v, "cluster")
 		if err != nil || len(clusters.Rows) == 0 {
 			return cmp.Or(err, errOmit)
 		}
-		cluster := busiest(clusters.Split("cluster"))
+		holdings, err := v.holdings()
+		cluster := busiest(clusters.Data, holdings.Sharing)
+		if p.Empty = noFactor["no_shares"]; err != nil || cluster == "" {
+			return err
+		}
+		p.Empty = "No share is known in this period."
 		every := steps[v.period.step(0, mostFairSharePoints)].every
 		values := with(only(v.filters, names(report.FairShareHistory.Parameters)...), "cluster", cluster, "every", every)
-		if byUser = byUser || !v.viewer.Everything; !byUser {
+		if !byUser {
 			values.Set("by", "account")
 			if values["account"], err = v.accountsOn(b); err != nil {
 				return err
 			}
 			values = only(values, "cluster", "every", "by", "account", "from", "to", "timezone")
-		} else if v.query.Has("group") {
-			return errOmit // logins cannot be found by their group
 		}
 		a, err := v.read(endpoint{Report: report.FairShareHistory}, values)
 		if a.credit(p); err != nil || len(a.Rows) == 0 {
@@ -55,14 +62,15 @@ func (v *visit) fairShare(b breakdowns, byUser bool) {
 	})
 }
 
-func busiest(clusters []view.Data) string {
-	most := clusters[0]
-	for _, cluster := range clusters {
-		if cluster.Sum("jobs") > most.Sum("jobs") {
-			most = cluster
+// busiest returns the one of some clusters on which most jobs ran at a time, or "".
+func busiest(usage view.Data, among []string) (name string) {
+	most := 0.0
+	for _, cluster := range among {
+		if jobs := usage.Where("cluster", cluster).Sum("jobs"); jobs > most || jobs == most && cluster < name {
+			name, most = cluster, jobs
 		}
 	}
-	return most.Rows[0]["cluster"].Text
+	return name
 }
 
 func fairShareChart(history view.Data, every string, byUser bool) chart.Chart {

@@ -2,9 +2,11 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
@@ -119,15 +121,37 @@ func (v *visit) waits(p *view.Panel) error {
 	return err
 }
 
+// limits has a row for each cap, with the user who came closest to it.
 func (v *visit) limits(p *view.Panel) error {
-	const rows = "15"
-	a, err := v.ask(report.Limits, "sort", "-seconds_at_cap", "limit", rows)
+	a, err := v.ask(report.Limits)
 	a.credit(p)
-	p.Note, p.Empty = strings.TrimSpace("Those who were longest at a cap. "+p.Note), "No limit applied to a job of this period."
-	columns := []string{"user", "policy", "capped", "per", "cap", "peak", "seconds_at_cap", "breaches", "first_breach", "uncounted_jobs"}
-	p.Table = view.Tabulate(a.Data, a.Shown(columns...), func(row view.Row, column string, cell *view.Cell) {
-		if v.linkJob(row, column, cell); column == "breaches" && row.Number(column) > 0 {
-			cell.Tone, cell.Link = view.Bad, v.jobsLink("user", row.Filter("user"))
+	var caps view.Data
+	for _, users := range a.Split("cluster", "policy", "per", "capped", "cap") {
+		users.LargestFirst("peak")
+		row := maps.Clone(users.Rows[0])
+		for _, column := range []string{"seconds_at_cap", "breaches", "uncounted_jobs"} {
+			row[column] = report.Number(users.Sum(column))
+		}
+		caps.Rows = append(caps.Rows, row)
+	}
+	caps.LargestFirst("seconds_at_cap")
+	caps.LargestFirst("breaches")
+	const most = 20
+	caps.Rows = caps.Rows[:min(len(caps.Rows), most)]
+	p.Note = strings.TrimSpace("The caps that bind most, each with its highest peak and whose it was. The CSV has every user. " + p.Note)
+	p.Empty = "No limit applied to a job of this period."
+	columns := caps.Shown("policy", "capped", "per", "cap", "peak", "user", "seconds_at_cap", "breaches", "uncounted_jobs")
+	p.Table = view.Tabulate(caps, columns, func(row view.Row, column string, cell *view.Cell) {
+		switch v.linkJob(row, column, cell); {
+		case (column == "cap" || column == "peak") && row["capped"].Text == "seconds":
+			cell.Text = view.Duration(time.Duration(row.Number(column)) * time.Second)
+		case column == "capped":
+			cell.Text = cmp.Or(map[string]string{"seconds": "wall time"}[cell.Text], inSentence(cell.Text))
+		case column == "breaches" && row.Number(column) > 0:
+			cell.Tone = view.Bad
+		}
+		if column == "peak" {
+			cell.Link = v.jobsLink("user", row.Filter("user"))
 		}
 	})
 	return err

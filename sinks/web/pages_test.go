@@ -59,6 +59,9 @@ func testFiguresLeadToJobs(t *testing.T, s server) {
 	cells := figureCell.FindAllStringSubmatch(s.must(t, admin, "accounts?"+march+"&timezone=Asia/Kolkata")+s.must(t, admin, "?"+march+"&measure=cpu_hours&top=1"), -1)
 	require.Greater(t, len(cells), 30)
 	for _, cell := range cells {
+		if cell[1]+cell[3] == "" {
+			continue // the figure is unknown
+		}
 		shown, err := strconv.ParseFloat(cmp.Or(cell[1], cell[3]), 64)
 		require.NoError(t, err)
 		address, err := url.Parse(html.UnescapeString(cell[2]))
@@ -85,7 +88,7 @@ func testPanels(t *testing.T, s server) {
 		"?from=2020-01-01&to=2020-02-01":  {"Nothing in this period."},
 		"?from=7d":                        {"Nothing in this period."},
 		"?from=2020-01-01&every=hour":     {"so it goes by week"},
-		"account?account=vision&" + march: {"Members", "Queued", "Share line 96", "Limit 60", "25.0% of the", "Steady use", "Its share", "RGU-years, held"},
+		"account?account=vision&" + march: {"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Steady use", "Its share", "RGU-years, held"},
 		"user?user=ada&" + march:          {"Fair-share factor", "ada · vision"},
 		"cluster?cluster=lab&" + march:    {"Capacity 128", "Median wait", "30 min", "short"},
 		"array?cluster=lab&array=10":      {"Tasks 3", "10_1", "FAILED"},

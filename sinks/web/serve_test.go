@@ -3,6 +3,7 @@ package web_test
 import (
 	"bufio"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-hpc/sluice/ops/embedded"
 	"github.com/sluice-hpc/sluice/ops/testbed"
 )
 
@@ -32,10 +34,28 @@ func testMetrics(t *testing.T, s server) {
 	})
 }
 
+// With readonly = 1, a user may not even change a setting.
+const frozenUser = `<clickhouse><profiles><frozen><readonly>1</readonly></frozen></profiles>
+	<users><frozen><password>test</password><profile>frozen</profile></frozen></users></clickhouse>`
+
 func testReadOnly(t *testing.T, cli *testbed.CLI) {
-	reader := strings.TrimSpace(cli.Must("status", "--sql-url"))
-	// With readonly = 1, a user may not even change a setting.
-	for _, address := range []string{reader, reader + "?readonly=1"} {
+	// The engine reads its users only as it starts, so this needs one of its own.
+	dir := t.TempDir()
+	users := filepath.Join(dir, "clickhouse", "users.d")
+	require.NoError(t, os.MkdirAll(users, 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(users, "frozen.xml"), []byte(frozenUser), 0o600))
+	engine, err := embedded.ClickHouse(t.Context(), dir, nil)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, engine.Close()) })
+	fill := cli.Command("replay")
+	fill.Env = append(fill.Env, "SLUICE_CLICKHOUSE_URL="+engine.URL)
+	output, err := fill.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+
+	frozen, err := url.Parse(engine.URL)
+	require.NoError(t, err)
+	frozen.User = url.UserPassword("frozen", "test")
+	for _, address := range []string{engine.ReaderURL, frozen.String()} {
 		elsewhere := filepath.Join(t.TempDir(), "unused")
 		s := start(t, cli, "serve", "SLUICE_HTTP_TOKEN="+token, "SLUICE_DATA_DIR="+elsewhere, "SLUICE_CLICKHOUSE_URL="+address)
 		s.must(t, nil, "readyz")

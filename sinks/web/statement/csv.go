@@ -18,7 +18,7 @@ var awardColumns = []struct{ name, inReport string }{
 // writeCSV has a row for each person's login on each cluster, and then one for each award.
 func (s *Statement) writeCSV(w io.Writer) error {
 	run := s.run
-	usage := slices.DeleteFunc(slices.Clone(s.people.Columns), func(column string) bool { return column == "period" || column == run.By })
+	usage := slices.DeleteFunc(slices.Clone(s.logins.Columns), func(column string) bool { return column == "period" || column == run.By })
 	columns := append([]string{"month", run.By, "row"}, usage...)
 	for _, column := range awardColumns {
 		columns = append(columns, column.name)
@@ -35,8 +35,8 @@ func (s *Statement) writeCSV(w io.Writer) error {
 		}
 		rows = append(rows, append(row, report.Count(run.Stored.Jobs), report.Count(run.Stored.Rates)))
 	}
-	for _, person := range s.people.Rows {
-		add("usage", person, nil)
+	for _, login := range s.logins.Rows {
+		add("usage", login, nil)
 	}
 	for _, award := range s.awards.Rows {
 		add("award", view.Row{"cluster": award["cluster"]}, award)

@@ -27,14 +27,15 @@ func (s *Statement) writeHTML(w io.Writer) error {
 		Kind: "Statement for " + run.Month.Format("January 2006"), Title: s.Name,
 		Lead:    fmt.Sprintf("Usage by this %s, %s to %s, %s", run.By, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
 		Figures: s.figures(),
-		Panels:  []view.Panel{chart, s.awardPanel(), s.usagePanel("By person and cluster", s.people, "person", "user", "cluster")},
+		Panels:  []view.Panel{chart, s.awardPanel(), s.usagePanel("By person", s.persons, "person")},
 	}
 	if run.By == "supervisor" {
 		sheet.Lead = strings.Replace(sheet.Lead, "this supervisor", "this supervisor's people", 1)
 		sheet.Panels[2].Note = "Where a person has several supervisors, hours are this supervisor's part, and jobs count in full."
 		sheet.Panels = append(sheet.Panels, s.usagePanel("By account", s.accounts, "account", "cluster"))
 	}
-	sheet.Panels = append(sheet.Panels, view.Panel{Title: "What these figures rest on", Wide: true, Facts: s.basis()})
+	sheet.Panels = append(sheet.Panels, s.usagePanel("By person and cluster", s.logins, "person", "user", "cluster"),
+		view.Panel{Title: "What these figures rest on", Wide: true, Facts: s.basis()})
 	return layout.Execute(w, struct {
 		view.Sheet
 		Notices []string
@@ -95,8 +96,9 @@ func (s *Statement) usagePanel(title string, usage view.Data, dimensions ...stri
 	for _, gap := range view.Gaps {
 		figures = append(figures, gap.Column)
 	}
-	usage.Rows = slices.Clone(usage.Rows)
-	usage.LargestFirst("rgu_hours")
+	if usage.Rows = slices.Clone(usage.Rows); len(dimensions) == 1 { // else a name's rows stay together
+		usage.LargestFirst("rgu_hours")
+	}
 	columns := usage.Shown(slices.Concat(dimensions, figures)...)
 	table := view.Tabulate(usage, columns, func(row view.Row, column string, cell *view.Cell) {
 		if slices.Contains(dimensions, column) {

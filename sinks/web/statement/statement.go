@@ -66,8 +66,8 @@ type Statement struct {
 	// Total is its row of the usage report.
 	Total view.Row
 
-	run                            *Run
-	people, accounts, days, awards view.Data
+	run                                     *Run
+	persons, logins, accounts, days, awards view.Data
 }
 
 // Compute works out every statement from a few queries. If the streams move
@@ -121,8 +121,9 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 		maps.Copy(values, run.Filters)
 		return ask(report.Usage, values)
 	}
-	totals, people := usage(measures, ""), usage(measures, "", "person", "user", "cluster")
-	accounts, days := usage(measures, "", "cluster", "account"), usage("rgu_hours,cpu_hours", "day", "cluster")
+	totals, logins := usage(measures, ""), usage(measures, "", "person", "user", "cluster")
+	persons := usage(measures, "", "person")
+	accounts, days := usage(measures, "", "account", "cluster"), usage("rgu_hours,cpu_hours", "day", "cluster")
 	periods, allocations, awards := ask(report.Periods, url.Values{"every": {"day"}}), ask(report.Allocations, nil), ask(report.Awards, nil)
 	var freshness []report.Freshness
 	group.Go(func() (err error) { freshness, err = reader.Freshness(ctx); return err })
@@ -131,12 +132,12 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	}
 	view.AddAccounts(*allocations, *awards)
 	run.timeline, run.caveats = view.Timeline{Periods: *periods, Every: "day"}, run.findCaveats(freshness)
-	peopleOf, accountsOf, daysOf := run.deal(*people), run.deal(*accounts), run.deal(*days)
+	personsOf, loginsOf, accountsOf, daysOf := run.deal(*persons), run.deal(*logins), run.deal(*accounts), run.deal(*days)
 	for _, total := range totals.Rows {
 		key := total[run.By]
 		run.Statements = append(run.Statements, &Statement{
 			Name: view.Name(run.By, total.Filter(run.By)), Total: total, run: run,
-			people: peopleOf[key], accounts: accountsOf[key], days: daysOf[key], awards: run.covering(*allocations, accountsOf[key]),
+			persons: personsOf[key], logins: loginsOf[key], accounts: accountsOf[key], days: daysOf[key], awards: run.covering(*allocations, accountsOf[key]),
 		})
 	}
 	run.nameFiles()
