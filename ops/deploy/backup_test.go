@@ -53,9 +53,10 @@ func addEveryOtherEvent(t *testing.T, cli *testbed.CLI) {
 }
 
 func TestRestoreGivesIdenticalViews(t *testing.T) {
+	t.Parallel()
 	old := testbed.NewCLI(t)
 	old.Must("import", "--cluster", "gone", oneRun(t, 1))
-	loadSite(t, 6000, old)
+	loadSite(t, t.TempDir(), 6000, old)
 	addEveryOtherEvent(t, old)
 	old.Must("forget", "--yes", "--cluster", "gone")
 	backup := backUp(t, old)
@@ -165,7 +166,8 @@ func TestVersion1Backup(t *testing.T) {
 		FROM jobs GROUP BY cluster ORDER BY cluster SETTINGS prefer_column_name_to_alias = 1`
 	if *update {
 		cli := testbed.NewCLI(t)
-		loadSite(t, 400, cli)
+		t.Chdir(t.TempDir()) // so that the snapshots' sources name no folder
+		loadSite(t, ".", 400, cli)
 		addEveryOtherEvent(t, cli)
 		require.NoError(t, os.WriteFile(backup, []byte(readFile(t, backUp(t, cli))), 0o644))
 		require.NoError(t, os.WriteFile(figures, []byte(cli.Must("sql", "-o", "csv", query)), 0o644))

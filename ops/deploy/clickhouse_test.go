@@ -56,6 +56,7 @@ func shippedUsers(t *testing.T) map[string]string {
 }
 
 func TestWriterAndReaderOverBothProtocols(t *testing.T) {
+	t.Parallel()
 	single := smallSite(t)
 	backup, want := backUp(t, single), answers(single)
 	for protocol, address := range map[string]func(*embedded.Server) string{
@@ -83,6 +84,7 @@ func TestWriterAndReaderOverBothProtocols(t *testing.T) {
 }
 
 func TestShardsAnswerAsOneEngine(t *testing.T) {
+	t.Parallel()
 	// An engine keeps its ports, so a first start tells them to the second.
 	dirs := []string{t.TempDir(), t.TempDir()}
 	var hosts, shards []string
@@ -113,7 +115,7 @@ func TestShardsAnswerAsOneEngine(t *testing.T) {
 	assertFails(t, unaware.Run("replay"), "set SLUICE_CLICKHOUSE_CLUSTER")
 	sharded := with(unaware, "SLUICE_CLICKHOUSE_CLUSTER=pair")
 	single.Must("import", "--cluster", "gone", oneRun(t, 1))
-	loadSite(t, 3000, sharded)
+	loadSite(t, t.TempDir(), 3000, sharded)
 	single.Must("replay")
 	addEveryOtherEvent(t, single)
 	// Every run of aspen gets another version, and a cluster goes.
@@ -133,7 +135,7 @@ func TestShardsAnswerAsOneEngine(t *testing.T) {
 		return sorted(fraction.ReplaceAllString(cli.Run("check", "-o", "csv").Stdout, ""))
 	}
 	assert.Contains(t, faults(sharded), "fault,rejects,aspen")
-	assert.Equal(t, faults(single), faults(sharded))
+	assert.Equal(t, faults(with(unaware, clickHouseAt(startEngine(t, single.DataDir, nil).URL))), faults(sharded))
 
 	for _, engine := range engines {
 		require.NoError(t, engine.Close())

@@ -34,11 +34,10 @@ func TestMain(m *testing.M) {
 // siteEnd is when the simulated site's history ends.
 var siteEnd = time.Date(2025, 6, 1, 0, 0, 0, 0, time.UTC)
 
-// loadSite loads the same simulated clusters each time.
-func loadSite(t *testing.T, jobs int, cli *testbed.CLI) {
+// loadSite loads the same simulated clusters each time, from files that it writes in a folder.
+func loadSite(t *testing.T, dir string, jobs int, cli *testbed.CLI) {
 	t.Helper()
-	t.Chdir(t.TempDir()) // so that the snapshots' sources have no folder
-	script, err := demo.Write(".", 1, jobs, siteEnd)
+	script, err := demo.Write(dir, 1, jobs, siteEnd)
 	require.NoError(t, err)
 	for _, step := range script.Load {
 		cli.Must(step...)

@@ -67,6 +67,7 @@ func behindTLS(t *testing.T, host, cert, key string) string {
 }
 
 func TestTLSAndCredentials(t *testing.T) {
+	t.Parallel()
 	cert, key := selfSigned(t)
 	stranger, _ := selfSigned(t)
 	natsHost := testbed.NATSFromConfig(t, fmt.Sprintf(`jetstream {}
@@ -115,6 +116,7 @@ func TestTLSAndCredentials(t *testing.T) {
 }
 
 func TestNewerFormatsAreRefused(t *testing.T) {
+	t.Parallel()
 	const cause = "has format version 2, and this sluice reads up to 1; upgrade sluice"
 	cli := testbed.NewCLI(t)
 	cli.Must("import", "--cluster", "lab", oneRun(t, 1))

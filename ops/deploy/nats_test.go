@@ -112,6 +112,7 @@ func leaderOfJobs(t *testing.T, servers []*server.Server) *server.Server {
 }
 
 func TestThreeReplicasOutliveTheirLeader(t *testing.T) {
+	t.Parallel()
 	single := smallSite(t)
 	servers := testbed.NATSCluster(t, "jetstream {sync_interval: always}")
 	var urls []string
