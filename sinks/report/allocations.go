@@ -25,7 +25,7 @@ var Allocations = &Report{
 		from, at, chosen := q.chooseAwards(ctx)
 		columns := q.shown("award", "cluster", "start", "end", "resource", "measure", "kind", "awarded_years", "used_years", "left_years",
 			"pace", "mean_in_use", "level", "runs_out", "unknown_gpu_hours", "uncounted_job_hours")
-		view := fmt.Sprintf("allocations(from = %s, to = %s, timezone = %s)", utc(from), utc(at), q.zone())
+		view := fmt.Sprintf("allocations(from = %s, to = %s, timezone = %s, %s)", utc(from), utc(at), q.zone(), q.listArgument("account"))
 		return q.listing(columns, "FROM "+view+" AS r"+chosen, awardKeys...)
 	},
 }
@@ -50,7 +50,7 @@ var BurnDown = &Report{
 			column{"unknown_gpu_hours", soFar("unknown_gpu_hours")}, column{"uncounted_job_hours", soFar("uncounted_job_hours")})
 		awards := "SELECT * FROM (SELECT * FROM awards AS r" + chosen + ") AS a\nCROSS JOIN " + q.byPeriod("periods") +
 			" AS p\nWHERE p.until > a.start AND p.since < a.end"
-		return q.listing(columns, fromQuery(awards)+" AS r\nLEFT JOIN "+q.byPeriod("award_usage")+
+		return q.listing(columns, fromQuery(awards)+" AS r\nLEFT JOIN "+q.byPeriod("award_usage", q.listArgument("account"))+
 			" AS u ON u.award_number = r.award_number AND u.period = r.period", append(slices.Clone(awardKeys), "period")...)
 	},
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Groups is the accounting of groups that brought cores to the clusters: what each
@@ -38,8 +37,8 @@ func buildGroups(ctx context.Context, q *request) string {
 	used := selectList(append(list, meanOf("cpu_hours")+" AS mean_cpus", meanOf("queued_cpus")+" AS queued_cpus",
 		"0. AS contributed_cores, 0. AS share, 0. AS share_line, NULL AS core_limit")) +
 		q.levels([]string{"account", "group"}, running, []column{queuedCPUs}) + "\nGROUP BY ALL"
-	shares := fmt.Sprintf("SELECT period, `group`%s, 0., 0., contributed_cores, share, share_line, core_limit\nFROM %s, clusters = %s)",
-		zeros, strings.TrimSuffix(q.byPeriod("group_shares"), ")"), q.bindList(append([]string{}, q.wanted("cluster")...)))
+	shares := fmt.Sprintf("SELECT period, `group`%s, 0., 0., contributed_cores, share, share_line, core_limit\nFROM %s",
+		zeros, q.byPeriod("group_shares", q.listArgument("cluster")))
 	for _, name := range []string{"mean_cpus", "queued_cpus", "contributed_cores", "share", "share_line", "core_limit"} {
 		totals = append(totals, column{name, "sum(r." + name + ")"})
 	}

@@ -61,12 +61,16 @@ func buildJobs(ctx context.Context, q *request) string {
 		list = append(list, value+" AS "+identifier(name))
 	}
 	where := append(q.jobConditions(), order.after(q))
-	if limit := q.limit(); limit != "" {
-		// Finding the page first spares reading every column of every run.
-		page := "SELECT " + runKey + "\n" + q.runs(q.jobSelection([]string{order.column}, where)) + order.clause() + limit
-		where = []string{"(" + runKey + ") IN " + nested(page)}
+	const largestPage = 10_000
+	with := ""
+	if limit := q.count("limit"); limit > 0 && limit <= largestPage {
+		// Finding the page first spares reading every column of every run. It is a
+		// scalar, since a view loses its parameters in a subquery that goes to a shard.
+		page := "SELECT (" + runKey + ") AS run\n" + q.runs(q.jobSelection([]string{order.column}, where)) + order.clause() + q.limit()
+		with = "WITH " + nested("SELECT groupArray(run)\n"+fromQuery(page)) + " AS page\n"
+		where = []string{"(" + runKey + ") GLOBAL IN (SELECT arrayJoin(page))"}
 	}
-	return selectList(list) + q.runs(q.jobSelection(append(columns, order.column), where)) + order.clause()
+	return with + selectList(list) + q.runs(q.jobSelection(append(columns, order.column), where)) + order.clause() + q.limit()
 }
 
 const runKey = "r.cluster, r.submit_time, r.key_id, r.key_task, r.attempt"

@@ -127,13 +127,18 @@ func (q *request) between(view string) string {
 	return fmt.Sprintf("%s(from = %s, to = %s)", view, utc(q.From), utc(q.To))
 }
 
-// byPeriod calls a view with the period, and how it is divided.
-func (q *request) byPeriod(view string) string {
+// byPeriod calls a view with the period, how it is divided, and any more arguments.
+func (q *request) byPeriod(view string, more ...string) string {
 	every := q.text("every")
 	if every == "" {
 		every = "all"
 	}
-	return fmt.Sprintf("%s(from = %s, to = %s, every = '%s', timezone = %s)", view, utc(q.From), utc(q.To), every, q.zone())
+	return fmt.Sprintf("%s(from = %s, to = %s, every = '%s', timezone = %s)", view, utc(q.From), utc(q.To), every, strings.Join(append([]string{q.zone()}, more...), ", "))
+}
+
+// listArgument hands a filter's values to a view, whose parameter has the plural of its name.
+func (q *request) listArgument(filter string) string {
+	return filter + "s = " + q.bindList(append([]string{}, q.wanted(filter)...))
 }
 
 func (q *request) zone() string { return quote(q.Zone.String()) }

@@ -14,11 +14,14 @@ SELECT
     r.years AS awarded_years
 FROM {{lookup "awards" "number UInt32, name String, accounts Array(String), cluster String, start UInt32, end UInt32, resource String, years Float64, billed Bool, average Bool"}};
 
--- What each award used in each period of [from, to) in which it used anything.
+{{define "covering"}}(empty({accounts:Array(String)}) OR hasAny({{.}}, {accounts:Array(String)})){{end -}}
+
+-- What was used in each period of [from, to) of the awards that cover some accounts or, given [], of all.
 -- Runs are summed before they meet the awards. Only a piece that spans several
 -- periods, or an award's start or end, keeps its own times.
 CREATE OR REPLACE VIEW award_usage AS
 WITH
+    chosen AS (SELECT * FROM awards WHERE end > {{zonedFrom}} AND {{template "covering" "accounts"}}),
     (SELECT arraySort(arrayPushBack(groupUniqArrayArray([toInt64(start), toInt64(end)]), 0)) FROM awards) AS edges,
     sums AS (
         WITH
@@ -38,7 +41,7 @@ WITH
             sum(r.unbilled_gpus * r.seconds) AS unbilled,
             sum(isNull(r.gpus) * r.seconds) AS uncounted
         FROM run_pieces({{byPeriod}}) AS r
-        WHERE r.account IN (SELECT arrayJoin(accounts) FROM awards WHERE end > {{zonedFrom}})
+        WHERE r.account GLOBAL IN (SELECT arrayJoin(accounts) FROM chosen)
         GROUP BY cluster, account, first_period, end_period, low, high
     ),
     if(s.high = 0, s.low >= a.start AND s.low < a.end,
@@ -49,23 +52,23 @@ SELECT
     a.award_number AS award_number,
     p.period AS period,
     any(p.until) AS period_end,
-    sum(part * multiIf(a.resource = 'cpu', s.cpu, a.resource = 'gpu', if(billed, s.billed_gpu, s.gpu), billed, s.billed_rgu, s.rgu))
-        / (365 * 86400) AS used_years,
+    sum(part * multiIf(a.resource = 'cpu', s.cpu, a.resource = 'gpu', if(billed, s.billed_gpu, s.gpu), billed, s.billed_rgu, s.rgu)) AS used_seconds,
+    used_seconds / (365 * 86400) AS used_years,
     sum(part * multiIf(a.resource = 'cpu', 0, a.resource = 'gpu', billed * s.unbilled, billed, s.unknown_billed, s.unknown)) / 3600 AS unknown_gpu_hours,
     sum(part * s.uncounted) / 3600 AS uncounted_job_hours
 FROM (SELECT *, arrayJoin(range(first_period, end_period)) AS period_number FROM sums) AS s
 JOIN periods({{byPeriod}}) AS p ON p.period_number = s.period_number
-JOIN (SELECT *, arrayJoin(accounts) AS account FROM awards) AS a ON a.account = s.account
+JOIN (SELECT *, arrayJoin(accounts) AS account FROM chosen) AS a ON a.account = s.account
 WHERE ifNull(a.cluster = s.cluster, true) AND part > 0
 GROUP BY award_number, period;
 
--- Each award that starts at `from` or later, as it stands at `to`.
+-- Each such award that starts at `from` or later, as it stands at `to`.
 CREATE OR REPLACE VIEW allocations AS
 WITH
     365 * 86400 AS year,
     greatest(toInt64(least(a.end, {{zonedTo}})) - toInt64(a.start), 0) AS seconds_gone,
-    arrayFirstIndex(used -> used >= a.awarded_years, arrayCumSum(u.days.2)) AS last_day,
-    arraySum(u.days.2) AS known_years
+    arrayFirstIndex(used -> used >= a.awarded_years * year, arrayCumSum(u.days.2)) AS last_day,
+    arraySum(u.days.2) / year AS known_years
 SELECT
     a.* EXCEPT (award_number),
     if(known_years = 0 AND u.unknown + u.uncounted > 0, NULL, known_years) AS used_years,
@@ -81,8 +84,8 @@ SELECT
     u.uncounted AS uncounted_job_hours
 FROM awards AS a
 LEFT JOIN (
-    SELECT award_number, arraySort(groupArray((period, used_years))) AS days, sum(unknown_gpu_hours) AS unknown, sum(uncounted_job_hours) AS uncounted
-    FROM award_usage(from = {from:String}, to = {to:String}, every = 'day', timezone = {timezone:String})
+    SELECT award_number, arraySort(groupArray((period, used_seconds))) AS days, sum(unknown_gpu_hours) AS unknown, sum(uncounted_job_hours) AS uncounted
+    FROM award_usage(from = {from:String}, to = {to:String}, every = 'day', timezone = {timezone:String}, accounts = {accounts:Array(String)})
     GROUP BY award_number
 ) AS u ON u.award_number = a.award_number
-WHERE a.start >= {{zonedFrom}};
+WHERE a.start >= {{zonedFrom}} AND {{template "covering" "a.accounts"}};

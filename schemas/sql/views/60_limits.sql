@@ -42,7 +42,7 @@ WITH
             map('cpus', countIf(r.cpus IS NULL), 'gpus', countIf(r.gpus IS NULL), 'mem_mib', countIf(r.mem_mib IS NULL),
                 'nodes', countIf(r.node_count IS NULL), 'billing', countIf(r.ran AND r.billing IS NULL)) AS uncounted
         FROM runs_between({{between}}) AS r
-        WHERE r.cluster IN (SELECT cluster FROM in_force)
+        WHERE r.cluster GLOBAL IN (SELECT cluster FROM in_force)
         GROUP BY cluster, user, account, partition, qos, gpu_type
     ),
     covered AS (

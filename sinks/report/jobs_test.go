@@ -1,0 +1,133 @@
+package report_test
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+func idOf(r *run) string { return strconv.FormatUint(r.Job.JobId, 10) }
+
+func TestJobSeriesEqualsPlainGo(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		q := w.question("")
+		whole, clipped := sheet{}, sheet{}
+		for _, r := range w.runs {
+			person, _ := w.owner(r)
+			seconds, ran := r.ranIn(q.span)
+			hours := func(seconds float64) figures {
+				f := figures{"elapsed": seconds, "rgu_hours": unknown, "wasted_rgu_hours": unknown, "unmeasured_rgu_hours": 0}
+				for column := range f {
+					if rate, isHours := r.rates()[column]; isHours && r.RGU != nil {
+						f[column] = rate * seconds / hour
+					}
+				}
+				if r.utilization == nil && orZero(r.RGU) > 0 {
+					f["wasted_rgu_hours"] = unknown
+				}
+				return f
+			}
+			if ran {
+				clipped[idOf(r)+"|"+person] = hours(seconds)
+			}
+			if ran || q.overlap(r.Job.Submit, r.Until) > 0 || r.Job.Submit >= q.from && r.Job.Submit < q.to {
+				whole[idOf(r)+"|"+person] = hours(float64(r.Elapsed()))
+			}
+		}
+		requireSheet(t, whole, w.ask(report.Jobs, q.pairs("with=person")...), "job_id", "person")
+		requireSheet(t, clipped, w.ask(report.Jobs, q.pairs("with=person", "clip=true", "ran=true")...), "job_id", "person")
+	})
+}
+
+func TestPagesGiveEachRunOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(newSite(t), 4)
+	for _, sort := range []string{"", "-rgu_hours", "name", "-person"} {
+		pairs := []string{"from=2018-01-01", "to=2020-01-01", "fields=job_id,rgu_hours,cursor", "sort=" + sort}
+		all := w.ask(report.Jobs, pairs...)
+		require.Len(t, all, len(w.runs))
+		var paged []row
+		for after := ""; len(paged) < len(all); after = paged[len(paged)-1]["cursor"] {
+			page := w.ask(report.Jobs, append(pairs, "limit=190", "after="+after)...)
+			require.NotEmpty(t, page)
+			paged = append(paged, page...)
+		}
+		assert.Equal(t, all, paged, sort)
+		if sort == "-rgu_hours" { // cmp puts NaN below every number
+			assert.True(t, slices.IsSortedFunc(all, func(a, b row) int { return cmp.Compare(b.number("rgu_hours"), a.number("rgu_hours")) }))
+		}
+	}
+}
+
+func TestFindingJobs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	start := unix("2025-01-01")
+	plain, task, textTask := ranFor(7, start, hour), ranFor(12, start, hour), ranFor(0, start, hour)
+	plain.Job.Name, plain.Notes = "Fine-Tune 100%", schemas.NoteNoRates
+	task.Job.ArrayId, task.Job.Task = 10, new(uint32(1))
+	textTask.Job.ArrayId, textTask.Job.Task = 10, new(uint32(2))
+	s.write(plain, task, textTask)
+	for pair, want := range map[string][]string{
+		"job=7,12": {"7|NULL", "12|1"}, "job=10_2": {"10|2"}, "array=10": {"12|1", "10|2"}, "name=tune 100%": {"7|NULL"}, "note=no_rates": {"7|NULL"},
+	} {
+		assert.Equal(t, want, keysOf(s.ask(report.Jobs, pair, "fields=job_id,task_id"), "job_id", "task_id"), pair)
+	}
+	for _, parameter := range report.Jobs.Parameters {
+		if parameter.Name == "fields" {
+			pairs := []string{"limit=1"}
+			for _, field := range parameter.Choices {
+				pairs = append(pairs, "fields="+field)
+			}
+			assert.Subset(t, parameter.Choices, slices.Collect(maps.Keys(s.ask(report.Jobs, pairs...)[0])))
+		}
+	}
+}
+
+func TestViewersSeeOnlyTheirOwn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(newSite(t), 5)
+	q := w.question("")
+	for viewer, may := range map[report.Viewer]func(r *run, person string, parts map[string]float64) bool{
+		{Person: "Bob"}: func(_ *run, person string, _ map[string]float64) bool { return person == "Bob" },
+		{Person: "Prof B"}: func(_ *run, person string, parts map[string]float64) bool {
+			return person == "Prof B" || parts["Prof B"] > 0
+		},
+		{Login: "cy"}: func(r *run, person string, _ map[string]float64) bool { return person == null && r.Job.User == "cy" },
+	} {
+		visible := w.only(func(r *run) bool { person, parts := w.owner(r); return may(r, person, parts) })
+		requireSheet(t, w.usage(visible, q.periods(), "user"), w.as(viewer).ask(report.Usage, q.pairs("by=user", "with=overbilling")...), "period", "user")
+		var ids []string
+		for _, r := range visible {
+			ids = append(ids, idOf(r))
+		}
+		assert.ElementsMatch(t, ids, keysOf(w.as(viewer).ask(report.Jobs, "fields=job_id", "limit=1000"), "job_id"))
+	}
+	bob := w.as(report.Viewer{Person: "Bob"})
+	assert.Empty(t, bob.ask(report.Jobs, "person=Ada", "person=(unknown)"))
+	assert.Empty(t, bob.ask(report.Usage, "supervisor=Prof B"))
+
+	// With something for every report to show, a stranger still sees none of it.
+	w.furnish()
+	for _, asked := range report.Reports() {
+		pairs := w.typical(asked)
+		switch asked.Audience {
+		case report.Administrators:
+			_, err := bob.prepare(asked, pairs...)
+			require.ErrorIs(t, err, report.ErrForbidden, asked.Name)
+		case report.Scoped:
+			assert.NotEmpty(t, w.ask(asked, pairs...), asked.Name)
+			assert.Empty(t, w.as(report.Viewer{Person: "Nobody", Login: "nobody"}).ask(asked, pairs...), asked.Name)
+		case report.Everyone:
+		}
+	}
+	assert.Empty(t, w.as(report.Viewer{}).ask(report.Jobs))
+}
