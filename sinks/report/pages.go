@@ -3,6 +3,11 @@ package report
 import (
 	"context"
 	"slices"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // Periods lists the periods of a chart, those without usage too.
@@ -56,4 +61,22 @@ func (r *Reader) Holdings(ctx context.Context) (Holdings, error) {
 	err := r.conn.QueryRow(ctx, "SELECT toBool(ifNull((SELECT count() FROM measurements), 0)) AS measurements, "+
 		"(SELECT groupUniqArray(cluster) FROM associations) AS sharing, groupUniqArray(`group`) AS contributors FROM contributions").ScanStruct(&holdings)
 	return holdings, err
+}
+
+// Lifetime returns whole days that hold every run of a job or an array, so that
+// reports on it need not read all of history. OAR's tasks and resubmissions have
+// ids of their own, so there it is all of history.
+func (r *Reader) Lifetime(ctx context.Context, cluster string, id uint64) (from, to time.Time, err error) {
+	const day = 86400
+	var first, last uint32
+	var oar uint64
+	err = r.conn.QueryRow(ctx, `
+		SELECT toUInt32(min(submit_time)), toUInt32(max(greatest(submit_time, start_time, proven_until))), countIf(format = {oar:UInt8})
+		FROM runs WHERE cluster = {cluster:String} AND (job_id = {id:UInt64} OR key_id = {id:UInt64})`,
+		clickhouse.Named("cluster", cluster), clickhouse.Named("id", id), clickhouse.Named("oar", uint8(schemas.Format_FORMAT_OAR)),
+	).Scan(&first, &last, &oar)
+	if first == 0 || oar > 0 {
+		first, last = schemas.EarliestTime, schemas.LatestTime
+	}
+	return time.Unix(int64(first/day)*day, 0).UTC(), time.Unix((int64(last/day)+1)*day, 0).UTC(), err
 }

@@ -20,8 +20,9 @@ var noFactor = map[string]string{
 	"usage_unknown":      "The billing of the cluster's jobs is not known.",
 }
 
-// fairShare charts the history on the page's busiest cluster: for each account, or
-// with byUser for each association of a login.
+// fairShare adds a panel that the browser fetches after the page, since it draws on
+// all of a cluster's history. It is of the page's busiest cluster: for each account,
+// or with byUser for each association of a login.
 func (v *visit) fairShare(b breakdowns, byUser bool) {
 	// An account's row draws on all its members' jobs, and logins cannot be found by their group.
 	if byUser = byUser || !v.viewer.Everything; byUser && v.query.Has("group") {
@@ -37,22 +38,32 @@ func (v *visit) fairShare(b breakdowns, byUser bool) {
 		if p.Empty = noFactor["no_shares"]; err != nil || cluster == "" {
 			return err
 		}
-		p.Empty = "No share is known in this period."
-		every := steps[v.period.step(0, mostFairSharePoints)].every
-		values := with(only(v.filters, names(report.FairShareHistory.Parameters)...), "cluster", cluster, "every", every)
+		values := with(only(v.filters, names(report.FairShareHistory.Parameters)...), "cluster", cluster)
 		if !byUser {
-			values.Set("by", "account")
-			if values["account"], err = v.accountsOn(b); err != nil {
-				return err
-			}
-			values = only(values, "cluster", "every", "by", "account", "from", "to", "timezone")
+			values = with(only(values, "cluster", "from", "to", "timezone"), "by", "account")
+			values["account"], err = v.accountsOn(b)
 		}
-		a, err := v.read(endpoint{Report: report.FairShareHistory}, values)
-		if a.credit(p); err != nil || len(a.Rows) == 0 {
+		p.Deferred = address("fairshare", values)
+		return err
+	})
+}
+
+// fairShareParameters are the report's, less the two that the page settles.
+var fairShareParameters = slices.DeleteFunc(names(report.FairShareHistory.Parameters), func(name string) bool { return name == "every" || name == "measure" })
+
+func showFairShare(v *visit) error {
+	if err := v.settle(); err != nil {
+		return err
+	}
+	v.page.Title, v.page.Controls.Switches = "Fair share", []choices{v.periodChoices()}
+	v.panel(strings.TrimSuffix("Fair share on "+v.query.Get("cluster"), " on "), half, func(p *view.Panel) error {
+		every := steps[v.period.step(0, mostFairSharePoints)].every
+		a, err := v.read(endpoint{Report: report.FairShareHistory}, with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "every", every))
+		a.credit(p)
+		if p.Empty = "No share is known in this period."; err != nil || len(a.Rows) == 0 {
 			return err
 		}
-		p.Title += " on " + cluster
-		c := fairShareChart(a.Data, every, byUser)
+		c := fairShareChart(a.Data, every, slices.Contains(a.Columns, "user"))
 		if len(c.Lines) == 0 {
 			p.Empty = cmp.Or(noFactor[a.Rows[len(a.Rows)-1]["reason"].Text], p.Empty)
 			return nil
@@ -60,6 +71,7 @@ func (v *visit) fairShare(b breakdowns, byUser bool) {
 		p.Chart, err = c.HTML()
 		return err
 	})
+	return nil
 }
 
 // busiest returns the one of some clusters on which most jobs ran at a time, or "".
@@ -90,7 +102,8 @@ func fairShareChart(history view.Data, every string, byUser bool) chart.Chart {
 		}
 		first := holder.Rows[0]
 		name := strings.Join(strings.Fields(first["user"].Text+" "+first["account"].Text+" "+first["partition"].Text), " · ")
-		if c.Lines = append(c.Lines, known(timeline.Series(name, holder, "factor"))...); len(c.Lines) == chart.Colours {
+		if c.Lines = append(c.Lines, known(timeline.Series(name, holder, "factor"))...); len(c.Lines) > chart.Colours {
+			c.Lines, c.Unit = c.Lines[:chart.Colours], c.Unit+". The CSV has more than these"
 			break
 		}
 	}

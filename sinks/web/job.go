@@ -9,9 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -19,15 +17,20 @@ import (
 // errNoJob is also the answer for another's job, so that nobody learns which exist.
 var errNoJob = problem{http.StatusNotFound, "there is no such job among those that you may see"}
 
-// one returns the filters for one job or array, over all of history.
+// one returns the filters for one job or array, over all its life.
 func (v *visit) one(kind string) (url.Values, error) {
 	cluster, id := v.query["cluster"], v.query[kind]
 	if len(cluster) != 1 || len(id) != 1 || strings.Contains(cluster[0]+id[0], ",") {
 		return nil, problem{http.StatusBadRequest, "name one cluster and one " + kind}
 	}
 	v.page.Kind, v.page.Title = kind+" on "+cluster[0], id[0]
-	return with(only(v.query, "cluster", kind, "timezone"),
-		"from", instant(time.Unix(schemas.EarliestTime, 0).UTC()), "to", instant(time.Unix(schemas.LatestTime, 0).UTC())), nil
+	number, _, _ := strings.Cut(id[0], "_")
+	whole, err := strconv.ParseUint(number, 10, 63)
+	if err != nil {
+		return nil, problem{http.StatusBadRequest, kind + ": write an id such as 4711, or 4700_11 for a task"}
+	}
+	from, to, err := v.Reader.Lifetime(v.ctx, cluster[0], whole)
+	return with(only(v.query, "cluster", kind, "timezone"), "from", instant(from), "to", instant(to)), err
 }
 
 var (
@@ -159,7 +162,7 @@ func showArray(v *visit) error {
 	}
 	v.panel("Tasks by state", wide, func(p *view.Panel) error {
 		arrays.credit(p)
-		columns := []string{"user", "account", "submit_time", "end_time", "completed", "failed", "timed_out", "cancelled", "running", "pending"}
+		columns := []string{"completed", "failed", "timed_out", "cancelled", "running", "pending", "user", "account", "submit_time", "end_time"}
 		p.Table = view.Tabulate(arrays.Data, columns, v.linkJob)
 		return nil
 	})

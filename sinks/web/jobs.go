@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -33,7 +34,13 @@ func (v *visit) linkJob(row view.Row, column string, cell *view.Cell) {
 	case slices.ContainsFunc(subjects, func(s subject) bool { return s.dimension == column }):
 		v.linkName(row, column, cell)
 	case column == "notes":
-		cell.Tone = view.Warn
+		var meanings []string
+		for _, note := range schemas.NoteCodes {
+			if slices.Contains(row.List(column), note.Code) {
+				meanings = append(meanings, sentence(note.Meaning))
+			}
+		}
+		cell.Tone, cell.Hint = view.Warn, strings.Join(meanings, "\n")
 	}
 }
 

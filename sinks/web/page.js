@@ -30,17 +30,35 @@ document.addEventListener("click", (event) => {
   tapped = period;
 });
 
+async function fetchPage(address) {
+  const response = await fetch(address).catch(() => null);
+  return response?.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : null;
+}
+
+// A slow panel is a link to a page of its own, and is fetched once the rest shows.
+async function fetchDeferred(link) {
+  link.textContent = "Working it out…";
+  const panel = (await fetchPage(link.href))?.querySelector("section.panel");
+  link.textContent = "This chart could not be loaded. Open it to see why.";
+  if (!panel) return;
+  panel.classList.add("fetched");
+  link.closest(".panel").replaceWith(panel);
+  limitTabStops();
+}
+document.querySelectorAll("a.deferred").forEach(fetchDeferred);
+
 // A live page is fetched anew each minute, unless it is out of sight or in use.
 async function refresh() {
   const content = document.querySelector("main[data-live]");
   if (!content || document.hidden || content.querySelector(":focus, details[open]")) return;
-  const response = await fetch(location.href).catch(() => null);
-  if (!response?.ok) {
+  const fresh = (await fetchPage(location.href))?.querySelector("main");
+  if (!fresh) {
     content.querySelector(".lead").textContent = "Could not refresh: these figures may be out of date.";
     return;
   }
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  content.replaceWith(fresh.querySelector("main"));
+  const fetched = content.querySelector(".fetched"); // too slow, and too steady, to fetch each minute
+  if (fetched) fresh.querySelector(".panel:has(.deferred)")?.replaceWith(fetched);
+  content.replaceWith(fresh);
   limitTabStops();
 }
 setInterval(refresh, 60_000);

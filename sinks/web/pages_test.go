@@ -48,7 +48,7 @@ func crawl(t *testing.T, s server, who http.Header, visit func(address, body str
 func testLinks(t *testing.T, s server) {
 	kinds := crawl(t, s, admin, func(address, body string) { assert.NotContains(t, body, "ZgotmplZ", address) })
 	assert.Subset(t, kinds, []string{
-		"./account ", "./group ", "./user ", "./person ", "./supervisor ", "./cluster ", "./jobs after", "./job ", "./awards ", "./rates ", "./health ",
+		"./account ", "./group ", "./user ", "./person ", "./supervisor ", "./cluster ", "./jobs after", "./job ", "./awards ", "./fairshare ", "./rates ", "./health ",
 		"./api/v1/usage csv", "./api/v1/usage sql", "./api/v1/burn-down csv",
 	})
 }
@@ -88,8 +88,9 @@ func testPanels(t *testing.T, s server) {
 		"?from=2020-01-01&to=2020-02-01":  {"Nothing in this period."},
 		"?from=7d":                        {"Nothing in this period."},
 		"?from=2020-01-01&every=hour":     {"so it goes by week"},
-		"account?account=vision&" + march: {"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Steady use", "Its share", "RGU-years, held"},
-		"user?user=ada&" + march:          {"Fair-share factor", "ada · vision"},
+		"account?account=vision&" + march: {"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Steady use", "Show this chart", "RGU-years, held"},
+		"fairshare?user=ada&" + march:     {"Fair-share factor", "ada · vision"},
+		"fairshare?by=account&" + march:   {"multiple of the account's share", "speech"},
 		"cluster?cluster=lab&" + march:    {"Capacity 128", "Median wait", "30 min", "short"},
 		"array?cluster=lab&array=10":      {"Tasks 3", "10_1", "FAILED"},
 		"job?cluster=lab&job=10_1":        {"RGU-hours 8 ", "Why these figures"},
@@ -119,7 +120,7 @@ func testFaults(t *testing.T, s server) {
 		"jobs?after=1":                   {400, "not the cursor"},
 		"jobs?limit=99999":               {400, "1 to 1000"},
 		"job?cluster=lab":                {400, "one job"},
-		"job?cluster=lab&job=x":          {400, "not a whole number"},
+		"job?cluster=lab&job=x":          {400, "write an id"},
 		"nowhere":                        {404, "no page"},
 		"api/v1/nowhere":                 {404, "no such report"},
 		"api/v1/usage?acount=vision":     {400, "no such parameter"},

@@ -45,6 +45,7 @@ func routes() []route {
 		{"jobs", "Jobs", names(report.Jobs.Parameters, "measure"), showJobs},
 		{"job", "Jobs", []string{"cluster", "job", "timezone"}, showJob},
 		{"array", "Jobs", []string{"cluster", "array", "timezone", "sort", "after"}, showArray},
+		{"fairshare", "Accounts", fairShareParameters, showFairShare},
 		{"awards", "Awards", append([]string{"sort"}, carried...), showAwards},
 		{"rates", "Rates", append([]string{"cluster"}, carried...), showRates},
 		{"health", "Health", carried, showHealth},

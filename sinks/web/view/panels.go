@@ -1,6 +1,8 @@
 package view
 
 import (
+	"time"
+
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
 
@@ -36,8 +38,8 @@ func AddAccounts(allocations, awards Data) {
 
 // Awards lays out rows of allocations, and returns the columns that it shows.
 func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*Table, []string) {
-	columns := allocations.Shown("award", "cluster", "start", "end", "resource", "kind", "awarded_years", "used_years", "left_years",
-		"pace", "runs_out", "unknown_gpu_hours", "uncounted_job_hours")
+	columns := allocations.Shown("award", "cluster", "awarded_years", "used_years", "left_years", "pace", "runs_out",
+		"resource", "kind", "start", "end", "unknown_gpu_hours", "uncounted_job_hours")
 	table := Tabulate(allocations, columns, func(row Row, column string, cell *Cell) {
 		switch {
 		case column == "cluster" && cell.Text == Absent:
@@ -49,7 +51,8 @@ func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*T
 		case column == "left_years" && row.Number(column) < 0:
 			cell.Tone = Bad
 		case column == "runs_out" && cell.Text != Absent:
-			cell.Tone = Warn
+			day, _ := time.Parse(time.DateOnly, cell.Text) // the report wrote it
+			cell.Text, cell.Tone = Instant(day), Warn
 		case column == "used_years" && row.Number(column) >= 0:
 			cell.Bar = new(min(100, 100*row.Number(column)/row.Number("awarded_years")))
 		}

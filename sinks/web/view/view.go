@@ -55,7 +55,7 @@ type Link struct {
 }
 
 // Panel is one titled part of a sheet. It shows the first of Error, Chart, Table,
-// Facts and Sections that it has, or else Empty.
+// Facts, Sections and Deferred that it has, or else Empty.
 type Panel struct {
 	Title, Note string
 	// Wide takes the whole width, where others stand side by side.
@@ -65,6 +65,8 @@ type Panel struct {
 	Table    *Table
 	Facts    []Fact
 	Sections []Section
+	// Deferred is the address of a page whose panel takes the place of this one.
+	Deferred string
 	Empty    string
 	// Sources lead to the panel's data; More, to further rows.
 	Sources, More []Link
