@@ -60,7 +60,8 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 	settings, err := schemas.EncodeYAML(site)
 	w.script.Load = append([][]string{{"apply", w.text("site.yaml", settings)}}, w.script.Load...)
 	w.load("people", "load", w.text("people.csv", simulate.People(clusters...)))
-	w.load("awards", "load", w.text("awards.csv", simulate.Awards(clusters...)))
+	const slurmClusters = 3 // the others name their accounts by project
+	w.load("awards", "load", w.text("awards.csv", simulate.Awards(clusters[:slurmClusters]...)))
 	w.script.Report = []string{"usage", "--from", from.Format(time.DateOnly), "--to", to.Format(time.RFC3339), "--by", "cluster",
 		"--fields", "jobs,cpu_hours,gpu_hours,rgu_hours"}
 	return &w.script, errors.Join(err, w.err)
