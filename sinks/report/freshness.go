@@ -56,5 +56,5 @@ func (s Scrapes) Succeeded() time.Time {
 
 // Overdue reports whether too many scrapes have been missed for it to be a hiccup.
 func (s Scrapes) Overdue(now time.Time) bool {
-	return now.Sub(s.Succeeded()) > max(15 * time.Minute, 5*time.Duration(s.IntervalSeconds)*time.Second)
+	return now.Sub(s.Succeeded()) > max(15*time.Minute, 5*time.Duration(s.IntervalSeconds)*time.Second)
 }

@@ -49,6 +49,7 @@ var Awards = &Report{
 // Holdings says which of the optional data a ledger has, so that a page need not run a report to find none.
 type Holdings struct {
 	Measurements bool `ch:"measurements"`
+	Awards       bool `ch:"has_awards"`
 	// Contributors are the groups that brought cores.
 	Contributors []string `ch:"contributors"`
 	// Sharing are the clusters whose shares are known.
@@ -59,7 +60,7 @@ type Holdings struct {
 func (r *Reader) Holdings(ctx context.Context) (Holdings, error) {
 	var holdings Holdings
 	err := r.conn.QueryRow(ctx, "SELECT toBool(ifNull((SELECT count() FROM measurements), 0)) AS measurements, "+
-		"(SELECT groupUniqArray(cluster) FROM associations) AS sharing, groupUniqArray(`group`) AS contributors FROM contributions").ScanStruct(&holdings)
+		"toBool(ifNull((SELECT count() FROM awards), 0)) AS has_awards, (SELECT groupUniqArray(cluster) FROM associations) AS sharing, groupUniqArray(`group`) AS contributors FROM contributions").ScanStruct(&holdings)
 	return holdings, err
 }
 

@@ -110,7 +110,7 @@ func (s *Server) apiHandler(e endpoint, turns *semaphore.Weighted) http.Handler 
 		err := takeTurn(r.Context(), turns)
 		if err == nil {
 			defer turns.Release(1)
-			err = s.answer(w.Header(), body, r, e)
+			err = s.answer(w, body, r, e)
 		}
 		if err == nil {
 			return
@@ -143,7 +143,7 @@ func parseQuery(r *http.Request) (url.Values, error) {
 	return values, nil
 }
 
-func (s *Server) answer(header http.Header, body io.Writer, r *http.Request, e endpoint) error {
+func (s *Server) answer(w http.ResponseWriter, body io.Writer, r *http.Request, e endpoint) error {
 	values, err := parseQuery(r)
 	if err != nil {
 		return err
@@ -163,17 +163,19 @@ func (s *Server) answer(header http.Header, body io.Writer, r *http.Request, e e
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), allowed)
 	defer cancel()
+	// A client that stops reading must not keep its turn. If this fails, the server's own time-out holds.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(allowed + time.Second))
 	question, table, err := s.Dashboard.open(ctx, e, values, viewerOf(r), output == "sql")
 	if err != nil {
 		return err
 	}
-	header.Set("Content-Type", mediaTypes[output]+"; charset=utf-8")
+	w.Header().Set("Content-Type", mediaTypes[output]+"; charset=utf-8")
 	switch output {
 	case "sql":
 		_, err = fmt.Fprintln(body, question.String())
 		return err
 	case "csv":
-		header.Set("Content-Disposition", `attachment; filename="`+e.Name+`.csv"`)
+		w.Header().Set("Content-Disposition", `attachment; filename="`+e.Name+`.csv"`)
 		return table.WriteCSV(body)
 	case "jsonl":
 		return table.WriteJSONLines(body)

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"math"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,19 +14,26 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
+// awardParameters choose awards. A page's period does not: each award has its own.
+var awardParameters = []string{"at", "account", "cluster", "current", "timezone"}
+
 func showAwards(v *visit) error {
 	if !v.viewer.Everything {
 		return report.ErrForbidden
 	}
-	v.page.Lead = "What is used and left of each award. A pace of 100% spends it exactly by its end."
-	v.panel("All awards", wide, func(p *view.Panel) error {
-		p.Empty = "There are no awards. sluice awards load reads them from a CSV file."
-		columns, err := v.awardTable(p, only(v.query, "timezone", "sort"))
-		v.sortable(p.Table, columns, v.query.Get("sort"))
+	v.page.Lead = "What is used and left of each award"
+	v.panel("Awards", wide, func(p *view.Panel) error {
+		p.Empty = noAward
+		columns, err := v.awardTable(p, with(v.query, "from", "", "to", "", "measure", ""))
+		if v.sortable(p.Table, columns, v.query.Get("sort")); p.Table != nil {
+			p.Note = "Use counts from each award's start, for all who used it. A pace of 100% spends it exactly by its end."
+		}
 		return err
 	})
 	return nil
 }
+
+const noAward = "No award applies. sluice awards load reads them from a CSV file."
 
 // awardTable fills a panel with allocations. Each leads to its accounts over its own period.
 func (v *visit) awardTable(p *view.Panel, values url.Values) (columns []string, err error) {
@@ -75,48 +83,48 @@ func (v *visit) accountsOn(b breakdowns) (accounts []string, err error) {
 	return accounts, nil
 }
 
-// awardsOn asks for the awards that cover a page's accounts in the last second of its period.
-func (v *visit) awardsOn(b breakdowns) (values url.Values, err error) {
-	values = with(only(v.filters, "cluster", "timezone"), "at", instant(v.period.to.Add(-time.Second)), "current", "true")
-	values["account"], err = v.accountsOn(b)
-	return values, err
+// awardsOn adds a panel of the awards that cover a page's accounts in the last second
+// of its period. The browser fetches it after the page, since it counts from their start.
+func (v *visit) awardsOn(b breakdowns, title string, width bool, path string) {
+	v.panel(title, width, func(p *view.Panel) error {
+		holdings, err := v.holdings()
+		if err != nil || !holdings.Awards || !v.viewer.Everything {
+			return cmp.Or(err, errOmit)
+		}
+		values := with(only(v.filters, "cluster", "timezone"), "at", instant(v.period.to.Add(-time.Second)), "current", "true")
+		values["account"], err = v.accountsOn(b)
+		p.Deferred = address(path, values)
+		return err
+	})
 }
 
-func (v *visit) burnDown(b breakdowns) {
-	v.panel("What is left of the award", half, func(p *view.Panel) error {
-		values, err := v.awardsOn(b)
-		if err != nil {
+const burnDownTitle = "What is left of the award"
+
+func showBurnDown(v *visit) error {
+	if !v.viewer.Everything {
+		return report.ErrForbidden
+	}
+	if !v.query.Has("account") {
+		return problem{http.StatusBadRequest, "name an account"}
+	}
+	v.page.Kind, v.page.Title = "burn-down", strings.Join(v.query["account"], ", ")
+	v.panel(burnDownTitle, half, func(p *view.Panel) error {
+		a, err := v.read(endpoint{Report: report.BurnDown}, with(v.query, "every", "week"))
+		if p.Empty = noAward; err != nil || len(a.Rows) == 0 {
 			return err
-		}
-		a, err := v.read(endpoint{Report: report.BurnDown}, with(values, "every", "week"))
-		if err != nil || len(a.Rows) == 0 {
-			return cmp.Or(err, errOmit)
 		}
 		a.credit(p)
 		weeks := view.TimelineOf(a.Data, "period", "week")
 		c := burnDownChart(weeks, a.Data)
 		for i, week := range weeks.Periods.Rows {
 			start := week.Time("period")
-			c.Periods[i].Link = address("jobs", with(only(values, "account", "cluster", "timezone"),
+			c.Periods[i].Link = address("jobs", with(only(v.query, "account", "cluster", "timezone"),
 				"from", start.Format(time.DateOnly), "to", start.AddDate(0, 0, 7).Format(time.DateOnly), "ran", "true", "clip", "true"))
 		}
 		p.Chart, err = c.HTML()
 		return err
 	})
-}
-
-func (v *visit) awards(b breakdowns) {
-	v.panel("Awards", wide, func(p *view.Panel) error {
-		values, err := v.awardsOn(b)
-		if err == nil {
-			_, err = v.awardTable(p, values)
-		}
-		if p.Table == nil {
-			return cmp.Or(err, errOmit)
-		}
-		p.Note = "From each award's start to the end of this period, for all who used it. A pace of 100% spends it exactly by its end."
-		return err
-	})
+	return nil
 }
 
 // burnDownChart shows the part that is left of each award, against a steady use.
@@ -133,6 +141,9 @@ func burnDownChart(timeline view.Timeline, weeks view.Data) chart.Chart {
 		return series
 	}
 	awards := weeks.Split("award", "cluster", "start", "resource")
+	if len(awards) > chart.Colours {
+		awards, c.Unit = awards[:chart.Colours], c.Unit+". The CSV has more awards than these"
+	}
 	for _, award := range awards {
 		first := award.Rows[0]
 		name := strings.TrimSpace(first["award"].Text+" "+first["cluster"].Text) + " (" + view.Title(first["resource"].Text) + ")"

@@ -117,10 +117,10 @@ func testInBrowser(t *testing.T, s server) {
 	assert.Equal(t, []string{"bob"}, owners(b.text()))
 	assert.Contains(t, b.eval(`document.querySelector("tbody tr").innerText`), "into-april")
 
-	// The slow panel follows the page, and a live page replaces the rest of its content.
+	// The slow panels follow the page, and a live page replaces the rest of its content.
 	b.open("account?account=vision&" + march)
-	b.do(chromedp.WaitVisible(chromedp.CSS(".fetched .chart")))
-	assert.Equal(t, "Left out,Its share", b.eval(`(document.querySelector(".figures").remove(), refresh()).then(() => document.body.innerText.match(/Left out|Its share/g))`))
+	b.do(chromedp.WaitVisible(chromedp.CSS(`[data-source="/awards"] table`)))
+	assert.Equal(t, "Left out,Steady use,Its share", b.eval(`(document.querySelector(".figures").remove(), refresh()).then(() => document.body.innerText.match(/Left out|Steady use|Its share/g))`))
 
 	// Marks take their colours from the style sheet, in both schemes.
 	const colours = `[getComputedStyle(document.body).backgroundColor, getComputedStyle(document.querySelector("path.bar")).fill]`

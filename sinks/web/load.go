@@ -109,13 +109,12 @@ func (v *visit) waits(p *view.Panel) error {
 	p.Note = strings.TrimSpace("From eligible to start, for the jobs that started in this period. " + p.Note)
 	columns := []string{"partition", "jobs", "wait_p50", "wait_p90", "wait_p99", "wait_max", "backfilled_share", "time_used_share", "timeout_gpu_hours"}
 	p.Table = view.Tabulate(a.Data, columns, func(row view.Row, column string, cell *view.Cell) {
-		switch link := v.jobsLink("partition", row.Filter("partition"), "sort", "-wait", "ran", "", "clip", ""); {
-		case column == "timeout_gpu_hours":
+		cell.Link = v.jobsLink("partition", row.Filter("partition"), "sort", "-wait", "clip", "")
+		switch column {
+		case "timeout_gpu_hours":
 			cell.Link = v.jobsLink("partition", row.Filter("partition"), "state", "TIMEOUT", "sort", "-gpu_hours", "clip", "")
-		case column == "partition":
-			cell.Text, cell.Link = row.Filter(column), link
-		default:
-			cell.Link = link
+		case "partition":
+			cell.Text = row.Filter(column)
 		}
 	})
 	return err

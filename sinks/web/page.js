@@ -36,16 +36,19 @@ async function fetchPage(address) {
 }
 
 // A slow panel is a link to a page of its own, and is fetched once the rest shows.
-async function fetchDeferred(link) {
-  link.textContent = "Working it out…";
-  const panel = (await fetchPage(link.href))?.querySelector("section.panel");
-  link.textContent = "This chart could not be loaded. Open it to see why.";
-  if (!panel) return;
-  panel.classList.add("fetched");
-  link.closest(".panel").replaceWith(panel);
-  limitTabStops();
+async function fetchDeferred() {
+  const links = document.querySelectorAll("a.deferred");
+  for (const link of links) link.textContent = "Working it out…";
+  for (const link of links) {
+    const panel = (await fetchPage(link.href))?.querySelector("section.panel");
+    link.textContent = "This could not be loaded. Open it to see why.";
+    if (!panel) continue;
+    Object.assign(panel.dataset, { source: link.pathname, fetched: Date.now() });
+    link.closest(".panel").replaceWith(panel);
+    limitTabStops();
+  }
 }
-document.querySelectorAll("a.deferred").forEach(fetchDeferred);
+fetchDeferred();
 
 // A live page is fetched anew each minute, unless it is out of sight or in use.
 async function refresh() {
@@ -56,10 +59,14 @@ async function refresh() {
     content.querySelector(".lead").textContent = "Could not refresh: these figures may be out of date.";
     return;
   }
-  const fetched = content.querySelector(".fetched"); // too slow, and too steady, to fetch each minute
-  if (fetched) fresh.querySelector(".panel:has(.deferred)")?.replaceWith(fetched);
+  for (const link of fresh.querySelectorAll("a.deferred")) {
+    // Slow panels change slowly too, so they are kept for a quarter of an hour.
+    const kept = content.querySelector(`[data-source="${new URL(link.getAttribute("href"), location).pathname}"]`);
+    if (Date.now() - kept?.dataset.fetched < 900_000) link.closest(".panel").replaceWith(kept);
+  }
   content.replaceWith(fresh);
   limitTabStops();
+  fetchDeferred();
 }
 setInterval(refresh, 60_000);
 document.addEventListener("visibilitychange", refresh);

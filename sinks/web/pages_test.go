@@ -48,7 +48,7 @@ func crawl(t *testing.T, s server, who http.Header, visit func(address, body str
 func testLinks(t *testing.T, s server) {
 	kinds := crawl(t, s, admin, func(address, body string) { assert.NotContains(t, body, "ZgotmplZ", address) })
 	assert.Subset(t, kinds, []string{
-		"./account ", "./group ", "./user ", "./person ", "./supervisor ", "./cluster ", "./jobs after", "./job ", "./awards ", "./fairshare ", "./rates ", "./health ",
+		"./account ", "./group ", "./user ", "./person ", "./supervisor ", "./cluster ", "./jobs after", "./job ", "./awards ", "./burn-down ", "./fairshare ", "./rates ", "./health ",
 		"./api/v1/usage csv", "./api/v1/usage sql", "./api/v1/burn-down csv",
 	})
 }
@@ -88,7 +88,10 @@ func testPanels(t *testing.T, s server) {
 		"?from=2020-01-01&to=2020-02-01":  {"Nothing in this period."},
 		"?from=7d":                        {"Nothing in this period."},
 		"?from=2020-01-01&every=hour":     {"so it goes by week"},
-		"account?account=vision&" + march: {"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Steady use", "Show this chart", "RGU-years, held"},
+		"account?account=vision&" + march: {"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Show this"},
+		"burn-down?account=vision":        {"Steady use", "vision lab (RGU)"},
+		"awards?account=speech":           {"No award applies"},
+		"awards":                          {"vision lab 2 0.19", "RGU-years, held"},
 		"fairshare?user=ada&" + march:     {"Fair-share factor", "ada · vision"},
 		"fairshare?by=account&" + march:   {"multiple of the account's share", "speech"},
 		"cluster?cluster=lab&" + march:    {"Capacity 128", "Median wait", "30 min", "short"},
@@ -121,6 +124,7 @@ func testFaults(t *testing.T, s server) {
 		"jobs?limit=99999":               {400, "1 to 1000"},
 		"job?cluster=lab":                {400, "one job"},
 		"job?cluster=lab&job=x":          {400, "write an id"},
+		"?top=5000":                      {400, "at most 100"},
 		"nowhere":                        {404, "no page"},
 		"api/v1/nowhere":                 {404, "no such report"},
 		"api/v1/usage?acount=vision":     {400, "no such parameter"},

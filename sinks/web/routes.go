@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -46,7 +47,8 @@ func routes() []route {
 		{"job", "Jobs", []string{"cluster", "job", "timezone"}, showJob},
 		{"array", "Jobs", []string{"cluster", "array", "timezone", "sort", "after"}, showArray},
 		{"fairshare", "Accounts", fairShareParameters, showFairShare},
-		{"awards", "Awards", append([]string{"sort"}, carried...), showAwards},
+		{"awards", "Awards", slices.Concat(awardParameters, carried, []string{"sort"}), showAwards},
+		{"burn-down", "Awards", awardParameters, showBurnDown},
 		{"rates", "Rates", append([]string{"cluster"}, carried...), showRates},
 		{"health", "Health", carried, showHealth},
 	}
@@ -86,11 +88,17 @@ func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handle
 			err = takeTurn(ctx, turns)
 		}
 		if err == nil {
-			defer turns.Release(1)
-			err = route.show(v)
+			err = v.work(turns)
 		}
 		s.render(w, v.finish(err, func(err error) problem { return s.explainFailure(r, err) }), &v.page)
 	})
+}
+
+// work fills the page in, and gives its turn back before a slow client has read it.
+func (v *visit) work(turns *semaphore.Weighted) error {
+	defer turns.Release(1)
+	defer v.working.Wait()
+	return v.route.show(v)
 }
 
 // tidy drops what a form leaves empty, so that addresses are fit to share. An empty
@@ -112,6 +120,9 @@ func (v *visit) checkParameters() error {
 		if !slices.Contains(v.route.takes, name) && v.route.section != "" {
 			return problem{http.StatusBadRequest, name + ": this page has no such parameter"}
 		}
+	}
+	if top, err := strconv.Atoi(v.query.Get("top")); err == nil && top > listRows {
+		return problem{http.StatusBadRequest, "top: a ranking has at most " + strconv.Itoa(listRows) + " rows; its CSV has all"}
 	}
 	return nil
 }

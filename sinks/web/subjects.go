@@ -85,11 +85,11 @@ func (s subject) showOne(v *visit) error {
 	default:
 		v.panel("In use and queued", half, v.load)
 		v.shareOf(s.dimension)
-		v.burnDown(b)
+		v.awardsOn(b, burnDownTitle, half, "burn-down")
 		v.fairShare(b, false)
 		v.top(b, "Members", "user")
 		v.panel("Used against wasted", half, v.waste)
-		v.awards(b)
+		v.awardsOn(b, "Awards", wide, "awards")
 	}
 	v.latestJobs()
 	return nil

@@ -22,8 +22,8 @@ func (v *visit) headline(usage view.Data) []view.Figure {
 			figures = append(figures, view.Figure{Label: "Left out", Value: view.Number(size), Note: gap.Words, Link: v.figureLink(gap.Column), Tone: view.Warn})
 		}
 	}
-	if len(figures) == counted {
-		figures = append(figures, view.Figure{Label: "Left out", Value: "0", Note: "no usage is unknown"})
+	if len(figures) == counted && slices.Contains(usage.Columns, "uncounted_jobs") { // else the report does not say
+		figures = append(figures, view.Figure{Label: "Left out", Value: "0", Note: "all of this total is known"})
 	}
 	return figures
 }

@@ -62,10 +62,9 @@ func (v *visit) figures(work func() ([]view.Figure, error)) {
 	v.working.Go(func() { p.figures, p.err = work() })
 }
 
-// finish waits for the parts, and returns the page's status. A part that failed
+// finish gathers the parts, and returns the page's status. A part that failed
 // says so in its place, unless the request itself is at fault.
 func (v *visit) finish(err error, explain func(error) problem) (status int) {
-	v.working.Wait()
 	status = http.StatusOK
 	for _, p := range v.parts {
 		if errors.Is(p.err, errOmit) || errors.Is(p.err, report.ErrForbidden) {
@@ -107,7 +106,7 @@ func (v *visit) ask(r *report.Report, pairs ...string) (answer, error) {
 	values := only(with(v.filters, pairs...), names(r.Parameters)...)
 	a, err := v.read(endpoint{Report: r}, values)
 	var ignored []string
-	for _, name := range slices.Sorted(maps.Keys(with(v.filters, pairs...))) {
+	for _, name := range slices.Sorted(maps.Keys(v.filters)) {
 		if !values.Has(name) && !slices.Contains(carried, name) && name != v.route.path {
 			ignored = append(ignored, name)
 		}

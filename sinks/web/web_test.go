@@ -19,11 +19,14 @@ func TestSite(t *testing.T) {
 		"OpenAPI describes the handlers":                      testOpenAPI,
 		"downloads keep names as text":                        testDownloads,
 		"Chromium":                                            testInBrowser,
+		"metrics":                                             testMetrics,
+		"page, API and command agree":                         func(t *testing.T, s server) { testAgreement(t, s, cli) },
+		"a read-only database user is enough":                 func(t *testing.T, _ server) { testReadOnly(t, cli) },
+		"statements":                                          func(t *testing.T, _ server) { testStatements(t, cli) },
 	} {
-		t.Run(name, func(t *testing.T) { test(t, s) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, s)
+		})
 	}
-	t.Run("page, API and command agree", func(t *testing.T) { testAgreement(t, s, cli) })
-	t.Run("metrics", func(t *testing.T) { testMetrics(t, s) })
-	t.Run("a read-only database user is enough", func(t *testing.T) { testReadOnly(t, cli) })
-	t.Run("statements", func(t *testing.T) { testStatements(t, cli) })
 }

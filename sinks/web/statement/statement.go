@@ -133,11 +133,12 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	view.AddAccounts(*allocations, *awards)
 	run.timeline, run.caveats = view.Timeline{Periods: *periods, Every: "day"}, run.findCaveats(freshness)
 	personsOf, loginsOf, accountsOf, daysOf := run.deal(*persons), run.deal(*logins), run.deal(*accounts), run.deal(*days)
+	awardsOf := run.covering(*allocations)
 	for _, total := range totals.Rows {
 		key := total[run.By]
 		run.Statements = append(run.Statements, &Statement{
 			Name: view.Name(run.By, total.Filter(run.By)), Total: total, run: run,
-			persons: personsOf[key], logins: loginsOf[key], accounts: accountsOf[key], days: daysOf[key], awards: run.covering(*allocations, accountsOf[key]),
+			persons: personsOf[key], logins: loginsOf[key], accounts: accountsOf[key], days: daysOf[key], awards: awardsOf(accountsOf[key]),
 		})
 	}
 	run.nameFiles()
@@ -161,21 +162,31 @@ func (run *Run) deal(data view.Data) map[report.Cell]view.Data {
 	return dealt
 }
 
-// covering returns the awards of the month that cover some of the usage.
-func (run *Run) covering(allocations, usage view.Data) view.Data {
-	found := view.Data{Columns: allocations.Columns}
-	for _, award := range allocations.Rows {
-		if !award.Time("start").Before(run.end()) || !award.Time("end").After(run.Month) {
-			continue
-		}
-		accounts, cluster := award.List("accounts"), award["cluster"].Text
-		if slices.ContainsFunc(usage.Rows, func(row view.Row) bool {
-			return slices.Contains(accounts, row["account"].Text) && (cluster == "" || cluster == row["cluster"].Text)
-		}) {
-			found.Rows = append(found.Rows, award)
+// covering returns a function that finds the month's awards that cover some usage.
+func (run *Run) covering(allocations view.Data) func(usage view.Data) view.Data {
+	byAccount := map[string][]int{}
+	for i, award := range allocations.Rows {
+		if award.Time("start").Before(run.end()) && award.Time("end").After(run.Month) {
+			for _, account := range award.List("accounts") {
+				byAccount[account] = append(byAccount[account], i)
+			}
 		}
 	}
-	return found
+	return func(usage view.Data) view.Data {
+		covers := map[int]bool{}
+		for _, row := range usage.Rows {
+			for _, i := range byAccount[row["account"].Text] {
+				if cluster := allocations.Rows[i]["cluster"].Text; cluster == "" || cluster == row["cluster"].Text {
+					covers[i] = true
+				}
+			}
+		}
+		found := view.Data{Columns: allocations.Columns}
+		for _, i := range slices.Sorted(maps.Keys(covers)) {
+			found.Rows = append(found.Rows, allocations.Rows[i])
+		}
+		return found
+	}
 }
 
 func (run *Run) findCaveats(clusters []report.Freshness) (caveats []string) {

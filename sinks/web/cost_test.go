@@ -1,0 +1,63 @@
+package web
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice-hpc/sluice/ops/testbed"
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+func TestQueriesPastTheCapFailVisibly(t *testing.T) {
+	t.Parallel()
+	ledger, err := clickhouse.Open(clickhouse.Config{URL: testbed.ClickHouse(t)})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, ledger.Close()) })
+	require.NoError(t, ledger.Migrate(t.Context()))
+
+	get := func(limit report.Cap, sql string) (int, error) {
+		reader, err := report.New(ledger.Conn()).Capped(t.Context(), limit)
+		require.NoError(t, err)
+		s := &Server{Access: Access{Token: "t"}, Dashboard: &Dashboard{Audit: new(Audit)}, Log: slog.New(slog.DiscardHandler)}
+		rows := func(ctx context.Context, _ *Audit, _ report.Extent) (*report.Table, error) {
+			return reader.Table(ctx, report.Query{SQL: sql})
+		}
+		server := httptest.NewServer(s.guard(s.apiHandler(endpoint{&report.Report{}, rows}, semaphore.NewWeighted(1))))
+		defer server.Close()
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+"?output=csv", nil)
+		require.NoError(t, err)
+		request.Header.Set("Authorization", "Bearer t")
+		response, err := server.Client().Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		_, err = io.Copy(io.Discard, response.Body)
+		return response.StatusCode, err
+	}
+	const large = "SELECT uniqExact(number) FROM numbers(1000000)"
+	for _, c := range []struct {
+		limit  report.Cap
+		sql    string
+		status int
+		err    error
+	}{
+		{Cap, large, http.StatusOK, nil},
+		{report.Cap{Time: time.Minute, Memory: 5 << 20}, large, http.StatusUnprocessableEntity, nil},
+		{report.Cap{Time: 100 * time.Millisecond}, "SELECT count() FROM system.numbers", http.StatusUnprocessableEntity, nil},
+		// This one fails after rows have been sent.
+		{Cap, "SELECT number, throwIf(number = 300000) FROM system.numbers", http.StatusOK, io.ErrUnexpectedEOF},
+	} {
+		status, err := get(c.limit, c.sql)
+		assert.Equal(t, c.status, status, c.sql)
+		assert.ErrorIs(t, err, c.err, c.sql)
+	}
+}
