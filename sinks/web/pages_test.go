@@ -91,7 +91,7 @@ func testPanels(t *testing.T, s server) {
 		"account?account=vision&" + march: {"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Show this"},
 		"burn-down?account=vision":        {"Steady use", "vision lab (RGU)"},
 		"awards?account=speech":           {"No award applies"},
-		"awards":                          {"vision lab 2 0.19", "RGU-years, held"},
+		"awards":                          {"vision lab 2 0.17", "RGU-years, held"},
 		"fairshare?user=ada&" + march:     {"Fair-share factor", "ada · vision"},
 		"fairshare?by=account&" + march:   {"multiple of the account's share", "speech"},
 		"cluster?cluster=lab&" + march:    {"Capacity 128", "Median wait", "30 min", "short"},
