@@ -33,7 +33,7 @@ func showAwards(v *visit) error {
 	return nil
 }
 
-const noAward = "No award applies. sluice awards load reads them from a CSV file."
+const noAward = "No award applies. “sluice awards load” reads them from a CSV file."
 
 // awardTable fills a panel with allocations. Each leads to its accounts over its own period.
 func (v *visit) awardTable(p *view.Panel, values url.Values) (columns []string, err error) {

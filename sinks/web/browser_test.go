@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
@@ -61,7 +62,7 @@ func newBrowser(t *testing.T, s server) browser {
 			}
 		}
 	})
-	require.NoError(t, err)
+	fixture.Require(t, err == nil, fmt.Sprintf("a chromium that starts (%v)", err)) // its sandbox does not work in every container
 	t.Cleanup(func() {
 		mu.Lock()
 		defer mu.Unlock()

@@ -15,7 +15,7 @@ const mostFairSharePoints = 45
 
 var noFactor = map[string]string{
 	"some_accounts_only": "The ledger has only some of this cluster's accounts, so nobody's share of it is known.",
-	"no_shares":          "The cluster's shares are not known. The scraper takes them from sacctmgr, and sluice rates add from a file.",
+	"no_shares":          "The cluster's shares are not known. The scraper takes them from sacctmgr, and “sluice rates add” from a file.",
 	"no_association":     "The scheduler gives no share here.",
 	"usage_unknown":      "The billing of the cluster's jobs is not known.",
 }

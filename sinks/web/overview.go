@@ -91,7 +91,7 @@ func showOverview(v *visit) error {
 	v.states(b)
 	v.panel("How fresh each cluster is", half, func(p *view.Panel) error {
 		clusters, err := v.Reader.Freshness(v.ctx)
-		p.Table, p.Empty = v.freshnessTable(clusters), "The ledger is empty. Load jobs with sluice import, or scrape a cluster with sluice run."
+		p.Table, p.Empty = v.freshnessTable(clusters), "The ledger is empty. Load jobs with “sluice import”, or scrape a cluster with “sluice run”."
 		return err
 	})
 	return nil

@@ -28,7 +28,7 @@ func showRates(v *visit) error {
 	}
 	if clusters == nil {
 		v.panel("GPU weights", wide, func(p *view.Panel) error {
-			p.Empty = "No weights are known, so billed figures are unknown. Add a slurm.conf with sluice rates add."
+			p.Empty = "No weights are known, so billed figures are unknown. Add a slurm.conf with “sluice rates add”."
 			return nil
 		})
 	}

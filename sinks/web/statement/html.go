@@ -63,7 +63,8 @@ func (s *Statement) figures() []view.Figure {
 }
 
 func (s *Statement) measured() bool {
-	return s.Total.Number("used_rgu_hours")+s.Total.Number("wasted_rgu_hours") > 0
+	_, measured := view.Measured(view.Data{Rows: []view.Row{s.Total}})
+	return measured > 0
 }
 
 // chart falls back on CPU-hours for those who held no known RGU.

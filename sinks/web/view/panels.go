@@ -13,10 +13,21 @@ func (t Timeline) Waste(usage Data) []chart.Series {
 	return []chart.Series{t.Series("Used", usage, "used_rgu_hours"), t.Series("Wasted", usage, "wasted_rgu_hours"), unmeasured}
 }
 
+// Measured returns the RGU-hours that were seen to be wasted, and all that were seen.
+// Reports give NULL for a part that is 0 beside unmeasured usage.
+func Measured(usage Data) (wasted, all float64) {
+	seen := func(column string) float64 {
+		if sum := usage.Sum(column); sum > 0 {
+			return sum
+		}
+		return 0
+	}
+	return seen("wasted_rgu_hours"), seen("wasted_rgu_hours") + seen("used_rgu_hours")
+}
+
 // WasteSummary says how much of the measured usage was wasted. What was not measured never counts as waste.
 func WasteSummary(usage Data) string {
-	wasted := usage.Sum("wasted_rgu_hours")
-	if measured := wasted + usage.Sum("used_rgu_hours"); measured > 0 {
+	if wasted, measured := Measured(usage); measured > 0 {
 		return Percent(wasted/measured) + " of the " + Number(measured) + " RGU-hours that were measured were wasted."
 	}
 	return "None of this usage was measured."

@@ -25,6 +25,11 @@ func TestSumOfOnlyUnknownsIsUnknown(t *testing.T) {
 	assert.Zero(t, Data{}.Sum("x"))
 }
 
+func TestWhollyIdleGPUsCountAsMeasured(t *testing.T) {
+	usage := Data{Rows: []Row{{"wasted_rgu_hours": report.Number(8), "unmeasured_rgu_hours": report.Number(2)}}}
+	assert.Equal(t, "100.0% of the 8 RGU-hours that were measured were wasted.", WasteSummary(usage))
+}
+
 func TestStackLosesNothing(t *testing.T) {
 	period := report.Cell{Kind: report.KindTime, Text: "2025-03-01T00:00:00Z"}
 	var usage Data
