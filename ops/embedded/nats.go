@@ -56,12 +56,14 @@ func startNATS(f folder, a access) (stop func(), err error) {
 // restartAfterFullDisk ends the process, so that a command starts it again. A stream on which one write has failed
 // takes no more for the life of the server. Until there is room it is left up, since it can still be read.
 func restartAfterFullDisk(ctx context.Context, s *server.Server, f folder) {
+	// A stream also looks unsound in the moment in which it is created or deleted.
+	const looksBeforeRestart = 3
 	// A server that was never sound, though it had room, would be no better for a restart.
-	for curable := false; ctx.Err() == nil; time.Sleep(time.Second) {
+	for curable, unsound := false, 0; ctx.Err() == nil; time.Sleep(time.Second) {
 		health := s.Healthz(&server.HealthzOptions{})
 		if health.Error == "" && s.JetStreamEnabled() || !f.hasRoom() {
-			curable = true
-		} else if curable && ctx.Err() == nil {
+			curable, unsound = true, 0
+		} else if unsound++; curable && unsound >= looksBeforeRestart && ctx.Err() == nil {
 			log.Fatalf("restarting, now that there is room on the disk: %s", health.Error)
 		}
 	}

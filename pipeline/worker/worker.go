@@ -101,8 +101,10 @@ func (w *Worker) retry(ctx context.Context, s *session, attempts int, work func(
 		if err == nil {
 			err = work(s)
 		}
-		if ctx.Err() != nil {
-			return nil
+		select {
+		case <-ctx.Done():
+			return nil // what failed was cut short, and goes back to the queue
+		default:
 		}
 		if w.Counts.Messages.Load() > before {
 			failures = 0

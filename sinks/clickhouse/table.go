@@ -42,6 +42,8 @@ type field[R, V any] struct {
 	values []V
 }
 
+var _ column[schemas.Lookup] = (*field[schemas.Lookup, string])(nil)
+
 // of declares a column. V is a type that the driver takes a slice of.
 func of[R, V any](name string, get func(*R) V) column[R] { return &field[R, V]{title: name, get: get} }
 
@@ -56,11 +58,9 @@ func (f *field[R, V]) drain(to driver.BatchColumn) error {
 
 // versionField is a column of 128-bit numbers, which the driver takes as big.Int.
 type versionField struct {
-	values []big.Int
-	bytes  [16]byte
+	field[stamped[schemas.Run], big.Int]
+	bytes [16]byte
 }
-
-func (f *versionField) name() string { return "version" }
 
 func (f *versionField) add(row *stamped[schemas.Run]) {
 	binary.BigEndian.PutUint64(f.bytes[:8], row.event.Version.High)
@@ -68,12 +68,6 @@ func (f *versionField) add(row *stamped[schemas.Run]) {
 	// Growing in place reuses the digits of the last block's numbers.
 	f.values = slices.Grow(f.values, 1)[:len(f.values)+1]
 	f.values[len(f.values)-1].SetBytes(f.bytes[:])
-}
-
-func (f *versionField) drain(to driver.BatchColumn) error {
-	values := f.values
-	f.values = f.values[:0]
-	return to.Append(values)
 }
 
 // insert streams rows into one table. It contacts the server only if it gets any.
