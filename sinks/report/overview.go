@@ -25,17 +25,18 @@ func buildOverview(ctx context.Context, q *request) string {
 	t := newTotals(q, []string{"cluster", "gpu_model", "account", "user", "state"}, []string{"jobs", unit})
 	inner, _ := dimensionKeys(t.by)
 	aggregates, from := t.sums(q.byPeriod("run_pieces"))
-	// Over all the period, a run counts once, by its first piece.
-	aggregates = append(aggregates, "countIf(r.piece = 0) AS runs", "countIf(r.piece = 0 AND r.gpus IS NULL) AS uncounted_runs")
-	pieces := selectList(slices.Concat(inner, []string{"grouping(by_cluster) = 0 AS over_time"},
-		[]string{"r.first_period AS piece_first", "r.end_period AS piece_end", "max(r.piece_seconds) AS span_seconds"}, aggregates)) + from +
-		"\nGROUP BY GROUPING SETS ((by_cluster, by_gpu_model, piece_first, piece_end), (by_account, by_user, by_state))"
-	pieces = fmt.Sprintf(`SELECT * REPLACE (if(over_time, sum_jobs, runs) AS sum_jobs, if(over_time, sum_%s, uncounted_runs) AS sum_%[1]s),
-    if(over_time, piece_first, first_of_all) AS first_period, if(over_time, piece_end, first_of_all + 1) AS end_period,
-    (SELECT assumeNotNull(min(period_number)) FROM %s) AS first_of_all,
-    arrayJoin(if(over_time, [('cluster', CAST(by_cluster AS Nullable(String))), ('gpu_model', by_gpu_model)],
-        [('account', CAST(by_account AS Nullable(String))), ('user', by_user), ('state', by_state)])) AS series
-`, uncountedJobs, q.byPeriod("periods")) + fromQuery(pieces)
+	sums := selectList(slices.Concat(inner, []string{
+		"grouping(by_cluster) = 0 AS over_time", "grouping(by_account) = 0 AS of_account", "grouping(by_user) = 0 AS of_user",
+		"r.first_period AS piece_first", "r.end_period AS piece_end", "max(r.piece_seconds) AS span_seconds",
+		"min(r.first_period) AS any_period", "countIf(r.piece = 0) AS runs", "countIf(r.piece = 0 AND r.gpus IS NULL) AS uncounted_runs",
+	}, aggregates)) + from + "\nGROUP BY GROUPING SETS ((by_cluster, by_gpu_model, piece_first, piece_end), (by_account), (by_user), (by_state))"
+	// A sum over all the time counts each run once, by its first piece, and passes for a piece of one period.
+	pieces := selectList([]string{
+		"* REPLACE (if(over_time, sum_jobs, runs) AS sum_jobs, if(over_time, sum_uncounted_jobs, uncounted_runs) AS sum_uncounted_jobs)",
+		"if(over_time, piece_first, any_period) AS first_period", "if(over_time, piece_end, any_period + 1) AS end_period",
+		"arrayJoin(multiIf(over_time, [('cluster', CAST(by_cluster AS Nullable(String))), ('gpu_model', by_gpu_model)],\n" +
+			"        of_account, [('account', toString(by_account))], of_user, [('user', toString(by_user))], [('state', toString(by_state))])) AS series",
+	}) + fromQuery(sums)
 	charts := selectList(append([]string{"series.1 AS chart", "if(over_time, p.period, NULL) AS period", "series.2 AS name"},
 		t.results(sumOf, spreadSum, "")...)) + q.spread(pieces) + "\nGROUP BY ALL"
 	return fmt.Sprintf("SELECT *\n%s\nQUALIFY chart NOT IN ('account', 'user') OR row_number() OVER (PARTITION BY chart ORDER BY %s DESC, name) <= %d"+

@@ -57,7 +57,11 @@ FROM (
         toInt32(multiIf(piece = 0, head, piece = 1, tail, piece = 2, head + 1, piece = 3, high_cut, low_cut)) AS first_period,
         toInt32(multiIf(piece = 0, head + 1, piece = 1, tail + 1, piece = 2, low_cut, piece = 3, tail, high_cut)) AS end_period
     FROM (
-        SELECT * EXCEPT (seconds),
+        SELECT
+            cluster, submit_time, key_id, key_task, attempt, job_id, account, user, `group`, partition, qos, state, gpu_model, billed_by,
+            member_time, start_time, until, allocated, node_count, cpus, mem_mib, billing, gpus, rgu, billed_gpus, billed_rgu,
+            unknown_gpus, unknown_billed_gpus, unbilled_gpus, overbilled_gpus, overbilled_rgu, requested_cpus, requested_gpus,
+            cpu_seconds, scaling, ran_from, ran_to, density,
             {{template "period_number" "toDateTime(ran_from, 'UTC')"}} AS head,
             {{template "period_number" "toDateTime(greatest(ran_from, ran_to - 1), 'UTC')"}} AS tail
         FROM {{.}}

@@ -91,7 +91,8 @@ WITH
             r.elapsed / (r.until - r.start_time)
                 * if(half_life = 0, toFloat64(oldest - newest), (exp2(-newest / half_life) - exp2(-oldest / half_life)) * half_life / ln(2)) AS seconds
         SELECT
-            r.account AS account, r.user AS user, r.partition AS partition, r.qos AS qos,
+            r.account AS account, r.user AS user, r.qos AS qos,
+            if(has((SELECT groupUniqArray(partition) FROM associations WHERE cluster = {cluster:String}), r.partition), r.partition, '') AS own_partition,
             arrayJoin(range(first_cut, last_cut + 1)) AS cut,
             sum(ifNull(rate, 0) * seconds) AS used,
             sum(isNull(rate) * seconds) AS unknown
@@ -99,11 +100,11 @@ WITH
         WHERE ({cluster:String} = '' OR r.cluster = {cluster:String}) AND {{template "reaching" "toDateTime({cuts:Array(UInt32)}[1], 'UTC')"}}
             AND r.submit_time < toDateTime(instants[-1], 'UTC')
             AND r.start_time != 0 AND ran_to > ran_from
-        GROUP BY account, user, partition, qos, cut
+        GROUP BY account, user, own_partition, qos, cut
     ),
     if(half_life = 0, 1, exp2((toInt64(cuts[s.cut + 1]) - at) / half_life)) AS decay
 SELECT
-    at, s.account AS account, s.user AS user, s.partition AS partition,
+    at, s.account AS account, s.user AS user, s.own_partition AS partition,
     sum(s.used * decay * if({measure:String} = 'rgu' OR q.qos = '', 1, q.usage_factor)) AS usage,
     sum(s.unknown * decay) AS unknown_seconds
 FROM stretches AS s
@@ -149,8 +150,8 @@ WITH
         WITH
             if(account_listed, known_path, [account]) AS accounts,
             if(user = '', accounts, arrayPushBack(accounts, concat(account, ',', user, ',', partition))) AS route,
-            route[depth] AS step,
-            if(depth = 1, '', route[depth - 1]) AS parent,
+            cityHash64(route[depth]) AS step,
+            cityHash64(if(depth = 1, '', route[depth - 1])) AS parent,
             depth = length(route) AS is_own
         SELECT
             at, account, user, partition, listed, shares, from_parent, depth,

@@ -22,16 +22,27 @@ ARRAY JOIN arrayZip(jobs.1, arrayReduceInRanges('any',
 -- The runs of arrays and chains that waited or ran in [from, to). A run is `lost` if
 -- its task ran again, and `redone` if it follows a lost one. A resize is neither.
 CREATE OR REPLACE VIEW array_runs AS
+WITH
+    members AS (
+        SELECT
+            r.*,
+            if(r.array_id != 0, r.array_id, c.first_job_id) AS family,
+            -- The user tells apart arrays whose ids wrapped round.
+            cityHash64(family, r.task, cityHash64(r.cluster), cityHash64(r.user)) AS task_key,
+            bitShiftLeft(toUInt64(r.submit_time), 32) + toUInt32(r.key_id + r.attempt) AS turn
+        FROM (SELECT * FROM runs_between({{between}}) WHERE array_id != 0 OR format = {{format "OAR"}}) AS r
+        LEFT JOIN chains AS c ON c.job_id = r.job_id AND c.cluster = r.cluster
+        WHERE family != 0
+    ),
+    repeated AS (
+        SELECT task_key, max(turn) AS last_turn, minIf(turn, state != 'RESIZING' AND start_time != 0) AS first_turn
+        FROM members
+        GROUP BY task_key HAVING count() > 1
+    )
 SELECT
-    r.*,
-    if(r.array_id != 0, r.array_id, c.first_job_id) AS family,
-    count() OVER later = 1 AS is_last,
-    NOT is_last AND r.state != 'RESIZING' AS lost,
-    countIf(r.state != 'RESIZING' AND r.start_time != 0) OVER whole > countIf(r.state != 'RESIZING' AND r.start_time != 0) OVER later AS redone
-FROM (SELECT * FROM runs_between({{between}}) WHERE array_id != 0 OR format = {{format "OAR"}}) AS r
-LEFT JOIN chains AS c ON c.job_id = r.job_id AND c.cluster = r.cluster
-WHERE family != 0
-WINDOW
-    later AS (PARTITION BY family, r.task, r.cluster, r.user ORDER BY r.submit_time DESC, r.key_id DESC, r.attempt DESC ROWS UNBOUNDED PRECEDING),
-    whole AS (PARTITION BY family, r.task, r.cluster, r.user ORDER BY r.submit_time DESC, r.key_id DESC, r.attempt DESC
-        ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING);
+    m.* EXCEPT (task_key, turn),
+    m.turn >= t.last_turn AS is_last,
+    NOT is_last AND m.state != 'RESIZING' AS lost,
+    t.first_turn != 0 AND m.turn > t.first_turn AS redone
+FROM members AS m
+LEFT JOIN repeated AS t ON t.task_key = m.task_key;
