@@ -17,8 +17,13 @@ var Arrays = &Report{
 }
 
 func buildArrays(ctx context.Context, q *request) string {
-	q.settlePeriod(ctx)
-	columns, groups, keys := []column{{"cluster", "r.cluster"}, {"array_job_id", "r.family"}}, "r.family, r.cluster, r.user", []string{"submit_time", "cluster", "array_job_id", "user"}
+	sought := "true"
+	if q.values.Has("array") { // a chain's later jobs do not name its first
+		sought = fmt.Sprintf("(%s OR %s OR r.resubmit_of != 0)", q.idIn("array", "r.array_id"), q.idIn("array", "r.key_id"))
+	}
+	q.settlePeriod(ctx, sought)
+	columns := []column{{"cluster", "r.cluster"}, {"array_job_id", "r.family"}}
+	groups, keys := "r.family, r.cluster, r.user", []string{"submit_time", "cluster", "array_job_id", "user"}
 	ofLast := func(value string) string { return "argMax(" + value + ", (r.submit_time, r.key_id, r.attempt))" }
 	if q.on("tasks") {
 		columns = append(columns, column{"task_id", "nullIf(r.task, -1)"}, column{"state", ofLast("r.state")}, column{"command", ofLast("r.command")})

@@ -150,7 +150,7 @@ func (q *request) runs(s selection) string {
 
 // whereAll returns a WHERE clause, or nothing if no condition restricts.
 func whereAll(conditions ...string) string {
-	conditions = slices.DeleteFunc(conditions, func(c string) bool { return c == "true" })
+	conditions = slices.DeleteFunc(slices.Clone(conditions), func(c string) bool { return c == "true" })
 	if len(conditions) == 0 {
 		return ""
 	}

@@ -46,7 +46,7 @@ var Jobs = &Report{
 }
 
 func buildJobs(ctx context.Context, q *request) string {
-	q.settlePeriod(ctx)
+	q.settlePeriod(ctx, q.idIn("array", "r.array_id"))
 	columns := q.columns(ctx, "cluster", "job_id", "name", "user", "account", "partition", "state", "submit_time", "start_time", "end_time",
 		"elapsed", "cpus", "gpus", "gpu_model", "rgu", "billed_rgu", "gpu_hours", "rgu_hours", "notes")
 	order := q.jobOrder()

@@ -69,8 +69,9 @@ func (q *request) instant(name string) time.Time {
 	return time.Unix(min(max(t.Unix(), schemas.EarliestTime), schemas.LatestTime), 0).In(q.Zone)
 }
 
-// settlePeriod sets From and To. What was not given is taken from the ledger.
-func (q *request) settlePeriod(ctx context.Context) {
+// settlePeriod sets From and To. What was not given is taken from the ledger, or from
+// those of its runs r that meet some conditions, which spares reading the rest.
+func (q *request) settlePeriod(ctx context.Context, sought ...string) {
 	q.From, q.To = q.instant("from"), q.instant("to")
 	if !q.From.IsZero() && !q.To.IsZero() {
 		if !q.To.After(q.From) {
@@ -79,6 +80,10 @@ func (q *request) settlePeriod(ctx context.Context) {
 		return
 	}
 	clusters := q.matching("cluster")
+	if !q.viewer.Everything {
+		sought = nil // the period would tell when somebody else's jobs ran
+	}
+	sought = append(sought, clusters)
 	// No run ends before its submission, so the latest submission rules out most of the ledger.
 	// The second more takes in runs of no length at the very end.
 	extent := selectOne[struct {
@@ -86,8 +91,8 @@ func (q *request) settlePeriod(ctx context.Context) {
 		Last  uint32 `ch:"last"`
 	}](ctx, q, fmt.Sprintf(`WITH assumeNotNull((SELECT (min(submit_time), max(submit_time)) FROM runs AS r%s)) AS submitted
 		SELECT toUInt32(submitted.1) AS first,
-			toUInt32(greatest(max(proven_until) + 1, (SELECT max(scraped) FROM last_scrapes AS r%[1]s))) AS last
-		FROM runs AS r%s`, whereAll(clusters), whereAll(clusters, "reach >= submitted.2")))
+			toUInt32(greatest(max(proven_until) + 1, (SELECT max(scraped) FROM last_scrapes AS r%s))) AS last
+		FROM runs AS r%s`, whereAll(sought...), whereAll(clusters), whereAll(append(sought, "reach >= submitted.2")...)))
 	first, last := time.Unix(int64(extent.First), 0), time.Unix(int64(extent.Last), 0)
 	if extent.First == 0 {
 		first, last = q.now, q.now

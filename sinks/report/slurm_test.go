@@ -124,11 +124,10 @@ func TestAgainstRealSlurm(t *testing.T) {
 	lab.Submit("bob", "sleep 3", "--gres=gpu:h100:1", "--partition=typed", "--account=rrg-ada_gpu", "--qos=high")
 	lab.Submit("bob", "sleep 2", "--gres=gpu:1", "--array=1-2")
 	lab.Submit("alice", "sleep 4", "--partition=cpu", "--account=def-ada_cpu", "--cpus-per-task=20", "--mem=3G")
-	lab.Submit("carol", "sleep 6", "--partition=cpu", "--cpus-per-task=1", "--mem=3G") // billed 1, but counted as 1.75
+	lab.Submit("carol", "sleep 6", "--partition=cpu", "--cpus-per-task=1", "--mem=7G") // billed 1, but counted as 1.75
 	lab.Drain()
-	lab.Run("scontrol", "reconfigure") // ranks anew
 	var sshare string
-	lab.Await("Slurm to rank the users", func() bool {
+	lab.Await("Slurm to rank the users, which it does once a minute", func() bool {
 		sshare = lab.Run("sshare", "--all", "--long", "--parsable2")
 		users := byKey(table(t, sshare, "Account", '|'), "Account", "User")
 		return users["rrg-ada_gpu|bob"].number("EffectvUsage") > 0 &&

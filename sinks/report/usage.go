@@ -96,7 +96,7 @@ func (t *totals) results(count, seconds func(sum string) string, periodSeconds s
 	}
 	var results []string
 	for _, name := range t.columns {
-		value := ""
+		var value string
 		if i := slices.IndexFunc(t.measures, func(m measure) bool { return m.name == name }); i >= 0 {
 			value = t.measures[i].stated(total) + " / 3600"
 		} else if hours, found := means[name]; found {

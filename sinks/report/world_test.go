@@ -33,6 +33,7 @@ var (
 
 // eachWorld runs a test on one world of each season.
 func eachWorld(t *testing.T, test func(*testing.T, *world)) {
+	t.Parallel()
 	for seed := range seasons {
 		t.Run("seed "+strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
@@ -183,10 +184,10 @@ func (s span) seconds() float64 { return float64(s.to - s.from) }
 
 // ranIn returns the seconds that a run counts for in a span, and whether it ran in it.
 func (r *run) ranIn(s span) (seconds float64, ran bool) {
-	switch overlap := s.overlap(r.Start, r.Until); {
-	case r.Start == 0:
+	switch overlap := s.overlap(r.Start, r.Until); r.Start {
+	case 0:
 		return 0, false
-	case r.Start == r.Until:
+	case r.Until:
 		return 0, r.Start >= s.from && r.Start < s.to
 	default:
 		return overlap * float64(r.Elapsed()) / float64(r.Until-r.Start), overlap > 0
