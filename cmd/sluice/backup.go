@@ -41,8 +41,8 @@ func backupCommand(a *app) *cobra.Command {
 }
 
 func describeBackup(manifest stream.Manifest) string {
-	return prose.Sprintf("%d messages of jobs and %d of rates, as of %s",
-		manifest.Messages(stream.JobsStream), manifest.Messages(stream.RatesStream), manifest.Taken.Format(time.RFC3339))
+	return prose.Sprintf("the streams as of %s (messages: %d of jobs, %d of rates)",
+		manifest.Taken.Format(time.RFC3339), manifest.Messages(stream.JobsStream), manifest.Messages(stream.RatesStream))
 }
 
 // writeNewFile makes a file appear whole and on disk, or not at all. It replaces none.

@@ -152,7 +152,7 @@ func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
 	_, err = js.Publish(t.Context(), "sluice.jobs.lab", nil)
 	require.NoError(t, err)
 	assertFails(t, empty.Run("import", "--cluster", "lab", oneRun(t, 2)), "incompatible data")
-	assert.Contains(t, empty.Must("restore", path), "Restored 1 messages of jobs and 0 of rates")
+	assert.Contains(t, empty.Must("restore", path), "messages: 1 of jobs, 0 of rates")
 }
 
 // Every later sluice must read this file. Until the format is released, this writes it anew:

@@ -25,6 +25,9 @@ var reports = []string{
 	"rgus",
 	"allocations --at 2025-05-01",
 	"fairshare --cluster aspen --at 2025-05-01",
+	"allocations burn-down --at 2025-05-01 --every month",
+	"fairshare history --cluster aspen" + period,
+	"people unlisted" + period,
 	"limits" + period,
 	"waits" + period,
 	"arrays" + period,
@@ -74,6 +77,7 @@ func TestWriterAndReaderOverBothProtocols(t *testing.T) {
 			writer.Must("replay") // which now replaces every view, as after an upgrade
 			assertSameAnswers(t, want, reader)
 			reader.Must("status")
+			assert.Contains(t, serve(t, with(reader, natsAt("")))("/metrics"), `sluice_collector_up{collector="checks"} 1`)
 			assert.NotContains(t, reader.Run("check").Stderr, "privileges")
 			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrapes (cluster) SELECT 'x'", "DROP VIEW jobs"} {
 				assertFails(t, reader.Run("sql", statement), "Not enough privileges")
@@ -131,6 +135,9 @@ func TestShardsAnswerAsOneEngine(t *testing.T) {
 	want := answers(single)
 	assertSameAnswers(t, want, sharded)
 	assertSameAnswers(t, want, second)
+	pages, shardedPages := serve(t, single), serve(t, sharded)
+	const overview = "/api/v1/overview?from=2025-02-01&to=2025-06-01&output=csv"
+	assert.Equal(t, sorted(pages(overview)), sorted(shardedPages(overview)))
 	faults := func(cli *testbed.CLI) string { // less their sizes, which grow with the clock
 		return sorted(fraction.ReplaceAllString(cli.Run("check", "-o", "csv").Stdout, ""))
 	}

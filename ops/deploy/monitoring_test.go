@@ -27,25 +27,38 @@ func TestAlertRules(t *testing.T) {
 	}
 }
 
-func TestAlertsNameMetricsThatExist(t *testing.T) {
+// serve starts `sluice serve`, and returns a function that gets a page of it.
+func serve(t *testing.T, cli *testbed.CLI) (get func(path string) string) {
+	const token = "a-token-for-this-test"
 	address := testbed.FreeAddress(t)
-	cli := with(smallSite(t), "SLUICE_HTTP_TOKEN=a-token-for-this-test", "SLUICE_HTTP_ADDR="+address)
-	service := cli.Command("serve")
+	service := with(cli, "SLUICE_HTTP_TOKEN="+token).Command("serve", "--http-addr", address)
 	require.NoError(t, service.Start())
-	t.Cleanup(func() { _ = service.Wait() })
-	request, err := http.NewRequest(http.MethodGet, "http://"+address+"/metrics", nil)
-	require.NoError(t, err)
-	request.Header.Set("Authorization", "Bearer a-token-for-this-test")
-	require.EventuallyWithT(t, func(collect *assert.CollectT) {
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(collect, err)
-		defer response.Body.Close()
-		metrics, err := io.ReadAll(response.Body)
-		require.NoError(collect, err)
-		for _, name := range regexp.MustCompile(`sluice_\w+`).FindAllString(readFile(t, "prometheus/alerts.yaml"), -1) {
-			assert.True(collect, strings.Contains(string(metrics), "# TYPE "+name+" "), name)
-		}
-	}, 30*time.Second, 100*time.Millisecond)
+	t.Cleanup(func() {
+		_ = service.Process.Kill() // cli may belong to a test that outlives this one
+		_ = service.Wait()
+	})
+	return func(path string) string {
+		request, err := http.NewRequest(http.MethodGet, "http://"+address+path, nil)
+		require.NoError(t, err)
+		request.Header.Set("Authorization", "Bearer "+token)
+		var body []byte
+		require.EventuallyWithT(t, func(collect *assert.CollectT) {
+			response, err := http.DefaultClient.Do(request)
+			require.NoError(collect, err)
+			defer response.Body.Close()
+			body, err = io.ReadAll(response.Body)
+			require.NoError(collect, err)
+			require.Equal(collect, http.StatusOK, response.StatusCode, "%s", body)
+		}, 30*time.Second, 100*time.Millisecond)
+		return string(body)
+	}
+}
+
+func TestAlertsNameMetricsThatExist(t *testing.T) {
+	metrics := serve(t, smallSite(t))("/metrics")
+	for _, name := range regexp.MustCompile(`sluice_\w+`).FindAllString(readFile(t, "prometheus/alerts.yaml"), -1) {
+		assert.True(t, strings.Contains(metrics, "# TYPE "+name+" "), name)
+	}
 }
 
 func TestGrafanaQueries(t *testing.T) {

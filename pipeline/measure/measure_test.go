@@ -1,6 +1,7 @@
 package measure_test
 
 import (
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"math"
@@ -118,6 +119,14 @@ func TestKnownSeries(t *testing.T) {
 	mended := "url: " + address + ", labels: {cluster: beluga}"
 	assert.Equal(t, "beluga: 12 runs measured, 3 with too few samples\n", once(mended), "new settings start over")
 	assert.Equal(t, knownFigures, figures(cli))
+	cli.Must("apply", writeFile(t, "gpus.yaml", "{rgu: {models: [{model: Unit, rgu: 1}]}, clusters: {beluga: {gpus: [{model: Unit}]}}}"))
+	var hours struct {
+		Used       float64 `json:"used_rgu_hours"`
+		Wasted     float64 `json:"wasted_rgu_hours"`
+		Unmeasured float64 `json:"unmeasured_rgu_hours"`
+	}
+	require.NoError(t, json.Unmarshal([]byte(cli.Must("usage", "--with", "waste", "-o", "jsonl")), &hours))
+	assert.InDeltaSlice(t, []float64{31.9, 39.1, 6.5}, []float64{hours.Used, hours.Wasted, hours.Unmeasured}, 1e-6)
 	assert.Equal(t, "beluga: 0 runs measured, 0 with too few samples\n", once(mended))
 	assert.Equal(t, "beluga: 12 runs measured, 3 with too few samples\n", once(mended, "--again"))
 

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -98,6 +99,38 @@ func (s *Streams) Restore(ctx context.Context, archive *Archive) error {
 	if err := s.CheckEmpty(ctx); err != nil {
 		return err
 	}
+	const attempts = 3
+	for attempt := 1; ; attempt++ {
+		err := s.whileConnected(ctx, func(ctx context.Context) error { return s.replaceStreams(ctx, archive) })
+		if attempt == attempts || !errors.Is(err, errConnectionLost) {
+			return err
+		}
+	}
+}
+
+var errConnectionLost = errors.New("the connection to NATS was lost")
+
+// whileConnected ends work as soon as the connection is cut, since no reply would come.
+func (s *Streams) whileConnected(ctx context.Context, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	cut := s.conn.StatusChanged(nats.RECONNECTING)
+	defer s.conn.RemoveStatusListener(cut)
+	go func() {
+		select {
+		case <-cut:
+			cancel(errConnectionLost)
+		case <-ctx.Done():
+		}
+	}()
+	err := work(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (s *Streams) replaceStreams(ctx context.Context, archive *Archive) error {
 	for _, name := range append([]string{checkpointStream}, eventStreams...) {
 		if err := s.js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return fmt.Errorf("replacing stream %s: %w", name, err)
