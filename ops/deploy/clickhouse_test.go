@@ -39,7 +39,7 @@ var reports = []string{
 func answers(cli *testbed.CLI) map[string]string {
 	all := map[string]string{}
 	for _, report := range reports {
-		all[report] = sorted(cli.Must(append(strings.Fields(report), "-o", "csv")...))
+		all[report] = sorted(cli.Must(append(strings.Fields(report), "-o", "jsonl")...))
 	}
 	return all
 }
@@ -77,7 +77,7 @@ func TestWriterAndReaderOverBothProtocols(t *testing.T) {
 			writer.Must("replay") // which now replaces every view, as after an upgrade
 			assertSameAnswers(t, want, reader)
 			reader.Must("status")
-			assert.Contains(t, serve(t, with(reader, natsAt("")))("/metrics"), `sluice_collector_up{collector="checks"} 1`)
+			assert.Contains(t, serve(t, with(reader, natsAt("")))("/api/v1/usage?by=cluster"), "aspen", "with no NATS")
 			assert.NotContains(t, reader.Run("check").Stderr, "privileges")
 			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrapes (cluster) SELECT 'x'", "DROP VIEW jobs"} {
 				assertFails(t, reader.Run("sql", statement), "Not enough privileges")

@@ -48,6 +48,8 @@ services:
     <<: *sluice
     command: [serve]
     environment:
+      # Only the audit and its alerts need NATS. Without this line, the dashboard can change nothing.
+      SLUICE_NATS_URL: nats://sluice:${NATS_PASSWORD_sluice:?}@nats
       SLUICE_CLICKHOUSE_URL: clickhouse://sluice_reader:${CLICKHOUSE_READER_PASSWORD:?}@clickhouse:9000/sluice
       SLUICE_HTTP_ADDR: 0.0.0.0:8642
       SLUICE_HTTP_TOKEN: ${SLUICE_HTTP_TOKEN:?}
