@@ -2,7 +2,6 @@ package clickhouse
 
 import (
 	"math"
-	"math/big"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -26,7 +25,7 @@ func runColumns() []column[stamped[schemas.Run]] {
 		of("key_id", func(r *row) uint64 { return r.event.Key.ID }),
 		of("key_task", func(r *row) int64 { return r.event.Key.Task }),
 		of("attempt", func(r *row) uint32 { return r.event.Key.Attempt }),
-		&versionField{field: field[row, big.Int]{title: "version"}},
+		versionColumn(),
 
 		of("job_id", func(r *row) uint64 { return r.event.Job.JobId }),
 		of("array_id", func(r *row) uint64 { return r.event.Job.ArrayId }),

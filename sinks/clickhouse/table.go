@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/big"
-	"slices"
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -29,45 +28,33 @@ var insertSettings = clickhouse.Settings{
 	"low_cardinality_allow_in_native_format": 0,
 }
 
-// column gathers one field of rows of type R.
-type column[R any] interface {
-	name() string
-	add(*R)
-	drain(driver.BatchColumn) error
+// column gathers one field of rows of type R, and drains into the driver's column.
+type column[R any] struct {
+	name  string
+	add   func(*R)
+	drain func(driver.BatchColumn) error
 }
-
-type field[R, V any] struct {
-	title  string
-	get    func(*R) V
-	values []V
-}
-
-var _ column[schemas.Lookup] = (*field[schemas.Lookup, string])(nil)
 
 // of declares a column. V is a type that the driver takes a slice of.
-func of[R, V any](name string, get func(*R) V) column[R] { return &field[R, V]{title: name, get: get} }
-
-func (f *field[R, V]) name() string { return f.title }
-func (f *field[R, V]) add(row *R)   { f.values = append(f.values, f.get(row)) }
-
-func (f *field[R, V]) drain(to driver.BatchColumn) error {
-	values := f.values
-	f.values = f.values[:0]
-	return to.Append(values)
+func of[R, V any](name string, get func(*R) V) column[R] {
+	var values []V
+	return column[R]{name, func(row *R) { values = append(values, get(row)) }, func(to driver.BatchColumn) error {
+		gathered := values
+		values = values[:0]
+		return to.Append(gathered)
+	}}
 }
 
-// versionField is a column of 128-bit numbers, which the driver takes as big.Int.
-type versionField struct {
-	field[stamped[schemas.Run], big.Int]
-	bytes [16]byte
-}
-
-func (f *versionField) add(row *stamped[schemas.Run]) {
-	binary.BigEndian.PutUint64(f.bytes[:8], row.event.Version.High)
-	binary.BigEndian.PutUint64(f.bytes[8:], row.event.Version.Low)
-	// Growing in place reuses the digits of the last block's numbers.
-	f.values = slices.Grow(f.values, 1)[:len(f.values)+1]
-	f.values[len(f.values)-1].SetBytes(f.bytes[:])
+// versionColumn is of 128-bit numbers, which the driver takes as big.Int.
+func versionColumn() column[stamped[schemas.Run]] {
+	// A number is reused a block later, when the driver has long copied it.
+	numbers, next, digits := make([]big.Int, blockRows), 0, make([]byte, 16)
+	return of("version", func(row *stamped[schemas.Run]) *big.Int {
+		binary.BigEndian.PutUint64(digits[:8], row.event.Version.High)
+		binary.BigEndian.PutUint64(digits[8:], row.event.Version.Low)
+		next = (next + 1) % blockRows
+		return numbers[next].SetBytes(digits)
+	})
 }
 
 // insert streams rows into one table. It contacts the server only if it gets any.
@@ -83,7 +70,7 @@ type insert[R any] struct {
 }
 
 func newInsert[R any](ctx context.Context, conn driver.Conn, table string, columns []column[R]) *insert[R] {
-	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings), clickhouse.WithoutProfileEvents())
+	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings))
 	return &insert[R]{ctx: ctx, conn: conn, table: table, columns: columns}
 }
 
@@ -105,7 +92,7 @@ func (in *insert[R]) drain() (err error) {
 	if in.batch == nil {
 		var names []string
 		for _, column := range in.columns {
-			names = append(names, "`"+column.name()+"`")
+			names = append(names, "`"+column.name+"`")
 		}
 		if in.batch, err = in.conn.PrepareBatch(in.ctx, "INSERT INTO "+in.table+" ("+strings.Join(names, ", ")+")"); err != nil {
 			in.batch = nil

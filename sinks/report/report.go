@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
@@ -70,13 +69,13 @@ func (q Query) args() []any {
 }
 
 func (r *Reader) query(ctx context.Context, q Query) (driver.Rows, error) {
-	return r.conn.Query(clickhouse.Context(ctx, clickhouse.WithoutProfileEvents()), q.SQL, q.args()...)
+	return r.conn.Query(ctx, q.SQL, q.args()...)
 }
 
 // selectAll returns a query's rows as structs whose `ch` tags name its columns.
 func selectAll[Row any](ctx context.Context, r *Reader, q Query) ([]Row, error) {
 	var rows []Row
-	err := r.conn.Select(clickhouse.Context(ctx, clickhouse.WithoutProfileEvents()), &rows, q.SQL, q.args()...)
+	err := r.conn.Select(ctx, &rows, q.SQL, q.args()...)
 	return rows, err
 }
 
