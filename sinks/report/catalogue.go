@@ -98,6 +98,9 @@ func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values,
 		return nil, q.err
 	}
 	q.SQL = strings.TrimSpace(report.build(ctx, q))
+	if q.joinsMeasured {
+		q.SQL += q.keepJoinOrder(ctx)
+	}
 	if q.err != nil {
 		return nil, q.err
 	}
@@ -105,4 +108,15 @@ func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values,
 		return nil, fmt.Errorf("%s: %w", report.Name, ErrForbidden)
 	}
 	return &q.Question, nil
+}
+
+// keepJoinOrder stops the planner from hashing the wide rows of runs in place of the
+// narrow ones of measurements. A user with readonly = 1 may change no setting.
+func (q *request) keepJoinOrder(ctx context.Context) string {
+	if selectOne[struct {
+		Frozen bool `ch:"frozen"`
+	}](ctx, q, "SELECT toBool(getSetting('readonly') = 1) AS frozen").Frozen {
+		return ""
+	}
+	return "\nSETTINGS query_plan_join_swap_table = 0"
 }

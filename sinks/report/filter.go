@@ -136,8 +136,8 @@ func (q *request) runs(s selection) string {
 	}
 	from := "FROM " + s.view + " AS r" + s.join
 	if s.measured {
-		from += "\nLEFT JOIN " + q.between("measured") + " AS g ON g.cluster = r.cluster AND g.submit_time = r.submit_time" +
-			" AND g.key_id = r.key_id AND g.key_task = r.key_task AND g.attempt = r.attempt"
+		q.joinsMeasured = true
+		from += "\nLEFT JOIN " + q.between("measured") + " AS g ON g.run_hash = r.run_hash"
 	}
 	if len(ofPeople) > 0 || slices.Contains(s.by, "person") || slices.Contains(s.by, "supervisor") {
 		from += "\nASOF LEFT JOIN memberships AS m ON m.member_cluster = r.cluster AND m.login = r.user AND m.member_since <= r.member_time"

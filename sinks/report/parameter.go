@@ -59,8 +59,9 @@ type request struct {
 	viewer Viewer
 	now    time.Time
 	// scoped is set once the viewer's scope is in the SQL.
-	scoped bool
-	err    error
+	scoped        bool
+	joinsMeasured bool
+	err           error
 }
 
 func newRequest(reader *Reader, report *Report, given url.Values, viewer Viewer) *request {

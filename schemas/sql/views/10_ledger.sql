@@ -26,12 +26,16 @@ r.reach >= {{.}} AND (r.submit_time >= {{.}} OR has(
         (SELECT groupUniqArray(toYYYYMM(submit_time)) FROM runs WHERE reach >= {{.}} AND submit_time < {{.}}), toYYYYMM(r.submit_time)))
 {{- end -}}
 
+{{/* A run's key as one number, on which a join costs half of what five columns do. */ -}}
+{{define "run_hash"}}cityHash64(cityHash64({{.}}.cluster), {{.}}.submit_time, {{.}}.key_id, {{.}}.key_task, {{.}}.attempt){{end -}}
+
 -- The ledger with NULL for what is unknown, and the figures that follow from the stored ones.
 CREATE OR REPLACE VIEW ledger_figures AS
 SELECT
     r.* EXCEPT (gpu_model, billed_by),
     if(r.gpu_model = '' AND ifNull(r.gpus, 1) > 0, NULL, CAST(r.gpu_model AS String)) AS gpu_model,
     nullIf(r.billed_by, '') AS billed_by,
+    {{template "run_hash" "r"}} AS run_hash,
     -- The instant that decides whose run it is.
     greatest(r.start_time, r.submit_time) AS member_time,
     -- From when it was free to start. A Slurm job that was never eligible has not queued.

@@ -58,7 +58,7 @@ FROM (
         toInt32(multiIf(piece = 0, head + 1, piece = 1, tail + 1, piece = 2, low_cut, piece = 3, tail, high_cut)) AS end_period
     FROM (
         SELECT
-            cluster, submit_time, key_id, key_task, attempt, job_id, account, user, `group`, partition, qos, state, gpu_model, billed_by,
+            cluster, run_hash, key_id, job_id, account, user, `group`, partition, qos, state, gpu_model, billed_by,
             member_time, start_time, until, allocated, node_count, cpus, mem_mib, billing, gpus, rgu, billed_gpus, billed_rgu,
             unknown_gpus, unknown_billed_gpus, unbilled_gpus, overbilled_gpus, overbilled_rgu, requested_cpus, requested_gpus,
             cpu_seconds, scaling, ran_from, ran_to, density,
@@ -135,6 +135,7 @@ SELECT {{template "job_columns"}},
     r.member_time AS member_time,
     r.key_id AS key_id,
     r.key_task AS key_task,
+    r.run_hash AS run_hash,
     r.job_id AS raw_job_id
 FROM runs_between({{between}}) AS r;
 
@@ -142,6 +143,7 @@ FROM runs_between({{between}}) AS r;
 CREATE OR REPLACE VIEW measured AS
 SELECT
     m.* EXCEPT (fetched_ms, revision),
+    {{template "run_hash" "m"}} AS run_hash,
     -- The part of the run's GPU time that counts as used. The rest is wasted.
     if(isFinite(m.gpu_utilization), least(greatest(m.gpu_utilization, 0), 1), NULL) AS used_share
 FROM measurements AS m FINAL
