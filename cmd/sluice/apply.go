@@ -58,7 +58,10 @@ func applyCommand(a *app) *cobra.Command {
 			out = a.stderr // standard output is for a program
 		}
 		fmt.Fprint(out, shown)
-		return a.change(command.Context(), preview, changes...)
+		if err = a.change(command.Context(), preview, changes...); err == nil && !preview.on && len(changes) > 0 {
+			fmt.Fprintln(a.stderr, "The settings are applied.")
+		}
+		return err
 	}
 	return command
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -81,6 +82,11 @@ func Connect(config Config) (*Streams, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}
+	// Older servers drop the metadata that identifies the streams.
+	if version := conn.ConnectedServerVersion(); tooOld.MatchString(version) {
+		conn.Close()
+		return nil, fmt.Errorf("NATS is version %s, and sluice needs 2.10 or later", version)
+	}
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		conn.Close()
@@ -88,6 +94,8 @@ func Connect(config Config) (*Streams, error) {
 	}
 	return &Streams{conn: conn, js: js, replicas: max(config.Replicas, 1)}, nil
 }
+
+var tooOld = regexp.MustCompile(`^([01]|2\.\d)\.`)
 
 // requestTimeout bounds one request, which may wait for a slow fsync.
 const requestTimeout = 10 * time.Second
@@ -140,6 +148,8 @@ func (s *Streams) ensureStream(ctx context.Context, name string, subjects ...str
 		})
 		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			stream, err = s.js.Stream(ctx, name) // another process was quicker
+		} else if err != nil {
+			return "", fmt.Errorf("stream %s does not exist, and this login could not create it; start `sluice work` first: %w", name, err)
 		}
 	}
 	if err != nil {

@@ -97,6 +97,10 @@ func (q *request) settlePeriod(ctx context.Context, sought ...string) {
 	if extent.First == 0 {
 		first, last = q.now, q.now
 	}
+	if q.text("every") != "" {
+		// ClickHouse's calendar breaks down near 1970.
+		first = time.Unix(max(first.Unix(), schemas.EarliestTime), 0)
+	}
 	if q.From.IsZero() {
 		if q.From = first.In(q.Zone); !q.To.IsZero() && !q.To.After(first) {
 			q.From = q.To.Add(-time.Second)
