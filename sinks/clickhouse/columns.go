@@ -6,165 +6,142 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// stamped is an event with the message that it came in.
-type stamped[E any] struct {
-	schemas.Stamp
-	event *E
+// endEvent ends a row with the columns that every event's table has.
+func (in *insert) endEvent(stamp schemas.Stamp) {
+	in.text.put("cluster", stamp.Cluster)
+	in.u32.put("revision", uint32(stamp.Revision))
+	in.endRow()
 }
 
-func stampColumns[E any](rest ...column[stamped[E]]) []column[stamped[E]] {
-	return append(rest,
-		of("cluster", func(r *stamped[E]) string { return r.Cluster }),
-		of("revision", func(r *stamped[E]) uint32 { return uint32(r.Revision) }))
-}
-
-func runColumns() []column[stamped[schemas.Run]] {
-	type row = stamped[schemas.Run]
-	return stampColumns(
-		of("submit_time", func(r *row) int64 { return r.event.Key.Submit }),
-		of("key_id", func(r *row) uint64 { return r.event.Key.ID }),
-		of("key_task", func(r *row) int64 { return r.event.Key.Task }),
-		of("attempt", func(r *row) uint32 { return r.event.Key.Attempt }),
-		versionColumn(),
-
-		of("job_id", func(r *row) uint64 { return r.event.Job.JobId }),
-		of("array_id", func(r *row) uint64 { return r.event.Job.ArrayId }),
-		of("task", func(r *row) int64 {
-			if r.event.Job.Task == nil {
-				return schemas.NoTask
-			}
-			return int64(*r.event.Job.Task)
-		}),
-		of("range_tasks", func(r *row) uint32 {
-			if r.event.Job.FirstTask == nil {
-				return 0
-			}
-			return max(r.event.Job.TaskCount, 1)
-		}),
-		of("het_id", func(r *row) uint64 { return r.event.Job.HetId }),
-		of("resubmit_of", func(r *row) uint64 { return r.event.Job.ResubmitOf }),
-		of("format", func(r *row) uint8 { return uint8(r.event.Job.Format) }),
-		of("name", func(r *row) string { return r.event.Job.Name }),
-		of("user", func(r *row) string { return r.event.Job.User }),
-		of("group", func(r *row) string { return r.event.Job.Group }),
-		of("account", func(r *row) string { return r.event.Job.Account }),
-		of("partition", func(r *row) string { return r.event.Job.Partition }),
-		of("qos", func(r *row) string { return r.event.Job.Qos }),
-		of("state", func(r *row) string { return r.event.Job.State }),
-		of("reason", func(r *row) string { return r.event.Job.Reason }),
-		of("exit_code", func(r *row) *int32 { return r.event.Job.ExitCode }),
-		of("signal", func(r *row) uint32 { return r.event.Job.Signal }),
-		of("backfilled", func(r *row) bool { return r.event.Job.Backfilled }),
-		of("priority", func(r *row) uint32 { return r.event.Job.Priority }),
-		of("comment", func(r *row) string { return r.event.Job.Comment }),
-		of("work_dir", func(r *row) string { return r.event.Job.WorkDir }),
-		of("command", func(r *row) string { return r.event.Job.Command }),
-
-		of("eligible_time", func(r *row) int64 { return r.event.Job.Eligible }),
-		of("start_time", func(r *row) int64 { return r.event.Start }),
-		of("ended", func(r *row) bool { return r.event.Job.End != 0 }),
-		of("proven_until", func(r *row) int64 { return r.event.Until }),
-		of("reach", func(r *row) int64 { return r.event.Reach }),
-		of("suspended", func(r *row) uint32 { return uint32(r.event.Job.Suspended) }),
-		of("time_limit", func(r *row) uint32 { return uint32(r.event.Job.TimeLimit) }),
-		of("start_shift", func(r *row) int64 { return r.event.Job.Start - r.event.Start }),
-		of("elapsed_shift", func(r *row) int64 { return r.event.Job.Elapsed - r.event.Elapsed() }),
-		of("cpu_seconds", func(r *row) *float64 { return r.event.Job.CpuSeconds }),
-
-		of("nodes", func(r *row) string { return r.event.Job.Nodes }),
-		of("allocated", func(r *row) string { return r.event.Job.Allocated }),
-		of("requested", func(r *row) string { return r.event.Job.Requested }),
-		of("resource_ids", func(r *row) string { return r.event.Job.ResourceIds }),
-		of("stated_model", func(r *row) string { return r.event.Job.GpuModel }),
-		of("gpus_unlisted", func(r *row) bool { return r.event.Job.GpusUnlisted }),
-
-		of("node_count", func(r *row) *uint32 { return r.event.NodeCount }),
-		of("cpus", func(r *row) *uint32 { return r.event.CPUs }),
-		of("mem_mib", func(r *row) *uint64 { return r.event.MemMiB }),
-		of("billing", func(r *row) *uint64 { return r.event.Billing }),
-		of("requested_gpus", func(r *row) *uint32 { return r.event.RequestedGPUs }),
-		of("gpus", func(r *row) *uint32 { return r.event.GPUs }),
-		of("gpu_type", func(r *row) string { return r.event.GPUType }),
-		of("gpu_model", func(r *row) string { return r.event.GPUModel }),
-		of("rgu", func(r *row) *float64 { return r.event.RGU }),
-		of("billed_gpus", func(r *row) *float64 { return r.event.BilledGPUs }),
-		of("billed_rgu", func(r *row) *float64 { return r.event.BilledRGU }),
-		of("billing_gap", func(r *row) int64 {
-			if r.event.ExpectedBilling == nil {
-				return 0
-			}
-			return int64(*r.event.ExpectedBilling - *r.event.Billing)
-		}),
-		of("billing_fraction", func(r *row) float32 { return r.event.BillingFraction }),
-		of("billed_by", func(r *row) string { return r.event.BilledBy }),
-		of("scaling", func(r *row) float64 { return r.event.Scaling }),
-		of("note_bits", func(r *row) uint32 { return uint32(r.event.Notes) }),
-	)
-}
-
-func rejectColumns() []column[stamped[schemas.Reject]] {
-	type row = stamped[schemas.Reject]
-	return stampColumns(
-		of("source", func(r *row) string { return r.event.Source }),
-		of("line", func(r *row) uint64 { return r.event.Line }),
-		of("reason", func(r *row) string { return r.event.Reason }),
-		of("record", func(r *row) string { return string(r.event.Record) }),
-		of("received", func(r *row) int64 { return r.Received }),
-	)
-}
-
-func scrapeColumns() []column[stamped[schemas.Scrape]] {
-	type row = stamped[schemas.Scrape]
-	return stampColumns(
-		of("succeeded", func(r *row) bool { return r.event.Error == "" }),
-		of("at_ms", func(r *row) uint64 { return uint64(r.event.AtMs) }),
-		of("error", func(r *row) string { return r.event.Error }),
-		of("accounts", func(r *row) []string { return r.event.Accounts }),
-		of("interval_seconds", func(r *row) uint32 { return r.event.IntervalSeconds }),
-		of("backfill_left", func(r *row) int64 { return r.event.BackfillLeft }),
-	)
-}
-
-func priorityColumns() []column[stamped[schemas.Priority]] {
-	type row = stamped[schemas.Priority]
-	return stampColumns(
-		of("at", func(r *row) int64 { return r.event.At }),
-		of("job_id", func(r *row) uint64 { return r.event.JobId }),
-		of("age", func(r *row) float64 { return r.event.Age }),
-		of("fair_share", func(r *row) float64 { return r.event.FairShare }),
-		of("partition", func(r *row) float64 { return r.event.Partition }),
-		of("qos", func(r *row) float64 { return r.event.Qos }),
-		of("total", func(r *row) float64 { return r.event.Total }),
-	)
-}
-
-func measurementColumns() []column[stamped[schemas.Measurement]] {
-	type row = stamped[schemas.Measurement]
-	columns := stampColumns(
-		of("submit_time", func(r *row) int64 { return r.event.Submit }),
-		of("key_id", func(r *row) uint64 { return r.event.KeyId }),
-		of("key_task", func(r *row) int64 { return r.event.KeyTask }),
-		of("attempt", func(r *row) uint32 { return r.event.Attempt }),
-		of("fetched_ms", func(r *row) uint64 { return uint64(r.event.FetchedMs) }),
-	)
-	for name, get := range map[string]func(*schemas.Measurement) *schemas.Statistic{
-		"gpu_utilization": (*schemas.Measurement).GetGpuUtilization,
-		"sm_occupancy":    (*schemas.Measurement).GetSmOccupancy,
-		"gpu_memory":      (*schemas.Measurement).GetGpuMemory,
-		"gpu_power":       (*schemas.Measurement).GetGpuPower,
-		"cpu_utilization": (*schemas.Measurement).GetCpuUtilization,
-		"memory_bytes":    (*schemas.Measurement).GetMemoryBytes,
-	} {
-		figure := func(name string, pick func(*schemas.Statistic) float64) column[row] {
-			return of(name, func(r *row) *float64 {
-				// One NaN would turn a whole sum into NaN.
-				if statistic := get(r.event); statistic != nil && math.Abs(pick(statistic)) <= math.MaxFloat64 {
-					return new(pick(statistic))
-				}
-				return nil
-			})
-		}
-		columns = append(columns, figure(name, (*schemas.Statistic).GetMean), figure("peak_"+name, (*schemas.Statistic).GetPeak))
+func (in *insert) putRun(stamp schemas.Stamp, run *schemas.Run) {
+	job := run.Job
+	task, rangeTasks, billingGap := int64(schemas.NoTask), uint32(0), int64(0)
+	if job.Task != nil {
+		task = int64(*job.Task)
 	}
-	return columns
+	if job.FirstTask != nil {
+		rangeTasks = max(job.TaskCount, 1)
+	}
+	if run.ExpectedBilling != nil {
+		billingGap = int64(*run.ExpectedBilling - *run.Billing)
+	}
+	in.i64.put("submit_time", run.Key.Submit)
+	in.u64.put("key_id", run.Key.ID)
+	in.i64.put("key_task", run.Key.Task)
+	in.u32.put("attempt", run.Key.Attempt)
+	in.putVersion(run.Version)
+
+	in.u64.put("job_id", job.JobId)
+	in.u64.put("array_id", job.ArrayId)
+	in.i64.put("task", task)
+	in.u32.put("range_tasks", rangeTasks)
+	in.u64.put("het_id", job.HetId)
+	in.u64.put("resubmit_of", job.ResubmitOf)
+	in.u8.put("format", uint8(job.Format))
+	in.text.put("name", job.Name)
+	in.text.put("user", job.User)
+	in.text.put("group", job.Group)
+	in.text.put("account", job.Account)
+	in.text.put("partition", job.Partition)
+	in.text.put("qos", job.Qos)
+	in.text.put("state", job.State)
+	in.text.put("reason", job.Reason)
+	in.nullI32.put("exit_code", job.ExitCode)
+	in.u32.put("signal", job.Signal)
+	in.flag.put("backfilled", job.Backfilled)
+	in.u32.put("priority", job.Priority)
+	in.text.put("comment", job.Comment)
+	in.text.put("work_dir", job.WorkDir)
+	in.text.put("command", job.Command)
+
+	in.i64.put("eligible_time", job.Eligible)
+	in.i64.put("start_time", run.Start)
+	in.flag.put("ended", job.End != 0)
+	in.i64.put("proven_until", run.Until)
+	in.i64.put("reach", run.Reach)
+	in.u32.put("suspended", uint32(job.Suspended))
+	in.u32.put("time_limit", uint32(job.TimeLimit))
+	in.i64.put("start_shift", job.Start-run.Start)
+	in.i64.put("elapsed_shift", job.Elapsed-run.Elapsed())
+	in.nullF64.put("cpu_seconds", job.CpuSeconds)
+
+	in.text.put("nodes", job.Nodes)
+	in.text.put("allocated", job.Allocated)
+	in.text.put("requested", job.Requested)
+	in.text.put("resource_ids", job.ResourceIds)
+	in.text.put("stated_model", job.GpuModel)
+	in.flag.put("gpus_unlisted", job.GpusUnlisted)
+
+	in.nullU32.put("node_count", run.NodeCount)
+	in.nullU32.put("cpus", run.CPUs)
+	in.nullU64.put("mem_mib", run.MemMiB)
+	in.nullU64.put("billing", run.Billing)
+	in.nullU32.put("requested_gpus", run.RequestedGPUs)
+	in.nullU32.put("gpus", run.GPUs)
+	in.text.put("gpu_type", run.GPUType)
+	in.text.put("gpu_model", run.GPUModel)
+	in.nullF64.put("rgu", run.RGU)
+	in.nullF64.put("billed_gpus", run.BilledGPUs)
+	in.nullF64.put("billed_rgu", run.BilledRGU)
+	in.i64.put("billing_gap", billingGap)
+	in.f32.put("billing_fraction", run.BillingFraction)
+	in.text.put("billed_by", run.BilledBy)
+	in.f64.put("scaling", run.Scaling)
+	in.u32.put("note_bits", uint32(run.Notes))
+	in.endEvent(stamp)
+}
+
+func (in *insert) putReject(stamp schemas.Stamp, reject *schemas.Reject) {
+	in.text.put("source", reject.Source)
+	in.u64.put("line", reject.Line)
+	in.text.put("reason", reject.Reason)
+	in.text.put("record", string(reject.Record))
+	in.i64.put("received", stamp.Received)
+	in.endEvent(stamp)
+}
+
+func (in *insert) putScrape(stamp schemas.Stamp, scrape *schemas.Scrape) {
+	in.flag.put("succeeded", scrape.Error == "")
+	in.u64.put("at_ms", uint64(scrape.AtMs))
+	in.text.put("error", scrape.Error)
+	in.texts.put("accounts", scrape.Accounts)
+	in.u32.put("interval_seconds", scrape.IntervalSeconds)
+	in.i64.put("backfill_left", scrape.BackfillLeft)
+	in.endEvent(stamp)
+}
+
+func (in *insert) putPriority(stamp schemas.Stamp, priority *schemas.Priority) {
+	in.i64.put("at", priority.At)
+	in.u64.put("job_id", priority.JobId)
+	in.f64.put("age", priority.Age)
+	in.f64.put("fair_share", priority.FairShare)
+	in.f64.put("partition", priority.Partition)
+	in.f64.put("qos", priority.Qos)
+	in.f64.put("total", priority.Total)
+	in.endEvent(stamp)
+}
+
+func (in *insert) putMeasurement(stamp schemas.Stamp, m *schemas.Measurement) {
+	in.i64.put("submit_time", m.Submit)
+	in.u64.put("key_id", m.KeyId)
+	in.i64.put("key_task", m.KeyTask)
+	in.u32.put("attempt", m.Attempt)
+	in.u64.put("fetched_ms", uint64(m.FetchedMs))
+	in.putStatistic("gpu_utilization", m.GpuUtilization)
+	in.putStatistic("sm_occupancy", m.SmOccupancy)
+	in.putStatistic("gpu_memory", m.GpuMemory)
+	in.putStatistic("gpu_power", m.GpuPower)
+	in.putStatistic("cpu_utilization", m.CpuUtilization)
+	in.putStatistic("memory_bytes", m.MemoryBytes)
+	in.endEvent(stamp)
+}
+
+func (in *insert) putStatistic(name string, statistic *schemas.Statistic) {
+	var mean, peak *float64
+	// One NaN would turn a whole sum into NaN.
+	if statistic != nil && math.Abs(statistic.Mean) <= math.MaxFloat64 && math.Abs(statistic.Peak) <= math.MaxFloat64 {
+		mean, peak = &statistic.Mean, &statistic.Peak
+	}
+	in.nullF64.put(name, mean)
+	in.nullF64.put("peak_"+name, peak)
 }

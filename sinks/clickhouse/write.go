@@ -12,11 +12,11 @@ import (
 // After an error some may have been stored; writing them again does no harm.
 func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) error {
 	w := &rowWriter{
-		runs:         newInsert(ctx, l.conn, "runs", runColumns()),
-		rejects:      newInsert(ctx, l.conn, "rejected_records", rejectColumns()),
-		measurements: newInsert(ctx, l.conn, "measurements", measurementColumns()),
-		priorities:   newInsert(ctx, l.conn, "priority_terms", priorityColumns()),
-		scrapes:      newInsert(ctx, l.conn, "scrapes", scrapeColumns()),
+		runs:         newInsert(ctx, l.conn, "runs"),
+		rejects:      newInsert(ctx, l.conn, "rejected_records"),
+		measurements: newInsert(ctx, l.conn, "measurements"),
+		priorities:   newInsert(ctx, l.conn, "priority_terms"),
+		scrapes:      newInsert(ctx, l.conn, "scrapes"),
 	}
 	err := fill(w)
 	// Scrapes go last: one extends every open run, so the ends that it saw come first.
@@ -26,32 +26,22 @@ func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) 
 	return err
 }
 
-type rowWriter struct {
-	runs         *insert[stamped[schemas.Run]]
-	rejects      *insert[stamped[schemas.Reject]]
-	measurements *insert[stamped[schemas.Measurement]]
-	priorities   *insert[stamped[schemas.Priority]]
-	scrapes      *insert[stamped[schemas.Scrape]]
-	run          stamped[schemas.Run] // reused, to spare an allocation for each run
-}
+type rowWriter struct{ runs, rejects, measurements, priorities, scrapes *insert }
 
-func (w *rowWriter) Run(stamp schemas.Stamp, run *schemas.Run) {
-	w.run = stamped[schemas.Run]{stamp, run}
-	w.runs.add(&w.run)
-}
+func (w *rowWriter) Run(stamp schemas.Stamp, run *schemas.Run) { w.runs.putRun(stamp, run) }
 
 func (w *rowWriter) Rest(stamp schemas.Stamp, batch *schemas.Batch) {
-	addAll(w.rejects, stamp, batch.Rejects...)
-	addAll(w.measurements, stamp, batch.Measurements...)
-	addAll(w.priorities, stamp, batch.Priorities...)
-	if batch.Scrape != nil {
-		addAll(w.scrapes, stamp, batch.Scrape)
+	for _, reject := range batch.Rejects {
+		w.rejects.putReject(stamp, reject)
 	}
-}
-
-func addAll[E any](in *insert[stamped[E]], stamp schemas.Stamp, events ...*E) {
-	for _, event := range events {
-		in.add(&stamped[E]{stamp, event})
+	for _, measurement := range batch.Measurements {
+		w.measurements.putMeasurement(stamp, measurement)
+	}
+	for _, priority := range batch.Priorities {
+		w.priorities.putPriority(stamp, priority)
+	}
+	if batch.Scrape != nil {
+		w.scrapes.putScrape(stamp, batch.Scrape)
 	}
 }
 
@@ -80,14 +70,13 @@ func (l *Ledger) SaveProgress(ctx context.Context, progress schemas.Repricing, l
 	if err != nil {
 		return err
 	}
-	in := newInsert(ctx, l.conn, "lookups", []column[schemas.Lookup]{
-		of("kind", func(r *schemas.Lookup) string { return r.Kind }),
-		of("cluster", func(r *schemas.Lookup) string { return r.Cluster }),
-		of("version", func(r *schemas.Lookup) uint64 { return r.Version }),
-		of("rows", func(r *schemas.Lookup) string { return string(r.Rows) }),
-	})
+	in := newInsert(ctx, l.conn, "lookups")
 	for _, lookup := range append(lookups, schemas.Lookup{Kind: repricingKind, Version: progress.Step, Rows: encoded}) {
-		in.add(&lookup)
+		in.text.put("kind", lookup.Kind)
+		in.text.put("cluster", lookup.Cluster)
+		in.u64.put("version", lookup.Version)
+		in.text.put("rows", string(lookup.Rows))
+		in.endRow()
 	}
 	return in.finish(nil)
 }
