@@ -72,9 +72,9 @@ func (b *bench) rawLoad(path string) (took time.Duration, err error) {
 		return 0, err
 	}
 	for _, statement := range []string{
-		"CREATE OR REPLACE TABLE raw_load (" + rawColumns + `) ENGINE = ReplacingMergeTree
+		"CREATE OR REPLACE TABLE raw_load (" + rawColumns + `) ENGINE = MergeTree
 			PARTITION BY toYYYYMM(toDateTime(Submit)) ORDER BY (Cluster, Submit, JobIDRaw)
-			SETTINGS fsync_after_insert = 1, fsync_part_directory = 1`,
+			SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_bytes_for_wide_part = 268435456`,
 		fmt.Sprintf(`INSERT INTO raw_load SELECT * FROM file('%s', CSVWithNames)
 			SETTINGS format_csv_delimiter = '|', max_partitions_per_insert_block = 0`, path),
 	} {

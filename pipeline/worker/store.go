@@ -25,7 +25,7 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 	}
 	converter := convert.New(book)
 	var runs, rejects uint64
-	err = s.Sink.Write(ctx, func(rows schemas.RowWriter) error {
+	err = s.Sink.Write(ctx, wanted != nil, func(rows schemas.RowWriter) error {
 		var run schemas.Run
 		for _, message := range messages {
 			if message.Sequence <= book.Cluster(message.Cluster).ForgottenThrough {

@@ -20,7 +20,7 @@ import (
 // Sink is the database. Every write is on disk when it returns, and may be repeated.
 type Sink interface {
 	Bind(ctx context.Context, streams string, revision uint64) (schemas.Identity, error)
-	Write(ctx context.Context, fill func(schemas.RowWriter) error) error
+	Write(ctx context.Context, restates bool, fill func(schemas.RowWriter) error) error
 	Forget(ctx context.Context, cluster string, before uint64) error
 	Progress(ctx context.Context) (schemas.Repricing, error)
 	SaveProgress(ctx context.Context, progress schemas.Repricing, lookups []schemas.Lookup) error

@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -23,9 +24,10 @@ var insertSettings = clickhouse.Settings{
 // insert streams rows into one table. It contacts the server only if it gets any.
 type insert struct {
 	block
-	ctx   context.Context
-	conn  driver.Conn
-	table string
+	ctx      context.Context
+	conn     driver.Conn
+	table    string
+	settings clickhouse.Settings
 
 	names []string
 	batch driver.Batch
@@ -33,7 +35,7 @@ type insert struct {
 }
 
 func newInsert(ctx context.Context, conn driver.Conn, table string) *insert {
-	return &insert{ctx: clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings)), conn: conn, table: table}
+	return &insert{ctx: ctx, conn: conn, table: table, settings: maps.Clone(insertSettings)}
 }
 
 // endRow follows the puts of each row.
@@ -59,7 +61,8 @@ func (in *insert) endRow() {
 
 func (in *insert) drain() error {
 	if in.batch == nil {
-		batch, err := in.conn.PrepareBatch(in.ctx, "INSERT INTO "+in.table+" (`"+strings.Join(in.names, "`, `")+"`)")
+		ctx := clickhouse.Context(in.ctx, clickhouse.WithSettings(in.settings))
+		batch, err := in.conn.PrepareBatch(ctx, "INSERT INTO "+in.table+" (`"+strings.Join(in.names, "`, `")+"`)")
 		if err != nil {
 			return err
 		}

@@ -10,13 +10,19 @@ import (
 
 // Write stores the rows that fill produces, and returns once they are on disk.
 // After an error some may have been stored; writing them again does no harm.
-func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) error {
+// restates says that the ledger has other versions of the runs.
+func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.RowWriter) error) error {
 	w := &rowWriter{
 		runs:         newInsert(ctx, l.conn, "runs"),
 		rejects:      newInsert(ctx, l.conn, "rejected_records"),
 		measurements: newInsert(ctx, l.conn, "measurements"),
 		priorities:   newInsert(ctx, l.conn, "priority_terms"),
 		scrapes:      newInsert(ctx, l.conn, "scrapes"),
+	}
+	if restates {
+		// Half of the server's work on an insert goes to proving its keys unique, so that
+		// FINAL can pass over the part. A part that overlaps another gains nothing by it.
+		w.runs.settings["optimize_on_insert"] = 0
 	}
 	err := fill(w)
 	// Scrapes go last: one extends every open run, so the ends that it saw come first.

@@ -110,7 +110,7 @@ func ranFor(id uint64, start, seconds int64) *run {
 
 // write stores the runs in one insert.
 func (s *site) write(runs ...*run) {
-	require.NoError(s.t, s.ledger.Write(s.t.Context(), func(rows schemas.RowWriter) error {
+	require.NoError(s.t, s.ledger.Write(s.t.Context(), false, func(rows schemas.RowWriter) error {
 		for _, r := range runs {
 			stamp := schemas.Stamp{Cluster: r.cluster}
 			r.Key = r.Job.Key()
@@ -126,7 +126,7 @@ func (s *site) write(runs ...*run) {
 }
 
 func (s *site) writeRest(cluster string, batch *schemas.Batch) {
-	require.NoError(s.t, s.ledger.Write(s.t.Context(), func(rows schemas.RowWriter) error {
+	require.NoError(s.t, s.ledger.Write(s.t.Context(), false, func(rows schemas.RowWriter) error {
 		rows.Rest(schemas.Stamp{Cluster: cluster}, batch)
 		return nil
 	}))

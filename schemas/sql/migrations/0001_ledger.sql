@@ -80,7 +80,8 @@ CREATE TABLE IF NOT EXISTS {{local "runs"}} (
 ) ENGINE = {{replacing "runs" "version"}}
 PARTITION BY toYYYYMM(submit_time)
 ORDER BY (cluster, submit_time, key_id, key_task, attempt)
-SETTINGS {{durable}}, min_bytes_for_wide_part = 268435456;
+-- A part of one file needs few syncs. A merge costs as much as an insert, so young parts wait for more company.
+SETTINGS {{durable}}, min_bytes_for_wide_part = 268435456, merge_selector_base = 10;
 {{distribute "runs" "cityHash64(cluster, submit_time, key_id)"}}
 
 CREATE TABLE IF NOT EXISTS {{local "measurements"}} (
