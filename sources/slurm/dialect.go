@@ -101,7 +101,9 @@ func (s *Sacct) checkZone(ctx context.Context) error {
 	for i, instant := range instants {
 		for _, layout := range []string{time.ANSIC, "2006-01-02T15:04:05"} {
 			theirs, err := time.Parse(layout, strings.TrimSpace(echo[i+1]))
-			if ours := instant.In(s.zone).Format(time.DateTime); err == nil && theirs.Format(time.DateTime) != ours {
+			ours := instant.In(s.zone).Format(time.DateTime)
+			// sacct may move a window's end by a second, while zones differ by a quarter of an hour or more.
+			if wall, _ := time.Parse(time.DateTime, ours); err == nil && theirs.Sub(wall).Abs() > time.Minute {
 				return fmt.Errorf("sacct prints %s for what is %s in %s: give the zone of the machine that runs sacct as the cluster's timezone",
 					theirs.Format(time.DateTime), ours, s.zone)
 			}
