@@ -74,7 +74,7 @@ func partitionPeriods(partition string, samples []Sample) []Period {
 			s.gpuWeight += slices.Index(labels, sample.GPUType)
 		}
 		for i, start := range sample.Starts {
-			points = append(points, point{int64(start), sample.Jobs[i], s})
+			points = append(points, point{int64(start), sample.Jobs[i]<<16 | uint64(start/86400), s})
 		}
 	}
 	if len(labels) == 0 {

@@ -8,7 +8,7 @@ import (
 // point is one run.
 type point struct {
 	start int64
-	// job is shared by the tasks of an array, which are one piece of evidence.
+	// job is shared by the tasks of an array that start on one day, which are one piece of evidence.
 	job   uint64
 	shape *shape
 }
