@@ -35,7 +35,7 @@ const sendPatience = 30 * time.Second
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(2))
+			zstd.WithWindowSize(1<<20), zstd.WithNoEntropyCompression(true), zstd.WithEncoderConcurrency(2))
 		return encoder
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {

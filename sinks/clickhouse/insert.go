@@ -17,6 +17,8 @@ var insertSettings = clickhouse.Settings{
 	"insert_deduplicate": 0, "deduplicate_insert": "disable",
 	// Valid jobs span at most 130 years of months.
 	"max_partitions_per_insert_block": 0,
+	// No query of ours is planned by column statistics.
+	"materialize_statistics_on_insert": 0,
 	// The server builds dictionaries several times faster than the driver does.
 	"low_cardinality_allow_in_native_format": 0,
 }

@@ -7,7 +7,7 @@ CREATE TABLE IF NOT EXISTS {{local "runs"}} (
     key_id           UInt64 CODEC(Delta, LZ4),
     key_task         Int64 CODEC(Delta, LZ4),
     attempt          UInt32,
-    version          UInt128 CODEC(ZSTD(1)),
+    version          UInt128,
     revision         UInt32,
 
     job_id           UInt64 CODEC(Delta, LZ4),
@@ -48,11 +48,11 @@ CREATE TABLE IF NOT EXISTS {{local "runs"}} (
     elapsed_shift    Int64,
     cpu_seconds      Nullable(Float64),
 
-    nodes            String CODEC(ZSTD(1)),
+    nodes            String,
     allocated        LowCardinality(String),
     requested        LowCardinality(String),
     resource_ids     String,
-    stated_model     LowCardinality(String),
+    stated_model     String,
     gpus_unlisted    Bool,
 
     node_count       Nullable(UInt32),
