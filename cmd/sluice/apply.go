@@ -35,6 +35,10 @@ func applyCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		// A file that was cut to nothing must not put the RGU scale back to its default.
+		if len(site.Clusters)+len(site.RGU.Models) == 0 && site.RGU.Scale == "" {
+			return fmt.Errorf("site file %s sets nothing; to return to the default scale, name it under rgu", path)
+		}
 		book, err := a.book(command.Context())
 		if err != nil {
 			return err

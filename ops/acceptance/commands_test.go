@@ -43,6 +43,7 @@ func TestExitStatuses(t *testing.T) {
 		{1, "time zone", []string{"import", "--cluster", "c", local}},
 		{1, `unknown key "gpu"`, []string{"apply", u.file("site.yaml", "clusters: {c: {gpu: []}}")}},
 		{1, "unmatched bracket", []string{"apply", u.file("site.yaml", "clusters: {c: {gpus: [{nodes: 'n[1-', model: T4}]}}")}},
+		{1, "sets nothing", []string{"apply", u.file("site.yaml", "")}},
 		{1, "no snapshot", []string{"rates", "remove", "--cluster", "c", "--since", "2020-01-01"}},
 		{1, "no job 9", []string{"explain", "--cluster", "c", "9"}},
 		{1, "nothing", []string{"sql", "SELECT nothing FROM jobs"}},
