@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/sarc"
+	"github.com/sluice-hpc/sluice/sources/slurm"
 )
 
 func init() { register(groupLoad, importCommand) }
@@ -28,8 +29,8 @@ func importCommand(a *app) *cobra.Command {
 		Long: "Import reads sacct text and JSON, slurmrestd's jobs, Grid Engine's accounting, oarstat's JSON and\n" +
 			"SARC's rows. A FILE may be compressed (.gz, .zst), a folder, or - for standard input.\n" +
 			"Importing a run again changes nothing. The exit status is 3 if some records were rejected.",
-		Example: "  sacct --allusers -X --duplicates -P -S 2024-01-01 -o ALL > jobs.txt\n" +
-			"  sluice import --cluster beluga --timezone America/Montreal jobs.txt\n" +
+		Example: "  " + slurm.DumpCommand + " > jobs.txt\n" +
+			"  sluice import --cluster beluga jobs.txt\n" +
 			"  sluice import --sarc-cache /srv/sarc/cache",
 	}
 	cluster, zone := new(clusterName), clusterZoneFlag(command)
