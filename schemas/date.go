@@ -92,24 +92,11 @@ func timeOfDay(clock, half, offset string) (value, layout string) {
 	return " " + clock + half + offset, layout + "Z0700"
 }
 
-// Bounds returns the span in Unix seconds. An open end is 0 or LatestTime.
-func (s Span) Bounds(zone *time.Location) (since, until int64, err error) {
-	if since, err = s.Since.unix(zone, 0); err != nil {
-		return 0, 0, fmt.Errorf("since: %w", err)
+// LoadZone returns the IANA time zone of that name.
+func LoadZone(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "" || name == "Local" {
+		return nil, fmt.Errorf("unknown time zone %q: give a name such as America/Montreal or UTC", name)
 	}
-	if until, err = s.Until.unix(zone, LatestTime); err != nil {
-		return 0, 0, fmt.Errorf("until: %w", err)
-	}
-	if until <= since {
-		return 0, 0, fmt.Errorf("until %s is not after since %s", s.Until, s.Since)
-	}
-	return since, until, nil
-}
-
-func (d Date) unix(zone *time.Location, ifEmpty int64) (int64, error) {
-	if d == "" {
-		return ifEmpty, nil
-	}
-	t, err := d.In(zone)
-	return min(max(t.Unix(), 0), LatestTime), err
+	return zone, nil
 }

@@ -83,6 +83,57 @@ func (Format) EnumDescriptor() ([]byte, []int) {
 	return file_jobs_proto_rawDescGZIP(), []int{0}
 }
 
+type Edge int32
+
+const (
+	Edge_EDGE_NONE Edge = 0
+	// Midnight, or the second before it.
+	Edge_EDGE_DAY Edge = 1
+	// The same, at the turn of a month.
+	Edge_EDGE_MONTH Edge = 2
+)
+
+// Enum value maps for Edge.
+var (
+	Edge_name = map[int32]string{
+		0: "EDGE_NONE",
+		1: "EDGE_DAY",
+		2: "EDGE_MONTH",
+	}
+	Edge_value = map[string]int32{
+		"EDGE_NONE":  0,
+		"EDGE_DAY":   1,
+		"EDGE_MONTH": 2,
+	}
+)
+
+func (x Edge) Enum() *Edge {
+	p := new(Edge)
+	*p = x
+	return p
+}
+
+func (x Edge) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Edge) Descriptor() protoreflect.EnumDescriptor {
+	return file_jobs_proto_enumTypes[1].Descriptor()
+}
+
+func (Edge) Type() protoreflect.EnumType {
+	return &file_jobs_proto_enumTypes[1]
+}
+
+func (x Edge) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Edge.Descriptor instead.
+func (Edge) EnumDescriptor() ([]byte, []int) {
+	return file_jobs_proto_rawDescGZIP(), []int{1}
+}
+
 // Batch is the payload of one message, compressed with Zstandard.
 type Batch struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -235,6 +286,14 @@ type Job struct {
 	// The delimiter stood in free text, so name, comment, work_dir and command
 	// could not be told apart and are left empty.
 	TextAmbiguous bool `protobuf:"varint,42,opt,name=text_ambiguous,json=textAmbiguous,proto3" json:"text_ambiguous,omitempty"`
+	// A local time of the record lies in the hour that autumn repeats, and the
+	// record does not prove which reading is right. The other reading is this many
+	// seconds later.
+	RepeatedSeconds uint32 `protobuf:"varint,43,opt,name=repeated_seconds,json=repeatedSeconds,proto3" json:"repeated_seconds,omitempty"`
+	// How the start and the end sit in the calendar of the file's zone. A run that
+	// `sacct --truncate` has cut begins or ends on such an edge.
+	StartEdge     Edge `protobuf:"varint,44,opt,name=start_edge,json=startEdge,proto3,enum=sluice.v1.Edge" json:"start_edge,omitempty"`
+	EndEdge       Edge `protobuf:"varint,45,opt,name=end_edge,json=endEdge,proto3,enum=sluice.v1.Edge" json:"end_edge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,6 +622,27 @@ func (x *Job) GetTextAmbiguous() bool {
 	return false
 }
 
+func (x *Job) GetRepeatedSeconds() uint32 {
+	if x != nil {
+		return x.RepeatedSeconds
+	}
+	return 0
+}
+
+func (x *Job) GetStartEdge() Edge {
+	if x != nil {
+		return x.StartEdge
+	}
+	return Edge_EDGE_NONE
+}
+
+func (x *Job) GetEndEdge() Edge {
+	if x != nil {
+		return x.EndEdge
+	}
+	return Edge_EDGE_NONE
+}
+
 // Reject is a record that could not be read.
 type Reject struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -645,7 +725,10 @@ type Scrape struct {
 	Accounts        []string `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	IntervalSeconds uint32   `protobuf:"varint,4,opt,name=interval_seconds,json=intervalSeconds,proto3" json:"interval_seconds,omitempty"`
 	// Seconds of history that the backfill has yet to fetch.
-	BackfillLeft  int64 `protobuf:"varint,5,opt,name=backfill_left,json=backfillLeft,proto3" json:"backfill_left,omitempty"`
+	BackfillLeft int64 `protobuf:"varint,5,opt,name=backfill_left,json=backfillLeft,proto3" json:"backfill_left,omitempty"`
+	// Every run that ended from this time to at_ms has been published: it is the
+	// start of the finished backfill. 0 if the scraper does not say.
+	CoveredFrom   int64 `protobuf:"varint,6,opt,name=covered_from,json=coveredFrom,proto3" json:"covered_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -711,6 +794,13 @@ func (x *Scrape) GetIntervalSeconds() uint32 {
 func (x *Scrape) GetBackfillLeft() int64 {
 	if x != nil {
 		return x.BackfillLeft
+	}
+	return 0
+}
+
+func (x *Scrape) GetCoveredFrom() int64 {
+	if x != nil {
+		return x.CoveredFrom
 	}
 	return 0
 }
@@ -1000,7 +1090,8 @@ const file_jobs_proto_rawDesc = "" +
 	"\fmeasurements\x18\x04 \x03(\v2\x16.sluice.v1.MeasurementR\fmeasurements\x123\n" +
 	"\n" +
 	"priorities\x18\x05 \x03(\v2\x13.sluice.v1.PriorityR\n" +
-	"priorities\"\xd2\t\n" +
+	"priorities\"\xd9\n" +
+	"\n" +
 	"\x03Job\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x04R\x05jobId\x12\x19\n" +
@@ -1053,7 +1144,11 @@ const file_jobs_proto_rawDesc = "" +
 	"cpuSeconds\x88\x01\x01\x12\x1b\n" +
 	"\tgpu_model\x18( \x01(\tR\bgpuModel\x12#\n" +
 	"\rgpus_unlisted\x18) \x01(\bR\fgpusUnlisted\x12%\n" +
-	"\x0etext_ambiguous\x18* \x01(\bR\rtextAmbiguousB\a\n" +
+	"\x0etext_ambiguous\x18* \x01(\bR\rtextAmbiguous\x12)\n" +
+	"\x10repeated_seconds\x18+ \x01(\rR\x0frepeatedSeconds\x12.\n" +
+	"\n" +
+	"start_edge\x18, \x01(\x0e2\x0f.sluice.v1.EdgeR\tstartEdge\x12*\n" +
+	"\bend_edge\x18- \x01(\x0e2\x0f.sluice.v1.EdgeR\aendEdgeB\a\n" +
 	"\x05_taskB\f\n" +
 	"\n" +
 	"_exit_codeB\r\n" +
@@ -1063,13 +1158,14 @@ const file_jobs_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x04R\x04line\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06record\x18\x04 \x01(\fR\x06record\"\x9f\x01\n" +
+	"\x06record\x18\x04 \x01(\fR\x06record\"\xc2\x01\n" +
 	"\x06Scrape\x12\x13\n" +
 	"\x05at_ms\x18\x01 \x01(\x03R\x04atMs\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
 	"\baccounts\x18\x03 \x03(\tR\baccounts\x12)\n" +
 	"\x10interval_seconds\x18\x04 \x01(\rR\x0fintervalSeconds\x12#\n" +
-	"\rbackfill_left\x18\x05 \x01(\x03R\fbackfillLeft\"\xe8\x03\n" +
+	"\rbackfill_left\x18\x05 \x01(\x03R\fbackfillLeft\x12!\n" +
+	"\fcovered_from\x18\x06 \x01(\x03R\vcoveredFrom\"\xe8\x03\n" +
 	"\vMeasurement\x12\x16\n" +
 	"\x06submit\x18\x01 \x01(\x03R\x06submit\x12\x15\n" +
 	"\x06key_id\x18\x02 \x01(\x04R\x05keyId\x12\x19\n" +
@@ -1104,7 +1200,12 @@ const file_jobs_proto_rawDesc = "" +
 	"\x11FORMAT_SLURM_TEXT\x10\x03\x12\x15\n" +
 	"\x11FORMAT_GRIDENGINE\x10\x04\x12\x0e\n" +
 	"\n" +
-	"FORMAT_OAR\x10\x05B&Z$github.com/sluice-hpc/sluice/schemasb\x06proto3"
+	"FORMAT_OAR\x10\x05*3\n" +
+	"\x04Edge\x12\r\n" +
+	"\tEDGE_NONE\x10\x00\x12\f\n" +
+	"\bEDGE_DAY\x10\x01\x12\x0e\n" +
+	"\n" +
+	"EDGE_MONTH\x10\x02B&Z$github.com/sluice-hpc/sluice/schemasb\x06proto3"
 
 var (
 	file_jobs_proto_rawDescOnce sync.Once
@@ -1118,36 +1219,39 @@ func file_jobs_proto_rawDescGZIP() []byte {
 	return file_jobs_proto_rawDescData
 }
 
-var file_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_jobs_proto_goTypes = []any{
 	(Format)(0),         // 0: sluice.v1.Format
-	(*Batch)(nil),       // 1: sluice.v1.Batch
-	(*Job)(nil),         // 2: sluice.v1.Job
-	(*Reject)(nil),      // 3: sluice.v1.Reject
-	(*Scrape)(nil),      // 4: sluice.v1.Scrape
-	(*Measurement)(nil), // 5: sluice.v1.Measurement
-	(*Statistic)(nil),   // 6: sluice.v1.Statistic
-	(*Priority)(nil),    // 7: sluice.v1.Priority
+	(Edge)(0),           // 1: sluice.v1.Edge
+	(*Batch)(nil),       // 2: sluice.v1.Batch
+	(*Job)(nil),         // 3: sluice.v1.Job
+	(*Reject)(nil),      // 4: sluice.v1.Reject
+	(*Scrape)(nil),      // 5: sluice.v1.Scrape
+	(*Measurement)(nil), // 6: sluice.v1.Measurement
+	(*Statistic)(nil),   // 7: sluice.v1.Statistic
+	(*Priority)(nil),    // 8: sluice.v1.Priority
 }
 var file_jobs_proto_depIdxs = []int32{
-	2,  // 0: sluice.v1.Batch.jobs:type_name -> sluice.v1.Job
-	3,  // 1: sluice.v1.Batch.rejects:type_name -> sluice.v1.Reject
-	4,  // 2: sluice.v1.Batch.scrape:type_name -> sluice.v1.Scrape
-	5,  // 3: sluice.v1.Batch.measurements:type_name -> sluice.v1.Measurement
-	7,  // 4: sluice.v1.Batch.priorities:type_name -> sluice.v1.Priority
+	3,  // 0: sluice.v1.Batch.jobs:type_name -> sluice.v1.Job
+	4,  // 1: sluice.v1.Batch.rejects:type_name -> sluice.v1.Reject
+	5,  // 2: sluice.v1.Batch.scrape:type_name -> sluice.v1.Scrape
+	6,  // 3: sluice.v1.Batch.measurements:type_name -> sluice.v1.Measurement
+	8,  // 4: sluice.v1.Batch.priorities:type_name -> sluice.v1.Priority
 	0,  // 5: sluice.v1.Job.format:type_name -> sluice.v1.Format
-	6,  // 6: sluice.v1.Measurement.gpu_utilization:type_name -> sluice.v1.Statistic
-	6,  // 7: sluice.v1.Measurement.sm_occupancy:type_name -> sluice.v1.Statistic
-	6,  // 8: sluice.v1.Measurement.gpu_memory:type_name -> sluice.v1.Statistic
-	6,  // 9: sluice.v1.Measurement.gpu_power:type_name -> sluice.v1.Statistic
-	6,  // 10: sluice.v1.Measurement.cpu_utilization:type_name -> sluice.v1.Statistic
-	6,  // 11: sluice.v1.Measurement.memory_bytes:type_name -> sluice.v1.Statistic
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	1,  // 6: sluice.v1.Job.start_edge:type_name -> sluice.v1.Edge
+	1,  // 7: sluice.v1.Job.end_edge:type_name -> sluice.v1.Edge
+	7,  // 8: sluice.v1.Measurement.gpu_utilization:type_name -> sluice.v1.Statistic
+	7,  // 9: sluice.v1.Measurement.sm_occupancy:type_name -> sluice.v1.Statistic
+	7,  // 10: sluice.v1.Measurement.gpu_memory:type_name -> sluice.v1.Statistic
+	7,  // 11: sluice.v1.Measurement.gpu_power:type_name -> sluice.v1.Statistic
+	7,  // 12: sluice.v1.Measurement.cpu_utilization:type_name -> sluice.v1.Statistic
+	7,  // 13: sluice.v1.Measurement.memory_bytes:type_name -> sluice.v1.Statistic
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_jobs_proto_init() }
@@ -1161,7 +1265,7 @@ func file_jobs_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_jobs_proto_rawDesc), len(file_jobs_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -142,6 +142,27 @@ func (m *Job) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.EndEdge != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.EndEdge))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xe8
+	}
+	if m.StartEdge != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.StartEdge))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xe0
+	}
+	if m.RepeatedSeconds != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.RepeatedSeconds))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xd8
+	}
 	if m.TextAmbiguous {
 		i--
 		if m.TextAmbiguous {
@@ -550,6 +571,11 @@ func (m *Scrape) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.CoveredFrom != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.CoveredFrom))
+		i--
+		dAtA[i] = 0x30
 	}
 	if m.BackfillLeft != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.BackfillLeft))
@@ -1007,6 +1033,15 @@ func (m *Job) SizeVT() (n int) {
 	if m.TextAmbiguous {
 		n += 3
 	}
+	if m.RepeatedSeconds != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.RepeatedSeconds))
+	}
+	if m.StartEdge != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.StartEdge))
+	}
+	if m.EndEdge != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.EndEdge))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1060,6 +1095,9 @@ func (m *Scrape) SizeVT() (n int) {
 	}
 	if m.BackfillLeft != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.BackfillLeft))
+	}
+	if m.CoveredFrom != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.CoveredFrom))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2483,6 +2521,63 @@ func (m *Job) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.TextAmbiguous = bool(v != 0)
+		case 43:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RepeatedSeconds", wireType)
+			}
+			m.RepeatedSeconds = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.RepeatedSeconds |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 44:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field StartEdge", wireType)
+			}
+			m.StartEdge = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.StartEdge |= Edge(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 45:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EndEdge", wireType)
+			}
+			m.EndEdge = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.EndEdge |= Edge(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -2832,6 +2927,25 @@ func (m *Scrape) UnmarshalVTUnsafe(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.BackfillLeft |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CoveredFrom", wireType)
+			}
+			m.CoveredFrom = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.CoveredFrom |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

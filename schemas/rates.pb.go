@@ -143,8 +143,10 @@ type RatesEvent struct {
 	ForgetThrough *uint64 `protobuf:"varint,4,opt,name=forget_through,json=forgetThrough,proto3,oneof" json:"forget_through,omitempty"`
 	// Every inferred snapshot leaves the timeline, before any are added.
 	RemoveInferred bool `protobuf:"varint,5,opt,name=remove_inferred,json=removeInferred,proto3" json:"remove_inferred,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Absent from a scraper's events, and from those of format 1.
+	Change        *Change `protobuf:"bytes,6,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RatesEvent) Reset() {
@@ -212,21 +214,115 @@ func (x *RatesEvent) GetRemoveInferred() bool {
 	return false
 }
 
+func (x *RatesEvent) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+// Change says which command an event belongs to. A change's number is the
+// sequence of its first event in the rates stream.
+type Change struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set on every event of a change but the first: the change's number.
+	PartOf uint64 `protobuf:"varint,1,opt,name=part_of,json=partOf,proto3" json:"part_of,omitempty"`
+	// The command, such as "import" or "rates add".
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// File names, for people to read.
+	Source string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	Login  string `protobuf:"bytes,4,opt,name=login,proto3" json:"login,omitempty"`
+	// The change that this one takes back. On a cluster's subject it has no effect
+	// on other clusters.
+	Undoes        uint64 `protobuf:"varint,5,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_rates_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_rates_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_rates_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Change) GetPartOf() uint64 {
+	if x != nil {
+		return x.PartOf
+	}
+	return 0
+}
+
+func (x *Change) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Change) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Change) GetLogin() string {
+	if x != nil {
+		return x.Login
+	}
+	return ""
+}
+
+func (x *Change) GetUndoes() uint64 {
+	if x != nil {
+		return x.Undoes
+	}
+	return 0
+}
+
 // SiteEvent is the payload of one message on sluice.site. Each part that is
 // present replaces the one before it.
 type SiteEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The site file's rgu section, as YAML.
-	Rgu           *string `protobuf:"bytes,1,opt,name=rgu,proto3,oneof" json:"rgu,omitempty"`
-	People        *People `protobuf:"bytes,2,opt,name=people,proto3" json:"people,omitempty"`
-	Awards        *Awards `protobuf:"bytes,3,opt,name=awards,proto3" json:"awards,omitempty"`
+	Rgu    *string `protobuf:"bytes,1,opt,name=rgu,proto3,oneof" json:"rgu,omitempty"`
+	People *People `protobuf:"bytes,2,opt,name=people,proto3" json:"people,omitempty"`
+	Awards *Awards `protobuf:"bytes,3,opt,name=awards,proto3" json:"awards,omitempty"`
+	Change *Change `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
+	// From here on, runs are priced by this edition of the conversion and the
+	// catalogue. A build with an older one stops.
+	Edition       uint32 `protobuf:"varint,5,opt,name=edition,proto3" json:"edition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SiteEvent) Reset() {
 	*x = SiteEvent{}
-	mi := &file_rates_proto_msgTypes[1]
+	mi := &file_rates_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -238,7 +334,7 @@ func (x *SiteEvent) String() string {
 func (*SiteEvent) ProtoMessage() {}
 
 func (x *SiteEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[1]
+	mi := &file_rates_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -251,7 +347,7 @@ func (x *SiteEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiteEvent.ProtoReflect.Descriptor instead.
 func (*SiteEvent) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{1}
+	return file_rates_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SiteEvent) GetRgu() string {
@@ -273,6 +369,20 @@ func (x *SiteEvent) GetAwards() *Awards {
 		return x.Awards
 	}
 	return nil
+}
+
+func (x *SiteEvent) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *SiteEvent) GetEdition() uint32 {
+	if x != nil {
+		return x.Edition
+	}
+	return 0
 }
 
 // Snapshot is a cluster's configuration from an instant on. Each part is a
@@ -300,7 +410,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_rates_proto_msgTypes[2]
+	mi := &file_rates_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +422,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[2]
+	mi := &file_rates_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +435,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{2}
+	return file_rates_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Snapshot) GetSince() int64 {
@@ -410,7 +520,7 @@ type Weights struct {
 
 func (x *Weights) Reset() {
 	*x = Weights{}
-	mi := &file_rates_proto_msgTypes[3]
+	mi := &file_rates_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +532,7 @@ func (x *Weights) String() string {
 func (*Weights) ProtoMessage() {}
 
 func (x *Weights) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[3]
+	mi := &file_rates_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +545,7 @@ func (x *Weights) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weights.ProtoReflect.Descriptor instead.
 func (*Weights) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{3}
+	return file_rates_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Weights) GetPartitions() []*Partition {
@@ -474,7 +584,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_rates_proto_msgTypes[4]
+	mi := &file_rates_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -486,7 +596,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[4]
+	mi := &file_rates_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -499,7 +609,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{4}
+	return file_rates_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Partition) GetName() string {
@@ -563,7 +673,7 @@ type Inference struct {
 
 func (x *Inference) Reset() {
 	*x = Inference{}
-	mi := &file_rates_proto_msgTypes[5]
+	mi := &file_rates_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +685,7 @@ func (x *Inference) String() string {
 func (*Inference) ProtoMessage() {}
 
 func (x *Inference) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[5]
+	mi := &file_rates_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +698,7 @@ func (x *Inference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inference.ProtoReflect.Descriptor instead.
 func (*Inference) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{5}
+	return file_rates_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Inference) GetMode() BillingMode {
@@ -617,7 +727,7 @@ type Weight struct {
 
 func (x *Weight) Reset() {
 	*x = Weight{}
-	mi := &file_rates_proto_msgTypes[6]
+	mi := &file_rates_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +739,7 @@ func (x *Weight) String() string {
 func (*Weight) ProtoMessage() {}
 
 func (x *Weight) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[6]
+	mi := &file_rates_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +752,7 @@ func (x *Weight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weight.ProtoReflect.Descriptor instead.
 func (*Weight) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{6}
+	return file_rates_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Weight) GetTres() string {
@@ -681,7 +791,7 @@ type Flags struct {
 
 func (x *Flags) Reset() {
 	*x = Flags{}
-	mi := &file_rates_proto_msgTypes[7]
+	mi := &file_rates_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +803,7 @@ func (x *Flags) String() string {
 func (*Flags) ProtoMessage() {}
 
 func (x *Flags) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[7]
+	mi := &file_rates_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +816,7 @@ func (x *Flags) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flags.ProtoReflect.Descriptor instead.
 func (*Flags) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{7}
+	return file_rates_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Flags) GetBillingMode() BillingMode {
@@ -776,7 +886,7 @@ type Nodes struct {
 
 func (x *Nodes) Reset() {
 	*x = Nodes{}
-	mi := &file_rates_proto_msgTypes[8]
+	mi := &file_rates_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +898,7 @@ func (x *Nodes) String() string {
 func (*Nodes) ProtoMessage() {}
 
 func (x *Nodes) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[8]
+	mi := &file_rates_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +911,7 @@ func (x *Nodes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nodes.ProtoReflect.Descriptor instead.
 func (*Nodes) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{8}
+	return file_rates_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Nodes) GetGroups() []*NodeGroup {
@@ -835,7 +945,7 @@ type NodeGroup struct {
 
 func (x *NodeGroup) Reset() {
 	*x = NodeGroup{}
-	mi := &file_rates_proto_msgTypes[9]
+	mi := &file_rates_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +957,7 @@ func (x *NodeGroup) String() string {
 func (*NodeGroup) ProtoMessage() {}
 
 func (x *NodeGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[9]
+	mi := &file_rates_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +970,7 @@ func (x *NodeGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroup.ProtoReflect.Descriptor instead.
 func (*NodeGroup) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{9}
+	return file_rates_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NodeGroup) GetNodes() string {
@@ -909,7 +1019,7 @@ type GpuCount struct {
 
 func (x *GpuCount) Reset() {
 	*x = GpuCount{}
-	mi := &file_rates_proto_msgTypes[10]
+	mi := &file_rates_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1031,7 @@ func (x *GpuCount) String() string {
 func (*GpuCount) ProtoMessage() {}
 
 func (x *GpuCount) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[10]
+	mi := &file_rates_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1044,7 @@ func (x *GpuCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GpuCount.ProtoReflect.Descriptor instead.
 func (*GpuCount) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{10}
+	return file_rates_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GpuCount) GetType() string {
@@ -964,7 +1074,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_rates_proto_msgTypes[11]
+	mi := &file_rates_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1086,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[11]
+	mi := &file_rates_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1099,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{11}
+	return file_rates_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Resource) GetId() uint32 {
@@ -1016,7 +1126,7 @@ type Property struct {
 
 func (x *Property) Reset() {
 	*x = Property{}
-	mi := &file_rates_proto_msgTypes[12]
+	mi := &file_rates_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1138,7 @@ func (x *Property) String() string {
 func (*Property) ProtoMessage() {}
 
 func (x *Property) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[12]
+	mi := &file_rates_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1151,7 @@ func (x *Property) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Property.ProtoReflect.Descriptor instead.
 func (*Property) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{12}
+	return file_rates_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Property) GetName() string {
@@ -1067,7 +1177,7 @@ type Associations struct {
 
 func (x *Associations) Reset() {
 	*x = Associations{}
-	mi := &file_rates_proto_msgTypes[13]
+	mi := &file_rates_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1189,7 @@ func (x *Associations) String() string {
 func (*Associations) ProtoMessage() {}
 
 func (x *Associations) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[13]
+	mi := &file_rates_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1202,7 @@ func (x *Associations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Associations.ProtoReflect.Descriptor instead.
 func (*Associations) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{13}
+	return file_rates_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Associations) GetAssociations() []*Association {
@@ -1121,7 +1231,7 @@ type Association struct {
 
 func (x *Association) Reset() {
 	*x = Association{}
-	mi := &file_rates_proto_msgTypes[14]
+	mi := &file_rates_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1243,7 @@ func (x *Association) String() string {
 func (*Association) ProtoMessage() {}
 
 func (x *Association) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[14]
+	mi := &file_rates_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1256,7 @@ func (x *Association) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Association.ProtoReflect.Descriptor instead.
 func (*Association) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{14}
+	return file_rates_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Association) GetAccount() string {
@@ -1207,7 +1317,7 @@ type QosList struct {
 
 func (x *QosList) Reset() {
 	*x = QosList{}
-	mi := &file_rates_proto_msgTypes[15]
+	mi := &file_rates_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1329,7 @@ func (x *QosList) String() string {
 func (*QosList) ProtoMessage() {}
 
 func (x *QosList) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[15]
+	mi := &file_rates_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1342,7 @@ func (x *QosList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QosList.ProtoReflect.Descriptor instead.
 func (*QosList) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{15}
+	return file_rates_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *QosList) GetQos() []*Qos {
@@ -1253,7 +1363,7 @@ type Qos struct {
 
 func (x *Qos) Reset() {
 	*x = Qos{}
-	mi := &file_rates_proto_msgTypes[16]
+	mi := &file_rates_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1375,7 @@ func (x *Qos) String() string {
 func (*Qos) ProtoMessage() {}
 
 func (x *Qos) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[16]
+	mi := &file_rates_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1388,7 @@ func (x *Qos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Qos.ProtoReflect.Descriptor instead.
 func (*Qos) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{16}
+	return file_rates_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Qos) GetName() string {
@@ -1318,7 +1428,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_rates_proto_msgTypes[17]
+	mi := &file_rates_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1440,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[17]
+	mi := &file_rates_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1453,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{17}
+	return file_rates_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Limits) GetMaxWall() int64 {
@@ -1390,7 +1500,7 @@ type People struct {
 
 func (x *People) Reset() {
 	*x = People{}
-	mi := &file_rates_proto_msgTypes[18]
+	mi := &file_rates_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1512,7 @@ func (x *People) String() string {
 func (*People) ProtoMessage() {}
 
 func (x *People) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[18]
+	mi := &file_rates_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1525,7 @@ func (x *People) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use People.ProtoReflect.Descriptor instead.
 func (*People) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{18}
+	return file_rates_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *People) GetMemberships() []*Membership {
@@ -1445,7 +1555,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1567,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1580,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{19}
+	return file_rates_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Membership) GetScope() string {
@@ -1531,7 +1641,7 @@ type Awards struct {
 
 func (x *Awards) Reset() {
 	*x = Awards{}
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1653,7 @@ func (x *Awards) String() string {
 func (*Awards) ProtoMessage() {}
 
 func (x *Awards) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1666,7 @@ func (x *Awards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Awards.ProtoReflect.Descriptor instead.
 func (*Awards) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{20}
+	return file_rates_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Awards) GetAwards() []*Award {
@@ -1591,7 +1701,7 @@ type Award struct {
 
 func (x *Award) Reset() {
 	*x = Award{}
-	mi := &file_rates_proto_msgTypes[21]
+	mi := &file_rates_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1713,7 @@ func (x *Award) String() string {
 func (*Award) ProtoMessage() {}
 
 func (x *Award) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[21]
+	mi := &file_rates_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1726,7 @@ func (x *Award) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Award.ProtoReflect.Descriptor instead.
 func (*Award) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{21}
+	return file_rates_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Award) GetName() string {
@@ -1686,20 +1796,29 @@ var File_rates_proto protoreflect.FileDescriptor
 
 const file_rates_proto_rawDesc = "" +
 	"\n" +
-	"\vrates.proto\x12\tsluice.v1\"\xf8\x01\n" +
+	"\vrates.proto\x12\tsluice.v1\"\xa3\x02\n" +
 	"\n" +
 	"RatesEvent\x12!\n" +
 	"\fremove_since\x18\x01 \x03(\x03R\vremoveSince\x121\n" +
 	"\tsnapshots\x18\x02 \x03(\v2\x13.sluice.v1.SnapshotR\tsnapshots\x12\x1f\n" +
 	"\bsettings\x18\x03 \x01(\tH\x00R\bsettings\x88\x01\x01\x12*\n" +
 	"\x0eforget_through\x18\x04 \x01(\x04H\x01R\rforgetThrough\x88\x01\x01\x12'\n" +
-	"\x0fremove_inferred\x18\x05 \x01(\bR\x0eremoveInferredB\v\n" +
+	"\x0fremove_inferred\x18\x05 \x01(\bR\x0eremoveInferred\x12)\n" +
+	"\x06change\x18\x06 \x01(\v2\x11.sluice.v1.ChangeR\x06changeB\v\n" +
 	"\t_settingsB\x11\n" +
-	"\x0f_forget_through\"\x80\x01\n" +
+	"\x0f_forget_through\"{\n" +
+	"\x06Change\x12\x17\n" +
+	"\apart_of\x18\x01 \x01(\x04R\x06partOf\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\x12\x14\n" +
+	"\x05login\x18\x04 \x01(\tR\x05login\x12\x16\n" +
+	"\x06undoes\x18\x05 \x01(\x04R\x06undoes\"\xc5\x01\n" +
 	"\tSiteEvent\x12\x15\n" +
 	"\x03rgu\x18\x01 \x01(\tH\x00R\x03rgu\x88\x01\x01\x12)\n" +
 	"\x06people\x18\x02 \x01(\v2\x11.sluice.v1.PeopleR\x06people\x12)\n" +
-	"\x06awards\x18\x03 \x01(\v2\x11.sluice.v1.AwardsR\x06awardsB\x06\n" +
+	"\x06awards\x18\x03 \x01(\v2\x11.sluice.v1.AwardsR\x06awards\x12)\n" +
+	"\x06change\x18\x04 \x01(\v2\x11.sluice.v1.ChangeR\x06change\x12\x18\n" +
+	"\aedition\x18\x05 \x01(\rR\aeditionB\x06\n" +
 	"\x04_rgu\"\x85\x03\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12)\n" +
@@ -1836,63 +1955,66 @@ func file_rates_proto_rawDescGZIP() []byte {
 }
 
 var file_rates_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_rates_proto_goTypes = []any{
 	(Origin)(0),          // 0: sluice.v1.Origin
 	(BillingMode)(0),     // 1: sluice.v1.BillingMode
 	(*RatesEvent)(nil),   // 2: sluice.v1.RatesEvent
-	(*SiteEvent)(nil),    // 3: sluice.v1.SiteEvent
-	(*Snapshot)(nil),     // 4: sluice.v1.Snapshot
-	(*Weights)(nil),      // 5: sluice.v1.Weights
-	(*Partition)(nil),    // 6: sluice.v1.Partition
-	(*Inference)(nil),    // 7: sluice.v1.Inference
-	(*Weight)(nil),       // 8: sluice.v1.Weight
-	(*Flags)(nil),        // 9: sluice.v1.Flags
-	(*Nodes)(nil),        // 10: sluice.v1.Nodes
-	(*NodeGroup)(nil),    // 11: sluice.v1.NodeGroup
-	(*GpuCount)(nil),     // 12: sluice.v1.GpuCount
-	(*Resource)(nil),     // 13: sluice.v1.Resource
-	(*Property)(nil),     // 14: sluice.v1.Property
-	(*Associations)(nil), // 15: sluice.v1.Associations
-	(*Association)(nil),  // 16: sluice.v1.Association
-	(*QosList)(nil),      // 17: sluice.v1.QosList
-	(*Qos)(nil),          // 18: sluice.v1.Qos
-	(*Limits)(nil),       // 19: sluice.v1.Limits
-	(*People)(nil),       // 20: sluice.v1.People
-	(*Membership)(nil),   // 21: sluice.v1.Membership
-	(*Awards)(nil),       // 22: sluice.v1.Awards
-	(*Award)(nil),        // 23: sluice.v1.Award
+	(*Change)(nil),       // 3: sluice.v1.Change
+	(*SiteEvent)(nil),    // 4: sluice.v1.SiteEvent
+	(*Snapshot)(nil),     // 5: sluice.v1.Snapshot
+	(*Weights)(nil),      // 6: sluice.v1.Weights
+	(*Partition)(nil),    // 7: sluice.v1.Partition
+	(*Inference)(nil),    // 8: sluice.v1.Inference
+	(*Weight)(nil),       // 9: sluice.v1.Weight
+	(*Flags)(nil),        // 10: sluice.v1.Flags
+	(*Nodes)(nil),        // 11: sluice.v1.Nodes
+	(*NodeGroup)(nil),    // 12: sluice.v1.NodeGroup
+	(*GpuCount)(nil),     // 13: sluice.v1.GpuCount
+	(*Resource)(nil),     // 14: sluice.v1.Resource
+	(*Property)(nil),     // 15: sluice.v1.Property
+	(*Associations)(nil), // 16: sluice.v1.Associations
+	(*Association)(nil),  // 17: sluice.v1.Association
+	(*QosList)(nil),      // 18: sluice.v1.QosList
+	(*Qos)(nil),          // 19: sluice.v1.Qos
+	(*Limits)(nil),       // 20: sluice.v1.Limits
+	(*People)(nil),       // 21: sluice.v1.People
+	(*Membership)(nil),   // 22: sluice.v1.Membership
+	(*Awards)(nil),       // 23: sluice.v1.Awards
+	(*Award)(nil),        // 24: sluice.v1.Award
 }
 var file_rates_proto_depIdxs = []int32{
-	4,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
-	20, // 1: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
-	22, // 2: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
-	0,  // 3: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
-	5,  // 4: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
-	9,  // 5: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
-	10, // 6: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
-	15, // 7: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
-	17, // 8: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
-	6,  // 9: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
-	8,  // 10: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
-	7,  // 11: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
-	1,  // 12: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
-	1,  // 13: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
-	11, // 14: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
-	13, // 15: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
-	12, // 16: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	14, // 17: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	16, // 18: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	19, // 19: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	18, // 20: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	19, // 21: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	21, // 22: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	23, // 23: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	5,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
+	3,  // 1: sluice.v1.RatesEvent.change:type_name -> sluice.v1.Change
+	21, // 2: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
+	23, // 3: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
+	3,  // 4: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
+	0,  // 5: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
+	6,  // 6: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
+	10, // 7: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
+	11, // 8: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
+	16, // 9: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
+	18, // 10: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
+	7,  // 11: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
+	9,  // 12: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
+	8,  // 13: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
+	1,  // 14: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
+	1,  // 15: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
+	12, // 16: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
+	14, // 17: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
+	13, // 18: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
+	15, // 19: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	17, // 20: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	20, // 21: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	19, // 22: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	20, // 23: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	22, // 24: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	24, // 25: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }
@@ -1901,14 +2023,14 @@ func file_rates_proto_init() {
 		return
 	}
 	file_rates_proto_msgTypes[0].OneofWrappers = []any{}
-	file_rates_proto_msgTypes[1].OneofWrappers = []any{}
+	file_rates_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rates_proto_rawDesc), len(file_rates_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -53,6 +53,8 @@ type Stamp struct {
 	Revision uint64
 	// Received is when the stream stored the message.
 	Received int64
+	// Sequence is the message's, and Change the import that it belongs to, or 0.
+	Sequence, Change uint64
 }
 
 // RowWriter takes the rows of one insert. A failure shows when the insert ends.
@@ -60,6 +62,8 @@ type RowWriter interface {
 	Run(Stamp, *Run)
 	// Rest adds all of a batch but its jobs.
 	Rest(Stamp, *Batch)
+	// FileSpan adds the first and the last instant that a message's runs from files prove.
+	FileSpan(stamp Stamp, since, until int64)
 }
 
 // Lookup is the whole content of a small derived table, for one cluster or for

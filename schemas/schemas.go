@@ -12,7 +12,12 @@ import (
 
 // FormatVersion is the version of the events and tables that this build
 // writes. It refuses data of a later version.
-const FormatVersion = 1
+const FormatVersion = 2
+
+// Edition numbers the code that turns events into figures: the conversion, the
+// GPU catalogue and the views. It rises whenever one of them changes. A newer
+// edition re-prices the ledger, and an older one then stops.
+const Edition = 2
 
 // ErrIncompatible marks stored data that this build must leave alone. No retry
 // can help.

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/gridengine"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/oar"
@@ -130,13 +131,13 @@ func FuzzAwards(f *testing.F) {
 func FuzzSARCConfig(f *testing.F) {
 	seed(f, sarcConfig)
 	f.Fuzz(func(t *testing.T, text string) {
-		site, err := sarc.SiteFromConfig(strings.NewReader(text))
+		siteFile, err := sarc.SiteFromConfig(strings.NewReader(text))
 		if err != nil {
 			return
 		}
-		written, err := schemas.EncodeYAML(*site)
+		written, err := site.EncodeYAML(*siteFile)
 		require.NoError(t, err)
-		_, err = schemas.ReadSite(strings.NewReader(written))
+		_, err = site.ReadSite(strings.NewReader(written))
 		require.NoError(t, err)
 	})
 }

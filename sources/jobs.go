@@ -18,37 +18,6 @@ import (
 	"github.com/sluice-hpc/sluice/sources/slurm"
 )
 
-// ImportJobs reads the job records of files, folders and "-". A file that was
-// only found in a folder and cannot be read is a reject, so that the rest land.
-func ImportJobs(paths []string, stdin io.Reader, opts input.Options, out schemas.Receiver) error {
-	files, err := listFiles(paths)
-	if err != nil {
-		return err
-	}
-	guard := input.NewGuard(opts.Cluster, out)
-	var firstRefusal error
-	read := 0
-	for _, f := range files {
-		err := withFile(f.path, stdin, opts, jobsInto(guard))
-		if err == nil {
-			read++
-			continue
-		}
-		if f.found && !guard.Failed() && !errors.Is(err, input.ErrNoZone) {
-			firstRefusal = cmp.Or(firstRefusal, err)
-			reason := strings.TrimPrefix(err.Error(), f.path+": ")
-			err = guard.Reject(input.NewReject(f.path, input.Record{Line: 1}, reason))
-		}
-		if err != nil {
-			return guard.Close(err)
-		}
-	}
-	if read == 0 {
-		return guard.Close(firstRefusal)
-	}
-	return guard.Close(nil)
-}
-
 // ReadJobs reads job records of any supported format, compressed or not.
 func ReadJobs(r io.Reader, opts input.Options, out schemas.Receiver) error {
 	return withText(r, opts, jobsInto(out))

@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/hostlist"
 	"github.com/sluice-hpc/sluice/sources"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
 )
 
 // publicFiles gives what each of other people's files holds, or why it is refused.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/sarc"
 )
@@ -97,12 +98,12 @@ const sarcConfig = `sarc:
 `
 
 func TestSiteFromSARCConfig(t *testing.T) {
-	site, err := sarc.SiteFromConfig(strings.NewReader(sarcConfig))
+	siteFile, err := sarc.SiteFromConfig(strings.NewReader(sarcConfig))
 	require.NoError(t, err)
-	require.Equal(t, map[string]schemas.Cluster{
-		"home": {Settings: schemas.Settings{BillingIsGPU: true}},
+	require.Equal(t, map[string]site.Cluster{
+		"home": {Settings: site.Settings{BillingIsGPU: true}},
 		"away": {
-			Settings: schemas.Settings{Timezone: "America/Montreal", Domain: "drac", Accounts: []string{"rrg-ada_gpu"}, GPUs: []schemas.GPUMapping{
+			Settings: site.Settings{Timezone: "America/Montreal", Domain: "drac", Accounts: []string{"rrg-ada_gpu"}, GPUs: []site.GPUMapping{
 				{Type: "a100", Model: "A100-SXM4-40GB"},
 				{Type: "a100_1g.5gb", Model: "A100-SXM4-40GB : 1g.5gb"},
 				{Type: "Big One", Model: "A100-SXM4-40GB"},
@@ -110,11 +111,11 @@ func TestSiteFromSARCConfig(t *testing.T) {
 				{Type: "a100_1g.5gb", Nodes: "g[1-2]", Model: "A100-SXM4-80GB : 1g.5gb"},
 				{Type: "Big One", Nodes: "g[1-2]", Model: "A100-SXM4-80GB"},
 			}},
-			Access: schemas.Access{SSH: "robot.example.org", Start: "2022-04-01", Commands: map[string]string{
+			Access: site.Access{SSH: "robot.example.org", Start: "2022-04-01", Commands: map[string]string{
 				"sacct": "/opt/bin/sacct", "sacctmgr": "/opt/bin/sacctmgr", "scontrol": "/opt/bin/scontrol", "sprio": "/opt/bin/sprio",
 			}},
 		},
-	}, site.Clusters)
+	}, siteFile.Clusters)
 
 	for text, cause := range map[string]string{
 		strings.Replace(sarcConfig, "$A100", "$big one", 1): "leads to no model",

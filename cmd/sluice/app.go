@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-
 	"io"
 	"log/slog"
 	"os"
@@ -13,11 +12,11 @@ import (
 
 	"github.com/sluice-hpc/sluice/ops/embedded"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/pipeline/worker"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
 )
 
 // app is what commands share. It starts a server only when a command needs it.
@@ -33,7 +32,7 @@ type app struct {
 	openedStreams lazy[*stream.Streams]
 	openedLedger  lazy[*clickhouse.Ledger]
 	openedWorker  lazy[*worker.Worker]
-	follower      lazy[*rates.Follower]
+	follower      lazy[*settings.Follower]
 }
 
 // lazy holds what open returned the first time that it succeeded.
@@ -98,7 +97,7 @@ func (a *app) ledger(ctx context.Context) (*clickhouse.Ledger, error) {
 // worker starts both servers side by side and returns this process's worker.
 func (a *app) worker(ctx context.Context) (*worker.Worker, error) {
 	return a.openedWorker.get(func() (*worker.Worker, error) {
-		w := &worker.Worker{EachHost: hostlist.Each, Log: a.log}
+		w := &worker.Worker{Log: a.log}
 		var group errgroup.Group
 		group.Go(func() (err error) { w.Streams, err = a.streams(ctx); return err })
 		group.Go(func() (err error) { w.Sink, err = a.ledger(ctx); return err })
@@ -111,7 +110,7 @@ func (a *app) worker(ctx context.Context) (*worker.Worker, error) {
 
 // book returns the rates as they are now.
 func (a *app) book(ctx context.Context) (*rates.Book, error) {
-	follower, err := a.follower.get(func() (*rates.Follower, error) {
+	follower, err := a.follower.get(func() (*settings.Follower, error) {
 		streams, err := a.streams(ctx)
 		if err != nil {
 			return nil, err
@@ -119,7 +118,7 @@ func (a *app) book(ctx context.Context) (*rates.Book, error) {
 		if _, err := streams.Ensure(ctx); err != nil {
 			return nil, err
 		}
-		return rates.Follow(streams, hostlist.Each), nil
+		return settings.Follow(streams), nil
 	})
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 func init() { register(groupLoad, applyCommand) }
@@ -31,19 +32,19 @@ func applyCommand(a *app) *cobra.Command {
 		if path == "" {
 			return usageError(errors.New("name the site file, or set SLUICE_CONFIG"))
 		}
-		site, err := readSite(path)
+		siteFile, err := readSite(path)
 		if err != nil {
 			return err
 		}
 		// A file that was cut to nothing must not put the RGU scale back to its default.
-		if len(site.Clusters)+len(site.RGU.Models) == 0 && site.RGU.Scale == "" {
+		if len(siteFile.Clusters)+len(siteFile.RGU.Models) == 0 && siteFile.RGU.Scale == "" {
 			return fmt.Errorf("site file %s sets nothing; to return to the default scale, name it under rgu", path)
 		}
 		book, err := a.book(command.Context())
 		if err != nil {
 			return err
 		}
-		differences, err := compareSite(book, site)
+		differences, err := compareSite(book, siteFile)
 		if err != nil {
 			return err
 		}
@@ -78,14 +79,14 @@ type difference struct {
 	isNew bool
 }
 
-func compareSite(book *rates.Book, site *schemas.Site) ([]difference, error) {
+func compareSite(book *rates.Book, siteFile *site.Site) ([]difference, error) {
 	const empty = "{}\n"
 	var differences []difference
 	add := func(section, applied, written string, isNew bool, change ratesChange) {
 		diff := udiff.Unified(section+", as applied", section+", in the file", applied, written)
 		differences = append(differences, difference{change, diff, isNew})
 	}
-	written, err := schemas.EncodeYAML(site.RGU)
+	written, err := site.EncodeYAML(siteFile.RGU)
 	if err != nil {
 		return nil, err
 	}
@@ -94,8 +95,8 @@ func compareSite(book *rates.Book, site *schemas.Site) ([]difference, error) {
 		untouched := book.RGUSettings == "" && !slices.ContainsFunc(book.Clusters(), func(c string) bool { return book.Cluster(c).SettingsYAML != "" })
 		add("rgu", book.RGUSettings, written, untouched, ratesChange{site: &schemas.SiteEvent{Rgu: new(written)}})
 	}
-	for _, name := range slices.Sorted(maps.Keys(site.Clusters)) {
-		written, err := schemas.EncodeYAML(site.Clusters[name].Settings)
+	for _, name := range slices.Sorted(maps.Keys(siteFile.Clusters)) {
+		written, err := site.EncodeYAML(siteFile.Clusters[name].Settings)
 		if err != nil {
 			return nil, err
 		}

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/ops/checks"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 )
 
 // ratesChange is one event for the rates stream: a cluster's, or the site's.
@@ -51,7 +51,7 @@ func (a *app) change(ctx context.Context, preview *dryRun, changes ...ratesChang
 		if err != nil {
 			return err
 		}
-		restated, err := checks.Restatement(ctx, reader, after, after.ReachSince(before.Revision))
+		restated, err := audit.Restatement(ctx, reader, after, after.ReachSince(before.Revision))
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/ops/checks"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -21,7 +21,7 @@ func checkCommand(a *app) *cobra.Command {
 		Use:   "check",
 		Short: "Check that the ledger is current and sound",
 		Long: "Check gives the cause, the size in GPU-hours and the remedy of each fault, and exits with 1 if there is one.\n" +
-			"The checks are " + strings.Join(checks.Names, ", ") + ".",
+			"The checks are " + strings.Join(audit.Names, ", ") + ".",
 		Example: "  sluice check\n  sluice check --cluster beluga --from 7d --against-scheduler --repair",
 		Args:    cobra.NoArgs,
 	}
@@ -34,8 +34,8 @@ func checkCommand(a *app) *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
 		for _, name := range *skip {
-			if !slices.Contains(checks.Names, name) {
-				return usageError(fmt.Errorf("--skip: %q is none of %s", name, strings.Join(checks.Names, ", ")))
+			if !slices.Contains(audit.Names, name) {
+				return usageError(fmt.Errorf("--skip: %q is none of %s", name, strings.Join(audit.Names, ", ")))
 			}
 		}
 		if *repair && !*against {
@@ -49,7 +49,7 @@ func checkCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var findings []report.Finding
+		var findings []audit.Finding
 		if *against {
 			findings, err = a.compareWithSchedulers(ctx, reader, extent, *repair)
 		} else {
@@ -59,7 +59,7 @@ func checkCommand(a *app) *cobra.Command {
 			return err
 		}
 		if *waste > 0 {
-			wasters, err := checks.Wasters(ctx, reader, extent, *waste)
+			wasters, err := audit.Wasters(ctx, reader, extent, *waste)
 			if err != nil {
 				return err
 			}
@@ -70,13 +70,13 @@ func checkCommand(a *app) *cobra.Command {
 	return command
 }
 
-func (a *app) audit(ctx context.Context, reader *report.Reader, extent report.Extent, skip ...string) ([]report.Finding, error) {
+func (a *app) audit(ctx context.Context, reader *report.Reader, extent audit.Extent, skip ...string) ([]audit.Finding, error) {
 	book, err := a.book(ctx)
 	if err != nil {
 		return nil, err
 	}
-	audit := checks.Audit{Reader: reader, Book: book, Extent: extent, Now: time.Now(), Durability: a.durability}
-	return audit.Run(ctx, skip...)
+	inspection := audit.Audit{Reader: reader, Book: book, Extent: extent, Now: time.Now(), Durability: a.durability}
+	return inspection.Run(ctx, skip...)
 }
 
 func (a *app) durability(ctx context.Context) ([]string, error) {
@@ -90,15 +90,15 @@ func (a *app) durability(ctx context.Context) ([]string, error) {
 	return streams.Durability(ctx)
 }
 
-func (a *app) printFindings(format *output, findings []report.Finding) error {
+func (a *app) printFindings(format *output, findings []audit.Finding) error {
 	if format.format != "table" {
-		if err := format.write(a.stdout, report.FindingsTable(findings)); err != nil {
+		if err := format.write(a.stdout, audit.FindingsTable(findings)); err != nil {
 			return err
 		}
 	} else {
 		a.printFindingsAsProse(findings)
 	}
-	if slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Fault }) {
+	if slices.ContainsFunc(findings, func(f audit.Finding) bool { return f.Fault }) {
 		return errors.New("the ledger has faults")
 	}
 	if format.format == "table" {
@@ -107,7 +107,7 @@ func (a *app) printFindings(format *output, findings []report.Finding) error {
 	return nil
 }
 
-func (a *app) printFindingsAsProse(findings []report.Finding) {
+func (a *app) printFindingsAsProse(findings []audit.Finding) {
 	for _, f := range findings {
 		heading := "notice " + f.Check
 		if f.Fault {

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-hpc/sluice/ops/checks"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 // compareWithSchedulers is `check --against-scheduler`.
-func (a *app) compareWithSchedulers(ctx context.Context, reader *report.Reader, extent report.Extent, repair bool) ([]report.Finding, error) {
+func (a *app) compareWithSchedulers(ctx context.Context, reader *report.Reader, extent audit.Extent, repair bool) ([]audit.Finding, error) {
 	site, err := a.scrapedSite(ctx, extent.Cluster)
 	if err != nil {
 		return nil, err
@@ -23,9 +23,9 @@ func (a *app) compareWithSchedulers(ctx context.Context, reader *report.Reader, 
 	if err != nil {
 		return nil, err
 	}
-	var findings []report.Finding
+	var findings []audit.Finding
 	for _, extent.Cluster = range slices.Sorted(maps.Keys(site.Clusters)) {
-		comparison, err := checks.Compare(ctx, reader, book, extent, time.Now(), func(from, to time.Time, into schemas.Receiver) error {
+		comparison, err := audit.Compare(ctx, reader, book, extent, time.Now(), func(from, to time.Time, into schemas.Receiver) error {
 			return fetchRuns(ctx, site, extent.Cluster, from, to, into)
 		})
 		if err != nil {

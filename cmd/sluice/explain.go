@@ -9,9 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/ops/checks"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupAudit, explainCommand) }
@@ -41,7 +42,7 @@ func explainCommand(a *app) *cobra.Command {
 			return err
 		case len(explanations) == 0:
 			return fmt.Errorf("%s has no job %s", cluster.name, args[0])
-		case len(explanations) == report.MostStoredRuns:
+		case len(explanations) == audit.MostStoredRuns:
 			fmt.Fprintf(a.stderr, "These are the first %d runs. Name one task as %d_TASK.\n", len(explanations), id)
 		}
 		if format.format != "table" {
@@ -68,8 +69,8 @@ func parseJobID(text string) (id uint64, task int64, err error) {
 	return id, int64(part), err
 }
 
-func (a *app) explainRuns(ctx context.Context, reader *report.Reader, cluster string, id uint64, task int64) ([]report.Explanation, error) {
-	runs, err := reader.StoredRuns(ctx, cluster, id, task)
+func (a *app) explainRuns(ctx context.Context, reader *report.Reader, cluster string, id uint64, task int64) ([]audit.Explanation, error) {
+	runs, err := audit.ReadStoredRuns(ctx, reader, cluster, id, task)
 	if err != nil {
 		return nil, err
 	}
@@ -77,22 +78,22 @@ func (a *app) explainRuns(ctx context.Context, reader *report.Reader, cluster st
 	if err != nil {
 		return nil, err
 	}
-	return checks.Explain(book, cluster, runs), nil
+	return audit.Explain(book, cluster, runs), nil
 }
 
-func explanationRows(explanations []report.Explanation) *report.Table {
-	var rows [][]report.Cell
+func explanationRows(explanations []audit.Explanation) *table.Table {
+	var rows [][]table.Cell
 	for i, explanation := range explanations {
 		for _, section := range explanation.Sections {
 			for _, line := range section.Lines {
-				rows = append(rows, []report.Cell{report.Count(uint64(i + 1)), report.Text(section.Title), report.Text(line.Label), report.Text(line.Value)})
+				rows = append(rows, []table.Cell{table.Count(uint64(i + 1)), table.Text(section.Title), table.Text(line.Label), table.Text(line.Value)})
 			}
 		}
 	}
-	return report.TableOf([]string{"run", "section", "label", "value"}, rows)
+	return table.Of([]string{"run", "section", "label", "value"}, rows)
 }
 
-func (a *app) printExplanations(explanations []report.Explanation) error {
+func (a *app) printExplanations(explanations []audit.Explanation) error {
 	out := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	for i, explanation := range explanations {
 		if i > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -65,8 +66,8 @@ func periodFlags(command *cobra.Command) period {
 	}
 }
 
-func (p period) extent(ctx context.Context, a *app, cluster string) (report.Extent, error) {
-	extent := report.Extent{Cluster: cluster, To: schemas.LatestTime}
+func (p period) extent(ctx context.Context, a *app, cluster string) (audit.Extent, error) {
+	extent := audit.Extent{Cluster: cluster, To: schemas.LatestTime}
 	zone, err := a.clusterZone(ctx, cluster, *p.zone)
 	if err != nil {
 		return extent, err

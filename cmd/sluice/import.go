@@ -10,10 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sluice-hpc/sluice/ops/checks"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/sarc"
@@ -169,7 +168,7 @@ func (a *app) importJobs(ctx context.Context, read func(*imports) error) error {
 }
 
 func (a *app) summarise(ctx context.Context, c *clusterImport) error {
-	prose.Fprintf(a.stdout, "%s: %s read, %d rejected\n", c.name, checks.Count(c.runs, "run"), c.rejected)
+	prose.Fprintf(a.stdout, "%s: %s read, %d rejected\n", c.name, audit.Count(c.runs, "run"), c.rejected)
 	for _, reject := range c.firstRejects {
 		fmt.Fprintln(a.stderr, indent("  ", printable(reject)))
 	}
@@ -180,7 +179,7 @@ func (a *app) summarise(ctx context.Context, c *clusterImport) error {
 	if err != nil {
 		return err
 	}
-	tallies, err := reader.Tallies(ctx, report.Extent{Cluster: c.name, From: c.earliest, To: c.latest + 1})
+	tallies, err := audit.ReadTallies(ctx, reader, audit.Extent{Cluster: c.name, From: c.earliest, To: c.latest + 1})
 	if err != nil {
 		return err
 	}
@@ -194,11 +193,11 @@ func (a *app) summarise(ctx context.Context, c *clusterImport) error {
 		runs, gpuHours, rguHours = runs+tally.Runs, gpuHours+tally.GPUHours, rguHours+tally.RGUHours
 	}
 	fmt.Fprintf(a.stdout, "The ledger has %s submitted %s: %s GPU-hours, %s RGU-hours\n",
-		checks.Count(runs, "run"), checks.Days(c.earliest, c.latest), hours(gpuHours), hours(rguHours))
-	for _, unknown := range checks.Noted(book, tallies, checks.Unknown) {
+		audit.Count(runs, "run"), audit.Days(c.earliest, c.latest), hours(gpuHours), hours(rguHours))
+	for _, unknown := range audit.Noted(book, tallies, audit.Unknown) {
 		code := unknown.Code()
 		fmt.Fprintf(a.stdout, "\nUnknown in %s, %s GPU-hours (%s):\n  %s\n",
-			checks.Count(unknown.Runs, "run"), hours(unknown.GPUHours), code.Code, code.Meaning)
+			audit.Count(unknown.Runs, "run"), hours(unknown.GPUHours), code.Code, code.Meaning)
 		if unknown.Remedy != "" {
 			fmt.Fprintln(a.stdout, indent("  ", "To mend it, "+printable(unknown.Remedy)))
 		}

@@ -10,7 +10,8 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/infer"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func ratesInferCommand(a *app) *cobra.Command {
@@ -47,7 +48,7 @@ func (a *app) inferRates(ctx context.Context, cluster string) ([]infer.Row, *sch
 	if err != nil {
 		return nil, nil, err
 	}
-	stored, err := reader.BillingSamples(ctx, cluster)
+	stored, err := audit.ReadBillingSamples(ctx, reader, cluster)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,33 +75,33 @@ func (a *app) inferRates(ctx context.Context, cluster string) ([]infer.Row, *sch
 	return infer.Rows(periods), event, nil
 }
 
-func inferredTable(rows []infer.Row) *report.Table {
-	weight := func(bounds infer.Bounds) report.Cell {
+func inferredTable(rows []infer.Row) *table.Table {
+	weight := func(bounds infer.Bounds) table.Cell {
 		if value, decided := bounds.Weight(); decided {
-			return report.Number(value)
+			return table.Number(value)
 		}
-		return report.Cell{}
+		return table.Cell{}
 	}
-	var cells [][]report.Cell
+	var cells [][]table.Cell
 	for _, row := range rows {
-		var after, mode report.Cell
+		var after, mode table.Cell
 		if row.LastOld != 0 {
-			after = report.Time(time.Unix(row.LastOld, 0).UTC())
+			after = table.Time(time.Unix(row.LastOld, 0).UTC())
 		}
 		if word := row.Mode.Word(); word != "" {
-			mode = report.Text(word)
+			mode = table.Text(word)
 		}
 		verdict := "found"
 		if _, decided := row.Weight(); !decided {
 			verdict = "cannot tell"
 		}
-		cells = append(cells, []report.Cell{
-			report.Time(time.Unix(row.Since, 0).UTC()), report.Text(row.Partition), report.Text(row.GPUType), weight(row.Bounds),
-			mode, weight(row.CPU), weight(row.MemGiB), report.Count(row.Runs),
-			report.Number(float64(row.Explained) / float64(row.Runs)), after, report.Text(verdict),
+		cells = append(cells, []table.Cell{
+			table.Time(time.Unix(row.Since, 0).UTC()), table.Text(row.Partition), table.Text(row.GPUType), weight(row.Bounds),
+			mode, weight(row.CPU), weight(row.MemGiB), table.Count(row.Runs),
+			table.Number(float64(row.Explained) / float64(row.Runs)), after, table.Text(verdict),
 		})
 	}
-	return report.TableOf([]string{
+	return table.Of([]string{
 		"since", "partition", "gpu_type", "billing", "mode", "cpu_weight", "gib_weight", "jobs", "explained", "changed_after", "verdict",
 	}, cells)
 }

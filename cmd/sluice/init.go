@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/ops/sitefile"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/sarc"
 	"github.com/sluice-hpc/sluice/sources/slurm"
 )
@@ -73,15 +74,15 @@ func draftFromSARC(path string) (sitefile.Draft, error) {
 		return sitefile.Draft{}, err
 	}
 	defer file.Close()
-	site, err := sarc.SiteFromConfig(file)
+	siteFile, err := sarc.SiteFromConfig(file)
 	if err != nil {
 		return sitefile.Draft{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return sitefile.FromSite(site)
+	return sitefile.FromSite(siteFile)
 }
 
 func draftFromSlurm(ctx context.Context, conf, name, zone string) (draft sitefile.Draft, err error) {
-	if _, err := (schemas.Settings{Timezone: zone}).Location(); err != nil {
+	if _, err := (site.Settings{Timezone: zone}).Location(); err != nil {
 		return draft, usageError(err)
 	}
 	var cluster sitefile.Cluster
@@ -101,7 +102,7 @@ func draftFromSlurm(ctx context.Context, conf, name, zone string) (draft sitefil
 }
 
 func askLocalSlurm(ctx context.Context) (sitefile.Cluster, error) {
-	controller := slurm.NewController("", schemas.Access{})
+	controller := slurm.NewController("", site.Access{})
 	name, err := controller.ClusterName(ctx)
 	if err != nil {
 		return sitefile.Cluster{}, err

@@ -10,11 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/pipeline/measure"
-	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/pipeline/gpumetrics"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
-	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/prometheus"
 )
 
@@ -35,15 +34,15 @@ func measureCommand(a *app) *cobra.Command {
 	again := command.Flags().Bool("again", false, "start over from the first run")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
-		site, err := a.site()
+		siteFile, err := a.site()
 		if err != nil {
 			return err
 		}
-		measurers, err := a.measurers(ctx, site)
+		measurers, err := a.measurers(ctx, siteFile)
 		if err != nil {
 			return err
 		}
-		measurers = slices.DeleteFunc(measurers, func(m *measure.Measurer) bool { return cluster.name != "" && m.Cluster != cluster.name })
+		measurers = slices.DeleteFunc(measurers, func(m *gpumetrics.Measurer) bool { return cluster.name != "" && m.Cluster != cluster.name })
 		if len(measurers) == 0 {
 			return usageError(errors.New("there is nothing to measure: give the cluster `prometheus: {url: ...}` in a site file, and name that with --config"))
 		}
@@ -60,13 +59,13 @@ func measureCommand(a *app) *cobra.Command {
 }
 
 // measure measures until ctx ends. It returns at once if no cluster has a Prometheus.
-func (a *app) measure(ctx context.Context, site *schemas.Site) error {
-	measurers, err := a.measurers(ctx, site)
+func (a *app) measure(ctx context.Context, siteFile *site.Site) error {
+	measurers, err := a.measurers(ctx, siteFile)
 	runMeasurers(ctx, measurers)
 	return err
 }
 
-func runMeasurers(ctx context.Context, measurers []*measure.Measurer) {
+func runMeasurers(ctx context.Context, measurers []*gpumetrics.Measurer) {
 	var running sync.WaitGroup
 	for _, m := range measurers {
 		m.Log.Info("measuring", "cluster", m.Cluster)
@@ -76,7 +75,7 @@ func runMeasurers(ctx context.Context, measurers []*measure.Measurer) {
 }
 
 // measureOnce goes on to the next cluster when one fails.
-func (a *app) measureOnce(ctx context.Context, measurers []*measure.Measurer) error {
+func (a *app) measureOnce(ctx context.Context, measurers []*gpumetrics.Measurer) error {
 	return a.publish(ctx, func(*stream.Streams) (failures error) {
 		for _, m := range measurers {
 			counts, err := m.Once(ctx)
@@ -90,19 +89,19 @@ func (a *app) measureOnce(ctx context.Context, measurers []*measure.Measurer) er
 	})
 }
 
-func (a *app) measurers(ctx context.Context, site *schemas.Site) (measurers []*measure.Measurer, err error) {
+func (a *app) measurers(ctx context.Context, siteFile *site.Site) (measurers []*gpumetrics.Measurer, err error) {
 	readers := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(site.Clusters)) {
-		settings := site.Clusters[name].Prometheus
-		if settings.URL == "" {
+	for _, name := range slices.Sorted(maps.Keys(siteFile.Clusters)) {
+		access := siteFile.Clusters[name].Prometheus
+		if access.URL == "" {
 			continue
 		}
-		source, err := prometheus.New(settings)
+		source, err := prometheus.New(access)
 		if err != nil {
 			return nil, fmt.Errorf("clusters.%s: prometheus: %w", name, err)
 		}
 		// Other credentials may mean another tenant of the same server.
-		series := fmt.Sprintln(source.Identity(), settings.Username, settings.HeadersFile)
+		series := fmt.Sprintln(source.Identity(), access.Username, access.HeadersFile)
 		if other, taken := readers[series]; taken {
 			return nil, fmt.Errorf("clusters %s and %s would read the same series of Prometheus, and their job ids would mix; give each its `labels`", other, name)
 		}
@@ -111,8 +110,8 @@ func (a *app) measurers(ctx context.Context, site *schemas.Site) (measurers []*m
 		if err != nil {
 			return nil, err
 		}
-		measurers = append(measurers, &measure.Measurer{
-			Streams: streams, Rates: rates.Follow(streams, hostlist.Each), Cluster: name, Source: source, Delay: settings.Delay, Log: a.log,
+		measurers = append(measurers, &gpumetrics.Measurer{
+			Streams: streams, Rates: settings.Follow(streams), Cluster: name, Source: source, Delay: access.Delay, Log: a.log,
 		})
 	}
 	return measurers, nil

@@ -11,13 +11,14 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/jedib0t/go-pretty/v6/table"
+	pretty "github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // output is the value of --output.
@@ -44,7 +45,7 @@ func (o *output) Set(format string) error {
 	return nil
 }
 
-func (o *output) write(w io.Writer, t *report.Table) error {
+func (o *output) write(w io.Writer, t *table.Table) error {
 	switch o.format {
 	case "csv":
 		return t.WriteCSV(w)
@@ -58,7 +59,7 @@ func (o *output) write(w io.Writer, t *report.Table) error {
 }
 
 // print runs a query and prints its rows.
-func (a *app) print(ctx context.Context, o *output, query report.Query) error {
+func (a *app) print(ctx context.Context, o *output, query query.Query) error {
 	reader, err := a.reader(ctx)
 	if err != nil {
 		return err
@@ -74,8 +75,8 @@ func (a *app) print(ctx context.Context, o *output, query report.Query) error {
 // takes the same memory.
 const pageRows = 5000
 
-func writeTable(w io.Writer, t *report.Table) error {
-	var page [][]report.Cell
+func writeTable(w io.Writer, t *table.Table) error {
+	var page [][]table.Cell
 	for row, err := range t.Rows {
 		if err != nil {
 			return err
@@ -94,18 +95,18 @@ func writeTable(w io.Writer, t *report.Table) error {
 	return writePage(w, t.Columns, page)
 }
 
-func writePage(w io.Writer, columns []string, rows [][]report.Cell) error {
-	page := table.NewWriter()
-	page.SetStyle(table.StyleLight)
+func writePage(w io.Writer, columns []string, rows [][]table.Cell) error {
+	page := pretty.NewWriter()
+	page.SetStyle(pretty.StyleLight)
 	page.Style().Format.Header = text.FormatDefault
 	page.Style().Options.DrawBorder, page.Style().Options.SeparateColumns = false, false
-	header, lines := make(table.Row, len(columns)), make([]table.Row, len(rows))
-	var layout []table.ColumnConfig
+	header, lines := make(pretty.Row, len(columns)), make([]pretty.Row, len(rows))
+	var layout []pretty.ColumnConfig
 	for column, name := range columns {
 		header[column] = printable(name)
 		decimals, numeric := decimalsOf(rows, column)
 		if numeric {
-			layout = append(layout, table.ColumnConfig{Number: column + 1, Align: text.AlignRight, AlignHeader: text.AlignRight})
+			layout = append(layout, pretty.ColumnConfig{Number: column + 1, Align: text.AlignRight, AlignHeader: text.AlignRight})
 		}
 		for i, row := range rows {
 			lines[i] = append(lines[i], display(row[column], decimals))
@@ -121,7 +122,7 @@ func writePage(w io.Writer, columns []string, rows [][]report.Cell) error {
 
 // decimalsOf gives a column's largest number eight digits, and drops the zeros
 // that all its numbers end in. The other outputs keep every digit.
-func decimalsOf(rows [][]report.Cell, column int) (decimals int, numeric bool) {
+func decimalsOf(rows [][]table.Cell, column int) (decimals int, numeric bool) {
 	largest := 1.0
 	for _, row := range rows {
 		if x, ok := row[column].Float(); ok {
@@ -133,11 +134,11 @@ func decimalsOf(rows [][]report.Cell, column int) (decimals int, numeric bool) {
 	return min(decimals, max(7-int(math.Log10(largest)), 1)), numeric
 }
 
-func display(cell report.Cell, decimals int) string {
+func display(cell table.Cell, decimals int) string {
 	if x, ok := cell.Float(); ok && decimals > 0 {
 		return strconv.FormatFloat(x, 'f', decimals, 64)
 	}
-	if cell.Kind == report.KindNull {
+	if cell.Kind == table.KindNull {
 		return "NULL"
 	}
 	return oneLine(cell.Text)

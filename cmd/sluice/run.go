@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 func init() { register(groupOperate, runCommand) }
@@ -27,14 +27,14 @@ func runCommand(a *app) *cobra.Command {
 }
 
 func (a *app) run(ctx context.Context) error {
-	site, err := a.site()
+	siteFile, err := a.site()
 	if err != nil {
 		return err
 	}
 	services := []func(context.Context) error{
 		a.work,
 		func(ctx context.Context) error { return a.serveHTTP(ctx, true) },
-		func(ctx context.Context) error { return a.measure(ctx, site) },
+		func(ctx context.Context) error { return a.measure(ctx, siteFile) },
 	}
 	switch scraped, err := a.scrapedSite(ctx, ""); {
 	case errors.Is(err, errNothingToScrape):
@@ -43,14 +43,14 @@ func (a *app) run(ctx context.Context) error {
 		return err
 	default:
 		if a.env.Config == "" {
-			site = scraped
+			siteFile = scraped
 		}
 		services = append(services, func(ctx context.Context) error { return a.scrape(ctx, scraped) })
 	}
 	if _, err := a.worker(ctx); err != nil {
 		return err
 	}
-	if err := a.applyWhatIsNew(ctx, site); err != nil {
+	if err := a.applyWhatIsNew(ctx, siteFile); err != nil {
 		return err
 	}
 	return together(ctx, services...)
@@ -58,12 +58,12 @@ func (a *app) run(ctx context.Context) error {
 
 // applyWhatIsNew publishes the sections that the stream has nothing for. An old
 // copy of the site file on one host must not restate history.
-func (a *app) applyWhatIsNew(ctx context.Context, site *schemas.Site) error {
+func (a *app) applyWhatIsNew(ctx context.Context, siteFile *site.Site) error {
 	book, err := a.book(ctx)
 	if err != nil {
 		return err
 	}
-	differences, err := compareSite(book, site)
+	differences, err := compareSite(book, siteFile)
 	if err != nil {
 		return err
 	}

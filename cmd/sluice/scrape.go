@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/scrape"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/slurm"
 )
 
@@ -39,15 +40,15 @@ func scrapeCommand(a *app) *cobra.Command {
 	httpAddrFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
-		site, err := a.scrapedSite(ctx, cluster.name)
+		siteFile, err := a.scrapedSite(ctx, cluster.name)
 		if err != nil {
 			return err
 		}
 		if *once {
-			return a.scrapeOnce(ctx, site)
+			return a.scrapeOnce(ctx, siteFile)
 		}
 		return together(ctx,
-			func(ctx context.Context) error { return a.scrape(ctx, site) },
+			func(ctx context.Context) error { return a.scrape(ctx, siteFile) },
 			func(ctx context.Context) error { return a.serveHTTP(ctx, false) })
 	}
 	return command
@@ -58,36 +59,36 @@ var errNothingToScrape = errors.New("nothing to scrape")
 
 // scrapedSite returns the site file, with only the named cluster if one is
 // named. With no site file it describes the local Slurm cluster.
-func (a *app) scrapedSite(ctx context.Context, only string) (*schemas.Site, error) {
-	site, err := a.site()
+func (a *app) scrapedSite(ctx context.Context, only string) (*site.Site, error) {
+	siteFile, err := a.site()
 	if a.env.Config == "" {
-		site, err = localSite(ctx)
+		siteFile, err = localSite(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
-	a.dropStrangers(ctx, site)
+	a.dropStrangers(ctx, siteFile)
 	if only != "" {
-		cluster, found := site.Clusters[only]
+		cluster, found := siteFile.Clusters[only]
 		if !found {
-			names := strings.Join(slices.Sorted(maps.Keys(site.Clusters)), ", ")
+			names := strings.Join(slices.Sorted(maps.Keys(siteFile.Clusters)), ", ")
 			return nil, usageError(fmt.Errorf("there is no way to reach %s: the clusters are [%s]", only, names))
 		}
-		site.Clusters = map[string]schemas.Cluster{only: cluster}
+		siteFile.Clusters = map[string]site.Cluster{only: cluster}
 	}
-	if len(site.Clusters) == 0 {
+	if len(siteFile.Clusters) == 0 {
 		return nil, fmt.Errorf("%w: %s has no cluster that can be reached", errNothingToScrape, a.env.Config)
 	}
-	return site, nil
+	return siteFile, nil
 }
 
 // dropStrangers handles a site file in which several clusters of one scheduler have
 // no way to be reached. At most one is this machine's; its jobs must not be booked to the others.
-func (a *app) dropStrangers(ctx context.Context, site *schemas.Site) {
+func (a *app) dropStrangers(ctx context.Context, siteFile *site.Site) {
 	local := map[string][]string{}
-	for name, c := range site.Clusters {
-		scheduler := cmp.Or(c.Scheduler, schemas.Slurm)
-		path := map[string]string{schemas.Slurm: c.Commands["sacct"], schemas.GridEngine: c.AccountingFile, schemas.OAR: c.Commands["oarstat"]}[scheduler]
+	for name, c := range siteFile.Clusters {
+		scheduler := cmp.Or(c.Scheduler, site.Slurm)
+		path := map[string]string{site.Slurm: c.Commands["sacct"], site.GridEngine: c.AccountingFile, site.OAR: c.Commands["oarstat"]}[scheduler]
 		if c.SSH == "" && len(c.Exec) == 0 && path == "" {
 			local[scheduler] = append(local[scheduler], name)
 		}
@@ -97,20 +98,20 @@ func (a *app) dropStrangers(ctx context.Context, site *schemas.Site) {
 			continue
 		}
 		var own string // only Slurm tells its name; with no answer, none is known to be it
-		if scheduler == schemas.Slurm {
-			own, _ = slurm.NewController("", schemas.Access{}).ClusterName(ctx)
+		if scheduler == site.Slurm {
+			own, _ = slurm.NewController("", site.Access{}).ClusterName(ctx)
 		}
 		for _, name := range names {
 			if !strings.EqualFold(name, own) {
-				delete(site.Clusters, name)
+				delete(siteFile.Clusters, name)
 				a.log.Warn("not scraped: it has neither ssh nor exec, nor a path of its own, and is not known to be the local cluster", "cluster", name)
 			}
 		}
 	}
 }
 
-func localSite(ctx context.Context) (*schemas.Site, error) {
-	name, err := slurm.NewController("", schemas.Access{}).ClusterName(ctx)
+func localSite(ctx context.Context) (*site.Site, error) {
+	name, err := slurm.NewController("", site.Access{}).ClusterName(ctx)
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, fmt.Errorf("%w: this machine has no scontrol, and no site file is named (--config)", errNothingToScrape)
 	}
@@ -118,8 +119,8 @@ func localSite(ctx context.Context) (*schemas.Site, error) {
 		return nil, fmt.Errorf("%w: no site file is named (--config), and the local Slurm does not answer: %w", errNothingToScrape, err)
 	}
 	name = strings.ReplaceAll(name, ".", "-") // a dot would split a NATS subject
-	cluster := schemas.Cluster{Settings: schemas.Settings{Timezone: localZoneName()}}
-	return &schemas.Site{Clusters: map[string]schemas.Cluster{name: cluster}}, schemas.CheckClusterName(name)
+	cluster := site.Cluster{Settings: site.Settings{Timezone: localZoneName()}}
+	return &site.Site{Clusters: map[string]site.Cluster{name: cluster}}, schemas.CheckClusterName(name)
 }
 
 // localZoneName is empty if the machine's zone has no name. A local sacct gives
@@ -137,19 +138,19 @@ func localZoneName() string {
 }
 
 // scrape runs the site's scrapers until ctx ends.
-func (a *app) scrape(ctx context.Context, site *schemas.Site) error {
-	a.log.Info("scraping", "clusters", slices.Sorted(maps.Keys(site.Clusters)))
-	return a.eachScraper(ctx, site, func(ctx context.Context, scraper *scrape.Scraper) error {
+func (a *app) scrape(ctx context.Context, siteFile *site.Site) error {
+	a.log.Info("scraping", "clusters", slices.Sorted(maps.Keys(siteFile.Clusters)))
+	return a.eachScraper(ctx, siteFile, func(ctx context.Context, scraper *scrape.Scraper) error {
 		scraper.Run(ctx)
 		return nil
 	})
 }
 
 // scrapeOnce returns when the site's clusters are caught up and can be queried.
-func (a *app) scrapeOnce(ctx context.Context, site *schemas.Site) error {
+func (a *app) scrapeOnce(ctx context.Context, siteFile *site.Site) error {
 	var rejected atomic.Int64
 	err := a.publish(ctx, func(*stream.Streams) error {
-		return a.eachScraper(ctx, site, func(ctx context.Context, scraper *scrape.Scraper) error {
+		return a.eachScraper(ctx, siteFile, func(ctx context.Context, scraper *scrape.Scraper) error {
 			defer func() { rejected.Add(int64(scraper.Rejected())) }()
 			return scraper.Once(ctx)
 		})
@@ -161,15 +162,15 @@ func (a *app) scrapeOnce(ctx context.Context, site *schemas.Site) error {
 }
 
 // eachScraper works on all the site's clusters side by side, so that none delays another.
-func (a *app) eachScraper(ctx context.Context, site *schemas.Site, work func(context.Context, *scrape.Scraper) error) error {
+func (a *app) eachScraper(ctx context.Context, siteFile *site.Site, work func(context.Context, *scrape.Scraper) error) error {
 	streams, err := a.streams(ctx)
 	if err != nil {
 		return err
 	}
 	metrics := scrape.NewMetrics(a.registry())
 	var scrapers []*scrape.Scraper
-	for _, name := range slices.Sorted(maps.Keys(site.Clusters)) {
-		cluster := site.Clusters[name]
+	for _, name := range slices.Sorted(maps.Keys(siteFile.Clusters)) {
+		cluster := siteFile.Clusters[name]
 		source, sourceErr := sourceOf(name, cluster)
 		zone, zoneErr := cluster.Location()
 		start, startErr := cluster.Start.In(zone)
@@ -194,8 +195,8 @@ func (a *app) eachScraper(ctx context.Context, site *schemas.Site, work func(con
 }
 
 // fetchRuns reads the runs that touch [from, to) from a cluster of scrapedSite, as scrape.Fetch does.
-func fetchRuns(ctx context.Context, site *schemas.Site, name string, from, to time.Time, into schemas.Receiver) error {
-	source, err := sourceOf(name, site.Clusters[name])
+func fetchRuns(ctx context.Context, siteFile *site.Site, name string, from, to time.Time, into schemas.Receiver) error {
+	source, err := sourceOf(name, siteFile.Clusters[name])
 	if err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/sluice-hpc/sluice/ops/checks"
-	"github.com/sluice-hpc/sluice/ops/metrics"
+	"github.com/sluice-hpc/sluice/ops/service"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web"
 )
@@ -159,12 +159,12 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 	if err != nil || a.env.ClickHouse.URL != "" && a.env.NATS.URL == "" && a.openedStreams.opened() == nil {
 		return &web.Dashboard{Reader: reader}, err
 	}
-	audit := &web.Audit{
-		Checks: checks.Names, Status: a.statusTable,
-		Findings: func(ctx context.Context, extent report.Extent) ([]report.Finding, error) {
+	inspection := &web.Audit{
+		Checks: audit.Names, Status: a.statusTable,
+		Findings: func(ctx context.Context, extent audit.Extent) ([]audit.Finding, error) {
 			return a.audit(ctx, reader, extent)
 		},
-		Explain: func(ctx context.Context, cluster, job string) ([]report.Explanation, error) {
+		Explain: func(ctx context.Context, cluster, job string) ([]audit.Explanation, error) {
 			id, task, err := parseJobID(job)
 			if err != nil {
 				return nil, err
@@ -172,8 +172,8 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 			return a.explainRuns(ctx, reader, cluster, id, task)
 		},
 	}
-	a.registry().MustRegister(metrics.Checks(audit.Findings, a.log))
-	return &web.Dashboard{Reader: reader, Audit: audit}, nil
+	a.registry().MustRegister(service.Checks(inspection.Findings, a.log))
+	return &web.Dashboard{Reader: reader, Audit: inspection}, nil
 }
 
 // opened returns the value if it has been opened, and never opens it.
@@ -190,10 +190,10 @@ func (a *app) metricsHandler() http.Handler {
 	var ofWorker, ofLedger sync.Once
 	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if w := a.openedWorker.opened(); w != nil {
-			ofWorker.Do(func() { a.registry().MustRegister(metrics.Worker(w)...) })
+			ofWorker.Do(func() { a.registry().MustRegister(service.Worker(w)...) })
 		}
 		if ledger := a.openedLedger.opened(); ledger != nil {
-			ofLedger.Do(func() { a.registry().MustRegister(metrics.Freshness(report.New(ledger.Conn()), a.log)) })
+			ofLedger.Do(func() { a.registry().MustRegister(service.Freshness(report.New(ledger.Conn()), a.log)) })
 		}
 		handler.ServeHTTP(response, request)
 	})

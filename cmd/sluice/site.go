@@ -8,25 +8,26 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-func readSite(path string) (*schemas.Site, error) {
+func readSite(path string) (*site.Site, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	site, err := schemas.ReadSite(file)
+	siteFile, err := site.ReadSite(file)
 	if err != nil {
 		return nil, fmt.Errorf("site file %s:\n%s", path, indent("  ", err.Error()))
 	}
-	return site, nil
+	return siteFile, nil
 }
 
 // site returns the local site file, which is empty if none is named.
-func (a *app) site() (*schemas.Site, error) {
+func (a *app) site() (*site.Site, error) {
 	if a.env.Config == "" {
-		return &schemas.Site{}, nil
+		return &site.Site{}, nil
 	}
 	return readSite(a.env.Config)
 }
@@ -38,11 +39,11 @@ func (a *app) clusterZone(ctx context.Context, cluster, flag string) (*time.Loca
 		zone, err := schemas.LoadZone(flag)
 		return zone, usageError(err)
 	}
-	site, err := a.site()
+	siteFile, err := a.site()
 	if err != nil {
 		return nil, err
 	}
-	local, err := site.Clusters[cluster].Location()
+	local, err := siteFile.Clusters[cluster].Location()
 	if err != nil || local != nil && !a.hasLedger() { // a scraper's login cannot read the rates
 		return local, err
 	}

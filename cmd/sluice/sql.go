@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -33,7 +34,7 @@ func sqlCommand(a *app) *cobra.Command {
 			}
 			args[0] = string(text)
 		}
-		query := report.Query{SQL: strings.TrimRight(args[0], "; \t\r\n")}
+		query := query.Query{SQL: strings.TrimRight(args[0], "; \t\r\n")}
 		if format.format == "parquet" {
 			return a.printParquet(command.Context(), query)
 		}
@@ -43,7 +44,7 @@ func sqlCommand(a *app) *cobra.Command {
 }
 
 // printParquet leaves the encoding to ClickHouse, which offers it only over HTTP.
-func (a *app) printParquet(ctx context.Context, query report.Query) error {
+func (a *app) printParquet(ctx context.Context, query query.Query) error {
 	if isTerminal(os.Stdout) {
 		return usageError(errors.New("send Parquet to a file: add > jobs.parquet"))
 	}

@@ -14,8 +14,9 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/invoice"
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/web/statement"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupReport, statementCommand) }
@@ -42,7 +43,7 @@ func statementCommand(a *app) *cobra.Command {
 	_ = command.MarkFlagRequired("out") // the flag exists
 	format := outputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		request := statement.Request{By: strings.ToLower(*by), Filters: filters}
+		request := invoice.Request{By: strings.ToLower(*by), Filters: filters}
 		if request.By != "supervisor" && request.By != "account" {
 			return usageError(errors.New("--by: use supervisor or account"))
 		}
@@ -73,7 +74,7 @@ func parseMonth(month, zoneName string) (time.Time, error) {
 	return report.ParseTime(first.Format(time.DateOnly), zone, now)
 }
 
-func (a *app) writeStatements(ctx context.Context, request statement.Request, dir string) (*report.Table, error) {
+func (a *app) writeStatements(ctx context.Context, request invoice.Request, dir string) (*table.Table, error) {
 	if !a.hasLedger() {
 		return nil, usageError(errors.New("statements need the database too: set SLUICE_CLICKHOUSE_URL"))
 	}
@@ -81,7 +82,7 @@ func (a *app) writeStatements(ctx context.Context, request statement.Request, di
 	if err != nil {
 		return nil, err
 	}
-	run, err := statement.Compute(ctx, statement.Ledger{Reader: reader, Stored: a.storedPosition, Published: a.publishedPosition}, request)
+	run, err := invoice.Compute(ctx, invoice.Ledger{Reader: reader, Stored: a.storedPosition, Published: a.publishedPosition}, request)
 	if err != nil {
 		return nil, err
 	}
@@ -89,25 +90,25 @@ func (a *app) writeStatements(ctx context.Context, request statement.Request, di
 		return nil, fmt.Errorf("no job that fits ran in %s", request.Month.Format("January 2006"))
 	}
 	columns := []string{request.By, "jobs", "gpu_hours", "rgu_hours", "billed_rgu_hours", "unknown_gpu_hours", "unknown_billed_gpu_hours", "uncounted_jobs"}
-	var rows [][]report.Cell
+	var rows [][]table.Cell
 	for _, s := range run.Statements {
 		if err := s.Save(dir); err != nil {
 			return nil, err
 		}
-		var row []report.Cell
+		var row []table.Cell
 		for _, column := range columns {
 			row = append(row, s.Total[column])
 		}
-		rows = append(rows, append(row, report.Text(filepath.Join(dir, s.File+".html"))))
+		rows = append(rows, append(row, table.Text(filepath.Join(dir, s.File+".html"))))
 	}
-	if request.By == "supervisor" && len(rows) == 1 && rows[0][0].Kind == report.KindNull {
+	if request.By == "supervisor" && len(rows) == 1 && rows[0][0].Kind == table.KindNull {
 		fmt.Fprintln(a.stderr, "No job has a supervisor. `sluice people load` reads them from a CSV file.")
 	}
-	return report.TableOf(append(columns, "file"), rows), nil
+	return table.Of(append(columns, "file"), rows), nil
 }
 
 // storedPosition returns the end of the streams, once the database has all up to there.
-func (a *app) storedPosition(ctx context.Context) (position statement.Position, err error) {
+func (a *app) storedPosition(ctx context.Context) (position invoice.Position, err error) {
 	err = a.publish(ctx, func(*stream.Streams) (err error) {
 		position, err = a.publishedPosition(ctx)
 		return err
@@ -115,7 +116,7 @@ func (a *app) storedPosition(ctx context.Context) (position statement.Position, 
 	return position, err
 }
 
-func (a *app) publishedPosition(ctx context.Context) (position statement.Position, err error) {
+func (a *app) publishedPosition(ctx context.Context) (position invoice.Position, err error) {
 	streams, err := a.streams(ctx)
 	if err == nil {
 		position.Jobs, err = streams.LastSequence(ctx, stream.JobsStream)

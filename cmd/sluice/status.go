@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/ops/checks"
-	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupAudit, statusCommand) }
@@ -29,7 +29,7 @@ func statusCommand(a *app) *cobra.Command {
 		if *sqlURL {
 			return a.printSQLURL(command.Context())
 		}
-		table, err := a.statusTable(command.Context())
+		result, err := a.statusTable(command.Context())
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func statusCommand(a *app) *cobra.Command {
 			defer fmt.Fprintf(a.stderr, "\nWhile `sluice run` is up, SQL tools can reach database sluice at http://%s as user %s.\n"+
 				"`sluice status --sql-url` prints the password. It opens your files too, so keep it to yourself.\n", address.Host, address.User.Username())
 		}
-		return format.write(a.stdout, table)
+		return format.write(a.stdout, result)
 	}
 	return command
 }
@@ -55,7 +55,7 @@ func (a *app) printSQLURL(ctx context.Context) error {
 }
 
 // statusTable reports on the ledger as it is, without catching up first.
-func (a *app) statusTable(ctx context.Context) (*report.Table, error) {
+func (a *app) statusTable(ctx context.Context) (*table.Table, error) {
 	w, err := a.worker(ctx)
 	if err != nil {
 		return nil, err
@@ -72,5 +72,5 @@ func (a *app) statusTable(ctx context.Context) (*report.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return checks.Status(ctx, reader, book, backlog)
+	return audit.Status(ctx, reader, book, backlog)
 }

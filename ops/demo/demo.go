@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/ops/simulate"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // Days is the length of the simulated history.
@@ -31,12 +32,12 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 	to := now.UTC().Truncate(time.Hour)
 	from := to.Truncate(24*time.Hour).AddDate(0, 0, -Days)
 	w := &writer{dir: dir, script: Script{Truth: map[string]simulate.Totals{}}}
-	site := schemas.Site{Clusters: map[string]schemas.Cluster{}}
+	siteFile := site.Site{Clusters: map[string]site.Cluster{}}
 	var clusters []*simulate.Cluster
 	for _, plan := range []struct {
 		name, zone string
 		percent    int
-		write      func(*writer, *simulate.Cluster) schemas.Settings
+		write      func(*writer, *simulate.Cluster) site.Settings
 	}{
 		{"aspen", "America/Montreal", 45, (*writer).slurmText},
 		{"birch", "America/Vancouver", 25, (*writer).slurmText},
@@ -55,9 +56,9 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 			return nil, err
 		}
 		clusters, w.script.Clusters = append(clusters, cluster), append(w.script.Clusters, plan.name)
-		site.Clusters[plan.name] = schemas.Cluster{Settings: plan.write(w, cluster)}
+		siteFile.Clusters[plan.name] = site.Cluster{Settings: plan.write(w, cluster)}
 	}
-	settings, err := schemas.EncodeYAML(site)
+	settings, err := site.EncodeYAML(siteFile)
 	w.script.Load = append([][]string{{"apply", w.text("site.yaml", settings)}}, w.script.Load...)
 	w.load("people", "load", w.text("people.csv", simulate.People(clusters...)))
 	const slurmClusters = 3 // the others name their accounts by project
@@ -110,7 +111,7 @@ func (w *writer) slurmRates(c *simulate.Cluster) {
 	}
 }
 
-func (w *writer) slurmText(c *simulate.Cluster) schemas.Settings {
+func (w *writer) slurmText(c *simulate.Cluster) site.Settings {
 	w.slurmRates(c)
 	w.jobs(c, "-sacct.txt", func(out io.Writer) (simulate.Totals, error) {
 		return c.WriteText(out, c.Runs(), simulate.TextOptions{})
@@ -118,18 +119,18 @@ func (w *writer) slurmText(c *simulate.Cluster) schemas.Settings {
 	return c.Settings()
 }
 
-func (w *writer) slurmJSON(c *simulate.Cluster) schemas.Settings {
+func (w *writer) slurmJSON(c *simulate.Cluster) site.Settings {
 	w.slurmRates(c)
 	w.jobs(c, "-sacct.json", func(out io.Writer) (simulate.Totals, error) { return c.WriteJSON(out, c.Runs()) })
 	return c.Settings()
 }
 
-func (w *writer) gridEngine(c *simulate.Cluster) schemas.Settings {
+func (w *writer) gridEngine(c *simulate.Cluster) site.Settings {
 	w.jobs(c, "-accounting", c.WriteGridEngine)
 	return c.GridEngineSettings()
 }
 
-func (w *writer) oar(c *simulate.Cluster) schemas.Settings {
+func (w *writer) oar(c *simulate.Cluster) site.Settings {
 	w.load("rates", "add", "--cluster", c.Name, "--since", c.From.Format(time.RFC3339), w.file(c.Name+"-oarnodes.json", c.WriteOARNodes))
 	w.jobs(c, "-oarstat.json", c.WriteOAR)
 	return c.OARSettings()

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -128,14 +128,14 @@ func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
 	archive := zip.NewWriter(&newer)
 	manifest, err := archive.Create("sluice-backup.json")
 	require.NoError(t, err)
-	_, err = manifest.Write([]byte(`{"streams": "of another shape", "format": 2}`))
+	_, err = manifest.Write([]byte(`{"streams": "of another shape", "format": 3}`))
 	require.NoError(t, err)
 	require.NoError(t, archive.Close())
 
 	address := testbed.NATS(t)
 	empty := with(cli, natsAt(address))
 	for text, cause := range map[string]string{
-		newer.String():       "format version 2, and this sluice reads up to 1; upgrade sluice",
+		newer.String():       "format version 3, and this sluice reads up to 2; upgrade sluice",
 		whole[:len(whole)/2]: "not a whole one",
 		"":                   "not a backup",
 		strings.Replace(whole, "S2sTwO", "S2sTwo", 1): "damaged in SLUICE_RATES",

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/embedded"
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 )
 
 const period = " --from 2025-02-01 --to 2025-06-01"
@@ -79,7 +79,7 @@ func TestWriterAndReaderOverBothProtocols(t *testing.T) {
 			reader.Must("status")
 			assert.Contains(t, serve(t, with(reader, natsAt("")))("/api/v1/usage?by=cluster"), "aspen", "with no NATS")
 			assert.NotContains(t, reader.Run("check").Stderr, "privileges")
-			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrapes (cluster) SELECT 'x'", "DROP VIEW jobs"} {
+			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrape_marks (cluster) SELECT 'x'", "DROP VIEW jobs"} {
 				assertFails(t, reader.Run("sql", statement), "Not enough privileges")
 			}
 			assertFails(t, writer.Run("sql", "CREATE DATABASE other"), "Not enough privileges")

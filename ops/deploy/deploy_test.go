@@ -19,8 +19,8 @@ import (
 
 	"github.com/sluice-hpc/sluice/ops/demo"
 	"github.com/sluice-hpc/sluice/ops/embedded"
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 )
 
@@ -117,12 +117,12 @@ func TestTLSAndCredentials(t *testing.T) {
 
 func TestNewerFormatsAreRefused(t *testing.T) {
 	t.Parallel()
-	const cause = "has format version 2, and this sluice reads up to 1; upgrade sluice"
+	const cause = "has format version 3, and this sluice reads up to 2; upgrade sluice"
 	cli := testbed.NewCLI(t)
 	cli.Must("import", "--cluster", "lab", oneRun(t, 1))
 
 	newerDatabase := with(cli, natsAt(natsOf(t, cli)), clickHouseAt(testbed.ClickHouse(t)))
-	newerDatabase.Must("sql", "CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(2) AS format, toUInt64(0) AS views")
+	newerDatabase.Must("sql", "CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(3) AS format, toUInt64(0) AS views")
 	for _, command := range []string{"work", "usage", "replay"} {
 		assertFails(t, newerDatabase.Run(command), cause)
 	}
@@ -131,7 +131,7 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 	jobs, err := js.Stream(t.Context(), stream.JobsStream)
 	require.NoError(t, err)
 	config := jobs.CachedInfo().Config
-	config.Metadata["sluice.format"] = "2"
+	config.Metadata["sluice.format"] = "3"
 	_, err = js.UpdateStream(t.Context(), config)
 	require.NoError(t, err)
 	assertFails(t, cli.Run("work"), cause)

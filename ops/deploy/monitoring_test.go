@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 )
 
 func TestAlertRules(t *testing.T) {

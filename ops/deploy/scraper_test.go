@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/simulate"
-	"github.com/sluice-hpc/sluice/ops/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
 )
 
 // yesterdaysCluster has a day of jobs, up to the midnight that the environment names.

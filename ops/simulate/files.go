@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // SlurmConf returns the slurm.conf of one of c.Eras.
@@ -70,21 +70,21 @@ func (c *Cluster) QOS() string {
 }
 
 // Settings returns the cluster's entry in the site file, which names its GPUs.
-func (c *Cluster) Settings() schemas.Settings {
-	settings := schemas.Settings{Timezone: c.Zone.String()}
+func (c *Cluster) Settings() site.Settings {
+	settings := site.Settings{Timezone: c.Zone.String()}
 	for _, kind := range allGPUs {
-		settings.GPUs = append(settings.GPUs, schemas.GPUMapping{Type: kind.label, Model: kind.model})
+		settings.GPUs = append(settings.GPUs, site.GPUMapping{Type: kind.label, Model: kind.model})
 	}
 	return settings
 }
 
 // SiteFile returns a site file for Slurm clusters.
 func SiteFile(clusters ...*Cluster) (string, error) {
-	site := schemas.Site{Clusters: map[string]schemas.Cluster{}}
+	siteFile := site.Site{Clusters: map[string]site.Cluster{}}
 	for _, c := range clusters {
-		site.Clusters[c.Name] = schemas.Cluster{Settings: c.Settings()}
+		siteFile.Clusters[c.Name] = site.Cluster{Settings: c.Settings()}
 	}
-	return schemas.EncodeYAML(site)
+	return site.EncodeYAML(siteFile)
 }
 
 // People returns a CSV of who is behind each login. One person in ten has two supervisors.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // ran yields the runs that started and ended, which is all that Grid Engine's
@@ -24,11 +24,11 @@ func (c *Cluster) ran(yield func(*Run) bool) {
 }
 
 // GridEngineSettings returns the entry in the site file that goes with WriteGridEngine.
-func (c *Cluster) GridEngineSettings() schemas.Settings {
-	settings := schemas.Settings{Scheduler: schemas.GridEngine, Timezone: c.Zone.String(), GPUConsumable: schemas.GPUConsumable{Per: "job"}}
+func (c *Cluster) GridEngineSettings() site.Settings {
+	settings := site.Settings{Scheduler: site.GridEngine, Timezone: c.Zone.String(), GPUConsumable: site.GPUConsumable{Per: "job"}}
 	for _, p := range c.pools {
 		if p.gpu != nil {
-			settings.GPUs = append(settings.GPUs, schemas.GPUMapping{Nodes: p.hostlist(1, p.nodes), Model: p.gpu.model})
+			settings.GPUs = append(settings.GPUs, site.GPUMapping{Nodes: p.hostlist(1, p.nodes), Model: p.gpu.model})
 		}
 	}
 	return settings

@@ -9,7 +9,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // OAR has a resource for each core, tied to one of its node's GPUs.
@@ -27,9 +27,9 @@ func (c *Cluster) resourceID(of *pool, node, core int) int {
 }
 
 // OARSettings returns the entry in the site file that goes with WriteOAR.
-func (c *Cluster) OARSettings() schemas.Settings {
+func (c *Cluster) OARSettings() site.Settings {
 	settings := c.Settings()
-	settings.Scheduler = schemas.OAR
+	settings.Scheduler = site.OAR
 	return settings
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 func history(t testing.TB, days int, config Config) *Cluster {
@@ -125,9 +125,9 @@ func TestFilesAreWellFormed(t *testing.T) {
 	for i, run := range collect(c) {
 		require.Equal(t, run.Elapsed, document.Jobs[i].Time.Elapsed)
 	}
-	site, err := SiteFile(c)
+	text, err := SiteFile(c)
 	require.NoError(t, err)
-	_, err = schemas.ReadSite(strings.NewReader(site))
+	_, err = site.ReadSite(strings.NewReader(text))
 	require.NoError(t, err)
 }
 

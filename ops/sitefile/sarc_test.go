@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/simulate"
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 )
 
 // zipFolders turns each folder of members under argv[1] into an archive under argv[2], as SARC writes them.

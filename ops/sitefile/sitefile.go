@@ -12,7 +12,8 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/rgu"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
+	"github.com/sluice-hpc/sluice/schemas/hostlist"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 const preamble = "# A site file of sluice. After an edit, `sluice apply FILE` publishes its accounting settings.\n" +
@@ -49,7 +50,7 @@ clusters:
 
 // FromCluster lists each GPU label of a cluster, with the models that it may mean.
 func FromCluster(cluster Cluster) (Draft, error) {
-	table, err := rgu.New(schemas.RGUSettings{})
+	table, err := rgu.New(site.RGUSettings{})
 	if err != nil {
 		return Draft{}, err
 	}
@@ -126,15 +127,15 @@ func (l label) advice(name string, table *rgu.Table) (lines []string, settled bo
 }
 
 // FromSite writes out a site that came from SARC's configuration.
-func FromSite(site *schemas.Site) (Draft, error) {
-	table, err := rgu.New(site.RGU)
+func FromSite(siteFile *site.Site) (Draft, error) {
+	table, err := rgu.New(siteFile.RGU)
 	if err != nil {
 		return Draft{}, err
 	}
-	text, err := schemas.EncodeYAML(*site)
+	text, err := site.EncodeYAML(*siteFile)
 	draft := Draft{Text: preamble + "# SARC's keys and passwords were left behind: set up ssh in ~/.ssh/config, and give\n" +
 		"# `prometheus` a headers_file where it needs a login.\n\n" + text}
-	for _, cluster := range site.Clusters {
+	for _, cluster := range siteFile.Clusters {
 		for _, mapping := range cluster.GPUs {
 			if table.Resolve(mapping.Model, time.Now().Unix()).RGU == 0 {
 				draft.Unsettled = append(draft.Unsettled, mapping.Model)

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/sitefile"
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -25,11 +25,11 @@ func writeFile(t *testing.T, path, text string) string {
 	return path
 }
 
-func readSite(t *testing.T, text string) *schemas.Site {
+func readSite(t *testing.T, text string) *site.Site {
 	t.Helper()
-	site, err := schemas.ReadSite(strings.NewReader(text))
+	siteFile, err := site.ReadSite(strings.NewReader(text))
 	require.NoError(t, err, text)
-	return site
+	return siteFile
 }
 
 var suggestion = regexp.MustCompile(`(?m)^( *)# (- \{|\w+: [^ ]+ +#|prometheus:)`)
@@ -41,14 +41,14 @@ func TestDraftGuessesNothingAndEachSuggestionIsValid(t *testing.T) {
 	require.NoError(t, err)
 	draft, err := sitefile.FromCluster(cluster)
 	require.NoError(t, err)
-	assert.Equal(t, map[string]schemas.Cluster{"lab-west": {}}, readSite(t, draft.Text).Clusters)
+	assert.Equal(t, map[string]site.Cluster{"lab-west": {}}, readSite(t, draft.Text).Clusters)
 	assert.Equal(t, []string{"those with no type", "1g.5gb", "big", "v100"}, draft.Unsettled)
 	assert.Contains(t, draft.Text, "v100: 10 GPUs on v[1-3].")
 	assert.Contains(t, draft.Text, "l40s: 4 GPUs on l1. They are L40S")
 
 	filled := readSite(t, suggestion.ReplaceAllString(draft.Text, "$1$2")).Clusters["lab-west"]
-	assert.Contains(t, filled.GPUs, schemas.GPUMapping{Type: "v100", Model: "V100-SXM2-32GB"})
-	assert.Contains(t, filled.GPUs, schemas.GPUMapping{Nodes: "u[1-2]", Model: "MODEL"})
+	assert.Contains(t, filled.GPUs, site.GPUMapping{Type: "v100", Model: "V100-SXM2-32GB"})
+	assert.Contains(t, filled.GPUs, site.GPUMapping{Nodes: "u[1-2]", Model: "MODEL"})
 	assert.NotEmpty(t, filled.SSH)
 	assert.NotEmpty(t, filled.Prometheus.URL)
 }
@@ -56,20 +56,20 @@ func TestDraftGuessesNothingAndEachSuggestionIsValid(t *testing.T) {
 func TestInitAsksTheLocalSlurmAndReplacesNothing(t *testing.T) {
 	cli := testbed.NewCLI(t)
 	dir := t.TempDir()
-	site := filepath.Join(dir, "site.yaml")
+	siteFile := filepath.Join(dir, "site.yaml")
 	cli.Env = append(cli.Env, "PATH="+dir, "TZ=America/Montreal")
-	assert.Contains(t, cli.Run("init", site).Stderr, "give --slurm-conf FILE")
+	assert.Contains(t, cli.Run("init", siteFile).Stderr, "give --slurm-conf FILE")
 
 	writeFile(t, filepath.Join(dir, "scontrol"), "#!/bin/sh\nPATH=/usr/bin:/bin\ncd '"+fixture.Testdata(t, "slurm-22.05")+"'\n"+
 		`case "$*" in *config) cat scontrol-show-config.txt;; *node) cat scontrol-o-show-node.txt;; esac`)
-	result := cli.Run("init", site)
+	result := cli.Run("init", siteFile)
 	require.Zero(t, result.Code, result.Stderr)
 	assert.Regexp(t, `no RGU value.*v100`, result.Stderr)
-	assert.Contains(t, cli.Must("apply", site), "+timezone: America/Montreal")
+	assert.Contains(t, cli.Must("apply", siteFile), "+timezone: America/Montreal")
 
-	writeFile(t, site, "mine")
-	assert.Contains(t, cli.Run("init", site).Stderr, "exists already")
-	kept, err := os.ReadFile(site)
+	writeFile(t, siteFile, "mine")
+	assert.Contains(t, cli.Run("init", siteFile).Stderr, "exists already")
+	kept, err := os.ReadFile(siteFile)
 	require.NoError(t, err)
 	assert.Equal(t, "mine", string(kept))
 }

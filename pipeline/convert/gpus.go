@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // listedGPUs returns the GPUs in a list of resources: their total, and those of
@@ -117,7 +118,7 @@ func Installed(epoch *rates.Epoch, hosts rates.Hosts) []Holding {
 	return holdings
 }
 
-func untrackedMapping(epoch *rates.Epoch, hosts rates.Hosts) *schemas.GPUMapping {
+func untrackedMapping(epoch *rates.Epoch, hosts rates.Hosts) *site.GPUMapping {
 	for i, mapping := range slices.Backward(epoch.GPUs) {
 		if mapping.PerNode > 0 && hosts.In(mapping.Nodes) {
 			return &epoch.GPUs[i]

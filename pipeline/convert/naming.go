@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/pipeline/rgu"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // Holding is some GPUs of one kind.
@@ -60,8 +61,8 @@ func Name(epoch *rates.Epoch, hosts rates.Hosts, label string) Holding {
 
 // bestMapping ranks an entry for a node range above one for the cluster; then
 // the label itself, the label of its whole GPU, and any label; then the later.
-func bestMapping(epoch *rates.Epoch, hosts rates.Hosts, label, whole string) *schemas.GPUMapping {
-	var best *schemas.GPUMapping
+func bestMapping(epoch *rates.Epoch, hosts rates.Hosts, label, whole string) *site.GPUMapping {
+	var best *site.GPUMapping
 	bestRank := 0
 	for i, mapping := range epoch.GPUs {
 		var rank int

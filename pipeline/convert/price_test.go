@@ -90,9 +90,9 @@ func TestPrices(t *testing.T) {
 
 func TestWeightsAreThoseAtTheStart(t *testing.T) {
 	weights := func(gpu string) string { return "PartitionName=p TRESBillingWeights=GRES/gpu=" + gpu }
-	site := newSite(t).snapshot(june, weights("50")).snapshot(march, weights("100")).snapshot(june+1, "NodeName=n1 Gres=gpu:t4:1")
+	testSite := newSite(t).snapshot(june, weights("50")).snapshot(march, weights("100")).snapshot(june+1, "NodeName=n1 Gres=gpu:t4:1")
 	for start, want := range map[int64]float64{february: unknown, march - 1: unknown, march: 1, june - 1: 1, june: 2, june + 9: 2} {
-		assert.Equal(t, want, orUnknown(site.convert(hourLong(start, "n1", "billing=100,gres/gpu:t4=1")).BilledGPUs), "start %d", start)
+		assert.Equal(t, want, orUnknown(testSite.convert(hourLong(start, "n1", "billing=100,gres/gpu:t4=1")).BilledGPUs), "start %d", start)
 	}
 }
 
@@ -103,9 +103,9 @@ func TestAFragmentLeavesTheFlagsAlone(t *testing.T) {
 }
 
 func TestTheAuditKeepsWhatTruncationTookOff(t *testing.T) {
-	site := newSite(t).snapshot(march, maxTRES+"PartitionName=p TRESBillingWeights=CPU=1,Mem=0.25G")
-	assert.EqualValues(t, 0.75, site.convert(hourLong(june, "n1", "billing=3,cpu=2,mem=15360")).BillingFraction)
-	assert.Zero(t, site.convert(hourLong(june, "n1", "billing=2,cpu=2,mem=15360")).BillingFraction)
+	testSite := newSite(t).snapshot(march, maxTRES+"PartitionName=p TRESBillingWeights=CPU=1,Mem=0.25G")
+	assert.EqualValues(t, 0.75, testSite.convert(hourLong(june, "n1", "billing=3,cpu=2,mem=15360")).BillingFraction)
+	assert.Zero(t, testSite.convert(hourLong(june, "n1", "billing=2,cpu=2,mem=15360")).BillingFraction)
 }
 
 func TestARequestIsNotAnAllocation(t *testing.T) {
@@ -128,7 +128,7 @@ func TestGridEngineConsumables(t *testing.T) {
 }
 
 func TestScalingIsTheMeanOverTheNodes(t *testing.T) {
-	site := newSite(t).settings("scaling: [{factor: 2, since: 2024-03-01}, {factor: 5, nodes: 'n[1-2]'}]")
-	assert.Equal(t, 4.0, site.convert(hourLong(june, "n[1-3]", "cpu=3")).Scaling)
-	assert.Equal(t, 1.0, site.convert(hourLong(february, "n3", "cpu=1")).Scaling)
+	testSite := newSite(t).settings("scaling: [{factor: 2, since: 2024-03-01}, {factor: 5, nodes: 'n[1-2]'}]")
+	assert.Equal(t, 4.0, testSite.convert(hourLong(june, "n[1-3]", "cpu=3")).Scaling)
+	assert.Equal(t, 1.0, testSite.convert(hourLong(february, "n3", "cpu=1")).Scaling)
 }

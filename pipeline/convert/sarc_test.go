@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/pipeline/rgu"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources"
@@ -25,7 +25,7 @@ func number(t *testing.T, cell string) float64 {
 	return x
 }
 
-func sarcSite(t *testing.T, cluster, settings string) *site {
+func sarcSite(t *testing.T, cluster, settings string) *testSite {
 	s := newSite(t).settings(settings)
 	if cluster == "isgpu" || cluster == "nobilling" {
 		return s
@@ -37,7 +37,7 @@ func sarcSite(t *testing.T, cluster, settings string) *site {
 
 // The table's figures are SARC's. Each branch below is a case in which SARC is wrong.
 func TestAgreesWithSARC(t *testing.T) {
-	sites := map[string]*site{
+	sites := map[string]*testSite{
 		"beluga":     sarcSite(t, "beluga", ""),
 		"onedate":    sarcSite(t, "onedate", "billing_is_gpu_until: 2024-04-01T04:00:00Z"),
 		"manydates":  sarcSite(t, "manydates", "billing_is_gpu_until: 2023-11-05T04:00:00Z"),
@@ -57,9 +57,9 @@ func TestAgreesWithSARC(t *testing.T) {
 		if billing != unknown {
 			held = append(held, schemas.TRES{Name: schemas.TRESBilling, Count: uint64(billing)})
 		}
-		site := sites[row["cluster"]]
-		run := site.convert(hourLong(start.Unix(), "", schemas.FormatTRES(held)))
-		underWeights := !site.book.Cluster("c").At(start.Unix()).BillingIsGPU
+		testSite := sites[row["cluster"]]
+		run := testSite.convert(hourLong(start.Unix(), "", schemas.FormatTRES(held)))
+		underWeights := !testSite.book.Cluster("c").At(start.Unix()).BillingIsGPU
 
 		wantGPUs, wantRGU := number(t, row["gres_gpu"]), number(t, row["gres_rgu"])
 		_, profile := rgu.SplitMIG(label)

@@ -11,7 +11,6 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
 
@@ -23,19 +22,19 @@ const (
 )
 
 // site builds the rates of cluster c.
-type site struct {
+type testSite struct {
 	t    testing.TB
 	book *rates.Book
 }
 
-func newSite(t testing.TB) *site { return &site{t, rates.NewBook(hostlist.Each)} }
+func newSite(t testing.TB) *testSite { return &testSite{t, rates.NewBook()} }
 
-func (s *site) apply(event *schemas.RatesEvent) *site {
+func (s *testSite) apply(event *schemas.RatesEvent) *testSite {
 	require.NoError(s.t, s.book.Apply(s.book.Revision+1, "c", event))
 	return s
 }
 
-func (s *site) settings(yaml string) *site {
+func (s *testSite) settings(yaml string) *testSite {
 	if yaml == "" {
 		return s
 	}
@@ -43,7 +42,7 @@ func (s *site) settings(yaml string) *site {
 }
 
 // snapshot adds a file of any format that `rates add` takes.
-func (s *site) snapshot(since int64, text string) *site {
+func (s *testSite) snapshot(since int64, text string) *testSite {
 	if text == "" {
 		return s
 	}
@@ -55,7 +54,7 @@ func (s *site) snapshot(since int64, text string) *site {
 	return s.apply(&schemas.RatesEvent{Snapshots: snapshots})
 }
 
-func (s *site) convert(job *schemas.Job) schemas.Run {
+func (s *testSite) convert(job *schemas.Job) schemas.Run {
 	require.NoError(s.t, job.Validate())
 	return convert.New(s.book).Convert("c", job, 0)
 }

@@ -75,13 +75,13 @@ func TestWhichReportWins(t *testing.T) {
 		ended.job(), text, modelled,
 		timed{"FAILED", 5, 10, 60, 50, 0, 0, 100}.job(),
 	}
-	site := newSite(t)
+	testSite := newSite(t)
 	for i := 1; i < len(ascending); i++ {
 		// The loser has the higher hash and the later rates, which must not help it.
-		loser := convert.New(site.book.Clone()).Convert("c", ascending[i-1], 1<<32-1).Version
+		loser := convert.New(testSite.book.Clone()).Convert("c", ascending[i-1], 1<<32-1).Version
 		winner := newSite(t).convert(ascending[i]).Version
 		assert.Equal(t, 1, cmp.Or(cmp.Compare(winner.High, loser.High), cmp.Compare(winner.Low, loser.Low)), "%v over %v", ascending[i], ascending[i-1])
-		site.settings("timezone: UTC")
+		testSite.settings("timezone: UTC")
 	}
-	assert.Greater(t, site.convert(text).Version.Low, newSite(t).convert(text).Version.Low, "later rates win a tie")
+	assert.Greater(t, testSite.convert(text).Version.Low, newSite(t).convert(text).Version.Low, "later rates win a tie")
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/infer"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
 )
 
 func TestTheJobsBetweenTwoLooksDateAScrapedChange(t *testing.T) {
@@ -19,7 +18,7 @@ func TestTheJobsBetweenTwoLooksDateAScrapedChange(t *testing.T) {
 			Partitions: []*schemas.Partition{{Name: "p", Weights: []*schemas.Weight{{Tres: schemas.TRESGPU, Value: weight}}}},
 		}}
 	}
-	book := rates.NewBook(hostlist.Each)
+	book := rates.NewBook()
 	require.NoError(t, book.Apply(1, "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{scraped(1000, 0, 100), scraped(9000, 2000, 150)}}))
 	samples := []infer.Sample{
 		{Partition: "p", GPUs: 1, Billing: 100, Starts: []uint32{1500, 3000}, Jobs: []uint64{1, 2}},

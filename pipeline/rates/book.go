@@ -10,10 +10,8 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/rgu"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
-
-// EachHost calls visit with every name in a hostlist.
-type EachHost func(list string, visit func(name []byte)) error
 
 // Book is all rates as of one revision. Once it is shared it never changes: to
 // go on from it, Clone it and apply events to the clone.
@@ -31,7 +29,6 @@ type Book struct {
 	// SetAside are the events that could not be applied.
 	SetAside []SetAside
 
-	eachHost EachHost
 	clusters map[string]*Cluster
 }
 
@@ -52,9 +49,9 @@ type SetAside struct {
 }
 
 // NewBook returns the rates of a site that has published none.
-func NewBook(eachHost EachHost) *Book {
-	table, _ := rgu.New(schemas.RGUSettings{}) // the defaults are valid
-	return &Book{RGU: table, eachHost: eachHost, clusters: map[string]*Cluster{}}
+func NewBook() *Book {
+	table, _ := rgu.New(site.RGUSettings{}) // the defaults are valid
+	return &Book{RGU: table, clusters: map[string]*Cluster{}}
 }
 
 // Clone returns a book that events can be applied to.
@@ -82,7 +79,7 @@ func (b *Book) Apply(revision uint64, cluster string, event *schemas.RatesEvent)
 		return err
 	}
 	history := b.Cluster(cluster).History
-	from, err := history.apply(revision, event, b.eachHost)
+	from, err := history.apply(revision, event)
 	if err != nil {
 		return err
 	}
@@ -100,7 +97,7 @@ func (b *Book) Apply(revision uint64, cluster string, event *schemas.RatesEvent)
 // ApplySite adds a site-wide event. A faulty event leaves the book as it was.
 func (b *Book) ApplySite(revision uint64, event *schemas.SiteEvent) error {
 	if event.Rgu != nil {
-		settings, err := schemas.DecodeYAML[schemas.RGUSettings](*event.Rgu)
+		settings, err := site.DecodeYAML[site.RGUSettings](*event.Rgu)
 		if err = errors.Join(err, settings.Validate()); err != nil {
 			return fmt.Errorf("rgu: %w", err)
 		}

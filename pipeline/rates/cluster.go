@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/rgu"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // Cluster is a cluster's history, arranged for look-ups by time. It is safe for
@@ -24,19 +25,19 @@ type Epoch struct {
 	Weights, Flags, Nodes, Associations, QOS *schemas.Snapshot
 
 	RGU          *rgu.Table
-	Settings     *schemas.Settings
+	Settings     *site.Settings
 	BillingIsGPU bool
 	// GPUs and Scaling are the entries of the settings that hold in the epoch.
-	GPUs    []schemas.GPUMapping
-	Scaling []schemas.Scaling
+	GPUs    []site.GPUMapping
+	Scaling []site.Scaling
 
 	hosts *hostIndex
 }
 
 func (b *Book) newCluster(history History) *Cluster {
 	cluster := &Cluster{History: history}
-	table, eachHost := b.RGU, b.eachHost
-	cluster.Epochs = sync.OnceValue(func() []*Epoch { return cluster.buildEpochs(table, eachHost) })
+	table := b.RGU
+	cluster.Epochs = sync.OnceValue(func() []*Epoch { return cluster.buildEpochs(table) })
 	return cluster
 }
 
@@ -47,15 +48,15 @@ func (c *Cluster) At(t int64) *Epoch {
 	return epochs[max(next-1, 0)]
 }
 
-func (c *Cluster) buildEpochs(table *rgu.Table, eachHost EachHost) []*Epoch {
+func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 	boundaries := []int64{0, schemas.LatestTime}
-	bounds := map[schemas.Span][2]int64{}
-	note := func(span schemas.Span) {
+	bounds := map[site.Span][2]int64{}
+	note := func(span site.Span) {
 		since, until := c.Bounds(span)
 		bounds[span] = [2]int64{since, until}
 		boundaries = append(boundaries, since, until)
 	}
-	countsGPUs := schemas.Span{Until: c.Settings.BillingIsGPUUntil}
+	countsGPUs := site.Span{Until: c.Settings.BillingIsGPUUntil}
 	note(countsGPUs)
 	for _, gpu := range c.Settings.GPUs {
 		note(gpu.Span)
@@ -73,18 +74,18 @@ func (c *Cluster) buildEpochs(table *rgu.Table, eachHost EachHost) []*Epoch {
 	boundaries = slices.Compact(boundaries)
 
 	var epochs []*Epoch
-	current := Epoch{RGU: table, Settings: &c.Settings, hosts: newHostIndex(nodeLists(c.Settings), eachHost)}
+	current := Epoch{RGU: table, Settings: &c.Settings, hosts: newHostIndex(nodeLists(c.Settings))}
 	snapshots := c.InForce()
 	for i, since := range boundaries[:len(boundaries)-1] {
 		for ; len(snapshots) > 0 && snapshots[0].Since <= since; snapshots = snapshots[1:] {
 			current.take(snapshots[0])
 		}
-		outside := func(span schemas.Span) bool { return since < bounds[span][0] || since >= bounds[span][1] }
+		outside := func(span site.Span) bool { return since < bounds[span][0] || since >= bounds[span][1] }
 		epoch := current
 		epoch.Since, epoch.Until = since, boundaries[i+1]
 		epoch.BillingIsGPU = c.Settings.BillingIsGPU || countsGPUs.Until != "" && !outside(countsGPUs)
-		epoch.GPUs = slices.DeleteFunc(slices.Clone(c.Settings.GPUs), func(m schemas.GPUMapping) bool { return outside(m.Span) })
-		epoch.Scaling = slices.DeleteFunc(slices.Clone(c.Settings.Scaling), func(s schemas.Scaling) bool { return outside(s.Span) })
+		epoch.GPUs = slices.DeleteFunc(slices.Clone(c.Settings.GPUs), func(m site.GPUMapping) bool { return outside(m.Span) })
+		epoch.Scaling = slices.DeleteFunc(slices.Clone(c.Settings.Scaling), func(s site.Scaling) bool { return outside(s.Span) })
 		epochs = append(epochs, &epoch)
 	}
 	return epochs

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/hostlist"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // History is what one cluster's events add up to.
@@ -16,7 +18,7 @@ type History struct {
 	Name string
 	// Revision is that of the cluster's last event.
 	Revision uint64
-	Settings schemas.Settings
+	Settings site.Settings
 	// SettingsYAML is the published form of Settings; empty if none were.
 	SettingsYAML string
 	// Snapshots are in order of time. Of two at one instant, the later outranks.
@@ -33,8 +35,8 @@ func (h *History) Zone() *time.Location {
 }
 
 // Bounds returns a span of the cluster's settings in Unix seconds.
-func (h *History) Bounds(span schemas.Span) (since, until int64) {
-	if span == (schemas.Span{}) {
+func (h *History) Bounds(span site.Span) (since, until int64) {
+	if span == (site.Span{}) {
 		return 0, schemas.LatestTime
 	}
 	since, until, _ = span.Bounds(h.Zone()) // validated when applied
@@ -43,15 +45,15 @@ func (h *History) Bounds(span schemas.Span) (since, until int64) {
 
 // apply returns the earliest start that the event re-prices, or LatestTime. It
 // never writes to memory that a copy of the history shares.
-func (h *History) apply(revision uint64, event *schemas.RatesEvent, eachHost EachHost) (from int64, err error) {
+func (h *History) apply(revision uint64, event *schemas.RatesEvent) (from int64, err error) {
 	from = schemas.LatestTime
 	if event.ForgetThrough != nil {
 		*h, from = History{Name: h.Name, ForgottenAt: revision, ForgottenThrough: *event.ForgetThrough}, 0
 	}
 	h.Revision = revision
 	if event.Settings != nil {
-		settings, err := schemas.DecodeYAML[schemas.Settings](*event.Settings)
-		if err = errors.Join(err, settings.Validate(), checkHostlists(settings, eachHost)); err != nil {
+		settings, err := site.DecodeYAML[site.Settings](*event.Settings)
+		if err = errors.Join(err, settings.Validate(), checkHostlists(settings)); err != nil {
 			return 0, err
 		}
 		if pricingKeys(settings) != pricingKeys(h.Settings) {
@@ -84,7 +86,7 @@ func (h *History) apply(revision uint64, event *schemas.RatesEvent, eachHost Eac
 
 // pricingKeys leaves out the settings that only shape reports, so that a change
 // of those re-prices nothing.
-func pricingKeys(s schemas.Settings) string {
+func pricingKeys(s site.Settings) string {
 	s.Scheduler, s.Domain, s.Accounts, s.Groups, s.Limits, s.Downtimes = "", "", nil, nil, nil, nil
 	if s.BillingIsGPUUntil == "" && len(s.GPUs)+len(s.Scaling) == 0 {
 		s.Timezone = ""
@@ -93,7 +95,7 @@ func pricingKeys(s schemas.Settings) string {
 }
 
 // nodeLists returns every hostlist in the settings.
-func nodeLists(settings schemas.Settings) []string {
+func nodeLists(settings site.Settings) []string {
 	var lists []string
 	for _, gpu := range settings.GPUs {
 		lists = append(lists, gpu.Nodes)
@@ -108,10 +110,10 @@ func nodeLists(settings schemas.Settings) []string {
 	return slices.Compact(lists)
 }
 
-func checkHostlists(settings schemas.Settings, eachHost EachHost) error {
+func checkHostlists(settings site.Settings) error {
 	var faults []error
 	for _, list := range nodeLists(settings) {
-		faults = append(faults, eachHost(list, func([]byte) {}))
+		faults = append(faults, hostlist.Each(list, func([]byte) {}))
 	}
 	return errors.Join(faults...)
 }

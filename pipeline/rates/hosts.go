@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/hostlist"
 )
 
 // Hosts is a number of nodes that are alike to the snapshot and the settings.
@@ -39,8 +40,6 @@ func (e *Epoch) AllHosts() []Hosts {
 // hostIndex numbers a cluster's nodes once, so that each snapshot of them costs
 // four bytes a node rather than a map.
 type hostIndex struct {
-	eachHost EachHost
-
 	mu  sync.Mutex
 	ids map[string]int
 	// classOf gives, by id, an index into classes: the settings' hostlists that
@@ -51,8 +50,8 @@ type hostIndex struct {
 	groupOf map[*schemas.Nodes][]uint32
 }
 
-func newHostIndex(lists []string, eachHost EachHost) *hostIndex {
-	x := &hostIndex{eachHost: eachHost, ids: map[string]int{}, classes: [][]string{nil}, groupOf: map[*schemas.Nodes][]uint32{}}
+func newHostIndex(lists []string) *hostIndex {
+	x := &hostIndex{ids: map[string]int{}, classes: [][]string{nil}, groupOf: map[*schemas.Nodes][]uint32{}}
 	for _, list := range lists {
 		joined := map[uint32]uint32{}
 		x.mark(list, &x.classOf, func(class uint32) uint32 {
@@ -68,7 +67,7 @@ func newHostIndex(lists []string, eachHost EachHost) *hostIndex {
 
 // mark updates the entry of each node in a list, numbering the nodes that are new.
 func (x *hostIndex) mark(list string, byID *[]uint32, update func(uint32) uint32) {
-	_ = x.eachHost(list, func(name []byte) { // the nodes of a malformed list stay unknown
+	_ = hostlist.Each(list, func(name []byte) { // the nodes of a malformed list stay unknown
 		id, found := x.ids[string(name)]
 		if !found {
 			id = len(x.ids)
@@ -92,7 +91,7 @@ func (x *hostIndex) census(list string, nodes *schemas.Nodes) []Hosts {
 		x.groupOf[nodes] = groupOf
 	}
 	var census []Hosts
-	err := x.eachHost(list, func(name []byte) {
+	err := hostlist.Each(list, func(name []byte) {
 		var group, class uint32
 		if id, found := x.ids[string(name)]; found {
 			group, class = entry(groupOf, id), entry(x.classOf, id)

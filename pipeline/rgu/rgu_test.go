@@ -7,15 +7,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/pipeline/rgu"
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 const now = 1_800_000_000
 
-func table(t testing.TB, scale string, models ...schemas.RGUModel) *rgu.Table {
-	table, err := rgu.New(schemas.RGUSettings{Scale: scale, Models: models})
+func table(t testing.TB, scale string, models ...site.RGUModel) *rgu.Table {
+	table, err := rgu.New(site.RGUSettings{Scale: scale, Models: models})
 	require.NoError(t, err)
 	return table
 }
@@ -73,10 +73,10 @@ func TestMIGInstancesHaveTheAlliancesValues(t *testing.T) {
 func TestSiteValuesHoldFromTheirDate(t *testing.T) {
 	const april = 1711929600
 	own := table(t, "",
-		schemas.RGUModel{Model: "GH200", RGU: 13, Since: "2024-04-01"},
-		schemas.RGUModel{Model: "t4", RGU: 1, Since: "2024-04-01"},
-		schemas.RGUModel{Model: "A100-SXM4-40GB : 3g.20gb", RGU: 1.7},
-		schemas.RGUModel{Model: "A30-24GB", RGU: 2})
+		site.RGUModel{Model: "GH200", RGU: 13, Since: "2024-04-01"},
+		site.RGUModel{Model: "t4", RGU: 1, Since: "2024-04-01"},
+		site.RGUModel{Model: "A100-SXM4-40GB : 3g.20gb", RGU: 1.7},
+		site.RGUModel{Model: "A30-24GB", RGU: 2})
 	assert.Equal(t, rgu.GPU{Model: "GH200", Candidates: []string{"GH200"}}, own.Resolve("gh200", april-1))
 	assert.Equal(t, 13.0, own.Resolve("NVIDIA GH200 120GB", april).RGU)
 	assert.InDelta(t, 1.3223640661938536, own.Resolve("T4", april-1).RGU, 1e-12)
@@ -86,10 +86,10 @@ func TestSiteValuesHoldFromTheirDate(t *testing.T) {
 }
 
 func TestRefusesFaultySettings(t *testing.T) {
-	for want, settings := range map[string]schemas.RGUSettings{
+	for want, settings := range map[string]site.RGUSettings{
 		"is none of":   {Scale: "iguane"},
-		"two values":   {Models: []schemas.RGUModel{{Model: "T4", RGU: 1}, {Model: "Tesla T4", RGU: 2}}},
-		"name the GPU": {Models: []schemas.RGUModel{{Model: "3g.20gb", RGU: 1}}},
+		"two values":   {Models: []site.RGUModel{{Model: "T4", RGU: 1}, {Model: "Tesla T4", RGU: 2}}},
+		"name the GPU": {Models: []site.RGUModel{{Model: "3g.20gb", RGU: 1}}},
 	} {
 		_, err := rgu.New(settings)
 		assert.ErrorContains(t, err, want)

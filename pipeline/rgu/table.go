@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // Table is the catalogue on one scale, with a site's own values. It does not
@@ -35,7 +36,7 @@ type Value struct {
 }
 
 // New builds a site's table.
-func New(settings schemas.RGUSettings) (*Table, error) {
+func New(settings site.RGUSettings) (*Table, error) {
 	t := &Table{Scale: cmp.Or(settings.Scale, DefaultScale), values: map[string][]Value{}}
 	scale, known := scales[t.Scale]
 	if !known {
@@ -66,8 +67,8 @@ func New(settings schemas.RGUSettings) (*Table, error) {
 	return t, nil
 }
 
-func (t *Table) addOwn(own schemas.RGUModel) error {
-	since, _, err := schemas.Span{Since: own.Since}.Bounds(nil)
+func (t *Table) addOwn(own site.RGUModel) error {
+	since, _, err := site.Span{Since: own.Since}.Bounds(nil)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 const (
@@ -69,22 +71,15 @@ func (s *Streams) Queue(ctx context.Context, stream, databaseID string) (*Queue,
 	return &Queue{streams: s, consumer: consumer, exclusive: exclusive}, nil
 }
 
-// Backlog is what a queue has yet to get through.
-type Backlog struct {
-	Messages uint64
-	// Done is the sequence up to which every message is acknowledged.
-	Done uint64
-}
-
 // Backlog asks the server for the queue's state.
-func (q *Queue) Backlog(ctx context.Context) (Backlog, error) {
+func (q *Queue) Backlog(ctx context.Context) (schemas.QueueBacklog, error) {
 	// A handle of its own: Info writes to the one that Serve reads.
 	consumer, err := q.streams.js.Consumer(ctx, q.consumer.CachedInfo().Stream, q.consumer.CachedInfo().Name)
 	if err != nil {
-		return Backlog{}, fmt.Errorf("reading a consumer's state: %w", err)
+		return schemas.QueueBacklog{}, fmt.Errorf("reading a consumer's state: %w", err)
 	}
 	info := consumer.CachedInfo()
-	backlog := Backlog{Messages: info.NumPending + uint64(info.NumAckPending), Done: info.AckFloor.Stream}
+	backlog := schemas.QueueBacklog{Messages: info.NumPending + uint64(info.NumAckPending), Done: info.AckFloor.Stream}
 	if backlog.Messages > 0 {
 		return backlog, nil
 	}

@@ -8,17 +8,8 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// Backlog is what a database has yet to take from the streams.
-type Backlog struct {
-	// Jobs and Rates count messages.
-	Jobs, Rates stream.Backlog
-	// JobsByCluster counts the messages past the last that is known to be stored.
-	JobsByCluster map[string]uint64
-	Repricing     schemas.Repricing
-}
-
 // Backlog reports on the database without working on it.
-func (w *Worker) Backlog(ctx context.Context) (backlog Backlog, err error) {
+func (w *Worker) Backlog(ctx context.Context) (backlog schemas.Backlog, err error) {
 	s, err := w.open(ctx)
 	if err != nil {
 		return backlog, err
@@ -35,7 +26,7 @@ func (w *Worker) Backlog(ctx context.Context) (backlog Backlog, err error) {
 	return backlog, err
 }
 
-func (s *session) backlogs(ctx context.Context) (jobs, rates stream.Backlog, err error) {
+func (s *session) backlogs(ctx context.Context) (jobs, rates schemas.QueueBacklog, err error) {
 	if jobs, err = s.jobs.Backlog(ctx); err != nil {
 		return jobs, rates, err
 	}
@@ -82,6 +73,6 @@ func (s *session) lastSequences(ctx context.Context) (last sequences, err error)
 	return last, err
 }
 
-func (last sequences) reachedBy(jobs, rates stream.Backlog) bool {
+func (last sequences) reachedBy(jobs, rates schemas.QueueBacklog) bool {
 	return jobs.Done >= last.jobs && rates.Done >= last.rates
 }

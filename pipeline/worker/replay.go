@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-hpc/sluice/pipeline/lookup"
+	"github.com/sluice-hpc/sluice/pipeline/dimensions"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -70,7 +70,7 @@ func (s *session) rewriteLookups(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lookups, err := lookup.Since(book, 0)
+	lookups, err := dimensions.Since(book, 0)
 	if err != nil {
 		return err
 	}

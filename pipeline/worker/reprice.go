@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sluice-hpc/sluice/pipeline/lookup"
+	"github.com/sluice-hpc/sluice/pipeline/dimensions"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
@@ -46,7 +46,7 @@ func (s *session) publishRates(ctx context.Context, progress *schemas.Repricing)
 	if err := s.forget(ctx, book, max(progress.Published, s.identity.FirstRevision)); err != nil {
 		return nil, err
 	}
-	lookups, err := lookup.Since(book, progress.Published)
+	lookups, err := dimensions.Since(book, progress.Published)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (s *session) publishDefaults(ctx context.Context) error {
 	if err != nil || progress.Step > 0 {
 		return err
 	}
-	lookups, err := lookup.Since(rates.NewBook(s.EachHost), 0)
+	lookups, err := dimensions.Since(rates.NewBook(), 0)
 	if err != nil {
 		return err
 	}

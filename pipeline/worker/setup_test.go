@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/pipeline/worker"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -50,7 +50,7 @@ func openLedger(t *testing.T, url string) *clickhouse.Ledger {
 }
 
 func (s *site) worker() *worker.Worker {
-	return &worker.Worker{Streams: s.streams, Sink: s.ledger, EachHost: hostlist.Each, Log: slog.New(slog.NewTextHandler(s.Output(), nil))}
+	return &worker.Worker{Streams: s.streams, Sink: s.ledger, Log: slog.New(slog.NewTextHandler(s.Output(), nil))}
 }
 
 // start runs a worker until stop is called or the test ends.
@@ -102,7 +102,7 @@ func (s *site) weigh(cluster string, since int64, weight float64) {
 
 // ask returns a query's result as CSV, without the header.
 func (s *site) ask(sql string) string {
-	table, err := report.New(s.ledger.Conn()).Table(s.Context(), report.Query{SQL: sql})
+	table, err := report.New(s.ledger.Conn()).Table(s.Context(), query.Query{SQL: sql})
 	require.NoError(s, err)
 	var out bytes.Buffer
 	require.NoError(s, table.WriteCSV(&out))

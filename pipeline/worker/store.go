@@ -31,15 +31,22 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 			if message.Sequence <= book.Cluster(message.Cluster).ForgottenThrough {
 				continue
 			}
-			stamp := schemas.Stamp{Cluster: message.Cluster, Revision: book.Revision, Received: message.Received}
+			stamp := schemas.Stamp{Cluster: message.Cluster, Revision: book.Revision, Received: message.Received, Sequence: message.Sequence}
+			since, until := int64(schemas.LatestTime), int64(0)
 			rest := s.read(message, func(job *schemas.Job, hash uint64) {
 				if run = converter.Convert(message.Cluster, job, hash); wanted == nil || wanted(message.Cluster, &run) {
 					rows.Run(stamp, &run)
 					runs++
 				}
+				if job.ScrapedMs == 0 {
+					since, until = min(since, job.Submit), max(until, run.Until)
+				}
 			})
 			if wanted == nil {
 				rows.Rest(stamp, rest)
+				if until > 0 {
+					rows.FileSpan(stamp, since, until)
+				}
 				rejects += uint64(len(rest.Rejects))
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -28,11 +28,10 @@ type Sink interface {
 
 // Worker moves events from the streams to a sink.
 type Worker struct {
-	Streams  *stream.Streams
-	Sink     Sink
-	EachHost rates.EachHost
-	Log      *slog.Logger
-	Counts   Counts
+	Streams *stream.Streams
+	Sink    Sink
+	Log     *slog.Logger
+	Counts  Counts
 }
 
 // Counts are what a worker has done since it started.
@@ -126,12 +125,12 @@ func (w *Worker) retry(ctx context.Context, s *session, attempts int, work func(
 type session struct {
 	*Worker
 	identity    schemas.Identity
-	follower    *rates.Follower
+	follower    *settings.Follower
 	jobs, rates *stream.Queue
 }
 
 func (w *Worker) open(ctx context.Context) (*session, error) {
-	s := &session{Worker: w, follower: rates.Follow(w.Streams, w.EachHost)}
+	s := &session{Worker: w, follower: settings.Follow(w.Streams)}
 	var err error
 	if s.identity, err = w.bind(ctx); err != nil {
 		return nil, err

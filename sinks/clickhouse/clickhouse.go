@@ -17,7 +17,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/sql"
 )
 
 // Config says how to reach ClickHouse. The tags are the names of its
@@ -31,14 +31,14 @@ type Config struct {
 	Cert string `env:"CERT"`
 	Key  string `env:"KEY"`
 
-	Topology schemas.Topology
+	Topology sql.Topology
 }
 
 // Ledger is a pool of connections to the ledger's database.
 type Ledger struct {
 	conn     driver.Conn
 	options  clickhouse.Options
-	topology schemas.Topology
+	topology sql.Topology
 }
 
 // These names go into statements as they are.
@@ -61,7 +61,7 @@ func Open(config Config) (*Ledger, error) {
 	if !plainName.MatchString(options.Auth.Database + config.Topology.Cluster) {
 		return nil, errors.New("name the ClickHouse database and cluster with letters, digits, '-' and '_'")
 	}
-	if len(options.Addr) > 1 && config.Topology == (schemas.Topology{}) {
+	if len(options.Addr) > 1 && config.Topology == (sql.Topology{}) {
 		return nil, errors.New("the ClickHouse URL lists several servers, each of which would get some of the rows; " +
 			"set SLUICE_CLICKHOUSE_CLUSTER or SLUICE_CLICKHOUSE_REPLICATED")
 	}

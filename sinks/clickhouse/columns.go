@@ -107,6 +107,16 @@ func (in *insert) putScrape(stamp schemas.Stamp, scrape *schemas.Scrape) {
 	in.texts.put("accounts", scrape.Accounts)
 	in.u32.put("interval_seconds", scrape.IntervalSeconds)
 	in.i64.put("backfill_left", scrape.BackfillLeft)
+	in.i64.put("covered_from", scrape.CoveredFrom)
+	in.u64.put("sequence", stamp.Sequence)
+	in.endEvent(stamp)
+}
+
+func (in *insert) putFileSpan(stamp schemas.Stamp, since, until int64) {
+	in.u64.put("sequence", stamp.Sequence)
+	in.u32.put("change", uint32(stamp.Change))
+	in.i64.put("since", since)
+	in.i64.put("until", until)
 	in.endEvent(stamp)
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/sql"
 )
 
 // Release frees a database that holds no event from the streams that it is bound
@@ -14,7 +14,7 @@ func (l *Ledger) Release(ctx context.Context) error {
 		return err
 	}
 	database := l.options.Auth.Database
-	for _, table := range schemas.EventTables {
+	for _, table := range sql.EventTables {
 		var rows uint64
 		if err := l.conn.QueryRow(ctx, "SELECT count() FROM "+table).Scan(&rows); err != nil {
 			return fmt.Errorf("counting the rows of %s: %w", table, err)

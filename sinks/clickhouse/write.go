@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/sql"
 )
 
 // Write stores the rows that fill produces, and returns once they are on disk.
@@ -17,7 +18,8 @@ func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.Row
 		rejects:      newInsert(ctx, l.conn, "rejected_records"),
 		measurements: newInsert(ctx, l.conn, "measurements"),
 		priorities:   newInsert(ctx, l.conn, "priority_terms"),
-		scrapes:      newInsert(ctx, l.conn, "scrapes"),
+		scrapes:      newInsert(ctx, l.conn, "scrape_marks"),
+		spans:        newInsert(ctx, l.conn, "file_spans"),
 	}
 	if restates {
 		// Half of the server's work on an insert goes to proving its keys unique, so that
@@ -26,15 +28,19 @@ func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.Row
 	}
 	err := fill(w)
 	// Scrapes go last: one extends every open run, so the ends that it saw come first.
-	for _, finish := range []func(error) error{w.runs.finish, w.rejects.finish, w.measurements.finish, w.priorities.finish, w.scrapes.finish} {
+	for _, finish := range []func(error) error{w.runs.finish, w.rejects.finish, w.measurements.finish, w.priorities.finish, w.spans.finish, w.scrapes.finish} {
 		err = finish(err)
 	}
 	return err
 }
 
-type rowWriter struct{ runs, rejects, measurements, priorities, scrapes *insert }
+type rowWriter struct{ runs, rejects, measurements, priorities, scrapes, spans *insert }
 
 func (w *rowWriter) Run(stamp schemas.Stamp, run *schemas.Run) { w.runs.putRun(stamp, run) }
+
+func (w *rowWriter) FileSpan(stamp schemas.Stamp, since, until int64) {
+	w.spans.putFileSpan(stamp, since, until)
+}
 
 func (w *rowWriter) Rest(stamp schemas.Stamp, batch *schemas.Batch) {
 	for _, reject := range batch.Rejects {
@@ -57,7 +63,7 @@ func (l *Ledger) Forget(ctx context.Context, cluster string, before uint64) erro
 		return err
 	}
 	var statements []string
-	for _, table := range schemas.EventTables {
+	for _, table := range sql.EventTables {
 		statements = append(statements, fmt.Sprintf(
 			"ALTER TABLE %s DELETE WHERE cluster = '%s' AND revision < %d SETTINGS mutations_sync = 2", l.topology.Local(table), cluster, before))
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 // Report is a question that the commands, the API and the pages can all ask,
@@ -78,7 +80,7 @@ var rgusReport = &Report{
 
 // Question is a report with its parameters settled, ready for Reader.Table.
 type Question struct {
-	Query
+	query.Query
 	// From and To are the period that was taken, in Zone; zero if the report has none.
 	From, To time.Time
 	Zone     *time.Location

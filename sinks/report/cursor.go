@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 // jobOrder is a total order on runs: by one column, NULL last, then by their key.
@@ -40,7 +41,7 @@ func (o jobOrder) clause() string {
 	if o.descending {
 		direction = " DESC"
 	}
-	return "\nORDER BY " + joinEach(o.terms, func(term string) string { return term + direction })
+	return "\nORDER BY " + query.JoinEach(o.terms, func(term string) string { return term + direction })
 }
 
 func (o jobOrder) name() string {

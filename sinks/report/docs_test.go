@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/embedded"
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
-	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 func TestDocumentedSQL(t *testing.T) {
@@ -28,7 +28,7 @@ func TestDocumentedSQL(t *testing.T) {
 	questions := regexp.MustCompile("(?s)\\*\\*([^*]+)\\*\\*\n\n```sql\n(.*?)```").FindAllStringSubmatch(page, -1)
 	require.GreaterOrEqual(t, len(questions), 15)
 	for _, question := range questions {
-		assert.NotEmpty(t, s.rows(report.Query{SQL: question[2]}), question[1])
+		assert.NotEmpty(t, s.rows(query.Query{SQL: question[2]}), question[1])
 	}
 	for _, column := range s.sql("DESCRIBE jobs") {
 		assert.Contains(t, page, "`"+column["name"]+"`")

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 var fairShareParameters = slices.Concat([]Parameter{
@@ -57,7 +59,7 @@ func (q *request) fairShare(ctx context.Context, instants []int64, leading ...st
 		q.Notes = append(q.Notes, "The ledger has no runs and no shares of "+cluster+".")
 	}
 	rows := fmt.Sprintf("(SELECT *, at AS member_time FROM fairshare_history(cluster = %s, instants = [%s], measure = '%s'))",
-		q.bind(cluster), joinEach(instants, func(t int64) string { return fmt.Sprint(t) }), measure)
+		q.bind(cluster), query.JoinEach(instants, func(t int64) string { return fmt.Sprint(t) }), measure)
 	keys, kind := []string{"account", "user", "partition"}, "r.user != ''"
 	if q.text("by") == "account" {
 		keys, kind = keys[:1], "r.user = ''"

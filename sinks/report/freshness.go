@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 // Freshness says how current a cluster's figures are.
@@ -27,10 +29,10 @@ func (r *Reader) Freshness(ctx context.Context) ([]Freshness, error) {
 	if err != nil {
 		return nil, err
 	}
-	latest, err := selectAll[struct {
+	latest, err := query.Select[struct {
 		Cluster string    `ch:"cluster"`
 		Newest  time.Time `ch:"newest"`
-	}](ctx, r, Query{SQL: newestRuns})
+	}](ctx, r.conn, query.Query{SQL: newestRuns})
 	var all []Freshness
 	for _, s := range scrapes {
 		all = append(all, Freshness{Scrapes: s})
@@ -57,4 +59,26 @@ func (s Scrapes) Succeeded() time.Time {
 // Overdue reports whether too many scrapes have been missed for it to be a hiccup.
 func (s Scrapes) Overdue(now time.Time) bool {
 	return now.Sub(s.Succeeded()) > max(15*time.Minute, 5*time.Duration(s.IntervalSeconds)*time.Second)
+}
+
+// Scrapes is the last attempts to scrape a cluster. A time of 0 means "never".
+type Scrapes struct {
+	Cluster         string `ch:"cluster"`
+	SucceededMs     uint64 `ch:"succeeded_ms"`
+	FailedMs        uint64 `ch:"failed_ms"`
+	Error           string `ch:"last_error"`
+	IntervalSeconds uint32 `ch:"every"`
+	BackfillLeft    int64  `ch:"backfill"`
+}
+
+// Failing reports whether the last attempt failed.
+func (s Scrapes) Failing() bool { return s.FailedMs > s.SucceededMs }
+
+// Scrapes returns the state of each cluster that was ever scraped.
+func (r *Reader) Scrapes(ctx context.Context) ([]Scrapes, error) {
+	return query.Select[Scrapes](ctx, r.Conn(), query.Query{SQL: `
+		SELECT cluster, maxIf(at_ms, succeeded) AS succeeded_ms, maxIf(at_ms, NOT succeeded) AS failed_ms,
+			argMaxIf(error, at_ms, NOT succeeded) AS last_error, argMax(interval_seconds, at_ms) AS every,
+			argMaxIf(backfill_left, at_ms, succeeded) AS backfill
+		FROM scrape_marks FINAL GROUP BY cluster ORDER BY cluster`})
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 // The columns of the job series, by how they sort.
@@ -138,5 +140,5 @@ func (q *request) idIn(name, column string) string {
 	if ids == nil {
 		return "true"
 	}
-	return column + " IN (" + joinEach(ids, func(id string) string { return fmt.Sprint(q.whole(name, id)) }) + ")"
+	return column + " IN (" + query.JoinEach(ids, func(id string) string { return fmt.Sprint(q.whole(name, id)) }) + ")"
 }

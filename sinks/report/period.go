@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 var (
@@ -116,7 +117,7 @@ func selectOne[Row any](ctx context.Context, q *request, sql string) (row Row) {
 	if q.err != nil {
 		return row
 	}
-	rows, err := selectAll[Row](ctx, q.reader, Query{SQL: sql, Args: q.Args})
+	rows, err := query.Select[Row](ctx, q.reader.Conn(), query.Query{SQL: sql, Args: q.Args})
 	if q.fail(err); len(rows) > 0 {
 		row = rows[0]
 	}
@@ -124,11 +125,11 @@ func selectOne[Row any](ctx context.Context, q *request, sql string) (row Row) {
 }
 
 // utc spells an instant as a parameter of a view.
-func utc(t time.Time) string { return quote(t.UTC().Format(time.RFC3339)) }
+func utc(t time.Time) string { return query.Quote(t.UTC().Format(time.RFC3339)) }
 
 // timeOf spells an instant in an expression.
 func timeOf(t time.Time) string {
-	return "toDateTime(" + quote(t.UTC().Format(time.DateTime)) + ", 'UTC')"
+	return "toDateTime(" + query.Quote(t.UTC().Format(time.DateTime)) + ", 'UTC')"
 }
 
 // between calls a view with the period.
@@ -150,7 +151,7 @@ func (q *request) listArgument(filter string) string {
 	return filter + "s = " + q.bindList(append([]string{}, q.wanted(filter)...))
 }
 
-func (q *request) zone() string { return quote(q.Zone.String()) }
+func (q *request) zone() string { return query.Quote(q.Zone.String()) }
 
 // local shows a time in the request's zone.
 func (q *request) local(time string) string { return "toTimeZone(" + time + ", " + q.zone() + ")" }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/ops/embedded"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/sql"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
@@ -40,7 +41,7 @@ func shardedSite(t *testing.T) *site {
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, engine.Close()) })
 	}
-	topology := schemas.Topology{Cluster: "pair"}
+	topology := sql.Topology{Cluster: "pair"}
 	siteAt(t, clickhouse.Config{URL: addresses[1].String(), Topology: topology})
 	return siteAt(t, clickhouse.Config{URL: addresses[0].String(), Topology: topology})
 }

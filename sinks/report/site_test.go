@@ -13,13 +13,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/pipeline/lookup"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/pipeline/dimensions"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -57,7 +58,7 @@ func siteAt(t *testing.T, config clickhouse.Config) *site {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, ledger.Close()) })
 	require.NoError(t, ledger.Migrate(t.Context()))
-	return &site{t, ledger, report.New(ledger.Conn()), rates.NewBook(hostlist.Each), administrator}
+	return &site{t, ledger, report.New(ledger.Conn()), rates.NewBook(), administrator}
 }
 
 func (s *site) as(viewer report.Viewer) *site {
@@ -81,7 +82,7 @@ func (s *site) publishSite(event *schemas.SiteEvent) {
 }
 
 func (s *site) saveLookups() {
-	lookups, err := lookup.Since(s.book, s.book.Revision-1)
+	lookups, err := dimensions.Since(s.book, s.book.Revision-1)
 	require.NoError(s.t, err)
 	require.NoError(s.t, s.ledger.SaveProgress(s.t.Context(), schemas.Repricing{Step: s.book.Revision}, lookups))
 }
@@ -155,20 +156,20 @@ func (s *site) ask(asked *report.Report, pairs ...string) []row {
 
 func (s *site) sql(format string, args ...any) []row {
 	s.t.Helper()
-	return s.rows(report.Query{SQL: fmt.Sprintf(format, args...)})
+	return s.rows(query.Query{SQL: fmt.Sprintf(format, args...)})
 }
 
-func (s *site) rows(query report.Query) []row {
+func (s *site) rows(query query.Query) []row {
 	s.t.Helper()
-	table, err := s.reader.Table(s.t.Context(), query)
+	result, err := s.reader.Table(s.t.Context(), query)
 	require.NoError(s.t, err, query.String())
 	var rows []row
-	for cells, err := range table.Rows {
+	for cells, err := range result.Rows {
 		require.NoError(s.t, err, query.String())
 		r := row{}
 		for i, cell := range cells {
-			if r[table.Columns[i]] = cell.Text; cell.Kind == report.KindNull {
-				r[table.Columns[i]] = null
+			if r[result.Columns[i]] = cell.Text; cell.Kind == table.KindNull {
+				r[result.Columns[i]] = null
 			}
 		}
 		rows = append(rows, r)
@@ -185,7 +186,7 @@ const null = "NULL"
 var unknown = math.NaN()
 
 func (r row) number(column string) float64 {
-	x, known := report.Cell{Kind: report.KindNumber, Text: r[column]}.Float()
+	x, known := table.Cell{Kind: table.KindNumber, Text: r[column]}.Float()
 	if !known {
 		return unknown
 	}

@@ -12,13 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/slurmlab"
-	"github.com/sluice-hpc/sluice/ops/testbed"
-	"github.com/sluice-hpc/sluice/ops/testbed/fixture"
+	"github.com/sluice-hpc/sluice/ops/test/slurmlab"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 )
 
 // table reads delimited text from the line that starts with its first column.
-func table(t *testing.T, text, firstColumn string, delimiter rune) []row {
+func sacctTable(t *testing.T, text, firstColumn string, delimiter rune) []row {
 	reader := csv.NewReader(strings.NewReader(text[strings.Index(text, firstColumn+string(delimiter)):]))
 	reader.Comma, reader.TrimLeadingSpace = delimiter, true
 	records, err := reader.ReadAll()
@@ -37,7 +37,7 @@ func table(t *testing.T, text, firstColumn string, delimiter rune) []row {
 func printed(t *testing.T, cli *testbed.CLI, args ...string) []row {
 	text := cli.Must(append(args, "--output", "csv")...)
 	first, _, _ := strings.Cut(text, ",")
-	return table(t, text, first, ',')
+	return sacctTable(t, text, first, ',')
 }
 
 func readFile(t *testing.T, path string) string {
@@ -64,7 +64,7 @@ func byKey(rows []row, columns ...string) map[string]row {
 // and the 1 that sshare cuts off. sshare's may be as old as the earlier rows.
 func requireSshare(t *testing.T, sshare string, earlier, got []row) {
 	before, users := byKey(earlier, "account", "user"), byKey(got, "account", "user")
-	for _, want := range table(t, sshare, "Account", '|') {
+	for _, want := range sacctTable(t, sshare, "Account", '|') {
 		if key := want.key("Account", "User"); want["User"] != "" {
 			require.Contains(t, users, key)
 			assert.LessOrEqual(t, want.number("RawUsage"), 1.01*users[key].number("usage"), key)
@@ -80,7 +80,7 @@ func requireSshare(t *testing.T, sshare string, earlier, got []row) {
 // requireSreport wants sreport's seconds, less what it is known to count too much.
 func requireSreport(t *testing.T, cli *testbed.CLI, sreport string, surplus map[string]float64) {
 	users, compared := byKey(printed(t, cli, "usage", "--by", "account,user"), "account", "user"), 0
-	for _, want := range table(t, sreport, "Cluster", '|') {
+	for _, want := range sacctTable(t, sreport, "Cluster", '|') {
 		if key, tres := want.key("Account", "Login"), want["TRES Name"]; want["Login"] != "" {
 			column := strings.TrimPrefix(tres, "gres/") + "_hours"
 			assert.InDelta(t, want.number("Used")-surplus[key+"|"+tres], users[key].number(column)*hour, 1e-6, "%s of %s", tres, key)
@@ -129,7 +129,7 @@ func TestAgainstRealSlurm(t *testing.T) {
 	var sshare string
 	lab.Await("Slurm to rank the users, which it does once a minute", func() bool {
 		sshare = lab.Run("sshare", "--all", "--long", "--parsable2")
-		users := byKey(table(t, sshare, "Account", '|'), "Account", "User")
+		users := byKey(sacctTable(t, sshare, "Account", '|'), "Account", "User")
 		return users["rrg-ada_gpu|bob"].number("EffectvUsage") > 0 &&
 			users["def-ada_cpu|carol"].number("EffectvUsage") > 0 && users["def-ada_gpu|bob"].number("NormUsage") > 0
 	})

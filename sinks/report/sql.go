@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 func selectList(columns []string) string {
@@ -63,7 +65,7 @@ func (q *request) sortColumn(columns []string) (name string, descending bool) {
 
 // orderBy sorts by the column asked for, then by the keys, and applies the limit.
 func (q *request) orderBy(columns, keys []string) string {
-	order := joinEach(keys, identifier)
+	order := query.JoinEach(keys, identifier)
 	if name, descending := q.sortColumn(columns); descending {
 		order = identifier(name) + " DESC, " + order
 	} else if name != "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -72,7 +73,7 @@ func TestFilters(t *testing.T) {
 		want := w.usage(w.only(keep), q.periods())
 		requireSheet(t, want, w.rows(question.Query), "period")
 		if strings.HasPrefix(filter, "user") {
-			requireSheet(t, want, w.rows(report.Query{SQL: question.String()}), "period")
+			requireSheet(t, want, w.rows(query.Query{SQL: question.String()}), "period")
 		}
 	}
 
@@ -110,15 +111,15 @@ func TestUsageColumnsComeInOrder(t *testing.T) {
 	s := newSite(t)
 	question, err := s.prepare(report.Usage, "by=user,cluster")
 	require.NoError(t, err)
-	table, err := s.reader.Table(t.Context(), question.Query)
+	result, err := s.reader.Table(t.Context(), question.Query)
 	require.NoError(t, err)
-	rows, err := table.Collect()
+	rows, err := result.Collect()
 	require.NoError(t, err)
 	assert.Empty(t, rows)
 	assert.Equal(t, []string{
 		"period", "user", "cluster", "jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours", "unknown_gpu_hours",
 		"unknown_billed_gpu_hours", "uncounted_jobs", "billing_hours",
-	}, table.Columns)
+	}, result.Columns)
 }
 
 // The index on reach picks a part that holds only the open report. FINAL must

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 // Waits says how long the runs that started in a period had waited, and what came of them.
@@ -45,7 +47,7 @@ func buildWaits(ctx context.Context, q *request) string {
 		columns = append(columns, column{lost.cause + "_" + unit.name, nullIfOnlyUnknown(total, lacking)})
 	}
 	columns = append(columns, column{"unknown_lost_jobs", fmt.Sprintf("countIf(%s IS NULL AND r.state IN (%s))", unit.rate,
-		joinEach(lostTo, func(lost struct{ cause, state string }) string { return quote(lost.state) }))})
+		query.JoinEach(lostTo, func(lost struct{ cause, state string }) string { return query.Quote(lost.state) }))})
 	if q.on("priority") {
 		s.join = "\nASOF LEFT JOIN priorities AS t ON t.cluster = r.cluster AND t.job_id = r.job_id AND t.at <= r.start_time"
 		for _, term := range []string{"age", "fair_share", "partition", "qos", "total"} {

@@ -16,7 +16,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 const apiRoot = "/api/v1/"
@@ -35,7 +37,7 @@ var mediaTypes = map[string]string{
 type endpoint struct {
 	*report.Report
 	// table, if set, gives the rows in place of the report's query. It is for administrators.
-	table func(context.Context, *Audit, report.Extent) (*report.Table, error)
+	result func(context.Context, *Audit, audit.Extent) (*table.Table, error)
 }
 
 func (s *Server) endpoints() []endpoint {
@@ -49,8 +51,8 @@ func (s *Server) endpoints() []endpoint {
 var (
 	statusEndpoint = endpoint{
 		&report.Report{Name: "status", Summary: "How current and complete each cluster is"},
-		func(ctx context.Context, audit *Audit, _ report.Extent) (*report.Table, error) {
-			return audit.Status(ctx)
+		func(ctx context.Context, inspection *Audit, _ audit.Extent) (*table.Table, error) {
+			return inspection.Status(ctx)
 		},
 	}
 	checkEndpoint = endpoint{
@@ -58,29 +60,29 @@ var (
 			{Name: "from", Type: report.TypeTime, Help: "start, inclusive (default: the first run)"},
 			{Name: "to", Type: report.TypeTime, Help: "end, exclusive"},
 		}},
-		func(ctx context.Context, audit *Audit, extent report.Extent) (*report.Table, error) {
-			findings, err := audit.Findings(ctx, extent)
-			return report.FindingsTable(findings), err
+		func(ctx context.Context, inspection *Audit, extent audit.Extent) (*table.Table, error) {
+			findings, err := inspection.Findings(ctx, extent)
+			return audit.FindingsTable(findings), err
 		},
 	}
 )
 
 func (e endpoint) outputs() []string {
-	if e.table != nil {
+	if e.result != nil {
 		return []string{"json", "jsonl", "csv"}
 	}
 	return []string{"json", "jsonl", "csv", "sql"}
 }
 
 // open starts to answer. With sqlOnly there is no table.
-func (d *Dashboard) open(ctx context.Context, e endpoint, values url.Values, viewer report.Viewer, sqlOnly bool) (*report.Question, *report.Table, error) {
-	if e.table == nil {
+func (d *Dashboard) open(ctx context.Context, e endpoint, values url.Values, viewer report.Viewer, sqlOnly bool) (*report.Question, *table.Table, error) {
+	if e.result == nil {
 		question, err := d.Reader.Prepare(ctx, e.Report, values, viewer)
 		if err != nil || sqlOnly {
 			return question, nil, err
 		}
-		table, err := d.Reader.Table(ctx, question.Query)
-		return question, table, err
+		result, err := d.Reader.Table(ctx, question.Query)
+		return question, result, err
 	}
 	switch {
 	case !viewer.Everything:
@@ -90,18 +92,18 @@ func (d *Dashboard) open(ctx context.Context, e endpoint, values url.Values, vie
 	case d.Audit == nil:
 		return nil, nil, errNoStream
 	}
-	extent := report.AllRuns
+	extent := audit.AllRuns
 	for name, bound := range map[string]*int64{"from": &extent.From, "to": &extent.To} {
 		t, err := report.ParseTime(values.Get(name), time.UTC, time.Now())
 		if err != nil {
 			return nil, nil, &report.ParameterError{Name: name, Err: err}
 		}
 		if !t.IsZero() {
-			*bound = min(max(t.Unix(), 0), report.AllRuns.To)
+			*bound = min(max(t.Unix(), 0), audit.AllRuns.To)
 		}
 	}
-	table, err := e.table(ctx, d.Audit, extent)
-	return &report.Question{}, table, err
+	result, err := e.result(ctx, d.Audit, extent)
+	return &report.Question{}, result, err
 }
 
 func (s *Server) apiHandler(e endpoint, turns *semaphore.Weighted) http.Handler {
@@ -165,7 +167,7 @@ func (s *Server) answer(w http.ResponseWriter, body io.Writer, r *http.Request, 
 	defer cancel()
 	// A client that stops reading must not keep its turn. If this fails, the server's own time-out holds.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(allowed + time.Second))
-	question, table, err := s.Dashboard.open(ctx, e, values, viewerOf(r), output == "sql")
+	question, result, err := s.Dashboard.open(ctx, e, values, viewerOf(r), output == "sql")
 	if err != nil {
 		return err
 	}
@@ -176,11 +178,11 @@ func (s *Server) answer(w http.ResponseWriter, body io.Writer, r *http.Request, 
 		return err
 	case "csv":
 		w.Header().Set("Content-Disposition", `attachment; filename="`+e.Name+`.csv"`)
-		return table.WriteCSV(body)
+		return result.WriteCSV(body)
 	case "jsonl":
-		return table.WriteJSONLines(body)
+		return result.WriteJSONLines(body)
 	}
-	return writeEnvelope(body, question, paging.cut(table), &paging.next)
+	return writeEnvelope(body, question, paging.cut(result), &paging.next)
 }
 
 // envelope is the JSON around a report's rows.
@@ -192,15 +194,15 @@ type envelope struct {
 }
 
 // writeEnvelope sends the rows as they arrive. next is known only after them.
-func writeEnvelope(w io.Writer, question *report.Question, table *report.Table, next **string) error {
-	head := envelope{Notes: append([]string{}, question.Notes...), Columns: table.Columns}
+func writeEnvelope(w io.Writer, question *report.Question, result *table.Table, next **string) error {
+	head := envelope{Notes: append([]string{}, question.Notes...), Columns: result.Columns}
 	if !question.From.IsZero() && !question.To.IsZero() {
 		head.From, head.To = &question.From, &question.To
 	}
 	text, _ := json.Marshal(head) // its types cannot fail
 	out := bufio.NewWriterSize(w, 64<<10)
 	fmt.Fprintf(out, `%s,"rows":`, text[:len(text)-1])
-	if err := table.WriteJSON(out); err != nil {
+	if err := result.WriteJSON(out); err != nil {
 		return err
 	}
 	text, _ = json.Marshal(*next)
@@ -230,17 +232,17 @@ func pageJobs(values url.Values, byDefault, most int) (jobPaging, error) {
 }
 
 // cut returns the page's rows. The zero value leaves a table as it is.
-func (p *jobPaging) cut(table *report.Table) *report.Table {
+func (p *jobPaging) cut(result *table.Table) *table.Table {
 	if p.rows == 0 {
-		return table
+		return result
 	}
-	cursor, width := slices.Index(table.Columns, "cursor"), len(table.Columns)
+	cursor, width := slices.Index(result.Columns, "cursor"), len(result.Columns)
 	if p.hideCursor {
 		width-- // it was asked for last
 	}
-	return &report.Table{Columns: table.Columns[:width], Rows: func(yield func([]report.Cell, error) bool) {
+	return &table.Table{Columns: result.Columns[:width], Rows: func(yield func([]table.Cell, error) bool) {
 		seen, last := 0, ""
-		for row, err := range table.Rows {
+		for row, err := range result.Rows {
 			if err != nil {
 				yield(nil, err)
 				return

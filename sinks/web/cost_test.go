@@ -13,9 +13,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sluice-hpc/sluice/ops/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func TestQueriesPastTheCapFailVisibly(t *testing.T) {
@@ -29,8 +32,8 @@ func TestQueriesPastTheCapFailVisibly(t *testing.T) {
 		reader, err := report.New(ledger.Conn()).Capped(t.Context(), limit)
 		require.NoError(t, err)
 		s := &Server{Access: Access{Token: "t"}, Dashboard: &Dashboard{Audit: new(Audit)}, Log: slog.New(slog.DiscardHandler)}
-		rows := func(ctx context.Context, _ *Audit, _ report.Extent) (*report.Table, error) {
-			return reader.Table(ctx, report.Query{SQL: sql})
+		rows := func(ctx context.Context, _ *Audit, _ audit.Extent) (*table.Table, error) {
+			return reader.Table(ctx, query.Query{SQL: sql})
 		}
 		server := httptest.NewServer(s.guard(s.apiHandler(endpoint{&report.Report{}, rows}, semaphore.NewWeighted(1))))
 		defer server.Close()

@@ -7,7 +7,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // What one request may cost. A download is bounded by writeTimeout instead, as
@@ -36,9 +38,9 @@ var Cap = report.Cap{Time: writeTimeout, Memory: queryMemory}
 // Audit answers what needs the rates or the stream. It ignores the viewer, so its callers may not.
 type Audit struct {
 	// Explain takes a job as the jobs report's filter does.
-	Explain  func(ctx context.Context, cluster, job string) ([]report.Explanation, error)
-	Findings func(context.Context, report.Extent) ([]report.Finding, error)
-	Status   func(context.Context) (*report.Table, error)
+	Explain  func(ctx context.Context, cluster, job string) ([]audit.Explanation, error)
+	Findings func(context.Context, audit.Extent) ([]audit.Finding, error)
+	Status   func(context.Context) (*table.Table, error)
 	// Checks names every check.
 	Checks []string
 }

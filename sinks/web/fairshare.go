@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -97,7 +98,7 @@ func fairShareChart(history view.Data, every string, byUser bool) chart.Chart {
 	for _, holder := range history.Split("account", "user", "partition") {
 		for _, row := range holder.Rows {
 			if row["period"] = row["at"]; !byUser {
-				row["factor"] = report.Number(row.Number("usage_share") / row.Number("share"))
+				row["factor"] = table.Number(row.Number("usage_share") / row.Number("share"))
 			}
 		}
 		first := holder.Rows[0]

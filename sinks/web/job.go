@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -50,7 +51,7 @@ func showJob(v *visit) error {
 	if err != nil {
 		return err
 	}
-	explained := sync.OnceValues(func() ([]report.Explanation, error) {
+	explained := sync.OnceValues(func() ([]audit.Explanation, error) {
 		if v.Audit == nil {
 			return nil, errNoStream
 		}
@@ -58,7 +59,7 @@ func showJob(v *visit) error {
 	})
 	v.working.Go(func() { _, _ = explained() }) // read below, once the runs are known
 	fields := strings.Join(slices.Concat(linkFields, jobFacts, jobResources, jobTotals), ",")
-	runs, err := v.read(endpoint{Report: report.Jobs}, with(values, "fields", fields, "limit", strconv.Itoa(report.MostStoredRuns)))
+	runs, err := v.read(endpoint{Report: report.Jobs}, with(values, "fields", fields, "limit", strconv.Itoa(audit.MostStoredRuns)))
 	if err != nil || len(runs.Rows) == 0 {
 		return cmp.Or(err, error(errNoJob))
 	}
@@ -92,7 +93,7 @@ func (v *visit) describeRuns(runs answer) {
 		which = "Its last run"
 		v.panel("Its runs", wide, func(p *view.Panel) error {
 			p.Table = view.Tabulate(runs.Data, slices.Concat([]string{"user", "state", "submit_time", "start_time", "elapsed", "nodes", "gpus"}, jobTotals), v.linkJob)
-			if len(runs.Rows) == report.MostStoredRuns {
+			if len(runs.Rows) == audit.MostStoredRuns {
 				p.Note = fmt.Sprintf("This page covers only the first %d runs. The CSV has all.", len(runs.Rows))
 			}
 			runs.credit(p)
@@ -117,7 +118,7 @@ func (v *visit) describeRuns(runs answer) {
 
 // explain shows the explanations of the runs that the viewer may see. Ids are
 // reused, so the rest may be other people's.
-func (v *visit) explain(explanations []report.Explanation, visible view.Data) {
+func (v *visit) explain(explanations []audit.Explanation, visible view.Data) {
 	for _, e := range explanations {
 		alike := 0
 		for _, other := range explanations {
@@ -125,7 +126,7 @@ func (v *visit) explain(explanations []report.Explanation, visible view.Data) {
 				alike++
 			}
 		}
-		complete := len(explanations) < report.MostStoredRuns
+		complete := len(explanations) < audit.MostStoredRuns
 		if !v.viewer.Everything && (!complete || len(visible.Where("user", e.User).Where("account", e.Account).Rows) != alike) {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -129,7 +130,7 @@ func (v *visit) limits(p *view.Panel) error {
 		users.LargestFirst("peak")
 		row := maps.Clone(users.Rows[0])
 		for _, column := range []string{"seconds_at_cap", "breaches", "uncounted_jobs"} {
-			row[column] = report.Number(users.Sum(column))
+			row[column] = table.Number(users.Sum(column))
 		}
 		caps.Rows = append(caps.Rows, row)
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
@@ -40,7 +41,7 @@ type cursor struct {
 
 // NewFollower returns the follower of a cluster of the site file. It reads nothing
 // yet. decompress copies the text of a compressed file.
-func NewFollower(cluster schemas.Cluster, decompress func(io.Writer, io.Reader) error) (*Follower, error) {
+func NewFollower(cluster site.Cluster, decompress func(io.Writer, io.Reader) error) (*Follower, error) {
 	zone, err := cluster.Location()
 	if err != nil {
 		return nil, err

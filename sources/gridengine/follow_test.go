@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/gridengine"
 )
@@ -49,7 +50,7 @@ func jobs(first, last int) string {
 // master is a cell's folder, and what has been read from it.
 type master struct {
 	t       *testing.T
-	cluster schemas.Cluster
+	cluster site.Cluster
 	folder  string
 	clock   time.Time
 	cursor  []byte

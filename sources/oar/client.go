@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
@@ -27,7 +28,7 @@ type Client struct {
 }
 
 // NewClient returns the client for a cluster of the site file. It asks nothing yet.
-func NewClient(cluster schemas.Cluster) *Client {
+func NewClient(cluster site.Cluster) *Client {
 	return &Client{shell: shell.New(cluster.Access), accounts: cluster.Accounts}
 }
 

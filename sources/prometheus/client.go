@@ -12,10 +12,10 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-func newAPI(settings schemas.Prometheus) (v1.API, error) {
+func newAPI(settings site.Prometheus) (v1.API, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	if settings.CAFile != "" {
 		pem, err := os.ReadFile(settings.CAFile)
@@ -40,7 +40,7 @@ func newAPI(settings schemas.Prometheus) (v1.API, error) {
 
 // login reads the credentials anew for each request, so they can be rotated.
 type login struct {
-	settings schemas.Prometheus
+	settings site.Prometheus
 	next     http.RoundTripper
 }
 

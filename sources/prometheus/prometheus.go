@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 const queryTimeout = 3 * time.Minute
@@ -24,7 +25,7 @@ const queryTimeout = 3 * time.Minute
 // Source is one cluster's metrics.
 type Source struct {
 	api      v1.API
-	metrics  [schemas.MetricCount]schemas.ScaledMetric
+	metrics  [site.MetricCount]site.ScaledMetric
 	jobLabel model.LabelName
 	// matchers select the cluster's series of all the metrics.
 	matchers string
@@ -32,7 +33,7 @@ type Source struct {
 }
 
 // New checks the settings. It connects only when the source is used.
-func New(settings schemas.Prometheus) (*Source, error) {
+func New(settings site.Prometheus) (*Source, error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func New(settings schemas.Prometheus) (*Source, error) {
 	if s.metrics, err = settings.Metrics.Resolve(); err != nil {
 		return nil, err
 	}
-	names := []string{s.metrics[schemas.MetricCPU].Name + counterSuffix}
+	names := []string{s.metrics[site.MetricCPU].Name + counterSuffix}
 	for _, metric := range s.metrics {
 		names = append(names, metric.Name)
 	}
@@ -107,7 +108,7 @@ func (s *Source) fetch(ctx context.Context, pieces []piece) error {
 	for _, series := range matrix {
 		name := string(series.Metric[model.MetricNameLabel])
 		for kind, metric := range s.metrics {
-			if name != metric.Name && (kind != schemas.MetricCPU || name != metric.Name+counterSuffix) {
+			if name != metric.Name && (kind != site.MetricCPU || name != metric.Name+counterSuffix) {
 				continue
 			}
 			for _, piece := range byJob[string(series.Metric[s.jobLabel])] {

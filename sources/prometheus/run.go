@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 const (
@@ -68,16 +69,16 @@ func (r *run) add(kind int, scale float64, labels model.Metric, samples []model.
 	}
 	for _, sample := range samples {
 		raw := float64(sample.Value)
-		if math.IsNaN(raw) || math.IsInf(raw, 0) || raw < 0 || kind <= schemas.MetricGPUPower && raw >= dcgmBlank {
+		if math.IsNaN(raw) || math.IsInf(raw, 0) || raw < 0 || kind <= site.MetricGPUPower && raw >= dcgmBlank {
 			continue
 		}
 		gap := sample.Timestamp - s.last.Timestamp
 		switch kind {
-		case schemas.MetricCPU:
+		case site.MetricCPU:
 			if s.seen && gap > 0 && sample.Value >= s.last.Value { // a counter falls only when it is reset
 				s.add(min(float64(sample.Value-s.last.Value)*scale*1000/float64(gap), 1), float64(gap))
 			}
-		case schemas.MetricGPUPower, schemas.MetricMemory:
+		case site.MetricGPUPower, site.MetricMemory:
 			s.add(raw*scale, 1)
 		default:
 			s.add(min(raw*scale, 1), 1)
@@ -90,13 +91,13 @@ func (r *run) add(kind int, scale float64, labels model.Metric, samples []model.
 // finish returns the run's measurement, or nil if it has none, and frees the rest.
 func (r *run) finish() *schemas.Measurement {
 	// Memory adds up over nodes. The other metrics are pooled.
-	var parts [schemas.MetricCount]map[model.LabelValue]tally
+	var parts [site.MetricCount]map[model.LabelValue]tally
 	for key, s := range r.series {
 		if s.weight == 0 {
 			continue
 		}
 		s.covered += min(model.TimeFromUnix(r.End)-s.last.Timestamp, reach)
-		if key.kind != schemas.MetricMemory {
+		if key.kind != site.MetricMemory {
 			s.host = ""
 		}
 		if parts[key.kind] == nil {
@@ -109,14 +110,14 @@ func (r *run) finish() *schemas.Measurement {
 	r.series = nil
 	m := &schemas.Measurement{
 		Submit: r.Key.Submit, KeyId: r.Key.ID, KeyTask: r.Key.Task, Attempt: r.Key.Attempt,
-		GpuUtilization: r.statistic(parts[schemas.MetricGPUUtilization], r.GPUs),
-		SmOccupancy:    r.statistic(parts[schemas.MetricSMOccupancy], r.GPUs),
-		GpuMemory:      r.statistic(parts[schemas.MetricGPUMemory], r.GPUs),
-		GpuPower:       r.statistic(parts[schemas.MetricGPUPower], r.GPUs),
-		CpuUtilization: r.statistic(parts[schemas.MetricCPU], r.Nodes),
-		MemoryBytes:    r.statistic(parts[schemas.MetricMemory], r.Nodes),
+		GpuUtilization: r.statistic(parts[site.MetricGPUUtilization], r.GPUs),
+		SmOccupancy:    r.statistic(parts[site.MetricSMOccupancy], r.GPUs),
+		GpuMemory:      r.statistic(parts[site.MetricGPUMemory], r.GPUs),
+		GpuPower:       r.statistic(parts[site.MetricGPUPower], r.GPUs),
+		CpuUtilization: r.statistic(parts[site.MetricCPU], r.Nodes),
+		MemoryBytes:    r.statistic(parts[site.MetricMemory], r.Nodes),
 	}
-	if len(parts[schemas.MetricMemory]) < r.Nodes {
+	if len(parts[site.MetricMemory]) < r.Nodes {
 		m.MemoryBytes = nil // the sum would lack a node
 	}
 	dropFalseZeros(m)

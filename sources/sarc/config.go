@@ -13,7 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
+	"github.com/sluice-hpc/sluice/schemas/hostlist"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
 
@@ -38,13 +39,13 @@ const (
 
 // SiteFromConfig turns the clusters of SARC's configuration into a site file.
 // Keys, passwords and headers stay behind.
-func SiteFromConfig(r io.Reader) (*schemas.Site, error) {
-	text, err := input.ReadAll(io.LimitReader(r, schemas.MaxSiteFileBytes+1))
+func SiteFromConfig(r io.Reader) (*site.Site, error) {
+	text, err := input.ReadAll(io.LimitReader(r, site.MaxSiteFileBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > schemas.MaxSiteFileBytes {
-		return nil, fmt.Errorf("a configuration may have at most %d MiB", schemas.MaxSiteFileBytes>>20)
+	if len(text) > site.MaxSiteFileBytes {
+		return nil, fmt.Errorf("a configuration may have at most %d MiB", site.MaxSiteFileBytes>>20)
 	}
 	type section struct{ Clusters map[string]clusterConfig }
 	var config struct {
@@ -61,19 +62,19 @@ func SiteFromConfig(r io.Reader) (*schemas.Site, error) {
 	if len(clusters) == 0 {
 		return nil, errors.New("no sarc.clusters: give the file of SARC's configuration that lists the clusters")
 	}
-	site := &schemas.Site{Clusters: map[string]schemas.Cluster{}}
+	siteFile := &site.Site{Clusters: map[string]site.Cluster{}}
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
-		if site.Clusters[name], err = clusters[name].convert(); err != nil {
+		if siteFile.Clusters[name], err = clusters[name].convert(); err != nil {
 			return nil, fmt.Errorf("cluster %s: gpus_per_nodes: %w", name, err)
 		}
 	}
-	return site, site.Validate()
+	return siteFile, siteFile.Validate()
 }
 
-func (c clusterConfig) convert() (schemas.Cluster, error) {
-	cluster := schemas.Cluster{
-		Settings: schemas.Settings{Timezone: c.Timezone, Domain: c.UserDomain, Accounts: c.Accounts, BillingIsGPU: c.BillingIsGPU},
-		Access:   schemas.Access{Start: c.StartDate, Prometheus: schemas.Prometheus{URL: c.PrometheusURL}},
+func (c clusterConfig) convert() (site.Cluster, error) {
+	cluster := site.Cluster{
+		Settings: site.Settings{Timezone: c.Timezone, Domain: c.UserDomain, Accounts: c.Accounts, BillingIsGPU: c.BillingIsGPU},
+		Access:   site.Access{Start: c.StartDate, Prometheus: site.Prometheus{URL: c.PrometheusURL}},
 	}
 	if c.Host != "localhost" {
 		cluster.SSH = c.Host
@@ -97,9 +98,9 @@ func labelKey(label string) string { return strings.ReplaceAll(strings.ToLower(l
 
 // mappings writes out every reference to another label. One among the defaults
 // takes its meaning from the node, so it may need an entry for some hostlists.
-func (c clusterConfig) mappings() ([]schemas.GPUMapping, error) {
+func (c clusterConfig) mappings() ([]site.GPUMapping, error) {
 	defaults := labelsOf(c.GPUsPerNodes[allNodes], nil)
-	var mappings []schemas.GPUMapping
+	var mappings []site.GPUMapping
 	resolved := map[string]bool{}
 	for _, nodes := range slices.Sorted(maps.Keys(c.GPUsPerNodes)) {
 		own, scope := labelsOf(c.GPUsPerNodes[nodes], nil), nodes
@@ -116,7 +117,7 @@ func (c clusterConfig) mappings() ([]schemas.GPUMapping, error) {
 				return nil, known[key].unresolved()
 			}
 			if model != "" && (isOwn || model != defaults.model(key)) {
-				mappings, resolved[key] = append(mappings, schemas.GPUMapping{Type: known[key].name, Nodes: scope, Model: model}), true
+				mappings, resolved[key] = append(mappings, site.GPUMapping{Type: known[key].name, Nodes: scope, Model: model}), true
 			}
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // MaxOutputBytes bounds Output. It is five times `scontrol show node` for 50,000 nodes.
@@ -27,10 +27,10 @@ const MaxOutputBytes = 256 << 20
 var ErrUnreachable = errors.New("ssh failed")
 
 // Shell runs commands for one cluster. It is safe for concurrent use.
-type Shell struct{ access schemas.Access }
+type Shell struct{ access site.Access }
 
 // New returns the shell that a cluster's entry in the site file describes.
-func New(access schemas.Access) *Shell { return &Shell{access} }
+func New(access site.Access) *Shell { return &Shell{access} }
 
 // Command is a program to run on the cluster.
 type Command struct {

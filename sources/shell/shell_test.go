@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
 
@@ -21,7 +21,7 @@ import (
 func overSSH(t *testing.T, script string) *shell.Shell {
 	path := filepath.Join(t.TempDir(), "ssh")
 	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script), 0o700))
-	return shell.New(schemas.Access{SSH: "robot@127.0.0.1", Commands: map[string]string{"ssh": path, "sacct": "/opt/slurm/bin/sacct"}})
+	return shell.New(site.Access{SSH: "robot@127.0.0.1", Commands: map[string]string{"ssh": path, "sacct": "/opt/slurm/bin/sacct"}})
 }
 
 func sh(script string) shell.Command { return shell.Command{Name: "sh", Args: []string{"-c", script}} }
@@ -32,8 +32,8 @@ func TestArgumentsAndEnvironmentArriveIntact(t *testing.T) {
 	command := sh(`printf '%s|' "$FORMAT$SLUICE_NATS_URL" "$@"`)
 	command.Args, command.Env = append(append(command.Args, "sh"), args...), []string{"FORMAT=%s"}
 	for name, s := range map[string]*shell.Shell{
-		"local": shell.New(schemas.Access{}),
-		"exec":  shell.New(schemas.Access{Exec: []string{"env", "-u", "FORMAT"}}),
+		"local": shell.New(site.Access{}),
+		"exec":  shell.New(site.Access{Exec: []string{"env", "-u", "FORMAT"}}),
 		"ssh":   overSSH(t, `exec sh -c "$6"`),
 	} {
 		out, err := s.Output(t.Context(), command)
@@ -49,7 +49,7 @@ func TestPlainArgumentsAreNotQuoted(t *testing.T) {
 }
 
 func TestFailuresNameTheirCause(t *testing.T) {
-	local, unreadable := shell.New(schemas.Access{}), errors.New("unreadable")
+	local, unreadable := shell.New(site.Access{}), errors.New("unreadable")
 	refuse := func(io.Reader) error { return unreadable }
 
 	_, err := local.Stream(t.Context(), sh("echo no database >&2; exit 1"), refuse)

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sources/hostlist"
+	"github.com/sluice-hpc/sluice/schemas/hostlist"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
 

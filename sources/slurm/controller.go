@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
@@ -30,7 +31,7 @@ type Controller struct {
 }
 
 // NewController returns the client for a cluster of the site file. It asks nothing yet.
-func NewController(name string, access schemas.Access) *Controller {
+func NewController(name string, access site.Access) *Controller {
 	return &Controller{shell: shell.New(access), confPath: access.SlurmConf, name: name}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
@@ -31,7 +32,7 @@ type Sacct struct {
 }
 
 // NewSacct returns the client for a cluster of the site file. It asks nothing yet.
-func NewSacct(cluster schemas.Cluster) (*Sacct, error) {
+func NewSacct(cluster site.Cluster) (*Sacct, error) {
 	zone, err := cluster.Location()
 	return &Sacct{shell: shell.New(cluster.Access), accounts: cluster.Accounts, zone: zone, repeats: map[int64]*repeatedHour{}}, err
 }

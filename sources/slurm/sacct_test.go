@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 func writeScript(t *testing.T, dir, name, script string) string {
@@ -63,7 +64,7 @@ func TestSacctTellsAnswersFromFailures(t *testing.T) {
 		{script: `header; job a; exit 1`, fault: "exit status 1"},
 	} {
 		path := writeScript(t, t.TempDir(), "sacct", scriptedSacct+c.script)
-		sacct, err := NewSacct(schemas.Cluster{Access: schemas.Access{Commands: map[string]string{"sacct": path}}})
+		sacct, err := NewSacct(site.Cluster{Access: site.Access{Commands: map[string]string{"sacct": path}}})
 		require.NoError(t, err)
 		var got answered
 		if err = sacct.Window(t.Context(), time.Now(), time.Now(), &got); c.fault != "" {
@@ -82,7 +83,7 @@ func TestControllerFollowsIncludesAndNoticesRefusals(t *testing.T) {
 	write("slurm.conf", "ClusterName=c\nInclude empty.conf\nInclude parts.conf\n")
 	write("empty.conf", "# nothing yet\n")
 	write("parts.conf", "Welcome!\nPartitionName=p Nodes=n1,\\\nn2\nGoodbye\n")
-	controller := NewController("c", schemas.Access{SlurmConf: filepath.Join(dir, "slurm.conf")})
+	controller := NewController("c", site.Access{SlurmConf: filepath.Join(dir, "slurm.conf")})
 	snapshot, err := controller.Rates(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, "n[1-2]", snapshot.Weights.Partitions[0].Nodes)
@@ -94,7 +95,7 @@ func TestControllerFollowsIncludesAndNoticesRefusals(t *testing.T) {
 
 func TestPriorities(t *testing.T) {
 	sprio := writeScript(t, t.TempDir(), "sprio", `printf 'Welcome\nJOBID,PRIORITY,AGE,FAIRSHARE,PARTITION,QOS\n5,10,1,2,3,4\n6,1,-nan,0,0,0\n'`)
-	priorities, err := NewController("c", schemas.Access{Commands: map[string]string{"sprio": sprio}}).Priorities(t.Context())
+	priorities, err := NewController("c", site.Access{Commands: map[string]string{"sprio": sprio}}).Priorities(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []*schemas.Priority{{JobId: 5, Total: 10, Age: 1, FairShare: 2, Partition: 3, Qos: 4}}, priorities)
 }

@@ -1,6 +1,6 @@
 CREATE OR REPLACE VIEW last_scrapes AS
 SELECT cluster, toDateTime(intDiv(max(at_ms), 1000), 'UTC') AS scraped
-FROM scrapes
+FROM scrape_marks FINAL
 WHERE succeeded
 GROUP BY cluster;
 

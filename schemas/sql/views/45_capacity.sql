@@ -2,7 +2,7 @@
 CREATE OR REPLACE VIEW partial_clusters AS
 SELECT cluster FROM cluster_settings WHERE notEmpty(accounts)
 UNION DISTINCT
-SELECT CAST(cluster AS String) FROM scrapes FINAL WHERE succeeded AND notEmpty(accounts);
+SELECT CAST(cluster AS String) FROM scrape_marks FINAL WHERE succeeded AND notEmpty(accounts);
 
 {{/* The seconds that a row c with since and until has in common with a period p. */ -}}
 {{define "overlap"}}(toInt64(least(ifNull(c.until, p.until), p.until)) - toInt64(greatest(c.since, p.since))){{end -}}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // Data is a report's rows in memory.
@@ -18,18 +19,18 @@ type Data struct {
 }
 
 // Row holds cells by their column's name. A column that it lacks is NULL.
-type Row map[string]report.Cell
+type Row map[string]table.Cell
 
 // Read reads all of a table.
-func Read(table *report.Table) (Data, error) {
-	data := Data{Columns: table.Columns}
-	for cells, err := range table.Rows {
+func Read(result *table.Table) (Data, error) {
+	data := Data{Columns: result.Columns}
+	for cells, err := range result.Rows {
 		if err != nil {
 			return Data{}, err
 		}
 		row := make(Row, len(cells))
 		for i, cell := range cells {
-			row[table.Columns[i]] = cell
+			row[result.Columns[i]] = cell
 		}
 		data.Rows = append(data.Rows, row)
 	}
@@ -53,7 +54,7 @@ func (r Row) Time(column string) time.Time {
 // Filter returns the value with which a filter finds the row's value of a dimension.
 func (r Row) Filter(column string) string {
 	switch cell := r[column]; {
-	case cell.Kind == report.KindNull:
+	case cell.Kind == table.KindNull:
 		return report.FilterUnknown
 	case cell.Text == "":
 		return report.FilterNone

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/number"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // Absent stands for a value that does not exist, such as the end of a running job.
@@ -93,19 +94,19 @@ var stateTones = map[string]Tone{
 func Show(row Row, column string) Cell {
 	cell := row[column]
 	switch cell.Kind {
-	case report.KindNumber:
+	case table.KindNumber:
 		return showNumber(row, column)
-	case report.KindNull:
+	case table.KindNull:
 		figure := strings.HasSuffix(column, "_hours") || strings.HasSuffix(column, "_years") || strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
 		if figure && !slices.Contains(absent, column) && !slices.Contains(shares, column) {
 			return Cell{Text: "unknown", Tone: Warn}
 		}
 		return Cell{Text: Absent, Tone: Faint}
-	case report.KindTime:
+	case table.KindTime:
 		if t := row.Time(column); !t.IsZero() {
 			return Cell{Text: t.Format("2006-01-02 15:04"), Hint: cell.Text}
 		}
-	case report.KindJSON:
+	case table.KindJSON:
 		if list := row.List(column); list != nil {
 			return Cell{Text: strings.Join(list, ", "), Hint: strings.Join(list, ", ")}
 		}
@@ -157,7 +158,7 @@ func Tabulate(data Data, columns []string, adjust func(row Row, column string, c
 	if len(data.Rows) == 0 {
 		return nil
 	}
-	table := &Table{Rows: make([][]Cell, len(data.Rows))}
+	result := &Table{Rows: make([][]Cell, len(data.Rows))}
 	for _, column := range columns {
 		numeric := strings.HasSuffix(column, "_hours")
 		for i, row := range data.Rows {
@@ -165,14 +166,14 @@ func Tabulate(data Data, columns []string, adjust func(row Row, column string, c
 			if numeric = numeric || cell.Numeric; adjust != nil {
 				adjust(row, column, &cell)
 			}
-			table.Rows[i] = append(table.Rows[i], cell)
+			result.Rows[i] = append(result.Rows[i], cell)
 		}
-		for _, cells := range table.Rows {
+		for _, cells := range result.Rows {
 			cells[len(cells)-1].Numeric = numeric
 		}
-		table.Columns = append(table.Columns, Column{Title: Title(column), Numeric: numeric})
+		result.Columns = append(result.Columns, Column{Title: Title(column), Numeric: numeric})
 	}
-	return table
+	return result
 }
 
 // Name spells a dimension's value, as Row.Filter gives it.
@@ -187,10 +188,10 @@ func Name(dimension, value string) string {
 }
 
 // Gauge draws each row's part of a whole beside a column's figure.
-func Gauge(table *Table, data Data, columns []string, column string, whole float64) {
+func Gauge(result *Table, data Data, columns []string, column string, whole float64) {
 	for i, row := range data.Rows {
 		if part := math.Round(1000*row.Number(column)/whole) / 10; part >= 0 {
-			table.Rows[i][slices.Index(columns, column)].Bar = &part
+			result.Rows[i][slices.Index(columns, column)].Bar = &part
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
 
@@ -16,25 +16,25 @@ func TestNumbersKeepTheirMeaning(t *testing.T) {
 	}
 	assert.Equal(t, "unknown", Show(Row{}, "rgu_hours").Text)
 	assert.Equal(t, Absent, Show(Row{}, "end_time").Text)
-	assert.Equal(t, "47622739", Show(Row{"job_id": report.Count(47622739)}, "job_id").Text)
+	assert.Equal(t, "47622739", Show(Row{"job_id": table.Count(47622739)}, "job_id").Text)
 }
 
 func TestSumOfOnlyUnknownsIsUnknown(t *testing.T) {
-	assert.True(t, math.IsNaN(Data{Rows: []Row{{}, {"x": report.Number(0)}}}.Sum("x")))
-	assert.Equal(t, 2.0, Data{Rows: []Row{{}, {"x": report.Number(2)}}}.Sum("x"))
+	assert.True(t, math.IsNaN(Data{Rows: []Row{{}, {"x": table.Number(0)}}}.Sum("x")))
+	assert.Equal(t, 2.0, Data{Rows: []Row{{}, {"x": table.Number(2)}}}.Sum("x"))
 	assert.Zero(t, Data{}.Sum("x"))
 }
 
 func TestWhollyIdleGPUsCountAsMeasured(t *testing.T) {
-	usage := Data{Rows: []Row{{"wasted_rgu_hours": report.Number(8), "unmeasured_rgu_hours": report.Number(2)}}}
+	usage := Data{Rows: []Row{{"wasted_rgu_hours": table.Number(8), "unmeasured_rgu_hours": table.Number(2)}}}
 	assert.Equal(t, "100.0% of the 8 RGU-hours that were measured were wasted.", WasteSummary(usage))
 }
 
 func TestStackLosesNothing(t *testing.T) {
-	period := report.Cell{Kind: report.KindTime, Text: "2025-03-01T00:00:00Z"}
+	period := table.Cell{Kind: table.KindTime, Text: "2025-03-01T00:00:00Z"}
 	var usage Data
 	for i := range uint64(20) {
-		usage.Rows = append(usage.Rows, Row{"period": period, "cluster": report.Text(report.Count(i).Text), "hours": report.Count(i)})
+		usage.Rows = append(usage.Rows, Row{"period": period, "cluster": table.Text(table.Count(i).Text), "hours": table.Count(i)})
 	}
 	stack := TimelineOf(usage, "period", "day").Stack(usage, "cluster", "hours")
 	assert.Len(t, stack, chart.Colours+1)

@@ -1,0 +1,110 @@
+package acceptance
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
+)
+
+func TestTheBelugaJob(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	const figures = "SELECT gpus, round(rgu, 5), round(billed_gpus, 6), round(billed_rgu, 6), notes FROM jobs"
+	summary := u.Must("import", "--cluster", "beluga", fixture.Testdata(t, "sarc", "beluga-job.json"))
+	assert.Contains(t, summary, "1 run read, 0 rejected")
+	assert.Contains(t, summary, "sluice rates add")
+	assert.Equal(t, `16,35.98525,,,"[""no_rates""]"`, u.ask(figures))
+
+	add := []string{"rates", "add", "--cluster", "beluga", "--since", "2024-04-01", fixture.Testdata(t, "sarc", "beluga-partition.conf")}
+	assert.Regexp(t, `beluga,,1,23\.70\d*,23\.70\d*,0,23\.93\d*,0,0`, u.Must(append(add, "--dry-run", "-o", "csv")...))
+	assert.Equal(t, "0", u.ask("SELECT count() FROM gpu_billing"), "a dry run changes nothing")
+
+	u.Must(add...)
+	assert.Equal(t, "16,35.98525,16.161364,36.348168,[]", u.ask(figures))
+	assert.Contains(t, u.Must("rates", "list", "-o", "csv"), "beluga,2024-04-01T00:00:00Z,,gpubase_bynode_b1,,2200")
+	explanation := u.Must("explain", "--cluster", "beluga", "47622739")
+	assert.Regexp(t, `set by +cpu: 160 CPUs × 222.22`, explanation)
+	assert.Contains(t, explanation, "= 36.348168")
+
+	u.Must("apply", u.file("site.yaml", "rgu: {scale: alliance}"))
+	assert.Equal(t, "16,35.2,16.161364,35.555,[]", u.ask(figures))
+	u.Must("rates", "remove", "--cluster", "beluga", "--since", "2024-04-01")
+	assert.Equal(t, `16,35.2,,,"[""no_rates""]"`, u.ask(figures))
+}
+
+func TestEveryFormAndOrderOfTheCapturedClusterGivesOneLedger(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	var cut strings.Builder
+	for line := range strings.Lines(read(t, u.lab("final.psv"))) {
+		if fields := strings.SplitN(line, "|", 3); strings.Contains(line, "|lab|") || fields[0] == "JobID" {
+			line = fields[0] + "|" + fields[2]
+		}
+		cut.WriteString(line)
+	}
+	text, json, noRawIDs := u.lab("final.psv"), u.lab("final.json"), u.file("no-raw.psv", cut.String())
+	orders := map[string][]string{
+		"text": {text}, "json": {json}, "noraw": {noRawIDs},
+		"forward":  {u.lab("c-mid.psv"), u.lab("c-mid.json"), u.lab("c-end-with-steps.psv"), u.lab("c-array-pending.psv"), json, text, noRawIDs},
+		"backward": {noRawIDs, text, json, u.lab("c-end-with-steps.psv"), u.lab("c-mid.json"), u.lab("c-mid.psv"), json},
+	}
+	u.configureLab("", "text", "json", "backward")
+	for cluster, files := range orders {
+		for _, file := range files {
+			u.Must("import", "--cluster", cluster, file)
+		}
+	}
+	u.configureLab("", "noraw", "forward")
+
+	runs := func(cluster, columns string) string {
+		return u.ask("SELECT " + columns + " FROM jobs WHERE cluster = '" + cluster + "' ORDER BY ALL")
+	}
+	const figures = "submit_time, array_job_id, task_id, start_time, end_time, elapsed, state, gpus, gpu_model, rgu, billed_gpus, billed_rgu"
+	for cluster := range orders {
+		assert.Equal(t, "94,94,1063,2537,7199520,87,90", u.ask(`SELECT count(), count(end_time), sum(gpus * elapsed), sum(cpus * elapsed),
+			sum(billing * elapsed), countIf(billing = expected_billing), count(expected_billing) FROM jobs WHERE cluster = '`+cluster+`'`), cluster)
+		assert.Equal(t, runs("text", figures), runs(cluster, figures), cluster)
+	}
+	assert.Equal(t, runs("forward", "* EXCEPT cluster"), runs("backward", "* EXCEPT cluster"))
+	assert.Equal(t, "44,4\n45,2\n46,2", u.ask("SELECT job_id, billed_gpus FROM jobs WHERE cluster = 'text' AND job_id IN (44, 45, 46) ORDER BY 1"),
+		"a running job keeps its weights, and a pending one takes the new")
+	assert.Equal(t, "85,requeue\n88,requeue\n89,requeue", u.ask("SELECT job_id, cause FROM billing_mismatches WHERE cluster = 'json' ORDER BY 1"))
+	assert.Contains(t, u.Must("explain", "--cluster", "text", "85"), "a requeued run keeps its first run's billing")
+	assert.Contains(t, u.Must("explain", "--cluster", "noraw", "52_3"), "task 3 of array 52")
+	assert.Contains(t, u.Must("check"), "No faults.")
+}
+
+func TestCheckNamesAMissedChangeOfRates(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.configureLab("4", "lab")
+	u.Must("import", "--cluster", "lab", u.lab("final.psv"))
+	result := u.Run("check")
+	require.Equal(t, 1, result.Code)
+	assert.Regexp(t, `FAULT mismatch on lab.*\n.*partition gpu.*from 2027-01-02T12:49:52Z`, result.Stdout)
+	u.Must("check", "--skip", "mismatch")
+}
+
+func TestForgetAsksFirst(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.configureLab("", "a")
+	for _, cluster := range []string{"a", "b"} {
+		u.Must("import", "--cluster", cluster, u.lab("final.psv"))
+	}
+	assert.Equal(t, 1, u.Run("forget", "--cluster", "a").Code)
+	assert.Equal(t, "188", u.ask("SELECT count() FROM jobs"))
+
+	forget := u.Command("forget", "--cluster", "a")
+	forget.Stdin = strings.NewReader("a\n")
+	require.NoError(t, forget.Run())
+	assert.Equal(t, "b,94,0", u.ask("SELECT cluster, count(), (SELECT count() FROM gpu_billing) FROM jobs GROUP BY cluster"))
+	events := u.Must("tail", "--follow=false")
+	assert.Equal(t, 94, strings.Count(events, `{"kind":"job","cluster":"b"`))
+	assert.Equal(t, 1, strings.Count(events, `"cluster":"a"`), "only the cut-off stays")
+	assert.NotContains(t, u.Must("status", "-o", "csv"), "\na,")
+}

@@ -1,0 +1,129 @@
+package dimensions
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+type membershipRow struct {
+	Cluster     string    `json:"cluster"`
+	Login       string    `json:"login"`
+	Since       int64     `json:"since"`
+	Until       int64     `json:"until"`
+	Person      string    `json:"person"`
+	Supervisors []string  `json:"supervisors"`
+	Splits      []float64 `json:"splits"`
+	// OverriddenOn are the clusters to which a row for all clusters does not apply.
+	OverriddenOn []string `json:"overridden_on"`
+}
+
+// membershipRows gives each login a timeline without gaps or overlaps: one for
+// each cluster that its rows name, and one for all the others.
+func membershipRows(book *rates.Book) []membershipRow {
+	byLogin := map[string][]*schemas.Membership{}
+	for _, m := range book.People.GetMemberships() {
+		byLogin[m.Login] = append(byLogin[m.Login], m)
+	}
+	inDomain := map[string][]string{}
+	for _, name := range book.Clusters() {
+		if domain := book.Cluster(name).Settings.Domain; domain != "" {
+			inDomain[domain] = append(inDomain[domain], name)
+		}
+	}
+	var rows []membershipRow
+	for _, login := range slices.Sorted(maps.Keys(byLogin)) {
+		var named []string
+		for _, m := range byLogin[login] {
+			if m.Scope == "" {
+				continue
+			}
+			named = append(named, inDomain[m.Scope]...)
+			if len(inDomain[m.Scope]) == 0 || book.Cluster(m.Scope).Revision > 0 {
+				named = append(named, m.Scope)
+			}
+		}
+		slices.Sort(named)
+		named = slices.Compact(named)
+		for _, cluster := range named {
+			rows = append(rows, timeline(membershipRow{Cluster: cluster, Login: login}, byLogin[login],
+				cluster, book.Cluster(cluster).Settings.Domain, "")...)
+		}
+		rows = append(rows, timeline(membershipRow{Login: login, OverriddenOn: named}, byLogin[login], "")...)
+	}
+	return rows
+}
+
+// timeline settles a login at each instant by the first of the scopes that lists it then.
+func timeline(row membershipRow, memberships []*schemas.Membership, scopes ...string) []membershipRow {
+	var edges []int64
+	for _, m := range memberships {
+		if slices.Contains(scopes, m.Scope) {
+			edges = append(edges, schemas.LatestTime, max(m.From, 0), min(cmp.Or(m.To, schemas.LatestTime), schemas.LatestTime))
+		}
+	}
+	slices.Sort(edges)
+	edges = slices.Compact(edges)
+	var rows []membershipRow
+	for i := 1; i < len(edges); i++ {
+		row.Since, row.Until = edges[i-1], edges[i]
+		var inForce []*schemas.Membership
+		for _, scope := range scopes {
+			if len(inForce) == 0 {
+				inForce = slices.DeleteFunc(slices.Clone(memberships), func(m *schemas.Membership) bool {
+					return m.Scope != scope || m.From > row.Since || m.To != 0 && m.To <= row.Since
+				})
+			}
+		}
+		if row.Person = ""; len(inForce) > 0 {
+			row.Person = inForce[0].Person
+		}
+		row.Supervisors, row.Splits = splits(inForce)
+		if last := len(rows) - 1; last >= 0 && rows[last].Person == row.Person &&
+			slices.Equal(rows[last].Supervisors, row.Supervisors) && slices.Equal(rows[last].Splits, row.Splits) {
+			rows[last].Until = row.Until
+		} else {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// splits divides the whole among supervisors. Those with no stated part share
+// what the others leave; if there are none, the empty supervisor takes it.
+func splits(memberships []*schemas.Membership) (supervisors []string, parts []float64) {
+	stated := map[string]float64{}
+	for _, m := range memberships {
+		if m.Supervisor != "" {
+			stated[m.Supervisor] = max(stated[m.Supervisor], m.Split)
+		}
+	}
+	var total, unstated float64
+	supervisors = slices.Sorted(maps.Keys(stated))
+	for _, supervisor := range supervisors {
+		if total += stated[supervisor]; stated[supervisor] == 0 {
+			unstated++
+		}
+	}
+	// Thirds are typed as 0.33, and stand for the whole.
+	const rounding = 0.0101
+	left := max(1-total, 0)
+	if unstated == 0 {
+		if left <= rounding {
+			left = 0
+		} else {
+			supervisors, unstated = append(supervisors, ""), 1
+		}
+	}
+	for _, supervisor := range supervisors {
+		part := stated[supervisor]
+		if part == 0 {
+			part = left / unstated
+		}
+		parts = append(parts, part/(total+left))
+	}
+	return supervisors, parts
+}

@@ -1,0 +1,89 @@
+package dimensions
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+type priorityRow struct {
+	Algorithm   string  `json:"algorithm"`
+	HalfLife    int64   `json:"half_life"`
+	Dampening   float64 `json:"dampening"`
+	ResetPeriod string  `json:"reset_period"`
+}
+
+func priorityRows(epoch *rates.Epoch) []priorityRow {
+	flags := epoch.Flags.GetFlags()
+	if flags == nil {
+		return nil
+	}
+	algorithm := "fair_tree"
+	if flags.DepthOblivious {
+		algorithm = "depth_oblivious"
+	} else if flags.NoFairTree {
+		algorithm = "classic"
+	}
+	return []priorityRow{{algorithm, flags.HalfLife, cmp.Or(flags.DampeningFactor, 1), strings.ToLower(flags.UsageResetPeriod)}}
+}
+
+type qosRow struct {
+	Name        string  `json:"name"`
+	UsageFactor float64 `json:"usage_factor"`
+}
+
+func qosRows(epoch *rates.Epoch) []qosRow {
+	var rows []qosRow
+	for _, qos := range epoch.QOS.GetQos().GetQos() {
+		rows = append(rows, qosRow{qos.Name, qos.UsageFactor})
+	}
+	return rows
+}
+
+type associationRow struct {
+	Account    string `json:"account"`
+	User       string `json:"user"`
+	Partition  string `json:"partition"`
+	Shares     uint32 `json:"shares"`
+	FromParent bool   `json:"from_parent"`
+	// Path is the accounts from the top down to Account, with commas between them.
+	// It leaves out those that hand their place to their children, as the root does.
+	Path string `json:"path"`
+}
+
+func associationRows(cluster *rates.Cluster) []dated[associationRow] {
+	from := func(epoch *rates.Epoch) [2]*schemas.Snapshot { return [2]*schemas.Snapshot{epoch.Associations} }
+	return whileUnchanged(cluster, from, func(epoch *rates.Epoch) []associationRow {
+		all := epoch.Associations.GetAssociations().GetAssociations()
+		accounts := map[string]*schemas.Association{}
+		for _, a := range all {
+			if a.User == "" {
+				accounts[a.Account] = a
+			}
+		}
+		rows := make([]associationRow, len(all))
+		for i, a := range all {
+			rows[i] = associationRow{a.Account, a.User, a.Partition, a.Shares, a.SharesFromParent, pathTo(a.Account, accounts)}
+		}
+		return rows
+	})
+}
+
+func pathTo(account string, accounts map[string]*schemas.Association) string {
+	const deepest = 64 // ends a loop of parents
+	var path []string
+	for range deepest {
+		if account == "" || account == "root" {
+			break
+		}
+		if !accounts[account].GetSharesFromParent() {
+			path = append(path, account)
+		}
+		account = accounts[account].GetParent()
+	}
+	slices.Reverse(path)
+	return strings.Join(path, ",")
+}

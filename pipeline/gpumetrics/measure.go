@@ -1,0 +1,192 @@
+// Package gpumetrics follows a cluster's ended runs in the jobs stream, whether they
+// were scraped or imported, and publishes what monitoring saw of each. It reads
+// from a checkpoint of its own, so its delays and failures hold back nothing.
+package gpumetrics
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
+	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+const (
+	// checkpointName holds the last sequence that is done, then a hash of the source's identity.
+	checkpointName = "measure"
+	defaultDelay   = 2 * time.Minute
+	// maxRest is the longest pause between looks at the stream.
+	maxRest = time.Minute
+	// batchRuns is how much work a failure can undo.
+	batchRuns = 20_000
+	// clockSkew is how far a run's end may be after the arrival of its report, in seconds.
+	clockSkew = 15 * 60
+)
+
+// Source is a cluster's monitoring.
+type Source interface {
+	// Measure leaves out the runs of which it has too little.
+	Measure(ctx context.Context, runs []schemas.Holding) ([]*schemas.Measurement, error)
+	// Identity changes with any setting that may change an answer. Every run is
+	// then measured again.
+	Identity() string
+}
+
+// Measurer measures one cluster. Two of them at once do no harm.
+type Measurer struct {
+	Streams *stream.Streams
+	Rates   *settings.Follower
+	Cluster string
+	Source  Source
+	// Delay is how long after its end a run is measured; zero for two minutes.
+	Delay time.Duration
+	// Again starts from the first run, whatever has been measured.
+	Again bool
+	Log   *slog.Logger
+}
+
+// Counts are the runs that were asked about, and those that got a measurement.
+type Counts struct{ Asked, Measured int }
+
+func (m *Measurer) delay() time.Duration { return cmp.Or(m.Delay, defaultDelay) }
+
+// Run measures until the context ends. It outlasts every failure.
+func (m *Measurer) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if _, err := m.Once(ctx); err != nil && ctx.Err() == nil {
+			m.Log.Warn("measuring will be tried again", "cluster", m.Cluster, "error", err)
+		}
+		sleep(ctx, min(m.delay(), maxRest))
+	}
+}
+
+// Once measures the runs that the stream has now, waiting for those that have
+// only just ended.
+func (m *Measurer) Once(ctx context.Context) (counts Counts, err error) {
+	last, err := m.Streams.LastSequence(ctx, stream.JobsStream)
+	for done := uint64(0); err == nil && done < last; {
+		if done, err = m.step(ctx, last, &counts); errors.Is(err, stream.ErrCheckpointMoved) {
+			done, err = 0, nil
+		}
+	}
+	return counts, err
+}
+
+// step measures one batch, and returns the sequence up to which all is done.
+func (m *Measurer) step(ctx context.Context, last uint64, counts *Counts) (uint64, error) {
+	saved, revision, err := m.Streams.Checkpoint(ctx, m.Cluster, checkpointName)
+	if err != nil {
+		return 0, err
+	}
+	identity := binary.BigEndian.AppendUint64(nil, xxh3.HashString(m.Source.Identity()))
+	var done uint64
+	if sequence, same := bytes.CutSuffix(saved, identity); same && !m.Again {
+		done, _ = binary.Uvarint(sequence)
+	}
+	runs, through, err := m.collect(ctx, done, last)
+	if err != nil || through == done {
+		return last, err
+	}
+	if len(runs) > 0 {
+		measured, err := m.measure(ctx, runs)
+		if err != nil {
+			return 0, err
+		}
+		counts.Asked, counts.Measured = counts.Asked+len(runs), counts.Measured+measured
+	}
+	// The checkpoint moves only now that the stream has the measurements.
+	if _, err := m.Streams.SaveCheckpoint(ctx, m.Cluster, checkpointName, append(binary.AppendUvarint(nil, through), identity...), revision); err != nil {
+		return 0, err
+	}
+	m.Again = false
+	return through, nil
+}
+
+// collect returns a batch of the runs in (after, last], and the sequence of the
+// last message that it read.
+func (m *Measurer) collect(ctx context.Context, after, last uint64) (runs []schemas.Holding, through uint64, err error) {
+	book, err := m.Rates.Current(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	converter := convert.New(book)
+	byKey := map[schemas.RunKey]schemas.Holding{}
+	through = after
+	for message, err := range m.Streams.Scan(ctx, stream.Range{Stream: stream.JobsStream, Cluster: m.Cluster, After: after, Through: last}) {
+		if err != nil {
+			return nil, 0, err
+		}
+		_, err = message.ReadBatch(func(job *schemas.Job, hash uint64) {
+			if job.End == 0 || job.End > message.Received+clockSkew || job.Validate() != nil {
+				return
+			}
+			if holding, ok := holdingOf(converter.Convert(m.Cluster, job, hash)); ok {
+				byKey[holding.Key] = holding
+			}
+		})
+		if errors.Is(err, schemas.ErrIncompatible) { // the worker reports other faults, in rejects
+			return nil, 0, err
+		}
+		if through = message.Sequence; len(byKey) >= batchRuns {
+			break
+		}
+	}
+	return slices.Collect(maps.Values(byKey)), through, nil
+}
+
+// holdingOf is false for a run whose samples could not be told from others'.
+func holdingOf(run schemas.Run) (schemas.Holding, bool) {
+	count := func(n *uint32) int {
+		if n == nil {
+			return 0
+		}
+		return int(*n)
+	}
+	job := run.Job
+	holding := schemas.Holding{
+		Key: run.Key, JobID: run.Key.ID, Start: run.Start, End: run.Until,
+		GPUs: count(run.GPUs), CPUs: count(run.CPUs), Nodes: count(run.NodeCount),
+	}
+	if run.Key.Task != schemas.NoTask {
+		// Some of Slurm's dumps lack a task's own id, and Grid Engine's tasks have none.
+		if holding.JobID = job.JobId; job.JobId == 0 || job.Format == schemas.Format_FORMAT_GRIDENGINE {
+			return holding, false
+		}
+	}
+	// No record says when a run was suspended, and samples of that time would look like waste.
+	return holding, run.Start != 0 && run.Elapsed() > 20*job.Suspended
+}
+
+func (m *Measurer) measure(ctx context.Context, runs []schemas.Holding) (int, error) {
+	latest := slices.MaxFunc(runs, func(a, b schemas.Holding) int { return cmp.Compare(a.End, b.End) })
+	sleep(ctx, time.Until(time.Unix(latest.End, 0).Add(m.delay())))
+	measurements, err := m.Source.Measure(ctx, runs)
+	if err != nil {
+		return 0, err
+	}
+	publisher := m.Streams.Publisher(ctx, m.Cluster)
+	for _, measurement := range measurements {
+		if err := publisher.Measurement(measurement); err != nil {
+			return 0, err
+		}
+	}
+	return len(measurements), publisher.Flush()
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

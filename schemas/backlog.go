@@ -1,0 +1,17 @@
+package schemas
+
+// Backlog is what a database has yet to take from the streams.
+type Backlog struct {
+	// Jobs and Rates count messages.
+	Jobs, Rates QueueBacklog
+	// JobsByCluster counts the messages past the last that is known to be stored.
+	JobsByCluster map[string]uint64
+	Repricing     Repricing
+}
+
+// QueueBacklog is what a queue has yet to get through.
+type QueueBacklog struct {
+	Messages uint64
+	// Done is the sequence up to which every message is acknowledged.
+	Done uint64
+}

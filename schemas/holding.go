@@ -1,0 +1,12 @@
+package schemas
+
+// Holding is the time and the resources of an ended run, as monitoring knows it.
+type Holding struct {
+	Key RunKey
+	// JobID is the scheduler's own id, which other runs may have at other times.
+	JobID uint64
+	// The run lasted for [Start, End), in Unix seconds.
+	Start, End int64
+	// Each count is 0 if it is unknown.
+	GPUs, CPUs, Nodes int
+}

@@ -1,0 +1,124 @@
+// Package audit tells of the ledger whether it is current and sound, why a figure
+// is what it is, and what a change of rates would restate.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+// Audit is one look at the ledger.
+type Audit struct {
+	Reader *report.Reader
+	Book   *rates.Book
+	Extent Extent
+	Now    time.Time
+	// Durability gives the reasons why the streams may lose acknowledged data.
+	Durability func(context.Context) ([]string, error)
+
+	// Several checks read these, and each is a pass over the ledger.
+	tallies func() ([]Tally, error)
+	days    func() ([]Day, error)
+}
+
+type check struct {
+	name string
+	run  func(*Audit, context.Context) ([]Finding, error)
+}
+
+// all is in the order of the data's path.
+var all = []check{
+	{"scrape", (*Audit).checkScrapes},
+	{"durability", (*Audit).checkDurability},
+	{"rejects", (*Audit).checkRejects},
+	{"gap", (*Audit).checkGaps},
+	{"open_runs", (*Audit).checkOpenRuns},
+	{"unknown_gpus", (*Audit).checkGPUs},
+	{"no_rates", (*Audit).checkRates},
+	{"mismatch", (*Audit).checkMismatches},
+	{"capacity", (*Audit).checkCapacity},
+	{"stale_rates", (*Audit).checkStaleRates},
+}
+
+// Names lists the checks.
+var Names = func() (names []string) {
+	for _, c := range all {
+		names = append(names, c.name)
+	}
+	return names
+}()
+
+// Run runs every check but those to skip.
+func (a *Audit) Run(ctx context.Context, skip ...string) ([]Finding, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	a.tallies = sync.OnceValues(func() ([]Tally, error) { return ReadTallies(ctx, a.Reader, a.Extent) })
+	a.days = sync.OnceValues(func() ([]Day, error) { return ReadDays(ctx, a.Reader, a.Extent) })
+	found := make([][]Finding, len(all))
+	for i, c := range all {
+		if slices.Contains(skip, c.name) {
+			continue
+		}
+		group.Go(func() (err error) {
+			if found[i], err = c.run(a, ctx); err != nil {
+				return fmt.Errorf("check %s: %w", c.name, err)
+			}
+			for j := range found[i] {
+				found[i][j].Check = c.name
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Concat(found...), func(f Finding) bool {
+		return f.Cluster != "" && f.Cluster != cmp.Or(a.Extent.Cluster, f.Cluster)
+	}), nil
+}
+
+// prose prints numbers with thousands separators.
+var prose = message.NewPrinter(language.English)
+
+// Count spells a number of things, such as "1 run" or "1,200 runs".
+func Count[N int | uint64](n N, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return prose.Sprintf("%d %s", n, thing)
+}
+
+// Days spells the days of UTC from one Unix time to another.
+func Days(first, last int64) string {
+	if date(first) == date(last) {
+		return "on " + date(first)
+	}
+	return "from " + date(first) + " to " + date(last)
+}
+
+func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func date(unix int64) string { return time.Unix(unix, 0).UTC().Format(time.DateOnly) }
+
+const daySeconds = 24 * 3600
+
+// stretches splits a list wherever two neighbours do not belong together.
+func stretches[T any](list []T, together func(a, b T) bool) [][]T {
+	var parts [][]T
+	for start, i := 0, 1; i <= len(list); i++ {
+		if i == len(list) || !together(list[i-1], list[i]) {
+			parts, start = append(parts, list[start:i]), i
+		}
+	}
+	return parts
+}

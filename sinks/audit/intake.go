@@ -1,0 +1,76 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Rejects are a fault for this long. A mended file does not remove them.
+const rejectsMatterFor = 7 * 24 * time.Hour
+
+func (a *Audit) checkScrapes(ctx context.Context) ([]Finding, error) {
+	scrapes, err := a.Reader.Scrapes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var findings []Finding
+	for _, s := range scrapes {
+		last := s.Succeeded()
+		if !s.Overdue(a.Now) {
+			continue
+		}
+		finding := Finding{
+			Cluster: s.Cluster, Fault: true, Cause: "no scrape has succeeded yet",
+			Remedy: "start `sluice scrape` and `sluice work`, or read their logs; the missing jobs are then fetched",
+		}
+		if s.SucceededMs > 0 {
+			finding.Cause = "the last scrape that succeeded was at " + instant(last)
+			if finding.GPUHours, err = a.usualGPUHours(s.Cluster, a.Now.Sub(last)); err != nil {
+				return nil, err
+			}
+		}
+		if s.Failing() {
+			finding.Cause += "; the last attempt failed: " + s.Error
+		}
+		findings = append(findings, finding)
+	}
+	return findings, nil
+}
+
+// usualGPUHours estimates a cluster's usage in some time from its latest days.
+func (a *Audit) usualGPUHours(cluster string, over time.Duration) (float64, error) {
+	days, err := a.days()
+	for _, series := range byCluster(days) {
+		if series[0].Cluster == cluster {
+			_, hours := typical(series[max(len(series)-baselineDays, 0):])
+			return hours * over.Hours() / 24, nil
+		}
+	}
+	return 0, err
+}
+
+func (a *Audit) checkDurability(ctx context.Context) ([]Finding, error) {
+	reasons, err := a.Durability(ctx)
+	var findings []Finding
+	for _, reason := range reasons {
+		findings = append(findings, Finding{
+			Fault: !strings.HasPrefix(reason, "cannot tell"), Cause: reason, Remedy: "configure NATS as ops/deploy does",
+		})
+	}
+	return findings, err
+}
+
+func (a *Audit) checkRejects(ctx context.Context) ([]Finding, error) {
+	counts, err := ReadRejectCounts(ctx, a.Reader)
+	var findings []Finding
+	for _, c := range counts {
+		findings = append(findings, Finding{
+			Cluster: c.Cluster, Fault: a.Now.Sub(c.Last) < rejectsMatterFor,
+			Cause:  fmt.Sprintf("%s rejected, the last on %s: %s", Count(c.Records, "record"), date(c.Last.Unix()), c.Example),
+			Remedy: fmt.Sprintf("see them with `sluice sql \"SELECT * FROM rejects WHERE cluster = '%s'\"`, mend them and import them again", c.Cluster),
+		})
+	}
+	return findings, err
+}

@@ -1,0 +1,74 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// NotedRuns is the runs of a cluster that carry one reason code.
+type NotedRuns struct {
+	Cluster               string
+	Note                  schemas.Notes
+	Runs                  uint64
+	FirstStart, LastStart int64
+	GPUHours              float64
+	// Remedy may have several lines.
+	Remedy string
+}
+
+// Code returns the reason as users see it.
+func (n NotedRuns) Code() schemas.NoteCode { return n.Note.Codes()[0] }
+
+// Unknown are the notes that leave a figure unknown.
+const Unknown = ^(schemas.NoteBillingMismatch | schemas.NoteInferredRates | schemas.NoteTextAmbiguous | schemas.NoteOpenPastLimit)
+
+// Noted sums tallies, which are in order of cluster, for each of some notes.
+func Noted(book *rates.Book, tallies []Tally, notes schemas.Notes) []NotedRuns {
+	var all []NotedRuns
+	for _, tallies := range stretches(tallies, func(a, b Tally) bool { return a.Cluster == b.Cluster }) {
+		for bit, code := range schemas.NoteCodes {
+			n := NotedRuns{Cluster: tallies[0].Cluster, Note: 1 << bit & notes, FirstStart: schemas.LatestTime, Remedy: code.Remedy}
+			var labels []string
+			for _, tally := range tallies {
+				if tally.Notes()&n.Note != 0 {
+					n.Runs, n.GPUHours = n.Runs+tally.Runs, n.GPUHours+tally.GPUHours
+					n.FirstStart, n.LastStart = min(n.FirstStart, int64(tally.FirstStart)), max(n.LastStart, int64(tally.LastStart))
+					labels = append(labels, strings.Split(tally.GPUType, " + ")...)
+				}
+			}
+			if n.Note == schemas.NoteGPUModelUnknown {
+				n.Remedy += ":\n" + MappingLines(book, n.Cluster, labels)
+			}
+			if n.Runs > 0 {
+				all = append(all, n)
+			}
+		}
+	}
+	return all
+}
+
+// MappingLines returns the site-file lines that would settle some labels. Where
+// there is a choice, the model is left for a person to fill in.
+func MappingLines(book *rates.Book, cluster string, labels []string) string {
+	slices.Sort(labels)
+	labels = slices.Compact(labels)
+	now := book.Cluster(cluster).At(schemas.LatestTime - 1)
+	resolved := func(label string) bool { return convert.Name(now, rates.Hosts{}, label).Model != "" }
+	if open := slices.DeleteFunc(slices.Clone(labels), resolved); len(open) > 0 {
+		labels = open // the others only share runs with these
+	}
+	lines := fmt.Sprintf("clusters:\n  %s:\n    gpus:", cluster)
+	for _, label := range labels {
+		choices := "see `sluice rgus`, or add the model under rgu.models"
+		if models := book.RGU.Suggest(label); len(models) > 0 {
+			choices = "one of " + strings.Join(models, ", ")
+		}
+		lines += fmt.Sprintf("\n      - {type: %q, model: MODEL}  # %s", label, choices)
+	}
+	return lines
+}

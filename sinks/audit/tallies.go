@@ -1,0 +1,60 @@
+package audit
+
+import (
+	"context"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+// Extent is the runs that were submitted in [From, To), in Unix seconds.
+type Extent struct {
+	// Cluster is empty for all.
+	Cluster  string
+	From, To int64
+}
+
+// AllRuns is the extent of the whole ledger.
+var AllRuns = Extent{To: schemas.LatestTime}
+
+// within is the condition that Extent.query gives values to.
+const within = `({cluster:String} = '' OR cluster = {cluster:String})
+	AND submit_time >= toDateTime({from:UInt32}) AND submit_time < toDateTime({to:UInt32})`
+
+func (e Extent) query(sql string, more ...driver.NamedValue) query.Query {
+	return query.Query{SQL: sql, Args: append(more,
+		clickhouse.Named("cluster", e.Cluster), clickhouse.Named("from", e.From), clickhouse.Named("to", e.To))}
+}
+
+// Tally sums the runs of one cluster that share their notes and GPU labels.
+type Tally struct {
+	Cluster  string `ch:"cluster"`
+	NoteBits uint32 `ch:"current_notes"`
+	GPUType  string `ch:"gpu_type"`
+	Runs     uint64 `ch:"runs"`
+	// FirstStart and LastStart are in Unix seconds.
+	FirstStart uint32 `ch:"first_start"`
+	LastStart  uint32 `ch:"last_start"`
+	// These leave out what is unknown.
+	GPUHours float64 `ch:"gpu_hours"`
+	RGUHours float64 `ch:"rgu_hours"`
+}
+
+// Notes returns the runs' reason codes.
+func (t Tally) Notes() schemas.Notes { return schemas.Notes(t.NoteBits) }
+
+const gpuHours = "ifNull(sum(toUInt64(gpus) * elapsed), 0) / 3600"
+
+// ReadTallies sums the runs, in order of cluster.
+func ReadTallies(ctx context.Context, r *report.Reader, e Extent) ([]Tally, error) {
+	return query.Select[Tally](ctx, r.Conn(), e.query(`
+		SELECT cluster, current_notes, gpu_type, count() AS runs,
+			toUInt32(min(start_time)) AS first_start, toUInt32(max(start_time)) AS last_start,
+			`+gpuHours+` AS gpu_hours, ifNull(sum(rgu * elapsed), 0) / 3600 AS rgu_hours
+		FROM ledger WHERE `+within+`
+		GROUP BY ALL ORDER BY cluster, current_notes, gpu_type`))
+}

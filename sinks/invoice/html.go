@@ -1,0 +1,157 @@
+package invoice
+
+import (
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+//go:embed statement.html
+var markup string
+
+var layout = view.Template(markup)
+
+func (s *Statement) writeHTML(w io.Writer) error {
+	run := s.run
+	chart, err := s.chart()
+	if err != nil {
+		return err
+	}
+	sheet := view.Sheet{
+		Kind: "Statement for " + run.Month.Format("January 2006"), Title: s.Name,
+		Lead:    fmt.Sprintf("Usage by this %s, %s to %s, %s", run.By, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
+		Figures: s.figures(),
+		Panels:  []view.Panel{chart, s.awardPanel(), s.usagePanel("By person", s.persons, "person")},
+	}
+	if run.By == "supervisor" {
+		sheet.Lead = strings.Replace(sheet.Lead, "this supervisor", "this supervisor's people", 1)
+		sheet.Panels[2].Note = "Where a person has several supervisors, hours are this supervisor's part, and jobs count in full."
+		sheet.Panels = append(sheet.Panels, s.usagePanel("By account", s.accounts, "account", "cluster"))
+	}
+	sheet.Panels = append(sheet.Panels, s.usagePanel("By person and cluster", s.logins, "person", "user", "cluster"),
+		view.Panel{Title: "What these figures rest on", Wide: true, Facts: s.basis()})
+	return layout.Execute(w, struct {
+		view.Sheet
+		Notices []string
+		Policy  string
+		Style   template.CSS
+	}{sheet, run.caveats, view.Policy(view.CSS), template.CSS(view.CSS)})
+}
+
+func (s *Statement) figures() []view.Figure {
+	figure := func(column, note string) view.Figure {
+		return view.Figure{Label: view.Title(column), Value: view.Number(s.Total.Number(column)), Note: note}
+	}
+	figures := []view.Figure{
+		figure("rgu_hours", "held"), figure("billed_rgu_hours", "charged"), figure("gpu_hours", "held"), figure("cpu_hours", "held"), figure("jobs", "ran in the month"),
+	}
+	if s.measured() {
+		figures = append(figures, figure("wasted_rgu_hours", "of those measured"))
+	}
+	for _, gap := range view.Gaps {
+		if size := s.Total.Number(gap.Column); size > 0 {
+			figures = append(figures, view.Figure{Label: "Left out", Value: view.Number(size), Note: gap.Words, Tone: view.Warn})
+		}
+	}
+	return figures
+}
+
+func (s *Statement) measured() bool {
+	_, measured := view.Measured(view.Data{Rows: []view.Row{s.Total}})
+	return measured > 0
+}
+
+// chart falls back on CPU-hours for those who held no known RGU.
+func (s *Statement) chart() (panel view.Panel, err error) {
+	column := "cpu_hours"
+	if s.Total.Number("rgu_hours") > 0 {
+		column = "rgu_hours"
+	}
+	c := s.run.timeline.Chart(view.Title(column) + " each day")
+	c.Bars = s.run.timeline.Stack(s.days, "cluster", column)
+	s.run.timeline.NoteGaps(c, s.days)
+	panel = view.Panel{Title: view.Title(column) + " by cluster", Wide: true}
+	panel.Chart, err = c.HTML()
+	return panel, err
+}
+
+func (s *Statement) awardPanel() view.Panel {
+	panel := view.Panel{Title: "Against the award", Wide: true, Empty: "No award covers this usage."}
+	if panel.Table, _ = view.Awards(s.awards, nil); panel.Table != nil {
+		panel.Note = "From each award's start to " + view.Instant(s.run.asOf()) + ", for all who used it. A pace of 100% spends it exactly by its end."
+	}
+	return panel
+}
+
+func (s *Statement) usagePanel(title string, usage view.Data, dimensions ...string) view.Panel {
+	figures := []string{"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours"}
+	if s.measured() {
+		figures = append(figures, "used_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours")
+	}
+	for _, gap := range view.Gaps {
+		figures = append(figures, gap.Column)
+	}
+	if usage.Rows = slices.Clone(usage.Rows); len(dimensions) == 1 { // else a name's rows stay together
+		usage.LargestFirst("rgu_hours")
+	}
+	columns := usage.Shown(slices.Concat(dimensions, figures)...)
+	table := view.Tabulate(usage, columns, func(row view.Row, column string, cell *view.Cell) {
+		if slices.Contains(dimensions, column) {
+			cell.Text = view.Name(column, row.Filter(column))
+		}
+	})
+	view.Gauge(table, usage, columns, "rgu_hours", usage.Largest("rgu_hours"))
+	if table != nil {
+		table.Total = make([]view.Cell, len(columns))
+		for i := len(dimensions); i < len(columns); i++ {
+			table.Total[i] = view.Show(s.Total, columns[i])
+			table.Total[i].Numeric = true
+		}
+		table.Total[0].Text = "Total"
+	}
+	return view.Panel{Title: title, Wide: true, Table: table}
+}
+
+func (s *Statement) basis() []view.Fact {
+	run := s.run
+	position := func(p Position) string {
+		return fmt.Sprintf("message %d of the jobs stream and message %d of the rates stream", p.Jobs, p.Rates)
+	}
+	computed := "At " + position(run.Stored) + "."
+	if run.Published != run.Stored {
+		computed += " Later events, up to " + position(run.Published) + ", arrived meanwhile and may count too."
+	}
+	var gaps []string
+	for _, gap := range view.Gaps {
+		if size := s.Total.Number(gap.Column); size > 0 {
+			gaps = append(gaps, view.Number(size)+" "+gap.Words)
+		}
+	}
+	unknown := "Nothing is left out."
+	if gaps != nil {
+		unknown = "The totals leave out " + strings.Join(gaps, ", and ") + "."
+	}
+	facts := [][2]string{
+		{"Units", "An RGU (Reference GPU Unit) makes GPU models comparable. Billed RGUs are what the scheduler charged, which CPUs or memory can raise."},
+		{"Waste", view.WasteSummary(view.Data{Rows: []view.Row{s.Total}})},
+		{"Unknowns", unknown},
+		{"Stream position", computed},
+		{"Computed", view.Instant(run.At)},
+	}
+	for _, name := range slices.Sorted(maps.Keys(run.Filters)) {
+		if name != run.By {
+			facts = append(facts, [2]string{"Only " + name, strings.Join(run.Filters[name], ", ")})
+		}
+	}
+	var shown []view.Fact
+	for _, fact := range facts {
+		shown = append(shown, view.Fact{Label: fact[0], Cell: view.Cell{Text: fact[1]}})
+	}
+	return shown
+}

@@ -1,0 +1,207 @@
+// Package invoice gives each supervisor or account a month's usage, as a page
+// that stands alone and as a CSV file.
+package invoice
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// Position is a place in the two streams: the sequence of a message in each.
+type Position struct{ Jobs, Rates uint64 }
+
+// Ledger is what statements are computed from.
+type Ledger struct {
+	Reader *report.Reader
+	// Stored waits until the database is current, and returns how far it is.
+	Stored func(context.Context) (Position, error)
+	// Published returns the end of the streams.
+	Published func(context.Context) (Position, error)
+}
+
+// Request says which statements to compute.
+type Request struct {
+	// Month is its first instant, in the statements' zone.
+	Month time.Time
+	// By is "supervisor" or "account".
+	By string
+	// Filters are those of the usage report.
+	Filters url.Values
+}
+
+// end is the next month's first instant, which is not midnight where the clocks skip that.
+func (r Request) end() time.Time {
+	next := time.Date(r.Month.Year(), r.Month.Month()+1, 1, 0, 0, 0, 0, time.UTC)
+	end, _ := report.ParseTime(next.Format(time.DateOnly), r.Month.Location(), next) // a date always parses
+	return end
+}
+
+// Run is the statements of one request, and what they share.
+type Run struct {
+	Request
+	Statements []*Statement
+	// Every event up to Stored counts, and none after Published. They are the same
+	// unless events kept arriving.
+	Stored, Published Position
+	At                time.Time
+
+	timeline view.Timeline
+	// caveats say why the month may be incomplete.
+	caveats []string
+}
+
+// Statement is one supervisor's or account's.
+type Statement struct {
+	Name string
+	// File is safe as a file name, lacks an extension, and is this statement's alone.
+	File string
+	// Total is its row of the usage report.
+	Total view.Row
+
+	run                                     *Run
+	persons, logins, accounts, days, awards view.Data
+}
+
+// Compute works out every statement from a few queries. If the streams move
+// meanwhile it starts over, so that all figures are of one position.
+func Compute(ctx context.Context, ledger Ledger, request Request) (run *Run, err error) {
+	const attempts = 3
+	for range attempts {
+		run = &Run{Request: request, At: time.Now().In(request.Month.Location())}
+		if run.Stored, err = ledger.Stored(ctx); err != nil {
+			return nil, err
+		}
+		if err = run.compute(ctx, ledger.Reader); err != nil {
+			return nil, err
+		}
+		if run.Published, err = ledger.Published(ctx); err != nil || run.Published == run.Stored {
+			break
+		}
+	}
+	return run, err
+}
+
+// measures are the columns of a statement. Usage adds those that say what they leave out.
+const measures = "jobs,cpu_hours,gpu_hours,rgu_hours,billed_rgu_hours,waste"
+
+func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2)
+	ask := func(r *report.Report, asked url.Values) *view.Data {
+		values := url.Values{
+			"from": {run.Month.Format(time.RFC3339)}, "to": {run.end().Format(time.RFC3339)}, "at": {run.asOf().Format(time.RFC3339)},
+			"timezone": {run.Month.Location().String()},
+		}
+		maps.DeleteFunc(values, func(name string, _ []string) bool { _, taken := r.Parameter(name); return !taken })
+		maps.Copy(values, asked)
+		data := new(view.Data)
+		group.Go(func() error {
+			question, err := reader.Prepare(ctx, r, values, report.Viewer{Everything: true})
+			if err != nil {
+				return err
+			}
+			result, err := reader.Table(ctx, question.Query)
+			if err == nil {
+				*data, err = view.Read(result)
+			}
+			return err
+		})
+		return data
+	}
+	usage := func(fields, every string, by ...string) *view.Data {
+		values := url.Values{"by": append([]string{run.By}, by...), "fields": {fields}, "every": {every}}
+		maps.Copy(values, run.Filters)
+		return ask(report.Usage, values)
+	}
+	totals, logins := usage(measures, ""), usage(measures, "", "person", "user", "cluster")
+	persons := usage(measures, "", "person")
+	accounts, days := usage(measures, "", "account", "cluster"), usage("rgu_hours,cpu_hours", "day", "cluster")
+	periods, allocations, awards := ask(report.Periods, url.Values{"every": {"day"}}), ask(report.Allocations, nil), ask(report.Awards, nil)
+	var freshness []report.Freshness
+	group.Go(func() (err error) { freshness, err = reader.Freshness(ctx); return err })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	view.AddAccounts(*allocations, *awards)
+	run.timeline, run.caveats = view.Timeline{Periods: *periods, Every: "day"}, run.findCaveats(freshness)
+	personsOf, loginsOf, accountsOf, daysOf := run.deal(*persons), run.deal(*logins), run.deal(*accounts), run.deal(*days)
+	awardsOf := run.covering(*allocations)
+	for _, total := range totals.Rows {
+		key := total[run.By]
+		run.Statements = append(run.Statements, &Statement{
+			Name: view.Name(run.By, total.Filter(run.By)), Total: total, run: run,
+			persons: personsOf[key], logins: loginsOf[key], accounts: accountsOf[key], days: daysOf[key], awards: awardsOf(accountsOf[key]),
+		})
+	}
+	run.nameFiles()
+	return nil
+}
+
+// asOf is when awards are counted up to.
+func (run *Run) asOf() time.Time {
+	if run.At.Before(run.end()) {
+		return run.At
+	}
+	return run.end()
+}
+
+// deal sorts rows out by whose statement they belong to.
+func (run *Run) deal(data view.Data) map[table.Cell]view.Data {
+	dealt := map[table.Cell]view.Data{}
+	for _, part := range data.Split(run.By) {
+		dealt[part.Rows[0][run.By]] = part
+	}
+	return dealt
+}
+
+// covering returns a function that finds the month's awards that cover some usage.
+func (run *Run) covering(allocations view.Data) func(usage view.Data) view.Data {
+	byAccount := map[string][]int{}
+	for i, award := range allocations.Rows {
+		if award.Time("start").Before(run.end()) && award.Time("end").After(run.Month) {
+			for _, account := range award.List("accounts") {
+				byAccount[account] = append(byAccount[account], i)
+			}
+		}
+	}
+	return func(usage view.Data) view.Data {
+		covers := map[int]bool{}
+		for _, row := range usage.Rows {
+			for _, i := range byAccount[row["account"].Text] {
+				if cluster := allocations.Rows[i]["cluster"].Text; cluster == "" || cluster == row["cluster"].Text {
+					covers[i] = true
+				}
+			}
+		}
+		found := view.Data{Columns: allocations.Columns}
+		for _, i := range slices.Sorted(maps.Keys(covers)) {
+			found.Rows = append(found.Rows, allocations.Rows[i])
+		}
+		return found
+	}
+}
+
+func (run *Run) findCaveats(clusters []report.Freshness) (caveats []string) {
+	if run.At.Before(run.end()) {
+		caveats = append(caveats, "The month was not over when this statement was computed.")
+	}
+	for _, c := range clusters {
+		switch {
+		case c.SucceededMs == 0:
+		case c.Succeeded().Before(run.end()) && c.Overdue(run.At):
+			caveats = append(caveats, c.Cluster+" was last scraped on "+view.Instant(c.Succeeded().In(run.At.Location()))+", so later jobs there are missing.")
+		case c.BackfillLeft > 0:
+			caveats = append(caveats, "The history of "+c.Cluster+" was still being fetched, so some jobs there may be missing.")
+		}
+	}
+	return caveats
+}
