@@ -53,7 +53,8 @@ type Queue struct {
 // Queue opens the named database's queue on a stream.
 func (s *Streams) Queue(ctx context.Context, stream, databaseID string) (*Queue, error) {
 	config := jetstream.ConsumerConfig{
-		Durable: "db-" + databaseID, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
+		Durable:   consumerPrefix + databaseID + consumerSuffix,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
 		MaxDeliver: -1, MaxAckPending: -1, InactiveThreshold: abandonedAfter,
 	}
 	exclusive := stream == RatesStream

@@ -120,8 +120,8 @@ func (s *Streams) Close() { s.conn.Close() }
 // Connected reports whether the server is within reach.
 func (s *Streams) Connected() bool { return s.conn.IsConnected() }
 
-// Ensure creates the streams that are missing and returns their identity. It
-// leaves existing ones as their operator tuned them.
+// Ensure creates the streams that are missing, upgrades those of an earlier
+// format, and returns their identity. It keeps what their operator has tuned.
 func (s *Streams) Ensure(ctx context.Context) (string, error) {
 	jobs, err := s.ensureStream(ctx, JobsStream, jobsPrefix+"*")
 	if err != nil {
@@ -163,7 +163,16 @@ func (s *Streams) ensureStream(ctx context.Context, name string, subjects ...str
 	if metadata[idKey] == "" {
 		return "", fmt.Errorf("%w: stream %s was not created by sluice", schemas.ErrIncompatible, name)
 	}
-	return metadata[idKey], checkFormat("stream "+name, metadata[formatKey])
+	if err := checkFormat("stream "+name, metadata[formatKey]); err != nil {
+		return "", err
+	}
+	if metadata[formatKey] != strconv.Itoa(schemas.FormatVersion) {
+		if err := s.upgrade(ctx, stream); err != nil {
+			return "", fmt.Errorf("stream %s is of an earlier format, and this login could not upgrade it; "+
+				"upgrade `sluice work` first: %w", name, err)
+		}
+	}
+	return metadata[idKey], nil
 }
 
 func checkFormat(what, version string) error {

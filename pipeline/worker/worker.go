@@ -20,6 +20,7 @@ import (
 // Sink is the database. Every write is on disk when it returns, and may be repeated.
 type Sink interface {
 	Bind(ctx context.Context, streams string, revision uint64) (schemas.Identity, error)
+	Identity(ctx context.Context) (schemas.Identity, error)
 	Write(ctx context.Context, restates bool, fill func(schemas.RowWriter) error) error
 	Forget(ctx context.Context, cluster string, before uint64) error
 	Progress(ctx context.Context) (schemas.Repricing, error)
@@ -186,12 +187,16 @@ func (s *session) watchIdentity(ctx context.Context) error {
 			return nil
 		case <-time.After(identityCheckEvery):
 		}
-		identity, err := s.bind(ctx)
-		if err == nil && identity != s.identity {
-			err = errors.New("the database is new, and will be filled from the start")
-		}
+		streams, err := s.Streams.Ensure(ctx)
 		if err != nil {
 			return err
+		}
+		identity, err := s.Sink.Identity(ctx)
+		if err != nil {
+			return err
+		}
+		if identity != s.identity || streams != identity.Streams {
+			return errors.New("the database or the streams were replaced")
 		}
 	}
 }

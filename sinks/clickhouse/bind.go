@@ -31,6 +31,23 @@ func (l *Ledger) Bind(ctx context.Context, streams string, revision uint64) (sch
 	return id, l.checkShards(ctx)
 }
 
+// Identity returns the identity that Bind gave the database, or the zero value if
+// the database is gone. It writes nothing, and fails with schemas.ErrIncompatible
+// once a newer build has migrated the database.
+func (l *Ledger) Identity(ctx context.Context) (schemas.Identity, error) {
+	if _, err := l.readVersion(ctx); err != nil {
+		return schemas.Identity{}, err
+	}
+	id, err := readIdentity(ctx, l.conn)
+	if isMissing(err) {
+		return schemas.Identity{}, nil
+	}
+	if err != nil {
+		return id, fmt.Errorf("reading the database's identity: %w", err)
+	}
+	return id, l.checkShards(ctx)
+}
+
 // adopt gives every server one identity. Of two processes that propose one at
 // once, the first server takes exactly one, and the others follow it.
 func (l *Ledger) adopt(ctx context.Context, id schemas.Identity) (schemas.Identity, error) {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -39,6 +40,8 @@ type Ledger struct {
 	conn     driver.Conn
 	options  clickhouse.Options
 	topology sql.Topology
+	// wantedVersion is buildVersion, which expands every view, computed once.
+	wantedVersion func() (schemaVersion, error)
 }
 
 // These names go into statements as they are.
@@ -73,8 +76,12 @@ func Open(config Config) (*Ledger, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening ClickHouse: %w", err)
 	}
-	return &Ledger{conn: conn, options: *options, topology: config.Topology}, nil
+	ledger := &Ledger{conn: conn, options: *options, topology: config.Topology}
+	ledger.wantedVersion = sync.OnceValues(ledger.buildVersion)
+	return ledger, nil
 }
+
+func (l *Ledger) database() string { return l.options.Auth.Database }
 
 // withSecure adds what the driver demands of an https URL.
 func withSecure(address string) string {

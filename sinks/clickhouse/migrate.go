@@ -10,41 +10,78 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
+// schemaVersion is the row of the schema_version view. It is zero for a database
+// that does not exist yet.
+type schemaVersion struct {
+	format, edition uint32
+	// views is a hash of the statements that made the views.
+	views uint64
+}
+
 // Migrate creates the database, or brings it up to this build's tables and
 // views. When all is current it costs one query and needs no right to write.
+// It refuses, and leaves alone, a database that a newer build has migrated.
 func (l *Ledger) Migrate(ctx context.Context) error {
+	stored, err := l.readVersion(ctx)
+	if err != nil {
+		return err
+	}
+	wanted, err := l.wantedVersion()
+	if err != nil || stored == wanted {
+		return err
+	}
+	if err := l.migrate(ctx, stored, wanted); err != nil {
+		return fmt.Errorf("migrating database %s: %w", l.database(), err)
+	}
+	return nil
+}
+
+func (l *Ledger) migrate(ctx context.Context, from, to schemaVersion) error {
+	if from.format == 0 {
+		if err := l.onEachServer(ctx, "", "CREATE DATABASE IF NOT EXISTS `"+l.database()+"`"); err != nil {
+			return err
+		}
+	}
+	migrations, err := l.topology.Migrations(int(from.format))
+	if err != nil {
+		return err
+	}
 	views, err := l.topology.Views()
 	if err != nil {
 		return err
 	}
-	viewsHash := xxh3.HashString(strings.Join(views, ";"))
-	var format uint32
-	var storedHash uint64
-	err = l.conn.QueryRow(ctx, "SELECT format, views FROM schema_version").Scan(&format, &storedHash)
-	database := l.options.Auth.Database
-	if isMissing(err) {
-		err = l.onEachServer(ctx, "", "CREATE DATABASE IF NOT EXISTS `"+database+"`")
-	}
-	if err != nil {
-		return fmt.Errorf("opening ClickHouse database %s: %w", database, err)
-	}
-	if err := schemas.CheckFormat("database "+database, int(format)); err != nil {
-		return err
-	}
-	if format == schemas.FormatVersion && storedHash == viewsHash {
-		return nil
-	}
-	migrations, err := l.topology.Migrations(int(format))
-	if err != nil {
-		return err
-	}
-	// The version goes last, on every server, so an interrupted migration runs again.
-	version := fmt.Sprintf("CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(%d) AS format, toUInt64(%d) AS views",
-		schemas.FormatVersion, viewsHash)
+	// The version goes last, on every server, so that an interrupted migration runs again.
+	version := fmt.Sprintf("CREATE OR REPLACE VIEW schema_version AS "+
+		"SELECT toUInt32(%d) AS format, toUInt32(%d) AS edition, toUInt64(%d) AS views", to.format, to.edition, to.views)
 	for _, statements := range [][]string{migrations, views, {version}} {
-		if err := l.onEachServer(ctx, database, statements...); err != nil {
-			return fmt.Errorf("migrating database %s: %w", database, err)
+		if err := l.onEachServer(ctx, l.database(), statements...); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// buildVersion returns the version that this build gives a database.
+func (l *Ledger) buildVersion() (schemaVersion, error) {
+	views, err := l.topology.Views()
+	hash := xxh3.HashString(strings.Join(views, ";"))
+	return schemaVersion{format: schemas.FormatVersion, edition: schemas.Edition, views: hash}, err
+}
+
+// readVersion fails with schemas.ErrIncompatible if the database is newer than this build.
+func (l *Ledger) readVersion(ctx context.Context) (v schemaVersion, err error) {
+	// Format 1 has no column for its edition, which was the first.
+	const query = "SELECT format, greatest(toUInt32(1), COLUMNS('^edition$')), views FROM schema_version"
+	err = l.conn.QueryRow(ctx, query).Scan(&v.format, &v.edition, &v.views)
+	if err != nil && !isMissing(err) {
+		return v, fmt.Errorf("opening ClickHouse database %s: %w", l.database(), err)
+	}
+	if err := schemas.CheckFormat("database "+l.database(), int(v.format)); err != nil {
+		return v, err
+	}
+	if v.edition > schemas.Edition {
+		return v, fmt.Errorf("%w: database %s has the views and prices of edition %d, and this sluice is of edition %d; "+
+			"upgrade sluice", schemas.ErrIncompatible, l.database(), v.edition, schemas.Edition)
+	}
+	return v, nil
 }
