@@ -15,15 +15,18 @@ type Date string
 
 // The parts of a date, in upper case: the day, the time of day, the offset.
 var (
-	dateParts = regexp.MustCompile(`^(.+?)(?:(?:T|,? +)(\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?([AP]M)? ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?$`)
-	yearLast  = regexp.MustCompile(`^(\d\d?)([-/.])(\d\d?)[-/.](\d{4})$`)
-	dayMarks  = strings.NewReplacer("/", "-", ". ", "-", ".", "-", ", ", "-", " ", "-")
+	dateParts = regexp.MustCompile(`^(.+?)(?:(?:T|,? +)(\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?([AP]M)? ?` +
+		`(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?$`)
+	yearLast = regexp.MustCompile(`^(\d\d?)([-/.])(\d\d?)[-/.](\d{4})$`)
+	dayMarks = strings.NewReplacer("/", "-", ". ", "-", ".", "-", ", ", "-", " ", "-")
 	// No layout has a year of two digits: 01/02/03 has three readings.
-	dayLayouts = []string{"2006-1-2", "2006-1", "20060102", "2-Jan-2006", "2-January-2006", "Jan-2-2006", "January-2-2006"}
+	dayLayouts = []string{
+		"2006-1-2", "2006-1", "20060102", "2-Jan-2006", "2-January-2006", "Jan-2-2006", "January-2-2006",
+	}
 )
 
 // In returns the instant that the date names, or the zero time if it is empty.
-// A nil zone stands for UTC.
+// A nil zone stands for UTC. A local time is read as by FirstInstant.
 func (d Date) In(zone *time.Location) (time.Time, error) {
 	if d == "" {
 		return time.Time{}, nil
@@ -32,7 +35,79 @@ func (d Date) In(zone *time.Location) (time.Time, error) {
 	if err != nil || zoned || zone == nil {
 		return t, err
 	}
-	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, zone), nil
+	return FirstInstant(t, zone), nil
+}
+
+// FirstInstant returns the first instant at which the clocks of a zone show wall, a time in UTC, or later.
+// A time that occurs twice is thus its first occurrence, and one that the clocks skip is the moment of the jump.
+// time.Date promises neither.
+func FirstInstant(wall time.Time, zone *time.Location) time.Time {
+	offsetAt := func(t time.Time) time.Duration {
+		_, seconds := t.In(zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before, after := offsetAt(wall.Add(-24*time.Hour)), offsetAt(wall.Add(24*time.Hour))
+	for _, offset := range []time.Duration{before, after} {
+		if t := wall.Add(-offset); offsetAt(t) == offset {
+			return t.In(zone)
+		}
+	}
+	jump, _ := wall.Add(-before).In(zone).ZoneBounds()
+	return jump
+}
+
+// StartOfDay returns the first instant of a day in a zone, which is not always midnight.
+// As with time.Date, a month or a day out of range counts on into the next.
+func StartOfDay(year int, month time.Month, day int, zone *time.Location) time.Time {
+	return FirstInstant(time.Date(year, month, day, 0, 0, 0, 0, time.UTC), zone)
+}
+
+var timeAgo = regexp.MustCompile(`^-?(\d{1,5}) ?(h|d|w|mo|y)$`)
+
+// ParseTime reads a Date, "now", "today", "yesterday", or a time ago such as "30d". Days, weeks, months and
+// years ago are counted on the calendar of the zone, which must not be nil. An empty text is the zero time.
+func ParseTime(text string, zone *time.Location, now time.Time) (time.Time, error) {
+	now = now.In(zone)
+	word := strings.ToLower(text)
+	switch word {
+	case "now":
+		return now, nil
+	case "today":
+		return StartOfDay(now.Year(), now.Month(), now.Day(), zone), nil
+	case "yesterday":
+		return StartOfDay(now.Year(), now.Month(), now.Day()-1, zone), nil
+	}
+	if ago := timeAgo.FindStringSubmatch(word); ago != nil {
+		count, _ := strconv.Atoi(ago[1])
+		return countBack(now, count, ago[2]), nil
+	}
+	t, err := Date(text).In(zone)
+	if err != nil {
+		return t, fmt.Errorf("%w; or a time ago in h, d, w, mo or y, such as 30d", err)
+	}
+	return t, nil
+}
+
+// countBack goes back by some units of timeAgo. A month before 31 March is the last day of February.
+func countBack(now time.Time, count int, unit string) time.Time {
+	if unit == "h" || count == 0 {
+		return now.Add(-time.Duration(count) * time.Hour)
+	}
+	year, month, day := now.Date()
+	switch unit {
+	case "d":
+		day -= count
+	case "w":
+		day -= 7 * count
+	case "mo":
+		month -= time.Month(count)
+	case "y":
+		year -= count
+	}
+	lastDay := time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
+	hour, minute, second := now.Clock()
+	wall := time.Date(year, month, min(day, lastDay), hour, minute, second, now.Nanosecond(), time.UTC)
+	return FirstInstant(wall, now.Location())
 }
 
 // Wall returns the date as written, in UTC unless it has an offset of its own.
@@ -51,7 +126,7 @@ func (d Date) Wall() (t time.Time, zoned bool, err error) {
 			}
 		}
 	}
-	return time.Time{}, false, fmt.Errorf("%.64q is not a date: write 2024-04-01 or 2024-04-01T09:00:00-04:00", string(d))
+	return time.Time{}, false, fmt.Errorf("%.64q is not a date: write 2024-04-01 or 2024-04-01T09:00:00-04:00", d)
 }
 
 // yearFirst turns round a day that ends in its year, if it has one reading.
@@ -69,7 +144,8 @@ func yearFirst(day string) (string, error) {
 	case second > 12:
 		return fmt.Sprintf("%s-%d-%d", parts[4], first, second), nil
 	}
-	return "", errors.New("is not a date with one reading, as day or month may come first: write the year first, as in 2024-04-01")
+	return "", errors.New("is not a date with one reading, as day or month may come first: " +
+		"write the year first, as in 2024-04-01")
 }
 
 // timeOfDay returns what follows the day, and its layout.

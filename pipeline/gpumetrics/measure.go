@@ -160,7 +160,7 @@ func holdingOf(run schemas.Run) (schemas.Holding, bool) {
 	}
 	if run.Key.Task != schemas.NoTask {
 		// Some of Slurm's dumps lack a task's own id, and Grid Engine's tasks have none.
-		if holding.JobID = job.JobId; job.JobId == 0 || job.Format == schemas.Format_FORMAT_GRIDENGINE {
+		if holding.JobID = job.JobId; job.JobId == 0 || job.Traits().Has(schemas.TraitTasksShareID) {
 			return holding, false
 		}
 	}

@@ -20,7 +20,11 @@ import (
 // MaxSiteFileBytes is the largest site file that is read.
 const MaxSiteFileBytes = 8 << 20
 
-var unknownKey = regexp.MustCompile(`field (\S+) not found in type \S+`)
+// ErrUnknownKey marks YAML with a key that this build does not know, which a newer build may have written.
+var ErrUnknownKey = errors.New("unknown key")
+
+// The YAML library tells of an unknown key only in words.
+var unknownKey = regexp.MustCompile(`(?s)^(line \d+): field (.*) not found in type \S+$`)
 
 // ReadSite decodes and validates a site file, and reports all its faults at once.
 func ReadSite(r io.Reader) (*Site, error) {
@@ -57,23 +61,39 @@ func (s *Site) Validate() error {
 	return errors.Join(faults...)
 }
 
-// DecodeYAML decodes one document, in which unknown keys are errors.
+// DecodeYAML decodes one document, in which an unknown key is an ErrUnknownKey.
 func DecodeYAML[T Site | Settings | RGUSettings](text string) (T, error) {
 	var value T
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&value); err != nil && !errors.Is(err, io.EOF) {
-		message := unknownKey.ReplaceAllString(err.Error(), `unknown key "$1"`)
-		if strings.Contains(text, "\n\t") && strings.Contains(message, "cannot start any token") {
-			message += "; indent with spaces, not tabs"
-		}
-		return value, errors.New(message)
+		return value, explainYAML(err, text)
 	}
 	var next yaml.Node
 	if decoder.Decode(&next) == nil && next.Content[0].Tag != "!!null" {
 		return value, fmt.Errorf("line %d: a second YAML document; write one", next.Line)
 	}
 	return value, nil
+}
+
+// explainYAML puts the library's errors in the terms of the file.
+func explainYAML(err error, text string) error {
+	var mismatches *yaml.TypeError
+	if !errors.As(err, &mismatches) {
+		if strings.Contains(text, "\n\t") {
+			return fmt.Errorf("%w; indent with spaces, not tabs", err)
+		}
+		return err
+	}
+	var all []error
+	for _, message := range mismatches.Errors {
+		if parts := unknownKey.FindStringSubmatch(message); parts != nil {
+			all = append(all, fmt.Errorf("%s: %w %q", parts[1], ErrUnknownKey, parts[2]))
+		} else {
+			all = append(all, errors.New(message))
+		}
+	}
+	return errors.Join(all...)
 }
 
 // EncodeYAML returns the form in which settings are published and compared.

@@ -67,3 +67,15 @@ func FuzzReadSite(f *testing.F) {
 		require.NoError(t, err)
 	})
 }
+
+func TestAnUnknownKeyIsToldByType(t *testing.T) {
+	for _, text := range []string{"prices: []", "gpus: [{model: T4, some watts: 70}]", "gpus: 3\nprices: []"} {
+		_, err := site.DecodeYAML[site.Settings](text)
+		require.ErrorIs(t, err, site.ErrUnknownKey, text)
+	}
+	for _, text := range []string{"gpus: 3", "gpus: ["} {
+		_, err := site.DecodeYAML[site.Settings](text)
+		require.Error(t, err)
+		require.NotErrorIs(t, err, site.ErrUnknownKey, text)
+	}
+}

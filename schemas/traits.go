@@ -1,0 +1,63 @@
+package schemas
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Traits is a set of the ways in which schedulers' records differ. A reader states them with each job, and the
+// ledger stores them with each run, so that no later stage needs to know the schedulers.
+type Traits uint32
+
+// The bits are stored: add new ones at the end.
+const (
+	// TraitTasksAreJobs means that every task of an array, and every resubmission, is a job with an id of its own.
+	// That id is the run's key, and resubmit_of chains the attempts.
+	TraitTasksAreJobs Traits = 1 << iota
+	// TraitTasksShareID means that the tasks of an array all have the array's id, so monitoring cannot tell them apart.
+	TraitTasksShareID
+	// TraitResourceIDs means that what a run held is given by resource_ids, and not by its list of TRES.
+	TraitResourceIDs
+	// TraitMasterNodeOnly means that the record names only the first node of a parallel job.
+	TraitMasterNodeOnly
+	// TraitNoEligibleTime means that a job without an eligible time has queued since its submission.
+	// Otherwise such a job was never free to start.
+	TraitNoEligibleTime
+	// TraitReportsBackfill means that the record says whether the run was backfilled.
+	TraitReportsBackfill
+	// TraitSecondHand means that another tool rewrote the record, and may have renamed its GPUs.
+	TraitSecondHand
+	// TraitPreferred marks the most exact of the formats of a scheduler that has several.
+	TraitPreferred
+)
+
+// Has reports whether the set has the trait.
+func (t Traits) Has(trait Traits) bool { return t&trait != 0 }
+
+// SQL returns the condition that a run has the trait. The run is a row of `runs` under the given alias.
+func (t Traits) SQL(alias string) string {
+	var formats []string
+	for format, traits := range impliedTraits {
+		if traits.Has(t) {
+			formats = append(formats, fmt.Sprint(format))
+		}
+	}
+	return fmt.Sprintf("(%s.format IN (%s))", alias, strings.Join(formats, ", "))
+}
+
+// impliedTraits stand in for the traits that events of format 1 lack. The table is closed: later formats state theirs.
+var impliedTraits = [...]Traits{
+	Format_FORMAT_SARC:       TraitSecondHand,
+	Format_FORMAT_SLURM_JSON: TraitReportsBackfill,
+	Format_FORMAT_SLURM_TEXT: TraitReportsBackfill | TraitPreferred,
+	Format_FORMAT_GRIDENGINE: TraitTasksShareID | TraitMasterNodeOnly | TraitNoEligibleTime,
+	Format_FORMAT_OAR:        TraitTasksAreJobs | TraitResourceIDs | TraitNoEligibleTime,
+}
+
+// Traits returns the traits of the record that the job was read from.
+func (j *Job) Traits() Traits {
+	if uint(j.Format) < uint(len(impliedTraits)) {
+		return impliedTraits[j.Format]
+	}
+	return 0
+}
