@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/infer"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
@@ -18,42 +17,58 @@ func ratesInferCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "infer --cluster NAME",
 		Short: "Recover lost weights from the stored jobs",
-		Long: "Infer finds each partition's weights, how they were combined, and when they changed. Nothing changes\n" +
-			"until --apply. Inferred rates are marked as such, and a real snapshot outranks them.",
+		Long: "Infer finds each partition's weights, how they were combined, and when they changed. Nothing\n" +
+			"changes until --apply, which adds only the weights that were found. Inferred rates are marked as\n" +
+			"such, and a real snapshot outranks them.",
 		Example: "  sluice rates infer --cluster beluga\n  sluice rates infer --cluster beluga --apply",
 		Args:    cobra.NoArgs,
 	}
 	cluster, format := requiredCluster(command), outputFlag(command)
 	apply := command.Flags().Bool("apply", false, "put the weights that were found in place of any earlier inference")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		rows, event, err := a.inferRates(command.Context(), cluster.name)
+		result, err := a.inferRates(command.Context(), cluster.name)
 		if err != nil {
 			return err
 		}
-		if err := format.write(a.stdout, inferredTable(rows)); err != nil {
+		for _, change := range result.Backdated {
+			fmt.Fprintf(a.stderr, "The weights that the scraper saw at %s were in force by %s.\n",
+				table.UnixInstant(change.Snapshot.Since), table.UnixInstant(change.Since))
+		}
+		if err := format.write(a.stdout, inferredTable(result.Rows)); err != nil {
 			return err
 		}
-		if !*apply {
-			fmt.Fprintf(a.stderr, "Nothing was changed. --apply would add %d inferred snapshots where real ones are lacking.\n", len(event.Snapshots))
-			return nil
+		switch {
+		case result.Event == nil:
+			fmt.Fprintln(a.stderr, "Nothing was changed: the runs tell no weight that the ledger lacks.")
+		case !*apply:
+			fmt.Fprintf(a.stderr, "Nothing was changed. --apply would %s.\n", describeInference(result.Event))
+		default:
+			fmt.Fprintf(a.stderr, "This will %s.\n", describeInference(result.Event))
+			return a.change(command.Context(), nil, changeTo(cluster.name, result.Event))
 		}
-		fmt.Fprintf(a.stderr, "Adding %d inferred snapshots where real ones are lacking.\n", len(event.Snapshots))
-		return a.change(command.Context(), nil, changeTo(cluster.name, event))
+		return nil
 	}
 	return command
 }
 
-func (a *app) inferRates(ctx context.Context, cluster string) ([]infer.Row, *schemas.RatesEvent, error) {
+func describeInference(event *schemas.RatesEvent) string {
+	if len(event.Snapshots) == 0 {
+		return "remove the earlier inference, and add nothing"
+	}
+	return fmt.Sprintf("add %d inferred snapshots where real ones are lacking", len(event.Snapshots))
+}
+
+func (a *app) inferRates(ctx context.Context, cluster string) (infer.Result, error) {
 	reader, err := a.reader(ctx)
 	if err != nil {
-		return nil, nil, err
+		return infer.Result{}, err
 	}
 	stored, err := audit.ReadBillingSamples(ctx, reader, cluster)
 	if err != nil {
-		return nil, nil, err
+		return infer.Result{}, err
 	}
 	if len(stored) == 0 {
-		return nil, nil, fmt.Errorf("%s has no runs with a billing to infer from", cluster)
+		return infer.Result{}, fmt.Errorf("%s has no runs with a billing to infer from", cluster)
 	}
 	samples := make([]infer.Sample, len(stored))
 	for i := range stored {
@@ -61,18 +76,9 @@ func (a *app) inferRates(ctx context.Context, cluster string) ([]infer.Row, *sch
 	}
 	book, err := a.book(ctx)
 	if err != nil {
-		return nil, nil, err
+		return infer.Result{}, err
 	}
-	event := &schemas.RatesEvent{RemoveInferred: true}
-	if book, err = withChanges(book, []ratesChange{changeTo(cluster, event)}); err != nil {
-		return nil, nil, err
-	}
-	periods, moments := infer.Periods(samples), infer.Moments(convert.New(book), cluster, samples)
-	for _, moment := range moments {
-		fmt.Fprintf(a.stderr, "The weights that the scraper saw at %s were in force by %s.\n", instant(moment.Snapshot.Since), instant(moment.Since))
-	}
-	event.Snapshots = infer.Snapshots(book.Cluster(cluster), periods, moments)
-	return infer.Rows(periods), event, nil
+	return infer.Weights(book, cluster, samples)
 }
 
 func inferredTable(rows []infer.Row) *table.Table {
@@ -92,16 +98,17 @@ func inferredTable(rows []infer.Row) *table.Table {
 			mode = table.Text(word)
 		}
 		verdict := "found"
-		if _, decided := row.Weight(); !decided {
+		if !row.Decided() {
 			verdict = "cannot tell"
 		}
 		cells = append(cells, []table.Cell{
-			table.Time(time.Unix(row.Since, 0).UTC()), table.Text(row.Partition), table.Text(row.GPUType), weight(row.Bounds),
-			mode, weight(row.CPU), weight(row.MemGiB), table.Count(row.Runs),
+			table.Time(time.Unix(row.Since, 0).UTC()), table.Text(row.Partition), table.Text(row.GPUType),
+			weight(row.Bounds), mode, weight(row.CPU), weight(row.MemGiB), table.Count(row.Runs),
 			table.Number(float64(row.Explained) / float64(row.Runs)), after, table.Text(verdict),
 		})
 	}
 	return table.Of([]string{
-		"since", "partition", "gpu_type", "billing", "mode", "cpu_weight", "gib_weight", "jobs", "explained", "changed_after", "verdict",
+		"since", "partition", "gpu_type", "billing", "mode", "cpu_weight", "gib_weight",
+		"jobs", "explained", "changed_after", "verdict",
 	}, cells)
 }

@@ -10,14 +10,20 @@ import (
 // Bounds are the least and the most that a weight can be, given the jobs.
 type Bounds struct{ Low, High float64 }
 
+// anyWeight bounds a weight of which the jobs say nothing.
+var anyWeight = Bounds{0, largestWeight}
+
 // widestDecided is how far apart, as a share, the bounds of a weight may be for
 // it to be stated. Truncation alone leaves a weight of 16 anywhere up to 17.
 const widestDecided = 0.1
 
-// Weight returns the number with the fewest digits within the bounds, which is
-// what an administrator would have typed, and whether the bounds are close enough.
+// Decided reports whether the bounds are close enough for a weight to be stated.
+func (b Bounds) Decided() bool { return b.Low > 0 && b.High <= b.Low*(1+widestDecided) }
+
+// Weight returns the number with the fewest digits within the bounds, which is what an administrator would have
+// typed. It returns false if the weight is not decided.
 func (b Bounds) Weight() (float64, bool) {
-	if b.Low <= 0 || b.High > b.Low*(1+widestDecided) {
+	if !b.Decided() {
 		return 0, false
 	}
 	for digits := -int(math.Log10(b.High)) - 1; ; digits++ {
@@ -28,22 +34,22 @@ func (b Bounds) Weight() (float64, bool) {
 	}
 }
 
-// overlaps allows for rounding, which can part two ranges by a hair.
+// overlaps reports whether two ranges meet. It allows for rounding errors, which can leave a small gap.
 func (b Bounds) overlaps(other Bounds) bool {
-	const hair = 1.0001
-	return b.Low <= other.High*hair && other.Low <= b.High*hair
+	const slack = 1.0001
+	return b.Low <= other.High*slack && other.Low <= b.High*slack
 }
 
-// verdict is what a set of shapes decides.
-type verdict struct {
+// solution is the mode and the bounds of each weight that a set of shapes allows.
+type solution struct {
 	// mode is unknown if several explain the shapes.
 	mode   schemas.BillingMode
 	bounds []Bounds
 }
 
-// judge bounds each weight over every model that explains the shapes.
-func judge(shapes []*shape, weights int) verdict {
-	v := verdict{bounds: slices.Repeat([]Bounds{{math.Inf(1), 0}}, weights)}
+// solve bounds each weight over every model that explains the shapes.
+func solve(shapes []*shape, weights int) solution {
+	v := solution{bounds: slices.Repeat([]Bounds{{math.Inf(1), 0}}, weights)}
 	var fitting []schemas.BillingMode
 	for _, mode := range modes {
 		m := fitMode(mode, shapes, make([]float64, weights))
@@ -51,8 +57,8 @@ func judge(shapes []*shape, weights int) verdict {
 			continue
 		}
 		if mode == gpuCount {
-			v = verdict{gpuCount, slices.Repeat([]Bounds{{1, 1}}, weights)}
-			v.bounds[cpuWeight], v.bounds[memWeight] = Bounds{0, largestWeight}, Bounds{0, largestWeight}
+			v = solution{gpuCount, slices.Repeat([]Bounds{{1, 1}}, weights)}
+			v.bounds[cpuWeight], v.bounds[memWeight] = anyWeight, anyWeight
 			return v
 		}
 		fitting = append(fitting, mode)
@@ -84,13 +90,13 @@ func (m *model) bound(shapes []*shape, weight int) Bounds {
 		}
 		return bounds
 	}
-	extreme := func(direction, ifLost float64) float64 {
+	extreme := func(direction, fallback float64) float64 {
 		objective := make([]float64, len(m.weights))
 		objective[weight] = direction
 		if best := fitMode(m.mode, shapes, objective); best != nil {
 			return best.weights[weight]
 		}
-		return ifLost // to rounding: the weight then counts as undecided
+		return fallback // Rounding lost the solution, so the weight counts as undecided.
 	}
 	low, high := extreme(-1, 0), extreme(1, largestWeight)
 	return Bounds{min(low, high), max(low, high)}

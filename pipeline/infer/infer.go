@@ -1,139 +1,43 @@
 // Package infer recovers a cluster's billing weights from its jobs alone.
 //
-// Each run bounds the weights, since its billing is their truncated sum or
-// maximum. A change is where no weights fit the runs on both sides, and a weight
-// is stated only if every model that fits agrees on it.
+// Each run bounds the weights, since its billing is their truncated sum or maximum. The weights changed wherever no
+// weights fit the runs on both sides. A weight is stated only if every model that fits the runs agrees on it.
 package infer
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// Sample is the runs of a partition that held and were billed the same. It
-// leaves out requeued runs, and runs with several kinds of GPU.
-type Sample struct {
-	Partition string
-	GPUType   string
-	CPUs      uint32
-	MemMiB    uint64
-	GPUs      uint32
-	Billing   uint64
-	// Starts and Jobs have an entry for each run.
-	Starts []uint32
-	Jobs   []uint64
+// Result is what a cluster's runs show of its weights.
+type Result struct {
+	// Rows list the GPU weights, including those that the runs cannot tell.
+	Rows []Row
+	// Backdated are the scraped changes that the runs show to have happened earlier.
+	Backdated []Backdated
+	// Event puts the weights that were found in place of any earlier inference. It is nil if it would change nothing.
+	Event *schemas.RatesEvent
 }
 
-// Period is a stretch of time in which one partition billed in one way.
-type Period struct {
-	Partition string
-	// Since is the start of the first run that shows it. The change came after
-	// LastOld, the start of the last run that shows the period before; 0 if none.
-	Since, LastOld int64
-	// Mode is unknown if the runs fit several.
-	Mode        schemas.BillingMode
-	CPU, MemGiB Bounds
-	// GPUs are by label.
-	GPUs map[string]Evidence
-	// complete says that the stated weights explain every run but the strays.
-	complete bool
-}
-
-// Evidence is what a period's runs say of one label of GPU.
-type Evidence struct {
-	Bounds
-	Runs, Explained uint64
-}
-
-// Periods returns each partition's periods, by partition and time. It leaves out
-// partitions without GPU runs.
-func Periods(samples []Sample) []Period {
-	byPartition := map[string][]Sample{}
-	for _, sample := range samples {
-		byPartition[sample.Partition] = append(byPartition[sample.Partition], sample)
+// Weights infers a cluster's weights from its runs. Earlier inferences in the book do not affect what it finds.
+func Weights(book *rates.Book, cluster string, samples []Sample) (Result, error) {
+	withoutInferred := book.Clone()
+	if err := withoutInferred.Apply(book.Revision+1, cluster, &schemas.RatesEvent{RemoveInferred: true}); err != nil {
+		return Result{}, err
 	}
-	var periods []Period
-	for _, partition := range slices.Sorted(maps.Keys(byPartition)) {
-		periods = append(periods, partitionPeriods(partition, byPartition[partition])...)
-	}
-	return periods
-}
-
-func partitionPeriods(partition string, samples []Sample) []Period {
-	var labels []string
-	var points []point
-	for _, sample := range samples {
-		s := &shape{float64(sample.CPUs), float64(sample.MemMiB) / 1024, float64(sample.GPUs), float64(sample.Billing), firstGPUWeight}
-		if sample.GPUs > 0 {
-			if !slices.Contains(labels, sample.GPUType) {
-				labels = append(labels, sample.GPUType)
-			}
-			s.gpuWeight += slices.Index(labels, sample.GPUType)
-		}
-		for i, start := range sample.Starts {
-			points = append(points, point{int64(start), sample.Jobs[i]<<16 | uint64(start/86400), s})
-		}
-	}
-	if len(labels) == 0 {
-		return nil
-	}
-	slices.SortFunc(points, func(a, b point) int {
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.job, b.job), cmp.Compare(a.shape.billing, b.shape.billing))
+	periods := Periods(samples)
+	result := Result{Rows: Rows(periods), Backdated: backdate(convert.New(withoutInferred), cluster, samples)}
+	found := snapshots(withoutInferred.Cluster(cluster), periods, result.Backdated)
+	earlier := slices.DeleteFunc(slices.Clone(book.Cluster(cluster).Snapshots), func(s *schemas.Snapshot) bool {
+		return s.Origin != schemas.Origin_ORIGIN_INFERRED
 	})
-	g := &segmenter{points: points, weights: firstGPUWeight + len(labels)}
-	segments := g.segments()
-	if segments == nil {
-		segments = []*segment{{to: len(points)}}
+	if !slices.EqualFunc(earlier, found, func(a, b *schemas.Snapshot) bool { return proto.Equal(a, b) }) {
+		result.Event = &schemas.RatesEvent{RemoveInferred: true, Snapshots: found}
 	}
-	var periods []Period
-	for _, s := range segments {
-		periods = append(periods, g.period(partition, labels, s))
-	}
-	return periods
-}
-
-func (g *segmenter) period(partition string, labels []string, s *segment) Period {
-	v := verdict{bounds: slices.Repeat([]Bounds{{0, largestWeight}}, g.weights)}
-	if len(s.shapes) > 0 {
-		v = judge(s.shapes, g.weights)
-	}
-	if s.model != nil && s.model.mode == maxTRES {
-		for i := range v.bounds {
-			if !g.attested(s, i) {
-				v.bounds[i].Low = 0
-			}
-		}
-	}
-	stated := &model{v.mode, make([]float64, g.weights)}
-	for i, bounds := range v.bounds {
-		stated.weights[i], _ = bounds.Weight()
-	}
-	evidence := make([]Evidence, g.weights)
-	for _, p := range g.points[s.from:s.to] {
-		if p.shape.gpus > 0 {
-			e := &evidence[p.shape.gpuWeight]
-			if e.Runs++; s.has[p.shape] || s.model != nil && s.model.explains(p.shape) {
-				e.Explained++
-			}
-		}
-	}
-	period := Period{
-		Partition: partition, Since: g.points[s.from].start, LastOld: s.lastOld, Mode: v.mode,
-		CPU: v.bounds[cpuWeight], MemGiB: v.bounds[memWeight], GPUs: map[string]Evidence{},
-		complete: v.mode != schemas.BillingMode_BILLING_MODE_UNKNOWN && stated.explainsAll(s.shapes),
-	}
-	for i, label := range labels {
-		if e := evidence[firstGPUWeight+i]; e.Runs > 0 {
-			e.Bounds = v.bounds[firstGPUWeight+i]
-			// Weights that leave many runs unexplained are not the ones that were used.
-			if e.Runs-e.Explained >= max(leastEvidence, e.Runs/10) {
-				e.Bounds = Bounds{0, largestWeight}
-			}
-			period.GPUs[label] = e
-		}
-	}
-	return period
+	return result, nil
 }

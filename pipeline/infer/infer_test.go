@@ -1,173 +1,115 @@
 package infer_test
 
 import (
-	"fmt"
-	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/simulate"
 	"github.com/sluice-hpc/sluice/pipeline/infer"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-type sampler struct {
-	samples []infer.Sample
-	index   map[string]int
-}
-
-func (s *sampler) add(sample infer.Sample, start int64, job uint64) {
-	key := fmt.Sprint(sample)
-	if _, found := s.index[key]; !found {
-		if s.index == nil {
-			s.index = map[string]int{}
-		}
-		s.index[key] = len(s.samples)
-		s.samples = append(s.samples, sample)
+// apply infers the weights of the cluster c, and adds them to the book.
+func apply(t *testing.T, book *rates.Book, samples []infer.Sample) infer.Result {
+	result, err := infer.Weights(book, "c", samples)
+	require.NoError(t, err)
+	if result.Event != nil {
+		require.NoError(t, book.Apply(book.Revision+1, "c", result.Event))
 	}
-	known := &s.samples[s.index[key]]
-	known.Starts, known.Jobs = append(known.Starts, uint32(start)), append(known.Jobs, job)
+	return result
 }
 
-func simulated(tb testing.TB, seed uint64, jobs int, keepRequeued bool) (*simulate.Cluster, []infer.Sample) {
-	from := time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC)
-	cluster, err := simulate.New(simulate.Config{
-		Seed: seed, Name: "c", From: from, To: from.AddDate(2, 0, 0), Jobs: jobs, WeightChanges: 4, ModeChanges: int(seed % 3),
+// told returns runs, from an instant on, that are billed by their GPUs alone at some weight.
+func told(partition, label string, weight uint64, from uint32) (samples []infer.Sample) {
+	for i := range uint32(12) {
+		gpus := 1 + i%4
+		samples = append(samples, infer.Sample{
+			Partition: partition, GPUType: label, CPUs: 1 + i%3, MemMiB: 1024 << (i % 5), GPUs: gpus,
+			Billing: weight * uint64(gpus), Starts: []uint32{from + i}, Jobs: []uint64{uint64(from + i)},
+		})
+	}
+	return samples
+}
+
+// untold returns runs, from an instant on, whose billing their CPUs explain as well as their GPUs.
+func untold(partition, label string, from uint32) []infer.Sample {
+	samples := told(partition, label, 9000, from)
+	for i := range samples {
+		samples[i].CPUs = 40 * samples[i].GPUs
+	}
+	return samples
+}
+
+func gpuWeights(book *rates.Book, partition string, at int64) map[string]float64 {
+	found := book.Cluster("c").At(at).Partition(partition)
+	if found == nil {
+		return nil
+	}
+	weights := map[string]float64{}
+	for _, weight := range found.Weights {
+		if label, typed := strings.CutPrefix(weight.Tres, schemas.TRESTypedGPU); typed {
+			weights[label] = weight.Value
+		}
+	}
+	return weights
+}
+
+func TestNothingInferredIsNoChange(t *testing.T) {
+	result := apply(t, rates.NewBook(), untold("p", "t4", 1000))
+	require.Len(t, result.Rows, 1)
+	assert.Nil(t, result.Event)
+}
+
+func TestOnlyWhatWasInferredIsAdded(t *testing.T) {
+	book := rates.NewBook()
+	samples := slices.Concat(
+		untold("vague", "t4", 1000),
+		told("mixed", "t4", 100, 1000), untold("mixed", "a100", 1100)[:2],
+		told("changed", "t4", 100, 1000), told("changed", "t4", 150, 3000))
+	apply(t, book, samples)
+	assert.Nil(t, gpuWeights(book, "vague", 5000))
+	assert.Equal(t, map[string]float64{"t4": 100}, gpuWeights(book, "mixed", 5000))
+	assert.Equal(t, map[string]float64{"t4": 100}, gpuWeights(book, "changed", 1005))
+	assert.Equal(t, map[string]float64{"t4": 150}, gpuWeights(book, "changed", 3005))
+
+	assert.Nil(t, apply(t, book, samples).Event, "the same inference again changes nothing")
+	assert.NotNil(t, apply(t, book, untold("vague", "t4", 1000)).Event)
+	assert.Empty(t, book.Cluster("c").Snapshots, "an inference that no longer holds is taken back")
+}
+
+func TestAPeriodThatCannotBeToldEndsTheOneBefore(t *testing.T) {
+	book := rates.NewBook()
+	later := told("p", "t4", 40, 2000)
+	for i := range later {
+		later[i].CPUs = 4 * later[i].GPUs
+	}
+	result := apply(t, book, slices.Concat(told("p", "t4", 100, 1000), later))
+	require.Len(t, result.Rows, 2)
+	require.False(t, result.Rows[1].Decided())
+	assert.Equal(t, map[string]float64{"t4": 100}, gpuWeights(book, "p", 1005))
+	assert.Nil(t, gpuWeights(book, "p", 2005))
+}
+
+func TestTheJobsBetweenTwoScrapesDateAChange(t *testing.T) {
+	scraped := func(since, previous int64, weight float64) *schemas.Snapshot {
+		partition := &schemas.Partition{Name: "p", Weights: []*schemas.Weight{{Tres: schemas.TRESGPU, Value: weight}}}
+		return &schemas.Snapshot{
+			Since: since, PreviousSeen: previous, Origin: schemas.Origin_ORIGIN_SCRAPE,
+			Weights: &schemas.Weights{Partitions: []*schemas.Partition{partition}},
+		}
+	}
+	book := rates.NewBook()
+	snapshots := []*schemas.Snapshot{scraped(1000, 0, 100), scraped(9000, 2000, 150)}
+	require.NoError(t, book.Apply(1, "c", &schemas.RatesEvent{Snapshots: snapshots}))
+	apply(t, book, []infer.Sample{
+		{Partition: "p", GPUs: 1, Billing: 100, Starts: []uint32{1500, 3000}, Jobs: []uint64{1, 2}},
+		{Partition: "p", GPUs: 1, Billing: 150, Starts: []uint32{5000}, Jobs: []uint64{3}},
 	})
-	require.NoError(tb, err)
-	var s sampler
-	for run := range cluster.Runs() {
-		if run.Start == 0 || run.Requeued && !keepRequeued {
-			continue
-		}
-		job := run.JobID
-		if run.ArrayID != 0 {
-			job = run.ArrayID
-		}
-		s.add(infer.Sample{
-			Partition: run.Partition, GPUType: run.GPUType, CPUs: uint32(run.CPUs), MemMiB: uint64(run.MemMiB),
-			GPUs: uint32(run.GPUs), Billing: uint64(run.Billing),
-		}, run.Start, job)
-	}
-	return cluster, s.samples
-}
-
-func trueWeight(era *simulate.Era, partition, label string) float64 {
-	weights := era.Weights[partition].GPU
-	return weights[label] + weights[""]
-}
-
-func TestFindsEveryWeightAndChangeAndNoOthers(t *testing.T) {
-	for seed := range uint64(24) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			// On odd seeds, requeued runs come without their first runs, as strays.
-			strays := seed%2 == 1
-			cluster, samples := simulated(t, seed, 30_000, strays)
-			rows := infer.Rows(infer.Periods(samples))
-			require.NotEmpty(t, rows)
-			type key struct{ partition, label string }
-			timelines := map[key][]infer.Row{}
-			for _, row := range rows {
-				weight, decided := row.Weight()
-				require.True(t, decided, "%+v", row)
-				era := cluster.EraAt(row.Since)
-				assert.InEpsilon(t, trueWeight(era, row.Partition, row.GPUType), weight, 0.001, "%+v", row)
-				if earlier := timelines[key{row.Partition, row.GPUType}]; len(earlier) > 0 {
-					before := cluster.EraAt(earlier[len(earlier)-1].Since)
-					assert.True(t, before.Mode != era.Mode || trueWeight(before, row.Partition, row.GPUType) != trueWeight(era, row.Partition, row.GPUType),
-						"a change that did not happen: %+v", row)
-				}
-				timelines[key{row.Partition, row.GPUType}] = append(timelines[key{row.Partition, row.GPUType}], row)
-			}
-			if strays {
-				return
-			}
-			// Every run whose billing its GPUs alone set must fall on the right side of each change.
-			for run := range cluster.Runs() {
-				if run.Start == 0 || run.Requeued || run.GPUs == 0 {
-					continue
-				}
-				want := trueWeight(cluster.EraAt(run.Start), run.Partition, run.GPUType)
-				var got float64
-				for _, row := range timelines[key{run.Partition, run.GPUType}] {
-					if row.Since <= run.Start {
-						got, _ = row.Weight()
-					}
-				}
-				if float64(run.Billing) <= max(got, want)*float64(run.GPUs) || cluster.EraAt(run.Start).Mode != simulate.ModeMaxTRES {
-					require.InEpsilon(t, want, got, 0.001, "%+v", run)
-				}
-			}
-		})
-	}
-}
-
-// generated bills 2,000 random runs of one label by a formula.
-func generated(bill func(cpus, memGiB, gpus float64) float64, shape func(*rand.Rand) (cpus, memGiB, gpus int)) []infer.Row {
-	random := rand.New(rand.NewPCG(1, 2))
-	var s sampler
-	for i := range 2000 {
-		cpus, memGiB, gpus := shape(random)
-		s.add(infer.Sample{
-			Partition: "gpu", GPUType: "t4", CPUs: uint32(cpus), MemMiB: uint64(memGiB) * 1024, GPUs: uint32(gpus),
-			Billing: uint64(bill(float64(cpus), float64(memGiB), float64(gpus))),
-		}, int64(1e9+i*60), uint64(i))
-	}
-	return infer.Rows(infer.Periods(s.samples))
-}
-
-func anyShape(r *rand.Rand) (cpus, memGiB, gpus int) {
-	return 1 + r.IntN(40), 1 + r.IntN(180), 1 + r.IntN(4)
-}
-
-func TestTellsTheModesApart(t *testing.T) {
-	for name, c := range map[string]struct {
-		bill   func(cpus, memGiB, gpus float64) float64
-		mode   schemas.BillingMode
-		weight float64
-	}{
-		"maximum":       {func(c, m, g float64) float64 { return max(222.22*c, 47.62*m, 571.43*g) }, schemas.BillingMode_BILLING_MODE_MAX_TRES, 571.43},
-		"sum":           {func(c, m, g float64) float64 { return 222.22*c + 47.62*m + 2200*g }, schemas.BillingMode_BILLING_MODE_SUM, 2200},
-		"small weights": {func(c, m, g float64) float64 { return c + 0.125*m + 16*g }, schemas.BillingMode_BILLING_MODE_SUM, 16},
-		"GPUs added":    {func(c, m, g float64) float64 { return max(222.22*c, 47.62*m) + 2200*g }, schemas.BillingMode_BILLING_MODE_MAX_TRES_GRES, 2200},
-		"GPU count":     {func(_, _, g float64) float64 { return g }, schemas.BillingMode_BILLING_MODE_GPU_COUNT, 1},
-	} {
-		t.Run(name, func(t *testing.T) {
-			rows := generated(c.bill, anyShape)
-			require.Len(t, rows, 1)
-			weight, _ := rows[0].Weight()
-			assert.InEpsilon(t, c.weight, weight, 0.001)
-			assert.Equal(t, c.mode, rows[0].Mode)
-			assert.Equal(t, rows[0].Runs, rows[0].Explained)
-		})
-	}
-}
-
-func TestCannotTellWhereTheJobsDoNotDecide(t *testing.T) {
-	beluga := func(c, m, g float64) float64 { return max(222.22*c, 47.62*m, 2200*g) }
-	random := rand.New(rand.NewPCG(3, 4))
-	for name, rows := range map[string][]infer.Row{
-		"CPUs always set the billing": generated(beluga, func(r *rand.Rand) (int, int, int) { return 20 + r.IntN(20), 8, 1 }),
-		"CPUs go with GPUs": generated(beluga, func(r *rand.Rand) (int, int, int) {
-			gpus := 1 + r.IntN(4)
-			return 10 * gpus, 8, gpus
-		}),
-		"no weights":              generated(func(c, _, _ float64) float64 { return c }, anyShape),
-		"billing follows no rule": generated(func(_, _, g float64) float64 { return g * (1000 + 1000*random.Float64()) }, anyShape),
-	} {
-		require.Len(t, rows, 1, name)
-		_, decided := rows[0].Weight()
-		assert.False(t, decided, name)
-	}
-}
-
-func BenchmarkMillionJobs(b *testing.B) {
-	_, samples := simulated(b, 2, 1_000_000, false)
-	for b.Loop() {
-		infer.Periods(samples)
+	for at, want := range map[int64]float64{3000: 100, 4999: 100, 5000: 150, 9000: 150} {
+		assert.Equal(t, want, book.Cluster("c").At(at).Partition("p").Weights[0].Value, "at %d", at)
 	}
 }

@@ -19,12 +19,12 @@ const (
 // shape is what some runs held and were billed.
 type shape struct {
 	cpus, memGiB, gpus, billing float64
-	// gpuWeight is the number of the GPUs' weight; any, if there are none.
+	// gpuWeight is the index of the GPUs' weight. It has no effect if there are no GPUs.
 	gpuWeight int
 }
 
 // ceiling is the most that the shape's figure was before it was truncated. Binary
-// arithmetic can leave a whole number a hair short, so the next one is allowed
+// arithmetic can leave a whole number slightly short, so the next one is allowed
 // too, where that is too small a step to be a change of weights.
 func (s *shape) ceiling() float64 {
 	if s.billing >= 1000 {
@@ -133,7 +133,8 @@ func (s *shape) atLeast(row []float64) constraint {
 // fitCPUOrMemory fits max(CPUs, memory) + GPUs. In order of memory per CPU, the
 // CPUs decide up to some shape and memory from there on; it searches for that shape.
 func fitCPUOrMemory(shapes []*shape, objective []float64) *model {
-	shapes = slices.SortedFunc(slices.Values(shapes), func(a, b *shape) int { return cmp.Compare(a.memGiB*b.cpus, b.memGiB*a.cpus) })
+	shapes = slices.Clone(shapes)
+	slices.SortFunc(shapes, func(a, b *shape) int { return cmp.Compare(a.memGiB*b.cpus, b.memGiB*a.cpus) })
 	var ceilings, byCPU, byMemory []constraint
 	for _, s := range shapes {
 		cpu, mem := s.row(len(objective), s.cpus, 0), s.row(len(objective), 0, s.memGiB)

@@ -38,21 +38,20 @@ func Rows(periods []Period) []Row {
 
 // extend adds the evidence of the next row, if nothing shows a change between them.
 func (r *Row) extend(next Row) bool {
-	_, decided := r.Weight()
-	_, nextDecided := next.Weight()
 	modesDiffer := r.Mode != next.Mode && min(r.Mode, next.Mode) != schemas.BillingMode_BILLING_MODE_UNKNOWN
-	if decided != nextDecided || modesDiffer || !r.overlaps(next.Bounds) || !r.CPU.overlaps(next.CPU) || !r.MemGiB.overlaps(next.MemGiB) {
+	weightsAgree := r.overlaps(next.Bounds) && r.CPU.overlaps(next.CPU) && r.MemGiB.overlaps(next.MemGiB)
+	if r.Decided() != next.Decided() || modesDiffer || !weightsAgree {
 		return false
 	}
-	if decided {
-		r.Bounds, r.CPU, r.MemGiB = r.within(next.Bounds), r.CPU.within(next.CPU), r.MemGiB.within(next.MemGiB)
+	if r.Decided() {
+		r.Bounds, r.CPU, r.MemGiB = r.intersect(next.Bounds), r.CPU.intersect(next.CPU), r.MemGiB.intersect(next.MemGiB)
 	}
 	r.Mode = max(r.Mode, next.Mode)
 	r.Runs, r.Explained = r.Runs+next.Runs, r.Explained+next.Explained
 	return true
 }
 
-func (b Bounds) within(other Bounds) Bounds {
+func (b Bounds) intersect(other Bounds) Bounds {
 	low, high := max(b.Low, other.Low), min(b.High, other.High)
 	return Bounds{min(low, high), max(low, high)}
 }

@@ -14,14 +14,14 @@ type point struct {
 }
 
 // leastEvidence is how many jobs must contradict some weights before that counts
-// as a change. Fewer are strays, such as requeued runs whose first run is not on
+// as a change. Fewer are outliers, such as requeued runs whose first run is not on
 // record.
 const leastEvidence = 3
 
 // segment is a stretch of a partition's runs under one model.
 type segment struct {
 	from, to int // indexes of points
-	// shapes are those that the model explains, which leaves out strays.
+	// shapes are those that the model explains, which leaves out outliers.
 	shapes []*shape
 	has    map[*shape]bool
 	model  *model
@@ -93,7 +93,7 @@ func (g *segmenter) modelWith(s *segment, shape *shape) *model {
 	return fit(append(slices.Clip(s.shapes), shape), g.weights)
 }
 
-// merge joins neighbours if one of them contradicts the other only by strays.
+// merge joins neighbours if one of them contradicts the other only by outliers.
 func (g *segmenter) merge(a, b *segment) *segment {
 	larger, smaller := a, b
 	if len(b.shapes) > len(a.shapes) {
@@ -112,11 +112,11 @@ func (g *segmenter) merge(a, b *segment) *segment {
 // absorb returns host with the guest's shapes, or nil if too many do not fit.
 func (g *segmenter) absorb(host, guest *segment) *segment {
 	joined := &segment{shapes: slices.Clip(host.shapes), has: maps.Clone(host.has), model: host.model}
-	refused, strays := map[*shape]bool{}, map[uint64]bool{}
+	refused, outliers := map[*shape]bool{}, map[uint64]bool{}
 	for _, p := range g.points[guest.from:guest.to] {
 		if guest.has[p.shape] && (refused[p.shape] || !g.admit(joined, p.shape)) {
-			refused[p.shape], strays[p.job] = true, true
-			if len(strays) == leastEvidence {
+			refused[p.shape], outliers[p.job] = true, true
+			if len(outliers) == leastEvidence {
 				return nil
 			}
 		}
@@ -125,7 +125,7 @@ func (g *segmenter) absorb(host, guest *segment) *segment {
 }
 
 // placeBoundary moves the start of a segment back over runs that were taken for
-// strays of the one before it, where that leaves fewer strays.
+// outliers of the one before it, where that leaves fewer outliers.
 func (g *segmenter) placeBoundary(before, after *segment) {
 	fits := map[*shape]bool{}
 	gain, bestGain := 0, 0
@@ -153,17 +153,28 @@ func (g *segmenter) placeBoundary(before, after *segment) {
 	before.to = after.from
 }
 
-// attested reports whether enough jobs need a weight of a maximum. A single stray
-// can always be put down to a resource that no other run was billed by.
-func (g *segmenter) attested(s *segment, weight int) bool {
+// needsWeight reports whether enough jobs need one weight of a maximum to be explained. It takes several, because
+// a single outlier can always be put down to a resource that no other run was billed by.
+func (g *segmenter) needsWeight(s *segment, weight int) bool {
 	without := fitMode(maxTRES, s.shapes, make([]float64, g.weights))
 	if without == nil {
 		return false
 	}
 	without.weights[weight] = 0
+	return g.enoughJobs(s, func(run *shape) bool { return !without.explains(run) })
+}
+
+// countsGPUs reports whether enough jobs show that billing is the number of GPUs. A run with one CPU for each GPU
+// does not show it, because Slurm bills the number of CPUs where there are no weights.
+func (g *segmenter) countsGPUs(s *segment) bool {
+	return g.enoughJobs(s, func(run *shape) bool { return run.gpus > 0 && run.cpus != run.gpus })
+}
+
+// enoughJobs reports whether at least leastEvidence of the jobs that a segment explains meet a condition.
+func (g *segmenter) enoughJobs(s *segment, condition func(*shape) bool) bool {
 	jobs := map[uint64]bool{}
 	for _, p := range g.points[s.from:s.to] {
-		if s.has[p.shape] && !without.explains(p.shape) {
+		if s.has[p.shape] && condition(p.shape) {
 			if jobs[p.job] = true; len(jobs) == leastEvidence {
 				return true
 			}

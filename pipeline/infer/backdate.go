@@ -5,47 +5,52 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// Moment is when weights that a scraper saw later had really come into force.
-type Moment struct {
-	Since    int64
+// Backdated is a change of weights that was in force before a scraper saw it.
+type Backdated struct {
+	// Since is the start, in Unix seconds, of the first run that was billed by the new weights.
+	Since int64
+	// Snapshot is what the scraper saw.
 	Snapshot *schemas.Snapshot
 }
 
-func (m Moment) covers(t int64) bool { return m.Snapshot.PreviousSeen <= t && t < m.Snapshot.Since }
+// covers reports whether an instant lies between the scrape that saw the old weights and the one that saw the new.
+func (b Backdated) covers(t int64) bool { return b.Snapshot.PreviousSeen <= t && t < b.Snapshot.Since }
 
-// Moments dates each scraped change of weights by the runs that started between
-// the two looks. Both sets of weights are known, so one run is proof enough.
-func Moments(converter *convert.Converter, cluster string, samples []Sample) []Moment {
-	var moments []Moment
+// backdate dates each scraped change of weights by the runs that started between the two scrapes.
+// Both sets of weights are known, so one run is proof enough.
+func backdate(converter *convert.Converter, cluster string, samples []Sample) []Backdated {
+	var changes []Backdated
 	for _, snapshot := range converter.Book.Cluster(cluster).Snapshots {
 		if snapshot.PreviousSeen == 0 || snapshot.Weights == nil && snapshot.Flags == nil {
 			continue
 		}
-		window := Moment{Snapshot: snapshot}
+		change := Backdated{Snapshot: snapshot}
 		var onlyNew []int64
 		lastOld := int64(0)
 		for _, sample := range samples {
 			for _, start := range sample.Starts {
-				if start := int64(start); window.covers(start) {
-					switch old, now := sample.matches(converter, cluster, start), sample.matches(converter, cluster, snapshot.Since); {
-					case old && !now:
+				if start := int64(start); change.covers(start) {
+					fitsOld := sample.matches(converter, cluster, start)
+					fitsNew := sample.matches(converter, cluster, snapshot.Since)
+					switch {
+					case fitsOld && !fitsNew:
 						lastOld = max(lastOld, start)
-					case now && !old:
+					case fitsNew && !fitsOld:
 						onlyNew = append(onlyNew, start)
 					}
 				}
 			}
 		}
 		for _, start := range onlyNew {
-			if start > lastOld && (window.Since == 0 || start < window.Since) {
-				window.Since = start
+			if start > lastOld && (change.Since == 0 || start < change.Since) {
+				change.Since = start
 			}
 		}
-		if window.Since != 0 {
-			moments = append(moments, window)
+		if change.Since != 0 {
+			changes = append(changes, change)
 		}
 	}
-	return moments
+	return changes
 }
 
 // matches reports whether the rates of some instant give the sample's billing.

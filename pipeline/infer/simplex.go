@@ -1,6 +1,9 @@
 package infer
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // constraint is row · w <= limit.
 type constraint struct {
@@ -34,10 +37,10 @@ func maximise(objective []float64, constraints []constraint) []float64 {
 	for i := range n {
 		up, down := make([]float64, n), make([]float64, n)
 		up[i], down[i] = 1, -1
-		constraints = append(constraints[:len(constraints):len(constraints)], constraint{up, largestWeight}, constraint{down, 0})
+		constraints = append(slices.Clip(constraints), constraint{up, largestWeight}, constraint{down, 0})
 		// A slight, uneven slope keeps the method from circling on ties.
 		goal[i] = objective[i] - 1e-7/float64(i+2)
-		if edges[i] = append([]float64(nil), down...); goal[i] > 0 {
+		if edges[i] = slices.Clone(down); goal[i] > 0 {
 			edges[i][i], limits[i] = 1, largestWeight
 		}
 	}
