@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-hpc/sluice/ops/simulate"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // Days is the length of the simulated history.
@@ -50,7 +51,8 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 			return nil, err
 		}
 		cluster, err := simulate.New(simulate.Config{
-			Seed: seed, Name: plan.name, From: from, To: to, Zone: zone, Jobs: jobs * plan.percent / 100, WeightChanges: 1,
+			Seed: seed, Name: plan.name, From: from, To: to, Zone: zone,
+			Jobs: jobs * plan.percent / 100, WeightChanges: 1,
 		})
 		if err != nil {
 			return nil, err
@@ -61,13 +63,16 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 	settings, err := site.EncodeYAML(siteFile)
 	w.script.Load = append([][]string{{"apply", w.text("site.yaml", settings)}}, w.script.Load...)
 	w.load("people", "load", w.text("people.csv", simulate.People(clusters...)))
-	const slurmClusters = 3 // the others name their accounts by project
+	const slurmClusters = 3 // The other schedulers name their accounts by project.
 	w.load("awards", "load", w.text("awards.csv", simulate.Awards(clusters[:slurmClusters]...)))
-	w.script.Report = []string{"usage", "--from", from.Format(time.DateOnly), "--to", to.Format(time.RFC3339), "--by", "cluster",
-		"--fields", "jobs,cpu_hours,gpu_hours,rgu_hours"}
+	w.script.Report = []string{
+		"usage", "--from", from.Format(time.DateOnly), "--to", table.Instant(to), "--by", "cluster",
+		"--fields", "jobs,cpu_hours,gpu_hours,rgu_hours",
+	}
 	return &w.script, errors.Join(err, w.err)
 }
 
+// writer writes files and notes the commands that load them. It keeps every error for Write to return.
 type writer struct {
 	dir    string
 	script Script
@@ -101,13 +106,17 @@ func (w *writer) jobs(c *simulate.Cluster, name string, write func(io.Writer) (s
 	}))
 }
 
+func (w *writer) rates(c *simulate.Cluster, since time.Time, files ...string) {
+	w.load(append([]string{"rates", "add", "--cluster", c.Name, "--since", table.Instant(since.UTC())}, files...)...)
+}
+
 func (w *writer) slurmRates(c *simulate.Cluster) {
 	for i, era := range c.Eras {
 		files := []string{w.text(fmt.Sprintf("%s-slurm.conf.%d", c.Name, i+1), c.SlurmConf(era))}
 		if i == 0 {
 			files = append(files, w.text(c.Name+"-assoc.txt", c.Associations()), w.text(c.Name+"-qos.txt", c.QOS()))
 		}
-		w.load(append([]string{"rates", "add", "--cluster", c.Name, "--since", era.Since.UTC().Format(time.RFC3339)}, files...)...)
+		w.rates(c, era.Since, files...)
 	}
 }
 
@@ -131,7 +140,7 @@ func (w *writer) gridEngine(c *simulate.Cluster) site.Settings {
 }
 
 func (w *writer) oar(c *simulate.Cluster) site.Settings {
-	w.load("rates", "add", "--cluster", c.Name, "--since", c.From.Format(time.RFC3339), w.file(c.Name+"-oarnodes.json", c.WriteOARNodes))
+	w.rates(c, c.From, w.file(c.Name+"-oarnodes.json", c.WriteOARNodes))
 	w.jobs(c, "-oarstat.json", c.WriteOAR)
 	return c.OARSettings()
 }

@@ -52,8 +52,8 @@ func (c *Cluster) buildEras(random *rand.Rand) {
 		offset := (float64(i) + 0.8 + 0.4*random.Float64()) * c.seconds() / float64(changes+1)
 		era.Since = c.Eras[0].Since.Add(time.Duration(offset) * time.Second)
 		if kind < c.ModeChanges {
-			others := slices.DeleteFunc([]Mode{ModeSum, ModeMaxTRES, ModeMaxTRESGRES}, func(m Mode) bool { return m == era.Mode })
-			era.Mode = pick(random, others)
+			modes := []Mode{ModeSum, ModeMaxTRES, ModeMaxTRESGRES}
+			era.Mode = pick(random, slices.DeleteFunc(modes, func(m Mode) bool { return m == era.Mode }))
 		} else {
 			partition := pick(random, []string{"volta", "gpu", "infer", "mig"})
 			era.Weights = maps.Clone(era.Weights)

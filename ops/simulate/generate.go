@@ -23,7 +23,7 @@ func (c *Cluster) inOrder(yield func(*Run) bool) {
 	}
 }
 
-// shuffled sets generators at many points of the history, and draws from them at random.
+// shuffled starts generators at many points of the history, and draws from them at random.
 func (c *Cluster) shuffled(yield func(*Run) bool) {
 	const stretches = 512
 	length := c.Jobs/stretches + 1
@@ -46,35 +46,35 @@ func (c *Cluster) shuffled(yield func(*Run) bool) {
 	}
 }
 
-// vacancy is when a lane next becomes free.
-type vacancy struct {
+// freeSlot is when a slot next becomes free.
+type freeSlot struct {
 	at   int64
-	lane int
+	slot int
 }
 
-// vacancies is a heap, the earliest first, whose size never changes.
-type vacancies []vacancy
+// freeSlots is a heap, the earliest first, whose size never changes.
+type freeSlots []freeSlot
 
-func (v vacancies) Len() int           { return len(v) }
-func (v vacancies) Less(i, j int) bool { return v[i].at < v[j].at }
-func (v vacancies) Swap(i, j int)      { v[i], v[j] = v[j], v[i] }
-func (v vacancies) Push(any)           { panic("lanes are never added") }
-func (v vacancies) Pop() any           { panic("lanes are never removed") }
+func (v freeSlots) Len() int           { return len(v) }
+func (v freeSlots) Less(i, j int) bool { return v[i].at < v[j].at }
+func (v freeSlots) Swap(i, j int)      { v[i], v[j] = v[j], v[i] }
+func (v freeSlots) Push(any)           { panic("slots are never added") }
+func (v freeSlots) Pop() any           { panic("slots are never removed") }
 
 // generator makes runs in order of submission.
 type generator struct {
 	*Cluster
 	pcg    *rand.PCG
 	random *rand.Rand
-	free   []vacancies
-	// booked is the time given to each shape, in its own mean runs for each lane.
+	free   []freeSlots
+	// booked is the time given to each queue so far, in units of its mean run for each of its slots.
 	booked []float64
 	made   int
 	lastID uint64
 
 	// job is the submission whose runs are being made.
 	job       Run
-	shape     int
+	queue     int
 	tasksLeft int
 	// usual is the job's typical duration, in seconds.
 	usual float64
@@ -84,12 +84,12 @@ type generator struct {
 }
 
 func (c *Cluster) newGenerator() *generator {
-	g := &generator{Cluster: c, pcg: c.source("runs"), booked: make([]float64, len(c.shapes)), lastID: 1_000_000}
+	g := &generator{Cluster: c, pcg: c.source("runs"), booked: make([]float64, len(c.queues)), lastID: 1_000_000}
 	g.random = rand.New(g.pcg)
-	for _, s := range c.shapes {
-		free := make(vacancies, len(s.lanes))
+	for _, s := range c.queues {
+		free := make(freeSlots, len(s.slots))
 		for i := range free {
-			free[i].lane = i
+			free[i].slot = i
 		}
 		g.free = append(g.free, free)
 	}
@@ -97,15 +97,15 @@ func (c *Cluster) newGenerator() *generator {
 }
 
 func (g *generator) clone() *generator {
-	twin := *g
-	twin.pcg = new(*g.pcg)
-	twin.random = rand.New(twin.pcg)
-	twin.booked = slices.Clone(g.booked)
-	twin.free = nil
+	copied := *g
+	copied.pcg = new(*g.pcg)
+	copied.random = rand.New(copied.pcg)
+	copied.booked = slices.Clone(g.booked)
+	copied.free = nil
 	for _, free := range g.free {
-		twin.free = append(twin.free, slices.Clone(free))
+		copied.free = append(copied.free, slices.Clone(free))
 	}
-	return &twin
+	return &copied
 }
 
 func (g *generator) chance(p float64) bool { return g.random.Float64() < p }
@@ -122,10 +122,10 @@ func (g *generator) newID() uint64 {
 }
 
 // arrival returns the time of the next submission. The rate follows the time of
-// day and a slower tide, and never falls to nothing.
+// day and a slower cycle, and never falls to nothing.
 func (g *generator) arrival() int64 {
-	const day, tide = 86400 / (2 * math.Pi), 23 * 86400 / (2 * math.Pi)
-	warp := func(t float64) float64 { return t + 0.45*day*math.Sin(t/day) + 0.1*tide*math.Sin(t/tide) }
+	const day, cycle = 86400 / (2 * math.Pi), 23 * 86400 / (2 * math.Pi)
+	warp := func(t float64) float64 { return t + 0.45*day*math.Sin(t/day) + 0.1*cycle*math.Sin(t/cycle) }
 	period := g.seconds()
 	even := (float64(g.made) + g.random.Float64()) / float64(g.Jobs) * period
 	return min(g.From.Unix()+int64(warp(even)/warp(period)*period), g.To.Unix()-1)
@@ -151,7 +151,7 @@ func (g *generator) nextTask() {
 	} else {
 		g.job.Task++
 		if g.ArrayTasks > 0 {
-			// No one queue could take such an array, so it is released bit by bit to all.
+			// No single queue could take such an array, so its tasks become eligible one by one, in any queue.
 			g.job.Eligible = g.arrival()
 			g.request()
 		}
@@ -186,7 +186,7 @@ func (g *generator) submit() {
 	}
 	g.tasksLeft = 1
 	// An array stands for the arrivals of at most four hours, so that no day is empty.
-	largest := min(len(g.shapes[g.shape].lanes)*2, int(4*3600*float64(g.Jobs)/g.seconds()), 500)
+	largest := min(len(g.queues[g.queue].slots)*2, int(4*3600*float64(g.Jobs)/g.seconds()), 500)
 	switch {
 	case g.ArrayTasks > 0:
 		g.job.ArrayID, g.tasksLeft = g.job.JobID, g.ArrayTasks
@@ -197,13 +197,13 @@ func (g *generator) submit() {
 
 // request chooses a queue and what to ask of it.
 func (g *generator) request() {
-	g.shape = pick(g.random, g.shapeDraw)
-	// The less booked of two makes up for arrays, which crowd into a few queues.
-	if other := pick(g.random, g.shapeDraw); g.booked[other] < g.booked[g.shape] {
-		g.shape = other
+	g.queue = pick(g.random, g.queueDraw)
+	// Taking the less booked of two queues makes up for arrays, which crowd into a few queues.
+	if other := pick(g.random, g.queueDraw); g.booked[other] < g.booked[g.queue] {
+		g.queue = other
 	}
-	s, j := &g.shapes[g.shape], &g.job
-	l := &s.lanes[0]
+	s, j := &g.queues[g.queue], &g.job
+	l := &s.slots[0]
 	p := l.pool
 	g.usual = s.meanSeconds * g.spread(0.9)
 	cpus, mem := p.cpus/l.parts, p.memMiB/l.parts
@@ -214,7 +214,7 @@ func (g *generator) request() {
 	if p.gpu != nil {
 		j.GPUs = p.gpu.perNode / l.parts
 		if j.GPUs > 1 && l.nodes == 1 && g.chance(0.15) {
-			// Takes the CPUs or the memory that go with twice its GPUs.
+			// The run takes the CPUs or the memory that go with twice its GPUs.
 			j.GPUs /= 2
 			if g.chance(0.6) {
 				j.CPUs = cpus
@@ -234,19 +234,19 @@ func (g *generator) request() {
 
 // delay returns a random time whose mean is a share of the mean run.
 func (g *generator) delay(share float64) int64 {
-	return int64(g.random.ExpFloat64() * share * g.shapes[g.shape].meanSeconds)
+	return int64(g.random.ExpFloat64() * share * g.queues[g.queue].meanSeconds)
 }
 
 // timeLimits are the limits that users ask for, in seconds.
 var timeLimits = []int64{600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86400, 2 * 86400, 3 * 86400, 7 * 86400}
 
-// schedule gives the run its lane, times, outcome and price.
+// schedule gives the run its slot, times, outcome and price.
 func (g *generator) schedule(r *Run) {
-	free := &g.free[g.shape]
+	free := &g.free[g.queue]
 	first := &(*free)[0]
 	ready := r.Eligible + g.delay(0.01)
-	r.lane = &g.shapes[g.shape].lanes[first.lane]
-	r.Nodes, r.Start = r.lane.hostlist, max(ready, first.at)
+	r.slot = &g.queues[g.queue].slots[first.slot]
+	r.Nodes, r.Start = r.slot.hostlist, max(ready, first.at)
 	r.Backfilled = g.chance(0.3)
 	switch {
 	case first.at > ready && r.Backfilled:
@@ -262,14 +262,14 @@ func (g *generator) schedule(r *Run) {
 	}
 	g.decideOutcome(r)
 	r.End = r.Start + r.Elapsed
-	g.booked[g.shape] += float64(r.Elapsed) / g.shapes[g.shape].meanSeconds / float64(len(*free))
+	g.booked[g.queue] += float64(r.Elapsed) / g.queues[g.queue].meanSeconds / float64(len(*free))
 
 	billing, gpuWeight := g.EraAt(min(r.Start, g.To.Unix())).bill(r)
 	if !r.Requeued {
 		r.Billing = billing
 	}
 	if r.GPUs > 0 {
-		r.BilledRGU = float64(r.Billing) / gpuWeight * r.lane.pool.gpu.rgu
+		r.BilledRGU = float64(r.Billing) / gpuWeight * r.slot.pool.gpu.rgu
 	}
 	if r.Elapsed == 0 {
 		r.Start, r.Backfilled = 0, false
@@ -288,21 +288,21 @@ func (g *generator) decideOutcome(r *Run) {
 	cutShort := func(state string, share float64) {
 		r.State, r.Elapsed = state, 1+int64(float64(r.Elapsed-1)*share*g.random.Float64())
 	}
-	switch fate := g.random.Float64(); {
-	case fate < 0.07:
+	switch draw := g.random.Float64(); {
+	case draw < 0.07:
 		cutShort("FAILED", 0.3)
 		r.ExitCode = pick(g.random, []int{1, 1, 1, 2, 127})
-	case fate < 0.08:
+	case draw < 0.08:
 		cutShort("OUT_OF_MEMORY", 0.5)
 		r.Signal = 125
-	case fate < 0.12:
+	case draw < 0.12:
 		cutShort("CANCELLED", 1)
-	case fate < 0.14: // before it could start
+	case draw < 0.14: // The job is cancelled before it starts.
 		r.State, r.Elapsed = "CANCELLED", 0
-	case fate < 0.19 && fits > 0:
+	case draw < 0.19 && fits > 0:
 		r.State, r.TimeLimit = "TIMEOUT", timeLimits[fits-1]
 		r.Elapsed = r.TimeLimit + g.random.Int64N(30)
-	case fate > 0.98 && !r.Requeued:
+	case draw > 0.98 && !r.Requeued:
 		cutShort(pick(g.random, []string{"REQUEUED", "PREEMPTED", "NODE_FAIL"}), 1)
 		if end := r.Start + r.Elapsed; end < g.To.Unix() {
 			g.requeueAt = end

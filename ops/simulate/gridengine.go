@@ -9,9 +9,9 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-// ran yields the runs that started and ended, which is all that Grid Engine's
-// file holds. Neither it nor OAR bills.
-func (c *Cluster) ran(yield func(*Run) bool) {
+// finishedRuns yields the runs that started and ended, which is all that Grid Engine's file holds. They have no
+// billing, because neither Grid Engine nor OAR bills.
+func (c *Cluster) finishedRuns(yield func(*Run) bool) {
 	for run := range c.Runs() {
 		if run.Start != 0 && run.End != 0 {
 			unbilled := *run
@@ -25,7 +25,9 @@ func (c *Cluster) ran(yield func(*Run) bool) {
 
 // GridEngineSettings returns the entry in the site file that goes with WriteGridEngine.
 func (c *Cluster) GridEngineSettings() site.Settings {
-	settings := site.Settings{Scheduler: site.GridEngine, Timezone: c.Zone.String(), GPUConsumable: site.GPUConsumable{Per: "job"}}
+	settings := site.Settings{
+		Scheduler: "gridengine", Timezone: c.Zone.String(), GPUConsumable: site.GPUConsumable{Per: "job"},
+	}
 	for _, p := range c.pools {
 		if p.gpu != nil {
 			settings.GPUs = append(settings.GPUs, site.GPUMapping{Nodes: p.hostlist(1, p.nodes), Model: p.gpu.model})
@@ -37,7 +39,8 @@ func (c *Cluster) GridEngineSettings() site.Settings {
 // WriteGridEngine writes the runs that started and ended as an accounting file
 // of Son of Grid Engine, and returns their totals.
 func (c *Cluster) WriteGridEngine(w io.Writer) (Totals, error) {
-	return writeRuns(w, c.ran, "# Version: 8.1.9\n# \n# DO NOT MODIFY THIS FILE MANUALLY!\n# \n", func(row []byte, r *Run) []byte {
+	const header = "# Version: 8.1.9\n# \n# DO NOT MODIFY THIS FILE MANUALLY!\n# \n"
+	return writeRuns(w, c.finishedRuns, header, func(row []byte, r *Run) []byte {
 		task, failed, status, environment := uint32(0), 0, r.ExitCode, "NONE"
 		if r.ArrayID != 0 {
 			task = r.Task + 1
@@ -61,9 +64,12 @@ func (c *Cluster) WriteGridEngine(w io.Writer) (Totals, error) {
 			category += " -pe smp " + strconv.Itoa(r.CPUs)
 		}
 		cpu := float64(r.Elapsed) * float64(r.CPUs) * float64(50+r.JobID%50) / 100
-		row = fmt.Appendf(row, "%s.q:%s:%s:%s:%s:%d:%s:0:%d:%d:%d:%d:%d:%d:%f:0.000000:8000.000000:0:0:0:0:1500:0:0:0.000000:16:0:0:0:10:5:",
-			r.Partition, r.lane.pool.host(r.lane.firstNode), r.Group, r.User, r.Name, cmp.Or(r.ArrayID, r.JobID), r.Account,
-			r.Submit, r.Start, r.End, failed, status, r.Elapsed, cpu)
+		host := r.slot.pool.host(r.slot.firstNode)
+		row = fmt.Appendf(row, "%s.q:%s:%s:%s:%s:%d:%s:0:",
+			r.Partition, host, r.Group, r.User, r.Name, cmp.Or(r.ArrayID, r.JobID), r.Account)
+		row = fmt.Appendf(row, "%d:%d:%d:%d:%d:%d:%f:", r.Submit, r.Start, r.End, failed, status, r.Elapsed, cpu)
+		const restOfRusage = "0.000000:8000.000000:0:0:0:0:1500:0:0:0.000000:16:0:0:0:10:5:"
+		row = append(row, restOfRusage...)
 		return fmt.Appendf(row, "%s:defaultdepartment:%s:%d:%d:%f:0.000000:0.000000:%s:0.000000:NONE:0.000000:0:0\n",
 			r.Group, environment, r.CPUs, task, cpu, category)
 	}, "")

@@ -26,7 +26,7 @@ var (
 	allGPUs = []*gpu{v100, a100, h100, l40s, mig3g, mig1g}
 )
 
-// pool is a row of like nodes, numbered from 1.
+// pool is a set of like nodes, numbered from 1.
 type pool struct {
 	prefix, partition string
 	cpus, memMiB      int
@@ -43,76 +43,79 @@ func (p *pool) hostlist(first, count int) string {
 	return fmt.Sprintf("%s[%04d-%04d]", p.prefix, first, first+count-1)
 }
 
-// lane is a fixed piece of hardware that takes one run at a time, which is what
+// slot is a fixed piece of hardware that takes one run at a time, which is what
 // keeps every node within its capacity.
-type lane struct {
+type slot struct {
 	pool     *pool
 	hostlist string
-	// The lane is part `part` of `parts` on each of its nodes.
+	// The slot is part `part` of `parts` on each of its nodes.
 	firstNode, nodes, part, parts int
 }
 
-// shape is a set of like lanes, with one queue.
-type shape struct {
-	lanes       []lane
+// queue is a set of like slots, for which runs wait in turn.
+type queue struct {
+	slots       []slot
 	meanSeconds float64
 	// untyped runs name no GPU type.
 	untyped bool
 }
 
-// cut divides a number of nodes into lanes: `parts` to a node, or `span` nodes to a lane.
-type cut struct{ nodes, parts, span int }
+// division divides a number of nodes into slots: `parts` to a node, or `span` nodes to a slot.
+type division struct{ nodes, parts, span int }
 
 // layout is the smallest cluster.
 var layout = []struct {
-	pool pool
-	cuts []cut
+	pool      pool
+	divisions []division
 }{
-	{pool{"gv", "volta", 40, 191000, v100, 0}, []cut{{2, 4, 1}, {1, 2, 1}, {1, 1, 1}, {2, 1, 2}}},
-	{pool{"ga", "gpu", 48, 510000, a100, 0}, []cut{{2, 4, 1}, {1, 2, 1}, {1, 1, 1}}},
-	{pool{"gh", "gpu", 48, 510000, h100, 0}, []cut{{1, 4, 1}, {1, 1, 1}}},
-	{pool{"gl", "infer", 32, 256000, l40s, 0}, []cut{{1, 4, 1}}},
-	{pool{"gm", "mig", 24, 256000, mig3g, 0}, []cut{{1, 4, 1}}},
-	{pool{"gs", "mig", 14, 126000, mig1g, 0}, []cut{{1, 7, 1}}},
-	{pool{"c", "cpu", 64, 256000, nil, 0}, []cut{{1, 8, 1}, {1, 2, 1}, {2, 1, 2}}},
+	{pool{"gv", "volta", 40, 191000, v100, 0}, []division{{2, 4, 1}, {1, 2, 1}, {1, 1, 1}, {2, 1, 2}}},
+	{pool{"ga", "gpu", 48, 510000, a100, 0}, []division{{2, 4, 1}, {1, 2, 1}, {1, 1, 1}}},
+	{pool{"gh", "gpu", 48, 510000, h100, 0}, []division{{1, 4, 1}, {1, 1, 1}}},
+	{pool{"gl", "infer", 32, 256000, l40s, 0}, []division{{1, 4, 1}}},
+	{pool{"gm", "mig", 24, 256000, mig3g, 0}, []division{{1, 4, 1}}},
+	{pool{"gs", "mig", 14, 126000, mig1g, 0}, []division{{1, 7, 1}}},
+	{pool{"c", "cpu", 64, 256000, nil, 0}, []division{{1, 8, 1}, {1, 2, 1}, {2, 1, 2}}},
 }
 
 const (
-	// offeredLoad is the share of time that lanes would be busy if no run ended early.
+	// offeredLoad is the share of time that slots would be busy if no run ended early.
 	offeredLoad = 0.85
 	// The cluster grows to keep the mean run near usualSeconds.
 	usualSeconds       = 3 * 3600
 	longestMeanSeconds = 24 * 3600
-	baseLanes          = 53
-	shapeDraws         = 1000
+	baseSlots          = 53
+	queueDraws         = 1000
 )
 
 func (c *Cluster) buildHardware(random *rand.Rand) {
 	gap := c.seconds() / float64(c.Jobs)
 	// A short period needs short runs, or none would end in it.
-	scale := min(usualSeconds, c.seconds()/20) / gap / offeredLoad / baseLanes
-	lanes := 0
+	scale := min(usualSeconds, c.seconds()/20) / gap / offeredLoad / baseSlots
+	slots := 0
 	for _, row := range layout {
 		p := row.pool
 		c.pools = append(c.pools, &p)
 		copies := max(1, int(math.Round(scale*(0.5+random.Float64()))))
-		for _, cut := range row.cuts {
-			var s shape
-			for range copies * cut.nodes / cut.span {
-				for part := range cut.parts {
-					s.lanes = append(s.lanes, lane{&p, p.hostlist(p.nodes+1, cut.span), p.nodes + 1, cut.span, part, cut.parts})
+		for _, division := range row.divisions {
+			var s queue
+			for range copies * division.nodes / division.span {
+				for part := range division.parts {
+					s.slots = append(s.slots, slot{
+						pool: &p, hostlist: p.hostlist(p.nodes+1, division.span),
+						firstNode: p.nodes + 1, nodes: division.span, part: part, parts: division.parts,
+					})
 				}
-				p.nodes += cut.span
+				p.nodes += division.span
 			}
-			lanes += len(s.lanes)
-			c.shapes = append(c.shapes, s)
+			slots += len(s.slots)
+			c.queues = append(c.queues, s)
 		}
 	}
-	for i := range c.shapes {
-		s := &c.shapes[i]
-		s.meanSeconds = min(offeredLoad*float64(lanes)*gap, longestMeanSeconds)
-		for range max(1, len(s.lanes)*shapeDraws/lanes) {
-			c.shapeDraw = append(c.shapeDraw, i)
+	for i := range c.queues {
+		s := &c.queues[i]
+		s.meanSeconds = min(offeredLoad*float64(slots)*gap, longestMeanSeconds)
+		for range max(1, len(s.slots)*queueDraws/slots) {
+			c.queueDraw = append(c.queueDraw, i)
 		}
 	}
 	if c.WideNodes > 0 {
@@ -123,15 +126,15 @@ func (c *Cluster) buildHardware(random *rand.Rand) {
 func (c *Cluster) addWidePartition(gap float64) {
 	p := &pool{"gw", "wide", 48, 510000, a100, c.WideNodes}
 	c.pools = append(c.pools, p)
-	// In many ranges, as the node lists of large jobs are.
+	// The node list has many ranges, as those of large jobs do.
 	var ranges []string
 	for first := 1; first <= p.nodes; first += 8 {
 		ranges = append(ranges, fmt.Sprintf("%04d-%04d", first, min(first+7, p.nodes)))
 	}
-	c.shapeDraw = append(c.shapeDraw, len(c.shapes))
-	c.shapes = append(c.shapes, shape{
-		lanes:       []lane{{p, p.prefix + "[" + strings.Join(ranges, ",") + "]", 1, p.nodes, 0, 1}},
-		meanSeconds: min(offeredLoad*shapeDraws*gap, longestMeanSeconds),
+	c.queueDraw = append(c.queueDraw, len(c.queues))
+	c.queues = append(c.queues, queue{
+		slots:       []slot{{p, p.prefix + "[" + strings.Join(ranges, ",") + "]", 1, p.nodes, 0, 1}},
+		meanSeconds: min(offeredLoad*queueDraws*gap, longestMeanSeconds),
 		untyped:     true,
 	})
 }

@@ -12,9 +12,8 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-// OAR has a resource for each core, tied to one of its node's GPUs.
-
-// resourceID numbers a core, from 0, of a node of a pool.
+// resourceID returns the id of a core, counted from 0, on a node of a pool. OAR has a resource for each core, which is
+// tied to one of its node's GPUs.
 func (c *Cluster) resourceID(of *pool, node, core int) int {
 	id := 1
 	for _, p := range c.pools {
@@ -29,9 +28,13 @@ func (c *Cluster) resourceID(of *pool, node, core int) int {
 // OARSettings returns the entry in the site file that goes with WriteOAR.
 func (c *Cluster) OARSettings() site.Settings {
 	settings := c.Settings()
-	settings.Scheduler = site.OAR
+	settings.Scheduler = "oar"
 	return settings
 }
+
+const oarResource = `%s
+   "%d" : {"resource_id" : %[2]d, "type" : "default", "state" : "Alive", "network_address" : %q, "host" : %[3]q, ` +
+	`"core" : %[2]d, "cpuset" : "%[4]d", "gpu" : %s, "gpu_model" : %s}`
 
 // WriteOARNodes writes the cluster as `oarnodes -J` does.
 func (c *Cluster) WriteOARNodes(w io.Writer) error {
@@ -43,9 +46,7 @@ func (c *Cluster) WriteOARNodes(w io.Writer) error {
 			if p.gpu != nil { // a GPU takes the number of its first core
 				gpu, model = strconv.Itoa(id-core%(p.cpus/p.gpu.perNode)), strconv.Quote(p.gpu.label)
 			}
-			fmt.Fprintf(out, `%s
-   "%d" : {"resource_id" : %[2]d, "type" : "default", "state" : "Alive", "network_address" : %q, "host" : %[3]q, "core" : %[2]d, "cpuset" : "%[4]d", "gpu" : %s, "gpu_model" : %s}`,
-				before, id, p.host(node), core, gpu, model)
+			fmt.Fprintf(out, oarResource, before, id, p.host(node), core, gpu, model)
 			before = ","
 		}
 	}
@@ -82,7 +83,8 @@ type oarJob struct {
 }
 
 var oarKills = map[string]string{
-	"TIMEOUT": "WALLTIME", "CANCELLED": "FRAG_JOB_REQUEST", "REQUEUED": "BESTEFFORT_KILL", "PREEMPTED": "BESTEFFORT_KILL", "NODE_FAIL": "BESTEFFORT_KILL",
+	"TIMEOUT": "WALLTIME", "CANCELLED": "FRAG_JOB_REQUEST",
+	"REQUEUED": "BESTEFFORT_KILL", "PREEMPTED": "BESTEFFORT_KILL", "NODE_FAIL": "BESTEFFORT_KILL",
 }
 
 // WriteOAR writes the runs that started and ended as OAR 2's `oarstat -f -J`
@@ -90,8 +92,8 @@ var oarKills = map[string]string{
 // from those of c.Runs(). Resubmissions are linked unless the runs are shuffled.
 func (c *Cluster) WriteOAR(w io.Writer) (Totals, error) {
 	runs := func(yield func(*Run) bool) {
-		for r := range c.ran {
-			if p := r.lane.pool; p.gpu != nil {
+		for r := range c.finishedRuns {
+			if p := r.slot.pool; p.gpu != nil {
 				r.CPUs = r.GPUs * p.cpus / p.gpu.perNode
 			}
 			if !yield(r) {
@@ -111,8 +113,10 @@ func (c *Cluster) WriteOAR(w io.Writer) (Totals, error) {
 			slurmArray, array = of, id
 		}
 		job := oarJob{
-			ID: id, ArrayID: array, ArrayIndex: r.Task + 1, Name: r.Name, Owner: r.User, Project: r.Account, Queue: r.Partition,
-			State: "Terminated", ExitCode: new(r.ExitCode<<8 | min(r.Signal, 9)), Submit: r.Submit, Start: r.Start, Stop: r.End, Walltime: r.TimeLimit,
+			ID: id, ArrayID: array, ArrayIndex: r.Task + 1, Name: r.Name, Owner: r.User,
+			Project: r.Account, Queue: r.Partition,
+			State: "Terminated", ExitCode: new(r.ExitCode<<8 | min(r.Signal, 9)),
+			Submit: r.Submit, Start: r.Start, Stop: r.End, Walltime: r.TimeLimit,
 			Command: fmt.Sprintf("./%s %d", r.Name, r.Task+1), Directory: r.WorkDir, Types: []string{},
 			Events: []oarEvent{{"SWITCH_INTO_TERMINATE_STATE", r.End}},
 		}
@@ -125,7 +129,7 @@ func (c *Cluster) WriteOAR(w io.Writer) (Totals, error) {
 		if r.Requeued || job.Events[0].Type == "BESTEFFORT_KILL" {
 			job.Types = []string{"besteffort", "idempotent"}
 		}
-		l := r.lane
+		l := r.slot
 		for node := l.firstNode; node < l.firstNode+l.nodes; node++ {
 			job.Hosts = append(job.Hosts, l.pool.host(node))
 			first := c.resourceID(l.pool, node, l.part*l.pool.cpus/l.parts)

@@ -38,7 +38,7 @@ type Run struct {
 	RGU, BilledRGU float64
 
 	owner *user
-	lane  *lane
+	slot  *slot
 }
 
 // At returns the run as it stood at an instant between its submission and the

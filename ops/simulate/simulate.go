@@ -45,9 +45,9 @@ type Cluster struct {
 	Eras []Era
 
 	pools  []*pool
-	shapes []shape
-	// shapeDraw lists shapes in proportion to their share of the runs.
-	shapeDraw []int
+	queues []queue
+	// queueDraw lists queues in proportion to their share of the runs.
+	queueDraw []int
 	users     []user
 	// byActivity lists users, the busiest first.
 	byActivity []int

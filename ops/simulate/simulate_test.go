@@ -34,21 +34,23 @@ func collect(c *Cluster) (runs []Run) {
 	return runs
 }
 
-func TestHistoriesAreSound(t *testing.T) {
+func TestHistoriesAreConsistent(t *testing.T) {
 	for seed, size := range []struct{ days, jobs, arrayTasks int }{
 		{90, 6000, 0}, {30, 20000, 0}, {365, 100000, 0}, {7, 100000, 0}, {60, 50000, 20000},
 	} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
-			c := history(t, size.days, Config{Seed: uint64(seed), Jobs: size.jobs, ArrayTasks: size.arrayTasks, WeightChanges: 3, ModeChanges: 1})
-			keys, days, busy := map[[3]int64]bool{}, map[int64]bool{}, map[*lane]int64{}
+			c := history(t, size.days, Config{
+				Seed: uint64(seed), Jobs: size.jobs, ArrayTasks: size.arrayTasks, WeightChanges: 3, ModeChanges: 1,
+			})
+			keys, days, busy := map[[3]int64]bool{}, map[int64]bool{}, map[*slot]int64{}
 			for r := range c.Runs() {
 				keys[[3]int64{r.Submit, int64(cmp.Or(r.ArrayID, r.JobID)), int64(r.Task)}] = true
 				days[r.Eligible/86400] = true
 				require.True(t, c.From.Unix() <= r.Submit && r.Submit <= r.Eligible && r.Eligible < c.To.Unix(), r)
 				if r.Start != 0 {
-					require.True(t, r.Start >= max(r.Eligible, busy[r.lane]) && r.Start+r.Elapsed <= c.To.Unix(), r)
-					require.True(t, r.CPUs*r.lane.parts <= r.lane.pool.cpus*r.NodeCount && r.MemMiB > 0, r)
-					busy[r.lane] = r.Start + r.Elapsed
+					require.True(t, r.Start >= max(r.Eligible, busy[r.slot]) && r.Start+r.Elapsed <= c.To.Unix(), r)
+					require.True(t, r.CPUs*r.slot.parts <= r.slot.pool.cpus*r.NodeCount && r.MemMiB > 0, r)
+					busy[r.slot] = r.Start + r.Elapsed
 				}
 			}
 			totals := c.Totals()
@@ -83,7 +85,8 @@ func TestBillingIsSlurms(t *testing.T) {
 		max, sum        int64
 	}{{4, 16, 1, 2200, 3850}, {40, 16, 1, 8888, 11850}, {40, 16, 4, 8888, 18450}, {1, 180, 1, 8571, 10993}} {
 		for mode, want := range map[Mode]int64{ModeMaxTRES: c.max, ModeSum: c.sum} {
-			got, _ := (&Era{Mode: mode, Weights: weights}).bill(&Run{CPUs: c.cpus, MemMiB: c.gib << 10, GPUs: c.gpus})
+			era := Era{Mode: mode, Weights: weights}
+			got, _ := era.bill(&Run{CPUs: c.cpus, MemMiB: c.gib << 10, GPUs: c.gpus})
 			assert.Equal(t, want, got)
 		}
 	}
@@ -157,7 +160,8 @@ func TestOtherSchedulersHoldTheirTotals(t *testing.T) {
 	require.NoError(t, errors.Join(err, c.WriteOARNodes(&oarnodes)))
 	var jobs map[string]oarJob
 	var resources map[int]struct{ GPU int }
-	require.NoError(t, errors.Join(json.Unmarshal(oarstat.Bytes(), &jobs), json.Unmarshal(oarnodes.Bytes(), &resources)))
+	require.NoError(t, json.Unmarshal(oarstat.Bytes(), &jobs))
+	require.NoError(t, json.Unmarshal(oarnodes.Bytes(), &resources))
 	assert.Len(t, jobs, int(totals.Runs))
 	for _, job := range jobs {
 		gpus := map[int]bool{0: true}

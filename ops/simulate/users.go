@@ -16,9 +16,18 @@ type user struct {
 const usersPerLab = 6
 
 var (
-	fields = []string{"vision", "speech", "genomics", "climate", "robotics", "chem", "astro", "neuro", "nlp", "fluids", "materials", "quantum"}
-	verbs  = []string{"train", "eval", "finetune", "sweep", "preprocess", "infer", "fold", "simulate", "embed", "ablate", "pretrain", "align"}
-	topics = []string{"resnet50", "vit-l", "llm-7b", "diffusion", "gnn", "unet", "ppo", "md", "asr", "bert", "dft", "cfd", "rnaseq", "nbody"}
+	fields = []string{
+		"vision", "speech", "genomics", "climate", "robotics", "chem", "astro", "neuro",
+		"nlp", "fluids", "materials", "quantum",
+	}
+	verbs = []string{
+		"train", "eval", "finetune", "sweep", "preprocess", "infer", "fold", "simulate",
+		"embed", "ablate", "pretrain", "align",
+	}
+	topics = []string{
+		"resnet50", "vit-l", "llm-7b", "diffusion", "gnn", "unet", "ppo", "md",
+		"asr", "bert", "dft", "cfd", "rnaseq", "nbody",
+	}
 )
 
 func labName(lab int) string {
@@ -29,13 +38,16 @@ func labName(lab int) string {
 	return name
 }
 
-// awarded labs have an allocation, and the others the default share.
+// awarded reports whether a lab has an allocation. The others have the default share.
 func awarded(lab int) bool { return lab%3 != 2 }
 
 func (c *Cluster) buildUsers(random *rand.Rand) {
 	for i := range min(max(c.Jobs/500, 36), 3000) {
 		lab := labName(i / usersPerLab)
-		u := user{login: fmt.Sprintf("u%04d", i+1), group: lab, gpuAccount: "def-" + lab + "_gpu", cpuAccount: "def-" + lab + "_cpu"}
+		u := user{
+			login: fmt.Sprintf("u%04d", i+1), group: lab,
+			gpuAccount: "def-" + lab + "_gpu", cpuAccount: "def-" + lab + "_cpu",
+		}
 		if awarded(i / usersPerLab) {
 			u.gpuAccount = "rrg-" + lab + "_gpu"
 		}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/sluice-hpc/sluice/ops/simulate"
@@ -18,7 +19,7 @@ func (b *bench) timeImport() error {
 	}
 	row("`rates add`, the slowest", seconds(slowest), "")
 	var raw time.Duration
-	var total outcome
+	var total cost
 	for _, c := range b.clusters {
 		var truth simulate.Totals
 		path, err := b.write("sacct.txt", func(w io.Writer) (err error) {
@@ -32,14 +33,14 @@ func (b *bench) timeImport() error {
 		if err != nil {
 			return err
 		}
-		cost, err := b.sluice("import", "--cluster", c.Name, path)
+		spent, err := b.sluice("import", "--cluster", c.Name, path)
 		if err == nil {
 			err = b.checkTotals(c.Name, truth)
 		}
 		if err != nil {
 			return err
 		}
-		raw, total = raw+took, outcome{total.took + cost.took, max(total.peakMB, cost.peakMB)}
+		raw, total = raw+took, cost{total.took + spent.took, max(total.peakMB, spent.peakMB)}
 		if err := os.Remove(path); err != nil {
 			return err
 		}
@@ -49,10 +50,11 @@ func (b *bench) timeImport() error {
 	if err := b.reportMemory("`import`", total); err != nil {
 		return err
 	}
-	for _, step := range [][2]string{{"people", simulate.People(b.clusters...)}, {"awards", simulate.Awards(b.clusters...)}} {
-		if _, err := b.load(b.dataDir(), step[1], step[0], "load"); err != nil {
-			return err
-		}
+	if _, err := b.load(b.dataDir(), simulate.People(b.clusters...), "people", "load"); err != nil {
+		return err
+	}
+	if _, err := b.load(b.dataDir(), simulate.Awards(b.clusters...), "awards", "load"); err != nil {
+		return err
 	}
 	return b.reportDisk()
 }
@@ -60,10 +62,11 @@ func (b *bench) timeImport() error {
 // rawColumns are simulate.TextFields, typed as someone who loads sacct text by
 // hand would type them.
 const rawColumns = `JobID String, JobIDRaw UInt64, Cluster LowCardinality(String), User LowCardinality(String),
-	Group LowCardinality(String), Account LowCardinality(String), Partition LowCardinality(String), QOS LowCardinality(String),
-	State LowCardinality(String), ExitCode LowCardinality(String), Submit UInt32, Eligible String, Start String, End String,
-	ElapsedRaw UInt32, Suspended String, TimelimitRaw String, NNodes UInt32, NodeList String, ReqTRES String, AllocTRES String,
-	Flags LowCardinality(String), Reason LowCardinality(String), Priority UInt32, JobName String, WorkDir String`
+	Group LowCardinality(String), Account LowCardinality(String), Partition LowCardinality(String),
+	QOS LowCardinality(String), State LowCardinality(String), ExitCode LowCardinality(String),
+	Submit UInt32, Eligible String, Start String, End String, ElapsedRaw UInt32, Suspended String, TimelimitRaw String,
+	NNodes UInt32, NodeList String, ReqTRES String, AllocTRES String, Flags LowCardinality(String),
+	Reason LowCardinality(String), Priority UInt32, JobName String, WorkDir String`
 
 // rawLoad times ClickHouse reading the file by itself, with no stream and no
 // conversion, into a table as durable as the ledger.
@@ -87,13 +90,14 @@ func (b *bench) rawLoad(path string) (took time.Duration, err error) {
 	return took, b.sql().Exec(b.ctx, "DROP TABLE raw_load SYNC")
 }
 
-func (b *bench) reportMemory(of string, cost outcome) error {
+func (b *bench) reportMemory(of string, spent cost) error {
 	nats, err := b.nats.PID()
 	if err != nil {
 		return err
 	}
 	engine, err := b.engine.PID()
-	row("memory of "+of, fmt.Sprintf("%.0f MB", cost.peakMB), fmt.Sprintf("NATS %.0f MB, ClickHouse %.0f MB", peakMB(nats), peakMB(engine)))
+	row("memory of "+of, fmt.Sprintf("%.0f MB", spent.peakMB),
+		fmt.Sprintf("NATS %.0f MB, ClickHouse %.0f MB", peakMB(nats), peakMB(engine)))
 	return err
 }
 
@@ -102,7 +106,8 @@ func (b *bench) reportDisk() error {
 		return err
 	}
 	var tables uint64
-	err := b.sql().QueryRow(b.ctx, "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = currentDatabase()").Scan(&tables)
+	err := b.sql().QueryRow(b.ctx, `
+		SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = currentDatabase()`).Scan(&tables)
 	if err != nil {
 		return err
 	}
@@ -129,11 +134,11 @@ func (b *bench) timeReplay() error {
 	if err := b.awaitMerges(); err != nil {
 		return err
 	}
-	cost, err := b.load(b.dataDir(), "rgu: {scale: iguane-2.0}\n"+site, "apply")
+	spent, err := b.load(b.dataDir(), "rgu: {scale: iguane-2.0}\n"+site, "apply")
 	if err != nil {
 		return err
 	}
-	row("re-pricing every run (`apply` of another scale)", perSecond(b.jobs, cost.took), "")
+	row("re-pricing every run (`apply` of another scale)", perSecond(b.jobs, spent.took), "")
 	if err := b.sql().Exec(b.ctx, "DROP DATABASE sluice SYNC"); err != nil {
 		return err
 	}
@@ -146,16 +151,16 @@ func (b *bench) timeReplay() error {
 	if _, err := measure(restore); err != nil {
 		return err
 	}
-	if cost, err = b.sluice("replay"); err != nil {
+	if spent, err = b.sluice("replay"); err != nil {
 		return err
 	}
-	row("`replay` into an empty database", perSecond(b.jobs, cost.took), "")
+	row("`replay` into an empty database", perSecond(b.jobs, spent.took), "")
 	for _, c := range b.clusters {
 		if err := b.checkTotals(c.Name, c.Totals()); err != nil {
 			return err
 		}
 	}
-	return b.reportMemory("`replay`", cost)
+	return b.reportMemory("`replay`", spent)
 }
 
 func (b *bench) timeJSON() error {
@@ -181,7 +186,7 @@ func (b *bench) timeJSON() error {
 	if err := b.awaitMerges(); err != nil {
 		return err
 	}
-	cost, err := b.sluice("import", "--cluster", c.Name, path)
+	spent, err := b.sluice("import", "--cluster", c.Name, path)
 	if err != nil {
 		return err
 	}
@@ -189,7 +194,8 @@ func (b *bench) timeJSON() error {
 	if err != nil {
 		return err
 	}
-	row(fmt.Sprintf("`import` of sacct JSON, %.1f kB a job", float64(info.Size())/1000/float64(c.Jobs)), perSecond(c.Jobs, cost.took), "")
+	kBPerJob := float64(info.Size()) / 1000 / float64(c.Jobs)
+	row(fmt.Sprintf("`import` of sacct JSON, %.1f kB a job", kBPerJob), perSecond(c.Jobs, spent.took), "")
 	if err := b.checkTotals(c.Name, truth); err != nil {
 		return err
 	}
@@ -197,31 +203,44 @@ func (b *bench) timeJSON() error {
 	return err
 }
 
-// timeOneShot times commands that have to start and stop the servers themselves.
+// timeOneShot times commands that have to start and stop the servers themselves. Each import is of another cluster,
+// because runs that the ledger already has would cost less.
 func (b *bench) timeOneShot() error {
-	config := b.clusters[0].Config
-	config.Jobs, config.From, config.WeightChanges = 1000, config.To.AddDate(0, -1, 0), 0
-	c, err := simulate.New(config)
-	if err != nil {
-		return err
-	}
 	dir := filepath.Join(b.dir, "small")
-	if _, err := b.configure(dir, c); err != nil {
+	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	path, err := b.write("small.txt", func(w io.Writer) error {
-		_, err := c.WriteText(w, c.Runs(), simulate.TextOptions{})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	for _, args := range [][]string{{"import", "--cluster", c.Name, path}, {"usage", "--by", "account"}} {
-		took, err := median(func() error { return b.command(dir, args...).Run() })
+	var clusters []*simulate.Cluster
+	var imports [][]string
+	for i := range repeats {
+		c, err := simulate.New(simulate.Config{
+			Seed: b.seed, Name: fmt.Sprint("small", i), From: historyEnd.AddDate(0, -1, 0), To: historyEnd, Jobs: 1000,
+		})
 		if err != nil {
 			return err
 		}
-		row("one-shot `"+args[0]+"`, 1,000 jobs, servers' start and stop included", seconds(took), "")
+		path, err := b.write(c.Name+".txt", func(w io.Writer) error {
+			_, err := c.WriteText(w, c.Runs(), simulate.TextOptions{})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		clusters, imports = append(clusters, c), append(imports, []string{"import", "--cluster", c.Name, path})
+	}
+	if _, err := b.configure(dir, clusters...); err != nil {
+		return err
+	}
+	usage := []string{"usage", "--by", "account", "--cluster", clusters[0].Name}
+	for _, attempts := range [][][]string{imports, slices.Repeat([][]string{usage}, repeats)} {
+		took, err := median(func(attempt int) error {
+			_, err := measure(b.command(dir, attempts[attempt]...))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		row("one-shot `"+attempts[0][0]+"`, 1,000 jobs, servers' start and stop included", seconds(took), "")
 	}
 	return nil
 }

@@ -59,6 +59,12 @@ func run() (err error) {
 	if b.shape, known = shapes[*shapeName]; !known {
 		return fmt.Errorf("-shape must be one of %s", shapeNames())
 	}
+	chosen := strings.Split(*only, ",")
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("-stages: %q is not one of %s", name, strings.Join(names, ", "))
+		}
+	}
 	if b.dir == "" {
 		if b.dir, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
 			return err
@@ -66,6 +72,9 @@ func run() (err error) {
 		defer os.RemoveAll(b.dir)
 	}
 	if b.dir, err = filepath.Abs(b.dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(b.dir, 0o700); err != nil {
 		return err
 	}
 	if b.binary == "" {
@@ -80,13 +89,13 @@ func run() (err error) {
 	if err := b.simulate(); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, b.release()) }()
+	defer func() { err = errors.Join(err, b.releaseServers()) }()
 	if err := b.holdServers(); err != nil {
 		return err
 	}
 	fmt.Printf("%d jobs, shape %s, seed %d\n\n| path | figure | against |\n|---|---|---|\n", b.jobs, *shapeName, b.seed)
 	for _, s := range stages {
-		if slices.Contains(strings.Split(*only, ","), s.name) {
+		if slices.Contains(chosen, s.name) {
 			if err := s.run(b); err != nil {
 				return fmt.Errorf("%s: %w", s.name, err)
 			}

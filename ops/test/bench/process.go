@@ -15,12 +15,11 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/sluice-hpc/sluice/ops/embedded"
 	"github.com/sluice-hpc/sluice/ops/simulate"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 type bench struct {
@@ -50,7 +49,7 @@ func (b *bench) holdServers() (err error) {
 	return err
 }
 
-func (b *bench) release() (err error) {
+func (b *bench) releaseServers() (err error) {
 	if b.ledger != nil {
 		err = b.ledger.Close()
 	}
@@ -62,54 +61,52 @@ func (b *bench) release() (err error) {
 	return err
 }
 
-var figures = message.NewPrinter(language.English)
-
 func row(path, figure, against string) { fmt.Printf("| %s | %s | %s |\n", path, figure, against) }
 
 func perSecond(jobs int, took time.Duration) string {
-	return figures.Sprintf("%.0f jobs/s", float64(jobs)/took.Seconds())
+	return table.Prose.Sprintf("%.0f jobs/s", float64(jobs)/took.Seconds())
 }
 
 func seconds(took time.Duration) string { return fmt.Sprintf("%.2f s", took.Seconds()) }
 
-// outcome is what one command cost.
-type outcome struct {
+// cost is what one command cost.
+type cost struct {
 	took   time.Duration
 	peakMB float64
 }
 
 func (b *bench) command(dataDir string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(b.ctx, b.binary, args...)
-	command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") }),
-		"SLUICE_DATA_DIR="+dataDir)
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLUICE_") })
+	command.Env = append(inherited, "SLUICE_DATA_DIR="+dataDir)
 	return command
 }
 
 // sluice runs a command on the main data folder.
-func (b *bench) sluice(args ...string) (outcome, error) {
+func (b *bench) sluice(args ...string) (cost, error) {
 	return measure(b.command(b.dataDir(), args...))
 }
 
-func measure(command *exec.Cmd) (outcome, error) {
+func measure(command *exec.Cmd) (cost, error) {
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
 	began := time.Now()
 	if err := command.Start(); err != nil {
-		return outcome{}, err
+		return cost{}, err
 	}
 	done := make(chan error)
 	go func() { done <- command.Wait() }()
-	var cost outcome
+	var spent cost
 	for {
 		select {
 		case err := <-done:
-			if cost.took = time.Since(began); err != nil {
-				return cost, fmt.Errorf("%s: %w\n%s", command.Args[1], err, &stderr)
+			if spent.took = time.Since(began); err != nil {
+				return spent, fmt.Errorf("%s: %w\n%s", command.Args[1], err, &stderr)
 			}
-			return cost, nil
+			return spent, nil
 		case <-time.After(50 * time.Millisecond):
 			// The exit status's own figure would include a server that the command started.
-			cost.peakMB = max(cost.peakMB, peakMB(command.Process.Pid))
+			spent.peakMB = max(spent.peakMB, peakMB(command.Process.Pid))
 		}
 	}
 }
@@ -127,18 +124,21 @@ func peakMB(pid int) float64 {
 	return kB * 1024 / 1e6
 }
 
-// median times something three times.
-func median(do func() error) (time.Duration, error) {
-	times := make([]time.Duration, 3)
+// repeats is how many times a short step is timed.
+const repeats = 3
+
+// median returns the median time that a step takes. The step is given the number of its attempt, from 0.
+func median(do func(attempt int) error) (time.Duration, error) {
+	times := make([]time.Duration, repeats)
 	for i := range times {
 		began := time.Now()
-		if err := do(); err != nil {
+		if err := do(i); err != nil {
 			return 0, err
 		}
 		times[i] = time.Since(began)
 	}
 	slices.Sort(times)
-	return times[1], nil
+	return times[repeats/2], nil
 }
 
 // awaitMerges keeps the engine's background work out of the next timing.

@@ -15,8 +15,8 @@ import (
 // subjects are the busiest account and user of the first cluster, and a job and an
 // array from the middle of the period.
 type subjects struct {
-	cluster, account, user, group string
-	job, array                    uint64
+	cluster, account, user string
+	job, array             uint64
 }
 
 func (b *bench) findSubjects() (s subjects, err error) {
@@ -24,16 +24,20 @@ func (b *bench) findSubjects() (s subjects, err error) {
 		return s, err
 	}
 	s.cluster = b.clusters[0].Name
-	err = b.sql().QueryRow(b.ctx, `SELECT topK(1)(account)[1], topK(1)(user)[1], topK(1)("group")[1], min(job_id), ifNull(min(array_job_id), 0)
-		FROM jobs WHERE cluster = ? AND start_time >= ?`, s.cluster, periodStart.AddDate(0, 3, 0)).Scan(&s.account, &s.user, &s.group, &s.job, &s.array)
+	found := b.sql().QueryRow(b.ctx, `
+		SELECT topK(1)(account)[1], topK(1)(user)[1], min(job_id), ifNull(min(array_job_id), 0)
+		FROM jobs WHERE cluster = ? AND start_time >= ?`, s.cluster, periodStart.AddDate(0, 3, 0))
+	err = found.Scan(&s.account, &s.user, &s.job, &s.array)
 	return s, err
 }
 
+// fill replaces the placeholders of a command or an address.
 func (s subjects) fill(text string) string {
 	from, to := periodStart.Format(time.DateOnly), historyEnd.Format(time.DateOnly)
 	return strings.NewReplacer(
 		"PERIOD", "--from "+from+" --to "+to, "DATES", "from="+from+"&to="+to, "END", to,
-		"CLUSTER", s.cluster, "ACCOUNT", s.account, "USER", s.user, "GROUP", s.group, "JOB", fmt.Sprint(s.job), "ARRAY", fmt.Sprint(s.array),
+		"CLUSTER", s.cluster, "ACCOUNT", s.account, "USER", s.user,
+		"JOB", fmt.Sprint(s.job), "ARRAY", fmt.Sprint(s.array),
 	).Replace(text)
 }
 
@@ -63,7 +67,7 @@ func (b *bench) timeCommands() error {
 		return err
 	}
 	for _, line := range commands {
-		took, err := median(func() error {
+		took, err := median(func(int) error {
 			_, err := b.sluice(append(strings.Fields(s.fill(line)), "--output", "csv")...)
 			return err
 		})
@@ -101,10 +105,14 @@ func (b *bench) timePages() (err error) {
 	for lines := bufio.NewScanner(log); base == "" && lines.Scan(); {
 		base = regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(lines.Text())
 	}
-	fetch := func(path string) (time.Duration, error) {
-		return median(func() error { return b.get(base+s.fill(path), token) })
+	if base == "" {
+		return errors.New("`serve` ended before it listened")
 	}
-	plain, err := median(b.plainOverview)
+	go func() { _, _ = io.Copy(io.Discard, log) }() // A full pipe would stall the server.
+	fetch := func(path string) (time.Duration, error) {
+		return median(func(int) error { return b.get(base+s.fill(path), token) })
+	}
+	plain, err := median(func(int) error { return b.plainOverview() })
 	if err != nil {
 		return err
 	}
@@ -112,7 +120,8 @@ func (b *bench) timePages() (err error) {
 	if err != nil {
 		return err
 	}
-	row("overview page", seconds(overview), fmt.Sprintf("%.1f times as fast as five plain `FINAL` queries, %s", plain.Seconds()/overview.Seconds(), seconds(plain)))
+	row("overview page", seconds(overview), fmt.Sprintf("%.1f times as fast as five plain `FINAL` queries, %s",
+		plain.Seconds()/overview.Seconds(), seconds(plain)))
 	for _, path := range pages {
 		took, err := fetch(path)
 		if err != nil {
@@ -146,17 +155,20 @@ func (b *bench) get(url, token string) error {
 func (b *bench) plainOverview() error {
 	period := fmt.Sprintf(`WITH toDateTime(%d, 'UTC') AS lo, toDateTime(%d, 'UTC') AS hi,
 		greatest(start_time, lo) AS began, least(proven_until, hi) AS stopped `, periodStart.Unix(), historyEnd.Unix())
-	const where = " WHERE submit_time >= lo - INTERVAL 30 DAY AND submit_time < hi AND start_time > 0 AND began < stopped "
+	const where = `
+		WHERE submit_time >= lo - INTERVAL 30 DAY AND submit_time < hi AND start_time > 0 AND began < stopped `
 	daily := func(by string) string {
-		return period + "SELECT day, " + by + `, sum(rgu * (least(toUInt32(stopped), day + 86400) - greatest(toUInt32(began), day))) / 3600
-			FROM runs FINAL ARRAY JOIN range(toUInt32(toStartOfDay(began)), toUInt32(stopped), 86400) AS day` + where + "GROUP BY day, " + by
+		return period + "SELECT day, " + by + `,
+				sum(rgu * (least(toUInt32(stopped), day + 86400) - greatest(toUInt32(began), day))) / 3600
+			FROM runs FINAL ARRAY JOIN range(toUInt32(toStartOfDay(began)), toUInt32(stopped), 86400) AS day` +
+			where + "GROUP BY day, " + by
 	}
 	top := func(by string) string {
-		return period + "SELECT " + by + ", sum(rgu * (stopped - began)) / 3600 AS hours FROM runs FINAL" + where + "GROUP BY 1 ORDER BY hours DESC LIMIT 10"
+		return period + "SELECT " + by + ", sum(rgu * (stopped - began)) / 3600 AS hours FROM runs FINAL" +
+			where + "GROUP BY 1 ORDER BY hours DESC LIMIT 10"
 	}
-	for _, query := range []string{
-		daily("cluster"), daily("gpu_model"), top("account"), top("user"), period + "SELECT state, count() FROM runs FINAL" + where + "GROUP BY state",
-	} {
+	states := period + "SELECT state, count() FROM runs FINAL" + where + "GROUP BY state"
+	for _, query := range []string{daily("cluster"), daily("gpu_model"), top("account"), top("user"), states} {
 		if err := b.sql().Exec(b.ctx, query); err != nil {
 			return err
 		}

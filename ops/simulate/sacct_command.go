@@ -23,9 +23,12 @@ type Sacct struct {
 
 // Run takes sacct's arguments, which must be long options.
 func (s Sacct) Run(args []string, stdout, stderr io.Writer) error {
-	options := map[string]string{}
+	options, name := map[string]string{}, ""
 	for _, arg := range args {
-		name, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		value := arg // An argument that is no option is the value of the one before it.
+		if option, isOption := strings.CutPrefix(arg, "--"); isOption {
+			name, value, _ = strings.Cut(option, "=")
+		}
 		options[name] = value
 	}
 	has := func(name string) bool { _, ok := options[name]; return ok }
@@ -36,7 +39,9 @@ func (s Sacct) Run(args []string, stdout, stderr io.Writer) error {
 	now := min(s.Now.Unix(), s.To.Unix())
 	from, to := int64(0), now
 	for name, at := range map[string]*int64{"starttime": &from, "endtime": &to} {
-		if _, err := fmt.Sscanf(options[name], "uts%d", at); has(name) && err != nil {
+		if day, err := time.ParseInLocation(time.DateOnly, options[name], s.Zone); err == nil {
+			*at = day.Unix()
+		} else if _, err := fmt.Sscanf(options[name], "uts%d", at); has(name) && err != nil {
 			return fmt.Errorf("--%s: %w", name, err)
 		}
 	}
@@ -49,7 +54,9 @@ func (s Sacct) Run(args []string, stdout, stderr io.Writer) error {
 	}
 	ids, accounts := strings.Split(options["jobs"], ","), strings.Split(options["accounts"], ",")
 	listed := func(id uint64) bool { return slices.Contains(ids, strconv.FormatUint(id, 10)) }
-	text := TextOptions{Fields: strings.Split(options["format"], ","), Delimiter: options["delimiter"], Trailing: has("parsable")}
+	text := TextOptions{
+		Fields: strings.Split(options["format"], ","), Delimiter: options["delimiter"], Trailing: has("parsable"),
+	}
 	if !s.Epoch {
 		text.Zone = s.Zone
 	}
@@ -61,7 +68,10 @@ func (s Sacct) Run(args []string, stdout, stderr io.Writer) error {
 			if has("jobs") {
 				selected = listed(run.JobID) || listed(run.ArrayID)
 			}
-			if selected && run.Submit <= now && (!has("accounts") || slices.Contains(accounts, run.Account)) && !yield(&run) {
+			if has("accounts") && !slices.Contains(accounts, run.Account) {
+				continue
+			}
+			if selected && run.Submit <= now && !yield(&run) {
 				return
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/ops/simulate"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // shape is a kind of history.
@@ -44,7 +45,8 @@ func (b *bench) simulate() error {
 	for i := range b.shape.clusters {
 		config := b.shape.config
 		config.Seed, config.Name = b.seed, fmt.Sprintf("c%d", i+1)
-		config.From, config.To, config.Jobs = historyEnd.AddDate(-b.shape.years, 0, 0), historyEnd, b.jobs/b.shape.clusters
+		config.From, config.To = historyEnd.AddDate(-b.shape.years, 0, 0), historyEnd
+		config.Jobs = b.jobs / b.shape.clusters
 		cluster, err := simulate.New(config)
 		if err != nil {
 			return err
@@ -67,13 +69,13 @@ func (b *bench) write(name string, fill func(io.Writer) error) (string, error) {
 }
 
 // load writes text to a file and runs a command on it.
-func (b *bench) load(dataDir, text string, args ...string) (outcome, error) {
+func (b *bench) load(dataDir, text string, args ...string) (cost, error) {
 	path, err := b.write("input", func(w io.Writer) error {
 		_, err := io.WriteString(w, text)
 		return err
 	})
 	if err != nil {
-		return outcome{}, err
+		return cost{}, err
 	}
 	return measure(b.command(dataDir, append(args, path)...))
 }
@@ -89,11 +91,11 @@ func (b *bench) configure(dataDir string, clusters ...*simulate.Cluster) (slowes
 	}
 	for _, c := range clusters {
 		add := func(since time.Time, text string) {
-			var cost outcome
+			var spent cost
 			if err == nil {
-				cost, err = b.load(dataDir, text, "rates", "add", "--cluster", c.Name, "--since", since.Format(time.RFC3339))
+				spent, err = b.load(dataDir, text, "rates", "add", "--cluster", c.Name, "--since", table.Instant(since))
 			}
-			slowest = max(slowest, cost.took)
+			slowest = max(slowest, spent.took)
 		}
 		add(c.From, c.Associations())
 		add(c.From, c.QOS())
@@ -108,14 +110,18 @@ func (b *bench) configure(dataDir string, clusters ...*simulate.Cluster) (slowes
 func (b *bench) checkTotals(cluster string, want simulate.Totals) error {
 	var runs uint64
 	var gpus, rgus, billed float64
-	err := b.sql().QueryRow(b.ctx, `SELECT count(), ifNull(sum(gpu_hours), 0) * 3600, ifNull(sum(rgu_hours), 0) * 3600,
-		ifNull(sum(billed_rgu_hours), 0) * 3600 FROM jobs WHERE cluster = ?`, cluster).Scan(&runs, &gpus, &rgus, &billed)
+	err := b.sql().QueryRow(b.ctx, `
+		SELECT count(), ifNull(sum(gpu_hours), 0) * 3600, ifNull(sum(rgu_hours), 0) * 3600,
+			ifNull(sum(billed_rgu_hours), 0) * 3600
+		FROM jobs WHERE cluster = ?`, cluster).Scan(&runs, &gpus, &rgus, &billed)
 	if err != nil {
 		return err
 	}
 	near := func(got, want float64) bool { return math.Abs(got-want) <= want*1e-9 }
-	if int64(runs) != want.Runs || !near(gpus, float64(want.GPUSeconds)) || !near(rgus, want.RGUSeconds) || !near(billed, want.BilledRGUSeconds) {
-		return fmt.Errorf("%s has %d runs and %f GPU-, %f RGU- and %f billed RGU-seconds; the truth is %+v", cluster, runs, gpus, rgus, billed, want)
+	if int64(runs) != want.Runs || !near(gpus, float64(want.GPUSeconds)) ||
+		!near(rgus, want.RGUSeconds) || !near(billed, want.BilledRGUSeconds) {
+		return fmt.Errorf("%s has %d runs and %f GPU-, %f RGU- and %f billed RGU-seconds; the truth is %+v",
+			cluster, runs, gpus, rgus, billed, want)
 	}
 	return nil
 }

@@ -24,21 +24,22 @@ type TextOptions struct {
 }
 
 // TextFields are the columns that WriteText knows.
-var TextFields = strings.Fields(`JobID JobIDRaw Cluster User Group Account Partition QOS State ExitCode Submit Eligible
-	Start End ElapsedRaw Suspended TimelimitRaw NNodes NodeList ReqTRES AllocTRES Flags Reason Priority JobName WorkDir`)
+var TextFields = strings.Fields(`JobID JobIDRaw Cluster User Group Account Partition QOS State ExitCode
+	Submit Eligible Start End ElapsedRaw Suspended TimelimitRaw NNodes NodeList ReqTRES AllocTRES Flags Reason Priority
+	JobName WorkDir`)
 
 // column appends one cell of a run.
 type column func(row []byte, r *Run) []byte
 
-func text(get func(*Run) string) column {
+func textColumn(get func(*Run) string) column {
 	return func(row []byte, r *Run) []byte { return append(row, get(r)...) }
 }
 
-func number(get func(*Run) int64) column {
+func numberColumn(get func(*Run) int64) column {
 	return func(row []byte, r *Run) []byte { return strconv.AppendInt(row, get(r), 10) }
 }
 
-func instant(zone *time.Location, get func(*Run) int64) column {
+func timeColumn(zone *time.Location, get func(*Run) int64) column {
 	return func(row []byte, r *Run) []byte {
 		switch at := get(r); {
 		case at == 0 && r.End != 0:
@@ -56,24 +57,24 @@ func instant(zone *time.Location, get func(*Run) int64) column {
 func (c *Cluster) columns(zone *time.Location) map[string]column {
 	return map[string]column{
 		"JobID":        appendJobID,
-		"JobIDRaw":     number(func(r *Run) int64 { return int64(r.JobID) }),
-		"Cluster":      text(func(*Run) string { return c.Name }),
-		"User":         text(func(r *Run) string { return r.User }),
-		"Group":        text(func(r *Run) string { return r.Group }),
-		"Account":      text(func(r *Run) string { return r.Account }),
-		"Partition":    text(func(r *Run) string { return r.Partition }),
-		"QOS":          text(func(r *Run) string { return r.QOS }),
-		"State":        text(func(r *Run) string { return r.State }),
-		"ExitCode":     func(row []byte, r *Run) []byte { return appendInt(appendInt(row, "", r.ExitCode), ":", r.Signal) },
-		"Submit":       instant(zone, func(r *Run) int64 { return r.Submit }),
-		"Eligible":     instant(zone, func(r *Run) int64 { return r.Eligible }),
-		"Start":        instant(zone, func(r *Run) int64 { return r.Start }),
-		"End":          instant(zone, func(r *Run) int64 { return r.End }),
-		"ElapsedRaw":   number(func(r *Run) int64 { return r.Elapsed }),
-		"Suspended":    text(func(*Run) string { return "00:00:00" }),
-		"TimelimitRaw": number(func(r *Run) int64 { return r.TimeLimit / 60 }),
-		"NNodes":       number(func(r *Run) int64 { return int64(r.NodeCount) }),
-		"NodeList":     text((*Run).nodeList),
+		"JobIDRaw":     numberColumn(func(r *Run) int64 { return int64(r.JobID) }),
+		"Cluster":      textColumn(func(*Run) string { return c.Name }),
+		"User":         textColumn(func(r *Run) string { return r.User }),
+		"Group":        textColumn(func(r *Run) string { return r.Group }),
+		"Account":      textColumn(func(r *Run) string { return r.Account }),
+		"Partition":    textColumn(func(r *Run) string { return r.Partition }),
+		"QOS":          textColumn(func(r *Run) string { return r.QOS }),
+		"State":        textColumn(func(r *Run) string { return r.State }),
+		"ExitCode":     appendExitCode,
+		"Submit":       timeColumn(zone, func(r *Run) int64 { return r.Submit }),
+		"Eligible":     timeColumn(zone, func(r *Run) int64 { return r.Eligible }),
+		"Start":        timeColumn(zone, func(r *Run) int64 { return r.Start }),
+		"End":          timeColumn(zone, func(r *Run) int64 { return r.End }),
+		"ElapsedRaw":   numberColumn(func(r *Run) int64 { return r.Elapsed }),
+		"Suspended":    textColumn(func(*Run) string { return "00:00:00" }),
+		"TimelimitRaw": numberColumn(func(r *Run) int64 { return r.TimeLimit / 60 }),
+		"NNodes":       numberColumn(func(r *Run) int64 { return int64(r.NodeCount) }),
+		"NodeList":     textColumn((*Run).nodeList),
 		"ReqTRES":      appendTRES,
 		"AllocTRES": func(row []byte, r *Run) []byte {
 			if r.Start == 0 {
@@ -81,11 +82,11 @@ func (c *Cluster) columns(zone *time.Location) map[string]column {
 			}
 			return appendTRES(row, r)
 		},
-		"Flags":    text(func(r *Run) string { return r.flag("SchedMain", "SchedBackfill") }),
-		"Reason":   text(func(r *Run) string { return r.Reason }),
-		"Priority": number(func(r *Run) int64 { return int64(r.Priority) }),
-		"JobName":  text(func(r *Run) string { return r.Name }),
-		"WorkDir":  text(func(r *Run) string { return r.WorkDir }),
+		"Flags":    textColumn(func(r *Run) string { return r.flag("SchedMain", "SchedBackfill") }),
+		"Reason":   textColumn(func(r *Run) string { return r.Reason }),
+		"Priority": numberColumn(func(r *Run) int64 { return int64(r.Priority) }),
+		"JobName":  textColumn(func(r *Run) string { return r.Name }),
+		"WorkDir":  textColumn(func(r *Run) string { return r.WorkDir }),
 	}
 }
 
@@ -117,6 +118,10 @@ func appendJobID(row []byte, r *Run) []byte {
 		return strconv.AppendUint(row, r.JobID, 10)
 	}
 	return appendInt(strconv.AppendUint(row, r.ArrayID, 10), "_", int(r.Task))
+}
+
+func appendExitCode(row []byte, r *Run) []byte {
+	return appendInt(appendInt(row, "", r.ExitCode), ":", r.Signal)
 }
 
 func appendTRES(row []byte, r *Run) []byte {
