@@ -3,7 +3,7 @@ package acceptance
 import (
 	"bufio"
 	"encoding/json"
-	"regexp"
+	"fmt"
 	"strings"
 	"sync"
 	"syscall"
@@ -23,8 +23,11 @@ func record(id, name string) string {
 func TestExitStatuses(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	broken := u.file("broken.txt", header+record("1", "a")+strings.Replace(record("2", "b"), "3600|", "soon|", 2)+record("3", "c"))
-	local := u.file("local.txt", header+strings.ReplaceAll(strings.ReplaceAll(record("4", "d"), "1717200000", "2025-07-01T09:00:00"), "1717203600", "2025-07-01T10:00:00"))
+	unreadable := strings.Replace(record("2", "b"), "3600|", "soon|", 2)
+	broken := u.file("broken.txt", header+record("1", "a")+unreadable+record("3", "c"))
+	localTimes := strings.NewReplacer("1717200000", "2025-07-01T09:00:00", "1717203600", "2025-07-01T10:00:00")
+	local := u.file("local.txt", header+localTimes.Replace(record("4", "d")))
+	apply := func(site string) []string { return []string{"apply", u.file("site.yaml", site)} }
 	for _, c := range []struct {
 		status int
 		says   string
@@ -41,9 +44,9 @@ func TestExitStatuses(t *testing.T) {
 		{1, "no such file", []string{"import", "--cluster", "c", "missing.txt"}},
 		{1, "9000|Unable to parse", []string{"import", "--cluster", "c", u.lab("json-with-time-format.json")}},
 		{1, "time zone", []string{"import", "--cluster", "c", local}},
-		{1, `unknown key "gpu"`, []string{"apply", u.file("site.yaml", "clusters: {c: {gpu: []}}")}},
-		{1, "unmatched bracket", []string{"apply", u.file("site.yaml", "clusters: {c: {gpus: [{nodes: 'n[1-', model: T4}]}}")}},
-		{1, "sets nothing", []string{"apply", u.file("site.yaml", "")}},
+		{1, `unknown key "gpu"`, apply("clusters: {c: {gpu: []}}")},
+		{1, "unmatched bracket", apply("clusters: {c: {gpus: [{nodes: 'n[1-', model: T4}]}}")},
+		{1, "sets nothing", apply("")},
 		{1, "no snapshot", []string{"rates", "remove", "--cluster", "c", "--since", "2020-01-01"}},
 		{1, "no job 9", []string{"explain", "--cluster", "c", "9"}},
 		{1, "nothing", []string{"sql", "SELECT nothing FROM jobs"}},
@@ -70,7 +73,8 @@ func TestNamesStayTextInEveryOutput(t *testing.T) {
 	assert.Equal(t, `"'=1+1,""x""",,-1`+"\n"+escape+",,-1", u.ask(query))
 	assert.Contains(t, u.Must("sql", query), `\x1b[2Jclear`)
 	assert.NotContains(t, u.Must("explain", "--cluster", "c", "2"), "\x1b")
-	assert.Equal(t, `{"name":"=1+1,\"x\"","billed_gpus":null,"below":-1}`, strings.Split(u.Must("sql", "-o", "jsonl", query), "\n")[0])
+	first, _, _ := strings.Cut(u.Must("sql", "-o", "jsonl", query), "\n")
+	assert.Equal(t, `{"name":"=1+1,\"x\"","billed_gpus":null,"below":-1}`, first)
 
 	var rows []struct{ Name string }
 	require.NoError(t, json.Unmarshal([]byte(u.Must("sql", "-o", "json", query)), &rows))
@@ -86,15 +90,19 @@ func TestCommandsAtOnceOnANewFolderAllFinish(t *testing.T) {
 	u := newUser(t)
 	u.Env = append(u.Env, "SLUICE_DATA_DIR="+t.TempDir()) // no server is up there
 	var commands sync.WaitGroup
-	for _, cluster := range []string{"a", "b", "c", "d"} {
+	for i, cluster := range []string{"a", "b", "c", "d"} {
 		commands.Go(func() {
-			result := u.Run("import", "--cluster", cluster, u.lab("final.json"))
+			jobs := header
+			for id := range 50 {
+				jobs += record(fmt.Sprint(1000*i+id+1), cluster)
+			}
+			result := u.Run("import", "--cluster", cluster, u.file("jobs.txt", jobs))
 			assert.Equal(t, 0, result.Code, result.Stderr)
-			assert.Contains(t, result.Stdout, "The ledger has 94 runs")
+			assert.Contains(t, result.Stdout, "The ledger has 50 runs")
 		})
 	}
 	commands.Wait()
-	assert.Equal(t, "376", u.ask("SELECT count() FROM jobs"))
+	assert.Equal(t, "200", u.ask("SELECT count() FROM jobs"))
 }
 
 // running starts `sluice run` until it has logged that it listens, then stops it
@@ -126,8 +134,9 @@ func TestRunAppliesOnlyWhatIsNew(t *testing.T) {
 	assert.Contains(t, u.running("rgu: {scale: alliance}\n"+site("T4")), "differs from the applied settings")
 	assert.Equal(t, "L40S,10", u.ask("SELECT gpu_model, round(rgu) FROM jobs"))
 
-	assert.Regexp(t, regexp.MustCompile(`(?m)^- +model: L40S\n\+ +model: T4$`), u.Must("apply", u.file("site.yaml", site("T4"))))
+	assert.Regexp(t, `(?m)^- +model: L40S\n\+ +model: T4$`, u.Must("apply", u.file("site.yaml", site("T4"))))
 	assert.Equal(t, "T4", u.ask("SELECT gpu_model FROM jobs"))
 	assert.Contains(t, u.Must("apply", u.file("site.yaml", site("T4"))), "unchanged")
-	assert.NotRegexp(t, `"kind":"rates".*secret-prefix`, u.Must("tail", "--follow=false"), "how to reach a cluster is never published")
+	assert.NotRegexp(t, `"kind":"rates".*secret-prefix`, u.Must("tail", "--follow=false"),
+		"how to reach a cluster is never published")
 }

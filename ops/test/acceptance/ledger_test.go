@@ -19,8 +19,10 @@ func TestTheBelugaJob(t *testing.T) {
 	assert.Contains(t, summary, "sluice rates add")
 	assert.Equal(t, `16,35.98525,,,"[""no_rates""]"`, u.ask(figures))
 
-	add := []string{"rates", "add", "--cluster", "beluga", "--since", "2024-04-01", fixture.Testdata(t, "sarc", "beluga-partition.conf")}
-	assert.Regexp(t, `beluga,,1,23\.70\d*,23\.70\d*,0,23\.93\d*,0,0`, u.Must(append(add, "--dry-run", "-o", "csv")...))
+	conf := fixture.Testdata(t, "sarc", "beluga-partition.conf")
+	add := []string{"rates", "add", "--cluster", "beluga", "--since", "2024-04-01", conf}
+	assert.Regexp(t, `beluga,,1,23\.70\d*,23\.70\d*,0,23\.93\d*,0,0`,
+		u.Must(append(add, "--dry-run", "-o", "csv")...))
 	assert.Equal(t, "0", u.ask("SELECT count() FROM gpu_billing"), "a dry run changes nothing")
 
 	u.Must(add...)
@@ -49,33 +51,50 @@ func TestEveryFormAndOrderOfTheCapturedClusterGivesOneLedger(t *testing.T) {
 	text, json, noRawIDs := u.lab("final.psv"), u.lab("final.json"), u.file("no-raw.psv", cut.String())
 	orders := map[string][]string{
 		"text": {text}, "json": {json}, "noraw": {noRawIDs},
-		"forward":  {u.lab("c-mid.psv"), u.lab("c-mid.json"), u.lab("c-end-with-steps.psv"), u.lab("c-array-pending.psv"), json, text, noRawIDs},
-		"backward": {noRawIDs, text, json, u.lab("c-end-with-steps.psv"), u.lab("c-mid.json"), u.lab("c-mid.psv"), json},
+		"forward": {
+			u.lab("c-mid.psv"), u.lab("c-mid.json"), u.lab("c-end-with-steps.psv"), u.lab("c-array-pending.psv"),
+			json, text, noRawIDs,
+		},
+		"backward": {
+			noRawIDs, text, json, u.lab("c-end-with-steps.psv"), u.lab("c-mid.json"), u.lab("c-mid.psv"), json,
+		},
 	}
-	u.configureLab("", "text", "json", "backward")
-	for cluster, files := range orders {
-		for _, file := range files {
-			u.Must("import", "--cluster", cluster, file)
+	// Each order has a ledger of its own, because one ledger refuses the same runs under a second cluster's name.
+	ledgers := map[string]user{}
+	for order, files := range orders {
+		ledger := newUser(t)
+		ratesFirst := order == "text" || order == "json" || order == "backward"
+		if ratesFirst {
+			ledger.configureLab("", "lab")
 		}
+		for _, file := range files {
+			ledger.Must("import", "--cluster", "lab", file)
+		}
+		if !ratesFirst {
+			ledger.configureLab("", "lab")
+		}
+		ledgers[order] = ledger
 	}
-	u.configureLab("", "noraw", "forward")
 
-	runs := func(cluster, columns string) string {
-		return u.ask("SELECT " + columns + " FROM jobs WHERE cluster = '" + cluster + "' ORDER BY ALL")
+	const totals = `SELECT count(), count(end_time), sum(gpus * elapsed), sum(cpus * elapsed), sum(billing * elapsed),
+		countIf(billing = expected_billing), count(expected_billing) FROM jobs`
+	const figures = `SELECT submit_time, array_job_id, task_id, start_time, end_time, elapsed, state, gpus, gpu_model,
+		rgu, billed_gpus, billed_rgu FROM jobs ORDER BY ALL`
+	for order, ledger := range ledgers {
+		assert.Equal(t, "94,94,1063,2537,7199520,87,90", ledger.ask(totals), order)
+		assert.Equal(t, ledgers["text"].ask(figures), ledger.ask(figures), order)
+		assert.Contains(t, ledger.Must("check"), "No faults.", order)
 	}
-	const figures = "submit_time, array_job_id, task_id, start_time, end_time, elapsed, state, gpus, gpu_model, rgu, billed_gpus, billed_rgu"
-	for cluster := range orders {
-		assert.Equal(t, "94,94,1063,2537,7199520,87,90", u.ask(`SELECT count(), count(end_time), sum(gpus * elapsed), sum(cpus * elapsed),
-			sum(billing * elapsed), countIf(billing = expected_billing), count(expected_billing) FROM jobs WHERE cluster = '`+cluster+`'`), cluster)
-		assert.Equal(t, runs("text", figures), runs(cluster, figures), cluster)
-	}
-	assert.Equal(t, runs("forward", "* EXCEPT cluster"), runs("backward", "* EXCEPT cluster"))
-	assert.Equal(t, "44,4\n45,2\n46,2", u.ask("SELECT job_id, billed_gpus FROM jobs WHERE cluster = 'text' AND job_id IN (44, 45, 46) ORDER BY 1"),
+	const everything = "SELECT * FROM jobs ORDER BY ALL"
+	assert.Equal(t, ledgers["forward"].ask(everything), ledgers["backward"].ask(everything))
+	assert.Equal(t, "44,4\n45,2\n46,2",
+		ledgers["text"].ask("SELECT job_id, billed_gpus FROM jobs WHERE job_id IN (44, 45, 46) ORDER BY 1"),
 		"a running job keeps its weights, and a pending one takes the new")
-	assert.Equal(t, "85,requeue\n88,requeue\n89,requeue", u.ask("SELECT job_id, cause FROM billing_mismatches WHERE cluster = 'json' ORDER BY 1"))
-	assert.Contains(t, u.Must("explain", "--cluster", "text", "85"), "a requeued run keeps its first run's billing")
-	assert.Contains(t, u.Must("explain", "--cluster", "noraw", "52_3"), "task 3 of array 52")
-	assert.Contains(t, u.Must("check"), "No faults.")
+	assert.Equal(t, "85,requeue\n88,requeue\n89,requeue",
+		ledgers["json"].ask("SELECT job_id, cause FROM billing_mismatches ORDER BY 1"))
+	assert.Contains(t, ledgers["text"].Must("explain", "--cluster", "lab", "85"),
+		"a requeued run keeps its first run's billing")
+	assert.Contains(t, ledgers["noraw"].Must("explain", "--cluster", "lab", "52_3"), "task 3 of array 52")
 }
 
 func TestCheckNamesAMissedChangeOfRates(t *testing.T) {
@@ -93,18 +112,18 @@ func TestForgetAsksFirst(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.configureLab("", "a")
-	for _, cluster := range []string{"a", "b"} {
-		u.Must("import", "--cluster", cluster, u.lab("final.psv"))
-	}
+	u.Must("import", "--cluster", "a", u.lab("final.psv"))
+	u.Must("import", "--cluster", "b", u.file("b.txt", header+record("1", "x")+record("2", "y")))
 	assert.Equal(t, 1, u.Run("forget", "--cluster", "a").Code)
-	assert.Equal(t, "188", u.ask("SELECT count() FROM jobs"))
+	assert.Equal(t, "96", u.ask("SELECT count() FROM jobs"))
 
 	forget := u.Command("forget", "--cluster", "a")
 	forget.Stdin = strings.NewReader("a\n")
 	require.NoError(t, forget.Run())
-	assert.Equal(t, "b,94,0", u.ask("SELECT cluster, count(), (SELECT count() FROM gpu_billing) FROM jobs GROUP BY cluster"))
+	assert.Equal(t, "b,2,0",
+		u.ask("SELECT cluster, count(), (SELECT count() FROM gpu_billing) FROM jobs GROUP BY cluster"))
 	events := u.Must("tail", "--follow=false")
-	assert.Equal(t, 94, strings.Count(events, `{"kind":"job","cluster":"b"`))
+	assert.Equal(t, 2, strings.Count(events, `{"kind":"job","cluster":"b"`))
 	assert.Equal(t, 1, strings.Count(events, `"cluster":"a"`), "only the cut-off stays")
 	assert.NotContains(t, u.Must("status", "-o", "csv"), "\na,")
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) {
+	runIfSchedulerCommand()
+	testbed.Main(m)
+}
 
 // user runs commands on a data folder of their own.
 type user struct {
@@ -47,7 +50,8 @@ func read(t *testing.T, path string) string {
 func (u user) configureLab(leftOut string, clusters ...string) {
 	site := "clusters:\n"
 	for _, cluster := range clusters {
-		site += "  " + cluster + ": {gpus: [{type: v100, model: V100-SXM2-16GB}, {type: a100, model: A100-SXM4-40GB}, {type: h100, model: H100-SXM5-80GB}]}\n"
+		site += "  " + cluster + ": {gpus: [{type: v100, model: V100-SXM2-16GB}, " +
+			"{type: a100, model: A100-SXM4-40GB}, {type: h100, model: H100-SXM5-80GB}]}\n"
 		for line := range strings.Lines(read(u.t, u.lab("events.log"))) {
 			if words := strings.Fields(line); words[2] == "conf" && words[3] != leftOut+":" {
 				u.Must("rates", "add", "--cluster", cluster, "--since", words[1], u.lab("slurm.conf."+words[3][:1]))

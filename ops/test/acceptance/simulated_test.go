@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -51,7 +50,9 @@ func TestInferredRatesPriceAHistoryAndYieldToRealOnes(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	from := time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC)
-	c, err := simulate.New(simulate.Config{Seed: 5, Name: "c", From: from, To: from.AddDate(1, 0, 0), Jobs: 40_000, WeightChanges: 3})
+	c, err := simulate.New(simulate.Config{
+		Seed: 5, Name: "c", From: from, To: from.AddDate(1, 0, 0), Jobs: 40_000, WeightChanges: 3,
+	})
 	require.NoError(t, err)
 	jobs, err := os.Create(filepath.Join(t.TempDir(), "jobs.txt"))
 	require.NoError(t, err)
@@ -63,11 +64,13 @@ func TestInferredRatesPriceAHistoryAndYieldToRealOnes(t *testing.T) {
 	u.Must("apply", u.file("site.yaml", site))
 	u.Must("import", "--cluster", "c", jobs.Name())
 	add := func(era simulate.Era) {
-		u.Must("rates", "add", "--cluster", "c", "--since", era.Since.Format(time.RFC3339), u.file("slurm.conf", c.SlurmConf(era)))
+		conf := u.file("slurm.conf", c.SlurmConf(era))
+		u.Must("rates", "add", "--cluster", "c", "--since", era.Since.Format(time.RFC3339), conf)
 	}
-	const billed, inferred = "SELECT sum(billed_rgu * elapsed) FROM jobs", "SELECT countIf(has(notes, 'inferred_rates')) FROM jobs"
+	const billed = "SELECT sum(billed_rgu * elapsed) FROM jobs"
+	const inferred = "SELECT countIf(has(notes, 'inferred_rates')) FROM jobs"
 
-	assert.True(t, strings.HasPrefix(u.Must("rates", "infer", "--cluster", "c", "-o", "csv"), "since,partition,gpu_type,billing,"))
+	assert.Regexp(t, "^since,partition,gpu_type,billing,", u.Must("rates", "infer", "--cluster", "c", "-o", "csv"))
 	assert.Equal(t, "0", u.ask("SELECT count() FROM gpu_billing"), "nothing changes until --apply")
 	u.Must("rates", "infer", "--cluster", "c", "--apply")
 	assert.InEpsilon(t, truth.BilledRGUSeconds, u.number(billed), 0.001)
