@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,7 +14,6 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/invoice"
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupReport, statementCommand) }
@@ -47,34 +44,30 @@ func statementCommand(a *app) *cobra.Command {
 		if request.By != "supervisor" && request.By != "account" {
 			return usageError(errors.New("--by: use supervisor or account"))
 		}
-		var err error
-		if request.Month, err = parseMonth(*month, *zone); err != nil {
-			return usageError(err)
+		location, err := schemas.LoadZone(*zone)
+		if err != nil {
+			return usageError(fmt.Errorf("--timezone: %w", err))
 		}
-		written, err := a.writeStatements(command.Context(), request, *out)
+		if request.Month, err = invoice.ParseMonth(*month, time.Now().In(location)); err != nil {
+			return usageError(fmt.Errorf("--month: %w", err))
+		}
+		run, err := a.computeStatements(command.Context(), request)
 		if err != nil {
 			return err
+		}
+		written, err := run.Save(*out)
+		if err != nil {
+			return err
+		}
+		if run.NobodySupervised() {
+			fmt.Fprintln(a.stderr, "No job has a supervisor. `sluice people load` reads them from a CSV file.")
 		}
 		return format.write(a.stdout, written)
 	}
 	return command
 }
 
-// parseMonth returns a month's first instant.
-func parseMonth(month, zoneName string) (time.Time, error) {
-	zone, err := schemas.LoadZone(zoneName)
-	if err != nil {
-		return time.Time{}, fmt.Errorf("--timezone: %w", err)
-	}
-	now := time.Now().In(zone)
-	first, err := time.Parse("2006-1", cmp.Or(strings.ReplaceAll(month, "/", "-"), now.AddDate(0, 0, -now.Day()).Format("2006-01")))
-	if err != nil {
-		return first, fmt.Errorf("--month: %q is not a year and month such as 2025-03", month)
-	}
-	return report.ParseTime(first.Format(time.DateOnly), zone, now)
-}
-
-func (a *app) writeStatements(ctx context.Context, request invoice.Request, dir string) (*table.Table, error) {
+func (a *app) computeStatements(ctx context.Context, request invoice.Request) (*invoice.Run, error) {
 	if !a.hasLedger() {
 		return nil, usageError(errors.New("statements need the database too: set SLUICE_CLICKHOUSE_URL"))
 	}
@@ -82,29 +75,8 @@ func (a *app) writeStatements(ctx context.Context, request invoice.Request, dir 
 	if err != nil {
 		return nil, err
 	}
-	run, err := invoice.Compute(ctx, invoice.Ledger{Reader: reader, Stored: a.storedPosition, Published: a.publishedPosition}, request)
-	if err != nil {
-		return nil, err
-	}
-	if len(run.Statements) == 0 {
-		return nil, fmt.Errorf("no job that fits ran in %s", request.Month.Format("January 2006"))
-	}
-	columns := []string{request.By, "jobs", "gpu_hours", "rgu_hours", "billed_rgu_hours", "unknown_gpu_hours", "unknown_billed_gpu_hours", "uncounted_jobs"}
-	var rows [][]table.Cell
-	for _, s := range run.Statements {
-		if err := s.Save(dir); err != nil {
-			return nil, err
-		}
-		var row []table.Cell
-		for _, column := range columns {
-			row = append(row, s.Total[column])
-		}
-		rows = append(rows, append(row, table.Text(filepath.Join(dir, s.File+".html"))))
-	}
-	if request.By == "supervisor" && len(rows) == 1 && rows[0][0].Kind == table.KindNull {
-		fmt.Fprintln(a.stderr, "No job has a supervisor. `sluice people load` reads them from a CSV file.")
-	}
-	return table.Of(append(columns, "file"), rows), nil
+	ledger := invoice.Ledger{Reader: reader, Stored: a.storedPosition, Published: a.publishedPosition}
+	return invoice.Compute(ctx, ledger, request)
 }
 
 // storedPosition returns the end of the streams, once the database has all up to there.

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,39 +16,24 @@ func tokenCommand(a *app) *cobra.Command {
 		Short: "Print the token that opens the dashboard, the API and the metrics",
 		Long: "The token is SLUICE_HTTP_TOKEN, or else the one in the data folder's http/token, which is generated on\n" +
 			"first use. Whoever has it sees every job. To replace it, delete that file and restart the server.",
-		Example: "  sluice token\n  sluice token --link http://" + defaultHTTPAddr,
+		Example: "  sluice token\n  sluice token --link http://" + web.DefaultAddr,
 		Args:    cobra.NoArgs,
 	}
 	link := command.Flags().String("link", "", "print a link that signs in to the server at this `URL`")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		settings, err := readHTTPSettings(command.Context())
+		config, err := readHTTPConfig(command.Context())
 		if err != nil {
 			return err
 		}
-		token, err := a.httpToken(settings)
-		if err != nil {
+		if err := config.Access.EnsureToken(a.dataDir); err != nil {
 			return err
 		}
+		printed := config.Access.Token
 		if *link != "" {
-			token = web.SignInLink(strings.TrimSuffix(*link, "/"), token)
+			printed = web.SignInLink(*link, printed)
 		}
-		_, err = fmt.Fprintln(a.stdout, token)
+		_, err = fmt.Fprintln(a.stdout, printed)
 		return err
 	}
 	return command
-}
-
-func (a *app) httpToken(settings httpSettings) (string, error) {
-	if settings.Access.Token != "" {
-		return settings.Access.Token, nil
-	}
-	dir, err := a.dataDir()
-	if err != nil {
-		return "", err
-	}
-	token, err := web.StoredToken(filepath.Join(dir, "http"))
-	if err != nil {
-		return "", fmt.Errorf("%w; or give the token in SLUICE_HTTP_TOKEN", err)
-	}
-	return token, nil
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 var (
@@ -21,7 +23,8 @@ var (
 // slug keeps what every file system and shell takes as it is.
 func slug(name string) string {
 	const longest = 80
-	plain := strings.Trim(notInNames.ReplaceAllString(accents.ReplaceAllString(norm.NFD.String(name), ""), "_"), "_")
+	unaccented := accents.ReplaceAllString(norm.NFD.String(name), "")
+	plain := strings.Trim(notInNames.ReplaceAllString(unaccented, "_"), "_")
 	return plain[:min(len(plain), longest)]
 }
 
@@ -41,11 +44,31 @@ func (run *Run) nameFiles() {
 	}
 }
 
-// Save writes the page and the CSV file into a folder. Only their owner can read them.
-func (s *Statement) Save(dir string) error {
+// Save writes each statement's page and CSV file into a folder, where only their owner can read them. It returns a
+// row for each statement, with its totals and the path of its page.
+func (run *Run) Save(dir string) (*table.Table, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+		return nil, err
 	}
+	columns := []string{
+		run.By, "jobs", "gpu_hours", "rgu_hours", "billed_rgu_hours",
+		"unknown_gpu_hours", "unknown_billed_gpu_hours", "uncounted_jobs",
+	}
+	var rows [][]table.Cell
+	for _, s := range run.Statements {
+		if err := s.save(dir); err != nil {
+			return nil, err
+		}
+		var row []table.Cell
+		for _, column := range columns {
+			row = append(row, s.Total[column])
+		}
+		rows = append(rows, append(row, table.Text(filepath.Join(dir, s.File+".html"))))
+	}
+	return table.Of(append(columns, "file"), rows), nil
+}
+
+func (s *Statement) save(dir string) error {
 	for extension, write := range map[string]func(io.Writer) error{".html": s.writeHTML, ".csv": s.writeCSV} {
 		var content bytes.Buffer
 		if err := write(&content); err != nil {

@@ -4,6 +4,7 @@ package invoice
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -38,13 +39,6 @@ type Request struct {
 	Filters url.Values
 }
 
-// end is the next month's first instant, which is not midnight where the clocks skip that.
-func (r Request) end() time.Time {
-	next := time.Date(r.Month.Year(), r.Month.Month()+1, 1, 0, 0, 0, 0, time.UTC)
-	end, _ := report.ParseTime(next.Format(time.DateOnly), r.Month.Location(), next) // a date always parses
-	return end
-}
-
 // Run is the statements of one request, and what they share.
 type Run struct {
 	Request
@@ -57,6 +51,11 @@ type Run struct {
 	timeline view.Timeline
 	// caveats say why the month may be incomplete.
 	caveats []string
+}
+
+// NobodySupervised reports whether statements by supervisor found no supervisor at all.
+func (run *Run) NobodySupervised() bool {
+	return run.By == "supervisor" && len(run.Statements) == 1 && run.Statements[0].Total[run.By].Kind == table.KindNull
 }
 
 // Statement is one supervisor's or account's.
@@ -82,6 +81,9 @@ func Compute(ctx context.Context, ledger Ledger, request Request) (run *Run, err
 		}
 		if err = run.compute(ctx, ledger.Reader); err != nil {
 			return nil, err
+		}
+		if len(run.Statements) == 0 {
+			return nil, fmt.Errorf("no job that fits ran in %s", request.Month.Format("January 2006"))
 		}
 		if run.Published, err = ledger.Published(ctx); err != nil || run.Published == run.Stored {
 			break
@@ -133,7 +135,7 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	}
 	view.AddAccounts(*allocations, *awards)
 	run.timeline, run.caveats = view.Timeline{Periods: *periods, Every: "day"}, run.findCaveats(freshness)
-	personsOf, loginsOf, accountsOf, daysOf := run.deal(*persons), run.deal(*logins), run.deal(*accounts), run.deal(*days)
+	personsOf, loginsOf, accountsOf, daysOf := run.byPayer(*persons), run.byPayer(*logins), run.byPayer(*accounts), run.byPayer(*days)
 	awardsOf := run.covering(*allocations)
 	for _, total := range totals.Rows {
 		key := total[run.By]
@@ -154,13 +156,13 @@ func (run *Run) asOf() time.Time {
 	return run.end()
 }
 
-// deal sorts rows out by whose statement they belong to.
-func (run *Run) deal(data view.Data) map[table.Cell]view.Data {
-	dealt := map[table.Cell]view.Data{}
+// byPayer groups rows by the supervisor or account whose statement they belong to.
+func (run *Run) byPayer(data view.Data) map[table.Cell]view.Data {
+	groups := map[table.Cell]view.Data{}
 	for _, part := range data.Split(run.By) {
-		dealt[part.Rows[0][run.By]] = part
+		groups[part.Rows[0][run.By]] = part
 	}
-	return dealt
+	return groups
 }
 
 // covering returns a function that finds the month's awards that cover some usage.

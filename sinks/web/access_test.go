@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/sinks/web"
+	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
 func testCredentials(t *testing.T, s server) {
@@ -23,9 +23,9 @@ func testCredentials(t *testing.T, s server) {
 		"an empty token":          bearer(""),
 		"the proxy's secret":      bearer(proxySecret),
 		"a name with no secret":   {"X-Login": {"root"}},
-		"a name, a wrong secret":  {"X-Login": {"root"}, web.ProxySecretHeader: {token}},
-		"the secret with no name": {web.ProxySecretHeader: {proxySecret}},
-		"two names":               {web.ProxySecretHeader: {proxySecret}, "X-Login": {"root", "eve"}},
+		"a name, a wrong secret":  {"X-Login": {"root"}, auth.ProxySecretHeader: {token}},
+		"the secret with no name": {auth.ProxySecretHeader: {proxySecret}},
+		"two names":               {auth.ProxySecretHeader: {proxySecret}, "X-Login": {"root", "eve"}},
 	} {
 		for _, address := range []string{"", "jobs", "health", "metrics", "api/v1/jobs?output=csv", "api/v1/rgus", "api/v1/openapi.json", "nowhere", "sign-in"} {
 			answer := s.get(t, who, address)
@@ -105,12 +105,4 @@ func testScope(t *testing.T, s server) {
 	}
 	other := regexp.MustCompile(`\b(eve|bob|Bob|mal)\b`)
 	crawl(t, s, ada, func(address, body string) { assert.Empty(t, other.FindString(body), address) })
-}
-
-func TestProxyMustBeWhollySetUp(t *testing.T) {
-	assert.NoError(t, web.Access{}.Check())
-	assert.NoError(t, web.Access{ProxySecret: "s", LoginHeader: "X-Login"}.Check())
-	assert.ErrorContains(t, web.Access{ProxySecret: "s"}.Check(), "SLUICE_HTTP_LOGIN_HEADER")
-	assert.ErrorContains(t, web.Access{LoginHeader: "X-Login"}.Check(), "SLUICE_HTTP_PROXY_SECRET")
-	assert.ErrorContains(t, web.Access{Token: "s", ProxySecret: "s", LoginHeader: "X-Login"}.Check(), "differ")
 }

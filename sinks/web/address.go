@@ -2,10 +2,10 @@ package web
 
 import (
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Colons and commas are legal in a query, and times and lists read better with them.
@@ -41,5 +41,9 @@ func only(values url.Values, names ...string) url.Values {
 	return kept
 }
 
-// instant spells a time as a parameter.
-func instant(t time.Time) string { return t.Format(time.RFC3339) }
+// redirect sends the browser to a relative address. Like all links, it is relative so that a proxy may serve the pages
+// under a path of its own.
+func redirect(w http.ResponseWriter, address string) {
+	w.Header().Set("Location", address)
+	w.WriteHeader(http.StatusSeeOther)
+}

@@ -16,9 +16,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
 const apiRoot = "/api/v1/"
@@ -42,10 +44,13 @@ type endpoint struct {
 
 func (s *Server) endpoints() []endpoint {
 	var endpoints []endpoint
+	endpoints = append(endpoints, statusEndpoint, checkEndpoint)
 	for _, r := range append(report.Reports(), report.Periods, report.Weights, report.Awards, report.Rejects) {
-		endpoints = append(endpoints, endpoint{Report: r})
+		if !slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.Name == r.Name }) {
+			endpoints = append(endpoints, endpoint{Report: r})
+		}
 	}
-	return append(endpoints, statusEndpoint, checkEndpoint)
+	return endpoints
 }
 
 var (
@@ -94,7 +99,7 @@ func (d *Dashboard) open(ctx context.Context, e endpoint, values url.Values, vie
 	}
 	extent := audit.AllRuns
 	for name, bound := range map[string]*int64{"from": &extent.From, "to": &extent.To} {
-		t, err := report.ParseTime(values.Get(name), time.UTC, time.Now())
+		t, err := schemas.ParseTime(values.Get(name), time.UTC, time.Now())
 		if err != nil {
 			return nil, nil, &report.ParameterError{Name: name, Err: err}
 		}
@@ -167,7 +172,7 @@ func (s *Server) answer(w http.ResponseWriter, body io.Writer, r *http.Request, 
 	defer cancel()
 	// A client that stops reading must not keep its turn. If this fails, the server's own time-out holds.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(allowed + time.Second))
-	question, result, err := s.Dashboard.open(ctx, e, values, viewerOf(r), output == "sql")
+	question, result, err := s.Dashboard.open(ctx, e, values, auth.ViewerOf(r), output == "sql")
 	if err != nil {
 		return err
 	}

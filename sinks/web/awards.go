@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -17,7 +19,7 @@ import (
 // awardParameters choose awards. A page's period does not: each award has its own.
 var awardParameters = []string{"at", "account", "cluster", "current", "timezone"}
 
-func showAwards(v *visit) error {
+func showAwards(v *pageRequest) error {
 	if !v.viewer.Everything {
 		return report.ErrForbidden
 	}
@@ -36,7 +38,7 @@ func showAwards(v *visit) error {
 const noAward = "No award applies. “sluice awards load” reads them from a CSV file."
 
 // awardTable fills a panel with allocations. Each leads to its accounts over its own period.
-func (v *visit) awardTable(p *view.Panel, values url.Values) (columns []string, err error) {
+func (v *pageRequest) awardTable(p *view.Panel, values url.Values) (columns []string, err error) {
 	allocations, err := v.read(endpoint{Report: report.Allocations}, values)
 	if err != nil {
 		return nil, err
@@ -47,7 +49,7 @@ func (v *visit) awardTable(p *view.Panel, values url.Values) (columns []string, 
 	p.Table, columns = view.Awards(allocations.Data, func(row view.Row, column string, cell *view.Cell) {
 		covered := with(only(values, "timezone"), "cluster", row["cluster"].Text, "from", row["start"].Text, "to", row["end"].Text, "measure", awardMeasure(row))
 		covered["account"] = row.List("accounts")
-		at, _ := report.ParseTime(cmp.Or(values.Get("at"), "now"), time.UTC, time.Now()) // the report has read it
+		at, _ := schemas.ParseTime(cmp.Or(values.Get("at"), "now"), time.UTC, time.Now()) // the report has read it
 		if row.Time("end").After(at) {
 			covered = with(covered, "to", values.Get("at"))
 		}
@@ -69,7 +71,7 @@ func awardMeasure(award view.Row) string {
 }
 
 // accountsOn returns the accounts that a page names, or else those that its runs used most.
-func (v *visit) accountsOn(b breakdowns) (accounts []string, err error) {
+func (v *pageRequest) accountsOn(b breakdowns) (accounts []string, err error) {
 	if v.query.Has("account") {
 		return v.query["account"], nil
 	}
@@ -85,13 +87,13 @@ func (v *visit) accountsOn(b breakdowns) (accounts []string, err error) {
 
 // awardsOn adds a panel of the awards that cover a page's accounts in the last second
 // of its period. The browser fetches it after the page, since it counts from their start.
-func (v *visit) awardsOn(b breakdowns, title string, width bool, path string) {
+func (v *pageRequest) awardsOn(b breakdowns, title string, width bool, path string) {
 	v.panel(title, width, func(p *view.Panel) error {
 		holdings, err := v.holdings()
 		if err != nil || !holdings.Awards || !v.viewer.Everything {
 			return cmp.Or(err, errOmit)
 		}
-		values := with(only(v.filters, "cluster", "timezone"), "at", instant(v.period.to.Add(-time.Second)), "current", "true")
+		values := with(only(v.filters, "cluster", "timezone"), "at", table.Instant(v.period.to.Add(-time.Second)), "current", "true")
 		values["account"], err = v.accountsOn(b)
 		p.Deferred = address(path, values)
 		return err
@@ -100,7 +102,7 @@ func (v *visit) awardsOn(b breakdowns, title string, width bool, path string) {
 
 const burnDownTitle = "What is left of the award"
 
-func showBurnDown(v *visit) error {
+func showBurnDown(v *pageRequest) error {
 	if !v.viewer.Everything {
 		return report.ErrForbidden
 	}
@@ -113,7 +115,7 @@ func showBurnDown(v *visit) error {
 		if p.Empty = noAward; err != nil || len(a.Rows) == 0 {
 			return err
 		}
-		a.credit(p)
+		a.annotate(p)
 		weeks := view.TimelineOf(a.Data, "period", "week")
 		c := burnDownChart(weeks, a.Data)
 		for i, week := range weeks.Periods.Rows {

@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
-	"github.com/sluice-hpc/sluice/sinks/web"
+	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
 // browser is a tab that fails the test on a script's error, on anything that
@@ -155,7 +155,7 @@ func testInBrowser(t *testing.T, s server) {
 	// Signed out and behind the proxy, Ada tries Eve's jobs.
 	b.follow(chromedp.Click(chromedp.CSS(".top button")))
 	assert.Contains(t, b.text(), "Usage data is personal")
-	_, err = chromedp.Call(b.ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{web.ProxySecretHeader: proxySecret, "X-Name": "Ada", "X-Login": "ada"}})
+	_, err = chromedp.Call(b.ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{auth.ProxySecretHeader: proxySecret, "X-Name": "Ada", "X-Login": "ada"}})
 	require.NoError(t, err)
 	for address, sees := range map[string][]string{"jobs": {"ada"}, "jobs?user=eve": nil, "job?cluster=lab&job=3": nil, "health": nil} {
 		b.open(address)

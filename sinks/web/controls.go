@@ -48,9 +48,9 @@ var fields = []field{
 }
 
 // notFilters are the parameters that narrow nothing but the period.
-var notFilters = append([]string{"every", "top", "sort", "limit", "after", "fields", "with", "clip"}, carried...)
+var notFilters = append([]string{"every", "top", "sort", "limit", "after", "fields", "with", "clip"}, menuParameters...)
 
-func (v *visit) controls() *controls {
+func (v *pageRequest) controls() *controls {
 	c := &controls{Action: address(v.route.path, nil), Switches: []choices{v.periodChoices(), v.unitChoices()}}
 	rest := with(v.query, "after", "")
 	if !rest.Has("from") && !v.period.from.IsZero() {
@@ -69,7 +69,7 @@ func (v *visit) controls() *controls {
 			c.Fields = append(c.Fields, field{Name: name, Value: value})
 		}
 		if !slices.Contains(notFilters, name) && name != v.route.path && v.query.Has(name) {
-			c.Chips = append(c.Chips, view.Link{Text: chipText(name, v.query[name]), URL: v.here(name, "")})
+			c.Chips = append(c.Chips, view.Link{Text: chipText(name, v.query[name]), URL: v.selfLink(name, "")})
 		}
 	}
 	return c
@@ -82,7 +82,7 @@ func chipText(name string, values []string) string {
 	return view.Title(strings.ReplaceAll(name, "-", "_")) + ": " + strings.Join(values, ", ")
 }
 
-func (v *visit) periodChoices() choices {
+func (v *pageRequest) periodChoices() choices {
 	c := choices{Label: "Period"}
 	for _, preset := range []struct{ text, from string }{{"48 hours", "48h"}, {"7 days", "7d"}, {"30 days", "default"}, {"90 days", "90d"}, {"1 year", "1y"}, {"All", ""}} {
 		query := with(v.query, "to", "", "every", "", "after", "")
@@ -96,18 +96,18 @@ func (v *visit) periodChoices() choices {
 }
 
 // stepChoices are the hourly to yearly views, each over a period that suits it.
-func (v *visit) stepChoices() (links []view.Link) {
+func (v *pageRequest) stepChoices() (links []view.Link) {
 	for _, s := range steps {
-		links = append(links, view.Link{Text: s.adverb, URL: v.here("every", s.every, "from", s.from, "to", ""), Current: s.every == v.period.every})
+		links = append(links, view.Link{Text: s.adverb, URL: v.selfLink("every", s.every, "from", s.from, "to", ""), Current: s.every == v.period.every})
 	}
 	return links
 }
 
-func (v *visit) unitChoices() choices {
+func (v *pageRequest) unitChoices() choices {
 	c := choices{Label: "Unit"}
 	for _, u := range units {
 		c.Choices = append(c.Choices, view.Link{
-			Text: strings.TrimSuffix(u.title(), "-hours"), URL: v.here("measure", u.hours, "sort", ""),
+			Text: strings.TrimSuffix(u.title(), "-hours"), URL: v.selfLink("measure", u.hours, "sort", ""),
 			Current: u.hours == cmp.Or(v.query.Get("measure"), defaultMeasure),
 		})
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
 func TestQueriesPastTheCapFailVisibly(t *testing.T) {
@@ -31,11 +32,11 @@ func TestQueriesPastTheCapFailVisibly(t *testing.T) {
 	get := func(limit report.Cap, sql string) (int, error) {
 		reader, err := report.New(ledger.Conn()).Capped(t.Context(), limit)
 		require.NoError(t, err)
-		s := &Server{Access: Access{Token: "t"}, Dashboard: &Dashboard{Audit: new(Audit)}, Log: slog.New(slog.DiscardHandler)}
+		s := &Server{Access: auth.Access{Token: "t"}, Dashboard: &Dashboard{Audit: new(Audit)}, Log: slog.New(slog.DiscardHandler)}
 		rows := func(ctx context.Context, _ *Audit, _ audit.Extent) (*table.Table, error) {
 			return reader.Table(ctx, query.Query{SQL: sql})
 		}
-		server := httptest.NewServer(s.guard(s.apiHandler(endpoint{&report.Report{}, rows}, semaphore.NewWeighted(1))))
+		server := httptest.NewServer(s.requireViewer(s.apiHandler(endpoint{&report.Report{}, rows}, semaphore.NewWeighted(1))))
 		defer server.Close()
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+"?output=csv", nil)
 		require.NoError(t, err)

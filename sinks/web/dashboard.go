@@ -58,7 +58,7 @@ func (s *Server) routeDashboard(public, private *http.ServeMux) {
 		}
 		private.Handle(pattern, s.pageHandler(route, pageTurns))
 	}
-	private.Handle("GET /", s.pageHandler(route{show: func(*visit) error {
+	private.Handle("GET /", s.pageHandler(route{show: func(*pageRequest) error {
 		return problem{http.StatusNotFound, "there is no page at this address"}
 	}}, pageTurns))
 

@@ -24,7 +24,7 @@ var noFactor = map[string]string{
 // fairShare adds a panel that the browser fetches after the page, since it draws on
 // all of a cluster's history. It is of the page's busiest cluster: for each account,
 // or with byUser for each association of a login.
-func (v *visit) fairShare(b breakdowns, byUser bool) {
+func (v *pageRequest) fairShare(b breakdowns, byUser bool) {
 	// An account's row draws on all its members' jobs, and logins cannot be found by their group.
 	if byUser = byUser || !v.viewer.Everything; byUser && v.query.Has("group") {
 		return
@@ -52,15 +52,15 @@ func (v *visit) fairShare(b breakdowns, byUser bool) {
 // fairShareParameters are the report's, less the two that the page settles.
 var fairShareParameters = slices.DeleteFunc(names(report.FairShareHistory.Parameters), func(name string) bool { return name == "every" || name == "measure" })
 
-func showFairShare(v *visit) error {
-	if err := v.settle(); err != nil {
+func showFairShare(v *pageRequest) error {
+	if err := v.readPeriod(); err != nil {
 		return err
 	}
 	v.page.Title, v.page.Controls.Switches = "Fair share", []choices{v.periodChoices()}
 	v.panel(strings.TrimSuffix("Fair share on "+v.query.Get("cluster"), " on "), half, func(p *view.Panel) error {
 		every := steps[v.period.step(0, mostFairSharePoints)].every
 		a, err := v.read(endpoint{Report: report.FairShareHistory}, with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "every", every))
-		a.credit(p)
+		a.annotate(p)
 		if p.Empty = "No share is known in this period."; err != nil || len(a.Rows) == 0 {
 			return err
 		}
@@ -103,7 +103,7 @@ func fairShareChart(history view.Data, every string, byUser bool) chart.Chart {
 		}
 		first := holder.Rows[0]
 		name := strings.Join(strings.Fields(first["user"].Text+" "+first["account"].Text+" "+first["partition"].Text), " · ")
-		if c.Lines = append(c.Lines, known(timeline.Series(name, holder, "factor"))...); len(c.Lines) > chart.Colours {
+		if c.Lines = append(c.Lines, nonEmpty(timeline.Series(name, holder, "factor"))...); len(c.Lines) > chart.Colours {
 			c.Lines, c.Unit = c.Lines[:chart.Colours], c.Unit+". The CSV has more than these"
 			break
 		}

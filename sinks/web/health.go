@@ -10,11 +10,11 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-func showHealth(v *visit) error {
+func showHealth(v *pageRequest) error {
 	if !v.viewer.Everything {
 		return report.ErrForbidden
 	}
-	if err := v.settle(); err != nil {
+	if err := v.readPeriod(); err != nil {
 		return err
 	}
 	v.page.Lead, v.page.Controls.Switches = "The checks cover the jobs submitted from "+v.page.Lead, []choices{v.periodChoices()}
@@ -32,19 +32,19 @@ func showHealth(v *visit) error {
 	})
 	v.panel("Findings", wide, func(p *view.Panel) error {
 		a, err := findings()
-		a.credit(p)
+		a.annotate(p)
 		p.Table, p.Empty = view.Tabulate(a.Data, a.Columns, markFault), "The checks find nothing."
 		return err
 	})
 	v.panel("Clusters", wide, func(p *view.Panel) error {
 		a, err := v.read(statusEndpoint, nil)
-		a.credit(p)
-		p.Table, p.Empty = view.Tabulate(a.Data, inUse(a.Data, a.Columns), v.linkJob), "The ledger has no cluster yet."
+		a.annotate(p)
+		p.Table, p.Empty = view.Tabulate(a.Data, nonEmptyColumns(a.Data, a.Columns), v.linkJob), "The ledger has no cluster yet."
 		return err
 	})
 	v.panel("Latest rejects", wide, func(p *view.Panel) error {
 		a, err := v.read(endpoint{Report: report.Rejects}, with(nil, "limit", "50"))
-		a.credit(p)
+		a.annotate(p)
 		p.Table, p.Empty = view.Tabulate(a.Data, a.Columns, shorten), "Every record could be read."
 		return err
 	})
@@ -86,7 +86,7 @@ func shorten(_ view.Row, _ string, cell *view.Cell) {
 	}
 }
 
-// inUse returns the columns in which some row has a value.
-func inUse(data view.Data, columns []string) []string {
+// nonEmptyColumns returns the columns in which some row has a value.
+func nonEmptyColumns(data view.Data, columns []string) []string {
 	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return len(data.Where(column, "").Rows) == len(data.Rows) })
 }

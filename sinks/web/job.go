@@ -12,14 +12,15 @@ import (
 
 	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 // errNoJob is also the answer for another's job, so that nobody learns which exist.
 var errNoJob = problem{http.StatusNotFound, "there is no such job among those that you may see"}
 
-// one returns the filters for one job or array, over all its life.
-func (v *visit) one(kind string) (url.Values, error) {
+// jobFilters returns the filters for one job or array, over all its life.
+func (v *pageRequest) jobFilters(kind string) (url.Values, error) {
 	cluster, id := v.query["cluster"], v.query[kind]
 	if len(cluster) != 1 || len(id) != 1 || strings.Contains(cluster[0]+id[0], ",") {
 		return nil, problem{http.StatusBadRequest, "name one cluster and one " + kind}
@@ -31,7 +32,7 @@ func (v *visit) one(kind string) (url.Values, error) {
 		return nil, problem{http.StatusBadRequest, kind + ": write an id such as 4711, or 4700_11 for a task"}
 	}
 	from, to, err := v.Reader.Lifetime(v.ctx, cluster[0], whole)
-	return with(only(v.query, "cluster", kind, "timezone"), "from", instant(from), "to", instant(to)), err
+	return with(only(v.query, "cluster", kind, "timezone"), "from", table.Instant(from), "to", table.Instant(to)), err
 }
 
 var (
@@ -46,8 +47,8 @@ var (
 	jobTotals = []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"}
 )
 
-func showJob(v *visit) error {
-	values, err := v.one("job")
+func showJob(v *pageRequest) error {
+	values, err := v.jobFilters("job")
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func totalOf(runs view.Data, column string) view.Figure {
 	return figure
 }
 
-func (v *visit) describeRuns(runs answer) {
+func (v *pageRequest) describeRuns(runs answer) {
 	last, which := runs.Rows[len(runs.Rows)-1], "The job"
 	if len(runs.Rows) > 1 {
 		which = "Its last run"
@@ -96,7 +97,7 @@ func (v *visit) describeRuns(runs answer) {
 			if len(runs.Rows) == audit.MostStoredRuns {
 				p.Note = fmt.Sprintf("This page covers only the first %d runs. The CSV has all.", len(runs.Rows))
 			}
-			runs.credit(p)
+			runs.annotate(p)
 			return nil
 		})
 	}
@@ -108,7 +109,7 @@ func (v *visit) describeRuns(runs answer) {
 					p.Facts = append(p.Facts, view.Fact{Label: view.Title(column), Cell: cell})
 				}
 			}
-			runs.credit(p)
+			runs.annotate(p)
 			return nil
 		}
 	}
@@ -118,7 +119,7 @@ func (v *visit) describeRuns(runs answer) {
 
 // explain shows the explanations of the runs that the viewer may see. Ids are
 // reused, so the rest may be other people's.
-func (v *visit) explain(explanations []audit.Explanation, visible view.Data) {
+func (v *pageRequest) explain(explanations []audit.Explanation, visible view.Data) {
 	for _, e := range explanations {
 		alike := 0
 		for _, other := range explanations {
@@ -144,8 +145,8 @@ func (v *visit) explain(explanations []audit.Explanation, visible view.Data) {
 	}
 }
 
-func showArray(v *visit) error {
-	values, err := v.one("array")
+func showArray(v *pageRequest) error {
+	values, err := v.jobFilters("array")
 	if err != nil {
 		return err
 	}
@@ -162,7 +163,7 @@ func showArray(v *visit) error {
 		}
 	}
 	v.panel("Tasks by state", wide, func(p *view.Panel) error {
-		arrays.credit(p)
+		arrays.annotate(p)
 		columns := []string{"completed", "failed", "timed_out", "cancelled", "running", "pending", "user", "account", "submit_time", "end_time"}
 		p.Table = view.Tabulate(arrays.Data, columns, v.linkJob)
 		return nil

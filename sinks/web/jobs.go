@@ -24,7 +24,7 @@ func jobID(row view.Row) string {
 	return row["job_id"].Text
 }
 
-func (v *visit) linkJob(row view.Row, column string, cell *view.Cell) {
+func (v *pageRequest) linkJob(row view.Row, column string, cell *view.Cell) {
 	place := with(only(v.query, "timezone"), "cluster", row["cluster"].Text)
 	switch {
 	case column == "job_id":
@@ -45,7 +45,7 @@ func (v *visit) linkJob(row view.Row, column string, cell *view.Cell) {
 }
 
 // jobList fills a panel with a page of runs, and returns the cursor of the next page, if any.
-func (v *visit) jobList(p *view.Panel, values url.Values, columns []string, rows int) (shown []string, next *string, err error) {
+func (v *pageRequest) jobList(p *view.Panel, values url.Values, columns []string, rows int) (shown []string, next *string, err error) {
 	if values = with(values); !values.Has("fields") {
 		values.Set("fields", strings.Join(columns, ","))
 	}
@@ -70,21 +70,21 @@ func (v *visit) jobList(p *view.Panel, values url.Values, columns []string, rows
 }
 
 // pagedJobs is a list of runs that the page's sort and after move through.
-func (v *visit) pagedJobs(p *view.Panel, values url.Values, columns []string, defaultSort string) error {
+func (v *pageRequest) pagedJobs(p *view.Panel, values url.Values, columns []string, defaultSort string) error {
 	sort := cmp.Or(v.query.Get("sort"), defaultSort)
 	shown, next, err := v.jobList(p, with(values, "sort", sort), columns, jobsPerPage)
 	v.sortable(p.Table, shown, sort)
 	if v.query.Has("after") {
-		p.More = append(p.More, view.Link{Text: "← First page", URL: v.here()})
+		p.More = append(p.More, view.Link{Text: "← First page", URL: v.selfLink()})
 	}
 	if next != nil {
-		p.More = append(p.More, view.Link{Text: "Next page →", URL: v.here("after", *next)})
+		p.More = append(p.More, view.Link{Text: "Next page →", URL: v.selfLink("after", *next)})
 	}
 	return err
 }
 
-func showJobs(v *visit) error {
-	if err := v.settle(); err != nil {
+func showJobs(v *pageRequest) error {
+	if err := v.readPeriod(); err != nil {
 		return err
 	}
 	values := with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "measure", "")
@@ -112,7 +112,7 @@ func showJobs(v *visit) error {
 	return nil
 }
 
-func (v *visit) latestJobs() {
+func (v *pageRequest) latestJobs() {
 	const rows = 8
 	v.panel("Latest jobs", wide, func(p *view.Panel) error {
 		columns := []string{"job_id", "cluster", "name", "user", "state", "submit_time", "elapsed", "gpus", "gpu_model", v.unit.hours}

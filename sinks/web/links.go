@@ -14,7 +14,7 @@ var dimensions = []string{"cluster", "account", "user", "group", "person", "supe
 func filterName(column string) string { return strings.ReplaceAll(column, "_", "-") }
 
 // jobsLink leads to the runs behind a figure of usage: they add up to it.
-func (v *visit) jobsLink(pairs ...string) string {
+func (v *pageRequest) jobsLink(pairs ...string) string {
 	behind := with(v.filters, "ran", "true", "clip", "true", "measure", v.query.Get("measure"), "sort", "-"+v.unit.hours)
 	return address("jobs", with(behind, pairs...))
 }
@@ -27,7 +27,7 @@ var gapNotes = map[string]string{
 }
 
 // figureLink leads to the runs behind a column of usage, the largest first.
-func (v *visit) figureLink(column string, pairs ...string) string {
+func (v *pageRequest) figureLink(column string, pairs ...string) string {
 	sort := ""
 	if strings.HasSuffix(column, "_hours") {
 		sort = "-" + column
@@ -36,15 +36,15 @@ func (v *visit) figureLink(column string, pairs ...string) string {
 }
 
 // nameLink leads to the page of an account, a user and so on, or else to the runs of a value.
-func (v *visit) nameLink(dimension, value string) string {
+func (v *pageRequest) nameLink(dimension, value string) string {
 	if slices.ContainsFunc(subjects, func(s subject) bool { return s.dimension == dimension }) {
-		return address(dimension, with(only(v.query, carried...), dimension, value))
+		return address(dimension, with(only(v.query, menuParameters...), dimension, value))
 	}
 	return v.jobsLink(filterName(dimension), value)
 }
 
 // linkUsage makes each name in a row lead to its page, and each figure to its runs.
-func (v *visit) linkUsage(row view.Row, column string, cell *view.Cell) {
+func (v *pageRequest) linkUsage(row view.Row, column string, cell *view.Cell) {
 	if slices.Contains(dimensions, column) {
 		v.linkName(row, column, cell)
 		return
@@ -60,7 +60,7 @@ func (v *visit) linkUsage(row view.Row, column string, cell *view.Cell) {
 	}
 }
 
-func (v *visit) linkName(row view.Row, column string, cell *view.Cell) {
+func (v *pageRequest) linkName(row view.Row, column string, cell *view.Cell) {
 	value := row.Filter(column)
 	cell.Text, cell.Link = view.Name(column, value), v.nameLink(column, value)
 	if value == report.FilterNone {
@@ -69,7 +69,7 @@ func (v *visit) linkName(row view.Row, column string, cell *view.Cell) {
 }
 
 // sortable makes the headings of a table sort the page. Figures start with the largest.
-func (v *visit) sortable(table *view.Table, columns []string, current string) {
+func (v *pageRequest) sortable(table *view.Table, columns []string, current string) {
 	if table == nil {
 		return
 	}
@@ -85,6 +85,6 @@ func (v *visit) sortable(table *view.Table, columns []string, current string) {
 		case heading.Numeric || strings.HasSuffix(name, "_time"):
 			next = "-" + name
 		}
-		heading.Link = v.here("sort", next)
+		heading.Link = v.selfLink("sort", next)
 	}
 }

@@ -6,18 +6,19 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 // breakdowns gives the parts of the overview report, which reads the runs once for all of them.
 type breakdowns func() (answer, error)
 
-func (v *visit) breakdowns() breakdowns {
+func (v *pageRequest) breakdowns() breakdowns {
 	return v.once(report.Overview, "every", v.period.every, "measure", v.unit.hours, "top", v.query.Get("top"))
 }
 
 // by returns one part, as the usage report would give it, and with that report as its source.
-func (b breakdowns) by(v *visit, dimension string) (answer, error) {
+func (b breakdowns) by(v *pageRequest, dimension string) (answer, error) {
 	all, err := b()
 	if err != nil {
 		return answer{}, err
@@ -37,7 +38,7 @@ func (b breakdowns) by(v *visit, dimension string) (answer, error) {
 	return part, nil
 }
 
-func (v *visit) headlineOf(b breakdowns) {
+func (v *pageRequest) headlineOf(b breakdowns) {
 	v.figures(func() ([]view.Figure, error) {
 		states, err := b.by(v, "state")
 		if err != nil {
@@ -47,7 +48,7 @@ func (v *visit) headlineOf(b breakdowns) {
 	})
 }
 
-func (v *visit) overTime(b breakdowns, dimension string) {
+func (v *pageRequest) overTime(b breakdowns, dimension string) {
 	v.panel(v.unit.title()+" by "+inSentence(dimension), half, func(p *view.Panel) error {
 		a, err := b.by(v, dimension)
 		if err != nil {
@@ -58,7 +59,7 @@ func (v *visit) overTime(b breakdowns, dimension string) {
 }
 
 // top ranks accounts or users, and links to all of them.
-func (v *visit) top(b breakdowns, title, dimension string) {
+func (v *pageRequest) top(b breakdowns, title, dimension string) {
 	v.panel(title, half, func(p *view.Panel) error {
 		a, err := b.by(v, dimension)
 		if err == nil && len(a.Rows) > 0 {
@@ -69,7 +70,7 @@ func (v *visit) top(b breakdowns, title, dimension string) {
 	})
 }
 
-func (v *visit) states(b breakdowns) {
+func (v *pageRequest) states(b breakdowns) {
 	v.panel("Jobs by state", half, func(p *view.Panel) error {
 		a, err := b.by(v, "state")
 		a.LargestFirst("jobs")
@@ -78,8 +79,8 @@ func (v *visit) states(b breakdowns) {
 	})
 }
 
-func showOverview(v *visit) error {
-	if err := v.settle(); err != nil {
+func showOverview(v *pageRequest) error {
+	if err := v.readPeriod(); err != nil {
 		return err
 	}
 	b := v.breakdowns()
@@ -97,7 +98,7 @@ func showOverview(v *visit) error {
 	return nil
 }
 
-func (v *visit) freshnessTable(clusters []report.Freshness) *view.Table {
+func (v *pageRequest) freshnessTable(clusters []report.Freshness) *view.Table {
 	if len(clusters) == 0 {
 		return nil
 	}
@@ -105,9 +106,9 @@ func (v *visit) freshnessTable(clusters []report.Freshness) *view.Table {
 		if t.IsZero() {
 			return view.Cell{Text: view.Absent, Tone: view.Faint}
 		}
-		return view.Cell{Text: view.Duration(max(time.Since(t), 0)) + " ago", Hint: instant(t)}
+		return view.Cell{Text: view.Duration(max(time.Since(t), 0)) + " ago", Hint: table.Instant(t)}
 	}
-	table := &view.Table{Columns: []view.Column{{Title: "Cluster"}, {Title: "Latest job"}, {Title: "Last scrape"}, {Title: "State"}}}
+	shown := &view.Table{Columns: []view.Column{{Title: "Cluster"}, {Title: "Latest job"}, {Title: "Last scrape"}, {Title: "State"}}}
 	for _, c := range clusters {
 		state := view.Cell{Text: "current", Tone: view.Good}
 		switch {
@@ -118,7 +119,7 @@ func (v *visit) freshnessTable(clusters []report.Freshness) *view.Table {
 		case c.Overdue(time.Now()):
 			state = view.Cell{Text: "behind", Tone: view.Warn}
 		}
-		table.Rows = append(table.Rows, []view.Cell{{Text: c.Cluster, Link: v.nameLink("cluster", c.Cluster)}, ago(c.Newest), ago(c.Succeeded()), state})
+		shown.Rows = append(shown.Rows, []view.Cell{{Text: c.Cluster, Link: v.nameLink("cluster", c.Cluster)}, ago(c.Newest), ago(c.Succeeded()), state})
 	}
-	return table
+	return shown
 }

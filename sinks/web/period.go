@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -67,8 +68,8 @@ const defaultMeasure = "rgu_hours"
 
 func (u unit) title() string { return view.Title(u.hours) }
 
-// settle reads the period, the unit and the filters from the address.
-func (v *visit) settle() error {
+// readPeriod reads the period, the unit and the filters from the address.
+func (v *pageRequest) readPeriod() error {
 	defer func() { v.page.Controls = v.controls() }() // after a fault too, so that it can be mended
 	measure := strings.ReplaceAll(strings.ToLower(cmp.Or(v.query.Get("measure"), defaultMeasure)), "-", "_")
 	i := slices.IndexFunc(units, func(u unit) bool { return u.hours == measure })
@@ -90,7 +91,7 @@ func (v *visit) settle() error {
 	if now := time.Now().In(question.Zone).Truncate(time.Second); !v.query.Has("to") && to.Sub(from) <= time.Second && now.After(to) {
 		to = now // the ledger ends before the period begins
 	}
-	v.filters = with(only(v.query, usageParameters...), "from", instant(from), "to", instant(to), "every", "", "measure", "", "top", "")
+	v.filters = with(only(v.query, usageParameters...), "from", table.Instant(from), "to", table.Instant(to), "every", "", "measure", "", "top", "")
 	v.period = period{from: from, to: to}
 	v.chooseStep()
 	v.period.timeline = sync.OnceValues(func() (view.Timeline, error) {
@@ -101,7 +102,7 @@ func (v *visit) settle() error {
 	return nil
 }
 
-func (v *visit) chooseStep() {
+func (v *pageRequest) chooseStep() {
 	asked := slices.IndexFunc(steps, func(s step) bool { return strings.EqualFold(s.every, v.query.Get("every")) })
 	i := v.period.step(0, usualBars)
 	if asked >= 0 {

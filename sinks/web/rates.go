@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-func showRates(v *visit) error {
+func showRates(v *pageRequest) error {
 	v.page.Lead = "What a GPU is billed on each cluster, and what it is worth. Times are in UTC."
 	weights, err := v.read(endpoint{Report: report.Find("gpu-billing")}, only(v.query, "cluster"))
 	if err != nil {
@@ -34,8 +34,8 @@ func showRates(v *visit) error {
 	}
 	v.panel("RGUs of each GPU model", wide, func(p *view.Panel) error {
 		a, err := v.read(endpoint{Report: report.Find("rgus")}, nil)
-		a.credit(p)
-		columns := inUse(a.Data, a.Columns)
+		a.annotate(p)
+		columns := nonEmptyColumns(a.Data, a.Columns)
 		p.Table = view.Tabulate(a.Data, columns, nil)
 		view.Gauge(p.Table, a.Data, columns, "rgu", a.Largest("rgu"))
 		return err

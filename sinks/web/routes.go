@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/auth"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -24,7 +25,7 @@ type route struct {
 	section string
 	// takes are the parameters that the page understands.
 	takes []string
-	show  func(*visit) error
+	show  func(*pageRequest) error
 }
 
 func names(parameters []report.Parameter, more ...string) []string {
@@ -36,8 +37,8 @@ func names(parameters []report.Parameter, more ...string) []string {
 
 var (
 	usageParameters = names(report.Overview.Parameters)
-	// carried are the parameters that follow a visitor through the menu.
-	carried = []string{"from", "to", "timezone", "measure"}
+	// menuParameters are the parameters that follow a visitor through the menu.
+	menuParameters = []string{"from", "to", "timezone", "measure"}
 )
 
 func routes() []route {
@@ -47,10 +48,10 @@ func routes() []route {
 		{"job", "Jobs", []string{"cluster", "job", "timezone"}, showJob},
 		{"array", "Jobs", []string{"cluster", "array", "timezone", "sort", "after"}, showArray},
 		{"fairshare", "Accounts", fairShareParameters, showFairShare},
-		{"awards", "Awards", slices.Concat(awardParameters, carried, []string{"sort"}), showAwards},
+		{"awards", "Awards", slices.Concat(awardParameters, menuParameters, []string{"sort"}), showAwards},
 		{"burn-down", "Awards", awardParameters, showBurnDown},
-		{"rates", "Rates", append([]string{"cluster"}, carried...), showRates},
-		{"health", "Health", carried, showHealth},
+		{"rates", "Rates", append([]string{"cluster"}, menuParameters...), showRates},
+		{"health", "Health", menuParameters, showHealth},
 	}
 	for _, s := range subjects {
 		all = append(all,
@@ -71,16 +72,16 @@ var menu = []struct {
 func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		given, err := parseQuery(r)
-		query := tidy(given)
+		query := withoutBlanks(given)
 		if !maps.EqualFunc(given, query, slices.Equal) && route.section != "" {
 			redirect(w, address(route.path, query))
 			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), requestTime)
 		defer cancel()
-		v := &visit{Dashboard: s.Dashboard, ctx: ctx, viewer: viewerOf(r), route: route, query: query, filters: url.Values{}}
+		v := &pageRequest{Dashboard: s.Dashboard, ctx: ctx, viewer: auth.ViewerOf(r), route: route, query: query, filters: url.Values{}}
 		v.holdings = sync.OnceValues(func() (report.Holdings, error) { return v.Reader.Holdings(ctx) })
-		v.frame(s.Access.hasSession(r))
+		v.addMenu(s.Access.HasSession(r))
 		if err == nil {
 			err = v.checkParameters()
 		}
@@ -95,15 +96,15 @@ func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handle
 }
 
 // work fills the page in, and gives its turn back before a slow client has read it.
-func (v *visit) work(turns *semaphore.Weighted) error {
+func (v *pageRequest) work(turns *semaphore.Weighted) error {
 	defer turns.Release(1)
 	defer v.working.Wait()
 	return v.route.show(v)
 }
 
-// tidy drops what a form leaves empty, so that addresses are fit to share. An empty
+// withoutBlanks drops what a form leaves empty, so that addresses are fit to share. An empty
 // from stays: it means all of history, where none means the last days.
-func tidy(given url.Values) url.Values {
+func withoutBlanks(given url.Values) url.Values {
 	query := url.Values{}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		for _, value := range given[key] {
@@ -115,7 +116,7 @@ func tidy(given url.Values) url.Values {
 	return query
 }
 
-func (v *visit) checkParameters() error {
+func (v *pageRequest) checkParameters() error {
 	for _, name := range slices.Sorted(maps.Keys(v.query)) {
 		if !slices.Contains(v.route.takes, name) && v.route.section != "" {
 			return problem{http.StatusBadRequest, name + ": this page has no such parameter"}
@@ -127,8 +128,8 @@ func (v *visit) checkParameters() error {
 	return nil
 }
 
-// frame fills in what surrounds every page.
-func (v *visit) frame(signedIn bool) {
+// addMenu fills in the menu and the viewer's name.
+func (v *pageRequest) addMenu(signedIn bool) {
 	v.page.Title, v.page.CanSignOut = v.route.section, signedIn
 	if v.page.Viewer = v.viewer.Person; v.page.Viewer == "" {
 		v.page.Viewer = v.viewer.Login
@@ -136,7 +137,7 @@ func (v *visit) frame(signedIn bool) {
 	for _, entry := range menu {
 		if v.viewer.Everything || !entry.administrators {
 			v.page.Menu = append(v.page.Menu, view.Link{
-				Text: entry.section, URL: address(entry.path, only(v.query, carried...)), Current: entry.section == v.route.section,
+				Text: entry.section, URL: address(entry.path, only(v.query, menuParameters...)), Current: entry.section == v.route.section,
 			})
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
+
+	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 
 // Server answers HTTP requests.
 type Server struct {
-	Access Access
+	Access auth.Access
 	// Ready fails while a server that this process needs is out of reach.
 	Ready   func(context.Context) error
 	Metrics http.Handler
@@ -36,12 +38,12 @@ type Server struct {
 // Handler routes requests. Only the two probes answer without a credential.
 func (s *Server) Handler() http.Handler {
 	private := http.NewServeMux()
-	private.Handle("GET /metrics", forAdministrators(s.Metrics))
+	private.Handle("GET /metrics", requireAdministrator(s.Metrics))
 
 	public := http.NewServeMux()
 	public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	public.HandleFunc("GET /readyz", s.ready)
-	public.Handle("/", s.guard(private))
+	public.Handle("/", s.requireViewer(private))
 	if s.Dashboard != nil {
 		s.routeDashboard(public, private)
 	}

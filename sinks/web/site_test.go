@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
-	"github.com/sluice-hpc/sluice/sinks/web"
+	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -179,7 +179,7 @@ func bearer(token string) http.Header { return http.Header{"Authorization": {"Be
 var admin = bearer(token)
 
 func viaProxy(person, login string) http.Header {
-	return http.Header{web.ProxySecretHeader: {proxySecret}, "X-Name": {person}, "X-Login": {login}}
+	return http.Header{auth.ProxySecretHeader: {proxySecret}, "X-Name": {person}, "X-Login": {login}}
 }
 
 type response struct {

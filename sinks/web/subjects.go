@@ -24,7 +24,7 @@ var subjects = []subject{
 // A list shows listRows rows, and at most mostListRows on request.
 const listRows, mostListRows = 100, 5000
 
-func (s subject) showAll(v *visit) error {
+func (s subject) showAll(v *pageRequest) error {
 	v.page.Title = view.Title(s.plural)
 	for _, sibling := range subjects {
 		if sibling.section == s.section && s.dimension != "cluster" {
@@ -33,7 +33,7 @@ func (s subject) showAll(v *visit) error {
 			})
 		}
 	}
-	if err := v.settle(); err != nil {
+	if err := v.readPeriod(); err != nil {
 		return err
 	}
 	limit, err := strconv.Atoi(cmp.Or(v.query.Get("limit"), strconv.Itoa(listRows)))
@@ -46,7 +46,7 @@ func (s subject) showAll(v *visit) error {
 		if len(a.Rows) > limit {
 			a.Rows, p.Note = a.Rows[:limit], "These are the first "+strconv.Itoa(limit)+". The CSV has all."
 			if limit < mostListRows {
-				p.More = []view.Link{{Text: "Show more", URL: v.here("limit", strconv.Itoa(min(10*limit, mostListRows)))}}
+				p.More = []view.Link{{Text: "Show more", URL: v.selfLink("limit", strconv.Itoa(min(10*limit, mostListRows)))}}
 			}
 		}
 		columns := v.ranking(p, a, v.unit.hours)
@@ -56,12 +56,12 @@ func (s subject) showAll(v *visit) error {
 	return nil
 }
 
-func (s subject) showOne(v *visit) error {
+func (s subject) showOne(v *pageRequest) error {
 	if !v.query.Has(s.dimension) {
 		return s.showAll(v)
 	}
 	v.page.Kind, v.page.Title, v.page.Live = s.dimension, view.Name(s.dimension, strings.Join(v.query[s.dimension], ", ")), true
-	if err := v.settle(); err != nil {
+	if err := v.readPeriod(); err != nil {
 		return err
 	}
 	v.page.Tabs = v.stepChoices()
@@ -84,7 +84,7 @@ func (s subject) showOne(v *visit) error {
 		v.states(b)
 	default:
 		v.panel("In use and queued", half, v.load)
-		v.shareOf(s.dimension)
+		v.groupShare(s.dimension)
 		v.awardsOn(b, burnDownTitle, half, "burn-down")
 		v.fairShare(b, false)
 		v.top(b, "Members", "user")

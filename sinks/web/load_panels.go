@@ -24,15 +24,15 @@ func orZero(series chart.Series) chart.Series {
 	return series
 }
 
-// known keeps the series that have some value above 0.
-func known(all ...chart.Series) []chart.Series {
+// nonEmpty keeps the series that have some value above 0.
+func nonEmpty(all ...chart.Series) []chart.Series {
 	return slices.DeleteFunc(all, func(s chart.Series) bool {
 		return !slices.ContainsFunc(s.Values, func(x float64) bool { return x > 0 })
 	})
 }
 
 // load charts what was in use and queued. A queued job has no GPU model yet, and so no RGUs.
-func (v *visit) load(p *view.Panel) error {
+func (v *pageRequest) load(p *view.Panel) error {
 	a, err := v.ask(report.Load, "every", v.period.every)
 	if err != nil {
 		return err
@@ -47,8 +47,8 @@ func (v *visit) load(p *view.Panel) error {
 	})
 }
 
-// shareOf charts a group's cores against its share line and its limit, if it brought any.
-func (v *visit) shareOf(dimension string) {
+// groupShare charts a group's cores against its share line and its limit, if it brought any.
+func (v *pageRequest) groupShare(dimension string) {
 	v.panel("Cores against the group's share", half, func(p *view.Panel) error {
 		holdings, err := v.holdings()
 		name := v.query[dimension]
@@ -62,7 +62,7 @@ func (v *visit) shareOf(dimension string) {
 		return v.plot(p, a, "Cores, mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
 			c.Bars = []chart.Series{t.Series("In use", a.Data, "mean_cpus")}
 			c.Lines = []chart.Series{orZero(t.Series("Queued", a.Data, "queued_cpus"))}
-			c.Levels = known(t.Series("Share line", a.Data, "share_line"), t.Series("Limit", a.Data, "core_limit"))
+			c.Levels = nonEmpty(t.Series("Share line", a.Data, "share_line"), t.Series("Limit", a.Data, "core_limit"))
 		})
 	})
 }
@@ -73,7 +73,7 @@ var noUtilization = map[string]string{
 }
 
 // capacity charts a whole cluster's use against what it had installed.
-func (v *visit) capacity(p *view.Panel) error {
+func (v *pageRequest) capacity(p *view.Panel) error {
 	a, err := v.ask(report.Utilization, "every", v.period.every)
 	if err != nil {
 		return err
@@ -86,12 +86,12 @@ func (v *visit) capacity(p *view.Panel) error {
 	return v.plot(p, a, strings.TrimPrefix(v.unit.held, "billed ")+", mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
 		c.Bars = []chart.Series{t.Series("In use", a.Data, "mean_"+v.unit.load)}
 		if len(a.Where("reason", "some_accounts_only").Rows) == 0 {
-			c.Levels = known(t.Series("Capacity", a.Data, "capacity_"+v.unit.load))
+			c.Levels = nonEmpty(t.Series("Capacity", a.Data, "capacity_"+v.unit.load))
 		}
 	})
 }
 
-func (v *visit) waste(p *view.Panel) error {
+func (v *pageRequest) waste(p *view.Panel) error {
 	p.Empty = "No GPU use has been measured. That needs the cluster's Prometheus in the site file."
 	if holdings, err := v.holdings(); err != nil || !holdings.Measurements {
 		return err
@@ -104,9 +104,9 @@ func (v *visit) waste(p *view.Panel) error {
 	return v.plot(p, a, "RGU-hours each "+v.period.every, func(t view.Timeline, c *chart.Chart) { c.Bars = t.Waste(a.Data) })
 }
 
-func (v *visit) waits(p *view.Panel) error {
+func (v *pageRequest) waits(p *view.Panel) error {
 	a, err := v.ask(report.Waits, "by", "partition", "sort", "-jobs")
-	a.credit(p)
+	a.annotate(p)
 	p.Note = strings.TrimSpace("From eligible to start, for the jobs that started in this period. " + p.Note)
 	columns := []string{"partition", "jobs", "wait_p50", "wait_p90", "wait_p99", "wait_max", "backfilled_share", "time_used_share", "timeout_gpu_hours"}
 	p.Table = view.Tabulate(a.Data, columns, func(row view.Row, column string, cell *view.Cell) {
@@ -122,9 +122,9 @@ func (v *visit) waits(p *view.Panel) error {
 }
 
 // limits has a row for each cap, with the user who came closest to it.
-func (v *visit) limits(p *view.Panel) error {
+func (v *pageRequest) limits(p *view.Panel) error {
 	a, err := v.ask(report.Limits)
-	a.credit(p)
+	a.annotate(p)
 	var caps view.Data
 	for _, users := range a.Split("cluster", "policy", "per", "capped", "cap") {
 		users.LargestFirst("peak")

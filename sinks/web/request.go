@@ -15,8 +15,8 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-// visit is one request for a page. Its parts are worked out side by side.
-type visit struct {
+// pageRequest is one request for a page. Its parts are worked out side by side.
+type pageRequest struct {
 	*Dashboard
 	ctx    context.Context
 	viewer report.Viewer
@@ -49,14 +49,14 @@ const (
 )
 
 // panel adds a panel, and starts to fill it.
-func (v *visit) panel(title string, width bool, fill func(*view.Panel) error) {
+func (v *pageRequest) panel(title string, width bool, fill func(*view.Panel) error) {
 	p := &part{Panel: view.Panel{Title: title, Wide: width, Empty: "Nothing in this period."}}
 	v.parts = append(v.parts, p)
 	v.working.Go(func() { p.err = fill(&p.Panel) })
 }
 
 // figures adds headline figures, and starts to work them out.
-func (v *visit) figures(work func() ([]view.Figure, error)) {
+func (v *pageRequest) figures(work func() ([]view.Figure, error)) {
 	p := new(part)
 	v.parts = append(v.parts, p)
 	v.working.Go(func() { p.figures, p.err = work() })
@@ -64,7 +64,7 @@ func (v *visit) figures(work func() ([]view.Figure, error)) {
 
 // finish gathers the parts, and returns the page's status. A part that failed
 // says so in its place, unless the request itself is at fault.
-func (v *visit) finish(err error, explain func(error) problem) (status int) {
+func (v *pageRequest) finish(err error, explain func(error) problem) (status int) {
 	status = http.StatusOK
 	for _, p := range v.parts {
 		if errors.Is(p.err, errOmit) || errors.Is(p.err, report.ErrForbidden) {
@@ -102,12 +102,12 @@ type answer struct {
 }
 
 // ask runs a report with the page's filters, changed by pairs of name and value.
-func (v *visit) ask(r *report.Report, pairs ...string) (answer, error) {
+func (v *pageRequest) ask(r *report.Report, pairs ...string) (answer, error) {
 	values := only(with(v.filters, pairs...), names(r.Parameters)...)
 	a, err := v.read(endpoint{Report: r}, values)
 	var ignored []string
 	for _, name := range slices.Sorted(maps.Keys(v.filters)) {
-		if !values.Has(name) && !slices.Contains(carried, name) && name != v.route.path {
+		if !values.Has(name) && !slices.Contains(menuParameters, name) && name != v.route.path {
 			ignored = append(ignored, name)
 		}
 	}
@@ -118,11 +118,11 @@ func (v *visit) ask(r *report.Report, pairs ...string) (answer, error) {
 }
 
 // once shares an answer between parts.
-func (v *visit) once(r *report.Report, pairs ...string) func() (answer, error) {
+func (v *pageRequest) once(r *report.Report, pairs ...string) func() (answer, error) {
 	return sync.OnceValues(func() (answer, error) { return v.ask(r, pairs...) })
 }
 
-func (v *visit) read(e endpoint, values url.Values) (answer, error) {
+func (v *pageRequest) read(e endpoint, values url.Values) (answer, error) {
 	question, table, err := v.open(v.ctx, e, values, v.viewer, false)
 	if err != nil {
 		return answer{}, err
@@ -141,13 +141,13 @@ func sources(e endpoint, values url.Values) (links []view.Link) {
 	return links
 }
 
-// credit gives a panel an answer's sources and notes.
-func (a answer) credit(p *view.Panel) {
+// annotate gives a panel an answer's sources and notes.
+func (a answer) annotate(p *view.Panel) {
 	p.Sources = a.sources
 	p.Note = strings.TrimSpace(p.Note + " " + strings.Join(a.notes, " "))
 }
 
-// here links to this page with some parameters changed.
-func (v *visit) here(pairs ...string) string {
+// selfLink links to this page with some parameters changed.
+func (v *pageRequest) selfLink(pairs ...string) string {
 	return address(v.route.path, with(with(v.query, "after", ""), pairs...))
 }

@@ -1,18 +1,32 @@
-package web
+package auth
 
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 )
 
-// StoredToken returns the token that a folder keeps, and generates it on first
-// use. Only the folder's owner can read it.
-func StoredToken(dir string) (string, error) {
-	path := filepath.Join(dir, "token")
+// EnsureToken sets the token, if there is none, to the one that the data folder keeps. That is generated on first
+// use, and only the folder's owner can read it. dataDir is called only if it is needed.
+func (a *Access) EnsureToken(dataDir func() (string, error)) error {
+	if a.Token != "" {
+		return nil
+	}
+	dir, err := dataDir()
+	if err != nil {
+		return err
+	}
+	if a.Token, err = storedToken(filepath.Join(dir, "http", "token")); err != nil {
+		return fmt.Errorf("%w; or give the token in SLUICE_HTTP_TOKEN", err)
+	}
+	return nil
+}
+
+func storedToken(path string) (string, error) {
 	token, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = createToken(path); err == nil {

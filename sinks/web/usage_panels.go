@@ -9,7 +9,7 @@ import (
 )
 
 // headline sums rows of usage that count each run once.
-func (v *visit) headline(usage view.Data) []view.Figure {
+func (v *pageRequest) headline(usage view.Data) []view.Figure {
 	total := usage.Sum(v.unit.hours)
 	figures := []view.Figure{
 		{Label: v.unit.title(), Value: view.Number(total), Note: "in this period", Link: v.jobsLink()},
@@ -30,8 +30,8 @@ func (v *visit) headline(usage view.Data) []view.Figure {
 
 // plot fills a panel with a chart over the page's period, whose bars lead to their
 // runs. The panel stays empty if there are no rows.
-func (v *visit) plot(p *view.Panel, a answer, unit string, fill func(view.Timeline, *chart.Chart)) error {
-	a.credit(p)
+func (v *pageRequest) plot(p *view.Panel, a answer, unit string, fill func(view.Timeline, *chart.Chart)) error {
+	a.annotate(p)
 	timeline, err := v.period.timeline()
 	if err != nil || len(a.Rows) == 0 {
 		return err
@@ -42,7 +42,7 @@ func (v *visit) plot(p *view.Panel, a answer, unit string, fill func(view.Timeli
 	}
 	timeline.NoteGaps(c, a.Data)
 	fill(timeline, &c)
-	if len(known(slices.Concat(c.Bars, c.Lines, c.Levels)...)) == 0 {
+	if len(nonEmpty(slices.Concat(c.Bars, c.Lines, c.Levels)...)) == 0 {
 		p.Empty = "Jobs ran in this period, but nothing is known to count here. Another unit may show them."
 		return nil
 	}
@@ -51,7 +51,7 @@ func (v *visit) plot(p *view.Panel, a answer, unit string, fill func(view.Timeli
 }
 
 // stackedUsage charts usage over time by a dimension.
-func (v *visit) stackedUsage(p *view.Panel, a answer, dimension string) error {
+func (v *pageRequest) stackedUsage(p *view.Panel, a answer, dimension string) error {
 	return v.plot(p, a, v.unit.title()+" each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
 		c.Bars = t.Stack(a.Data, dimension, v.unit.hours)
 		for i, s := range c.Bars {
@@ -63,8 +63,8 @@ func (v *visit) stackedUsage(p *view.Panel, a answer, dimension string) error {
 }
 
 // ranking fills a panel with rows of usage, and a gauge beside one column.
-func (v *visit) ranking(p *view.Panel, a answer, gauged string) []string {
-	a.credit(p)
+func (v *pageRequest) ranking(p *view.Panel, a answer, gauged string) []string {
+	a.annotate(p)
 	columns := a.Shown()
 	p.Table = view.Tabulate(a.Data, columns, v.linkUsage)
 	view.Gauge(p.Table, a.Data, columns, gauged, a.Largest(gauged))

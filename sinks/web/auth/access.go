@@ -1,4 +1,5 @@
-package web
+// Package auth decides who is asking: by the token, by a session's cookie, or by the word of a sign-on proxy.
+package auth
 
 import (
 	"context"
@@ -39,20 +40,22 @@ func (a Access) Check() error {
 	named := a.PersonHeader != "" || a.LoginHeader != ""
 	switch {
 	case a.ProxySecret != "" && !named:
-		return errors.New("SLUICE_HTTP_PROXY_SECRET needs SLUICE_HTTP_PERSON_HEADER or SLUICE_HTTP_LOGIN_HEADER, to tell who is visiting")
+		return errors.New("SLUICE_HTTP_PROXY_SECRET needs SLUICE_HTTP_PERSON_HEADER or SLUICE_HTTP_LOGIN_HEADER, " +
+			"to tell who is visiting")
 	case a.ProxySecret == "" && (named || len(a.Admins) > 0):
-		return errors.New("a sign-on proxy is trusted only with SLUICE_HTTP_PROXY_SECRET, which it must send in the header " + ProxySecretHeader)
+		return errors.New("a sign-on proxy is trusted only with SLUICE_HTTP_PROXY_SECRET, " +
+			"which it must send in the header " + ProxySecretHeader)
 	case a.ProxySecret != "" && a.ProxySecret == a.Token:
 		return errors.New("SLUICE_HTTP_PROXY_SECRET must differ from the token")
 	}
 	return nil
 }
 
-// identify is the one place that decides who is asking. Every query then takes
+// Identify is the one place that decides who is asking. Every query then takes
 // its scope from the viewer, in report.Reader.Prepare.
-func (a Access) identify(r *http.Request) (viewer report.Viewer, known bool) {
+func (a Access) Identify(r *http.Request) (viewer report.Viewer, known bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if strings.EqualFold(scheme, "Bearer") && matches(strings.TrimSpace(token), a.Token) || a.hasSession(r) {
+	if strings.EqualFold(scheme, "Bearer") && a.IsToken(token) || a.HasSession(r) {
 		return report.Viewer{Everything: true}, true
 	}
 	if !matches(soleValue(r, ProxySecretHeader), a.ProxySecret) {
@@ -67,7 +70,11 @@ func (a Access) identify(r *http.Request) (viewer report.Viewer, known bool) {
 	return viewer, viewer != report.Viewer{}
 }
 
-// soleValue is empty for a repeated header: a proxy that appends has let the visitor's own through.
+// IsToken reports whether some text is the token.
+func (a Access) IsToken(text string) bool { return matches(strings.TrimSpace(text), a.Token) }
+
+// soleValue returns a header's value, or nothing if the header is repeated. That happens when a proxy appends its
+// value to one that the visitor sent, and then neither can be trusted.
 func soleValue(r *http.Request, header string) string {
 	if values := r.Header.Values(header); len(values) == 1 {
 		return values[0]
@@ -83,33 +90,13 @@ func matches(given, secret string) bool {
 
 type viewerKey struct{}
 
-// viewerOf returns who is asking. Outside guard, that is someone who sees nothing.
-func viewerOf(r *http.Request) report.Viewer {
+// WithViewer returns the request with its viewer attached.
+func WithViewer(r *http.Request, viewer report.Viewer) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), viewerKey{}, viewer))
+}
+
+// ViewerOf returns the viewer that WithViewer attached, or else one who sees nothing.
+func ViewerOf(r *http.Request) report.Viewer {
 	viewer, _ := r.Context().Value(viewerKey{}).(report.Viewer)
 	return viewer
-}
-
-func (s *Server) guard(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if viewer, known := s.Access.identify(r); known {
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), viewerKey{}, viewer)))
-			return
-		}
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		if s.Dashboard != nil && !strings.HasPrefix(r.URL.Path, apiRoot) && r.URL.Path != "/metrics" {
-			s.askToSignIn(w, "."+r.URL.RequestURI(), "")
-			return
-		}
-		writeProblem(w, problem{http.StatusUnauthorized, "send the token in the header Authorization: Bearer TOKEN; `sluice token` prints it"})
-	})
-}
-
-func forAdministrators(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !viewerOf(r).Everything {
-			writeProblem(w, problemOf(report.ErrForbidden))
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }
