@@ -10,15 +10,20 @@ import (
 
 // awardColumns have names of their own, so that the sum of any column of usage is the month's.
 var awardColumns = []struct{ name, inReport string }{
-	{"award", "award"}, {"award_start", "start"}, {"award_end", "end"}, {"award_resource", "resource"}, {"award_measure", "measure"},
-	{"award_kind", "kind"}, {"awarded_years", "awarded_years"}, {"used_years", "used_years"}, {"left_years", "left_years"},
-	{"pace", "pace"}, {"runs_out", "runs_out"}, {"award_unknown_gpu_hours", "unknown_gpu_hours"}, {"award_uncounted_job_hours", "uncounted_job_hours"},
+	{"award", "award"}, {"award_start", "start"}, {"award_end", "end"},
+	{"award_resource", "resource"}, {"award_measure", "measure"},
+	{"award_kind", "kind"}, {"awarded_years", "awarded_years"},
+	{"used_years", "used_years"}, {"left_years", "left_years"},
+	{"pace", "pace"}, {"runs_out", "runs_out"},
+	{"award_unknown_gpu_hours", "unknown_gpu_hours"}, {"award_uncounted_job_hours", "uncounted_job_hours"},
 }
 
 // writeCSV has a row for each person's login on each cluster, and then one for each award.
 func (s *Statement) writeCSV(w io.Writer) error {
 	run := s.run
-	usage := slices.DeleteFunc(slices.Clone(s.logins.Columns), func(column string) bool { return column == "period" || column == run.By })
+	usage := slices.DeleteFunc(slices.Clone(s.logins.Columns), func(column string) bool {
+		return column == "period" || column == run.By
+	})
 	columns := append([]string{"month", run.By, "row"}, usage...)
 	for _, column := range awardColumns {
 		columns = append(columns, column.name)

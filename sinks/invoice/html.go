@@ -25,13 +25,15 @@ func (s *Statement) writeHTML(w io.Writer) error {
 	}
 	sheet := view.Sheet{
 		Kind: "Statement for " + run.Month.Format("January 2006"), Title: s.Name,
-		Lead:    fmt.Sprintf("Usage by this %s, %s to %s, %s", run.By, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
+		Lead: fmt.Sprintf("Usage by this %s, %s to %s, %s",
+			run.By, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
 		Figures: s.figures(),
 		Panels:  []view.Panel{chart, s.awardPanel(), s.usagePanel("By person", s.persons, "person")},
 	}
 	if run.By == "supervisor" {
 		sheet.Lead = strings.Replace(sheet.Lead, "this supervisor", "this supervisor's people", 1)
-		sheet.Panels[2].Note = "Where a person has several supervisors, hours are this supervisor's part, and jobs count in full."
+		sheet.Panels[2].Note = "Where a person has several supervisors, " +
+			"hours are this supervisor's part, and jobs count in full."
 		sheet.Panels = append(sheet.Panels, s.usagePanel("By account", s.accounts, "account", "cluster"))
 	}
 	sheet.Panels = append(sheet.Panels, s.usagePanel("By person and cluster", s.logins, "person", "user", "cluster"),
@@ -49,14 +51,17 @@ func (s *Statement) figures() []view.Figure {
 		return view.Figure{Label: view.Title(column), Value: view.Number(s.Total.Number(column)), Note: note}
 	}
 	figures := []view.Figure{
-		figure("rgu_hours", "held"), figure("billed_rgu_hours", "charged"), figure("gpu_hours", "held"), figure("cpu_hours", "held"), figure("jobs", "ran in the month"),
+		figure("rgu_hours", "held"), figure("billed_rgu_hours", "charged"), figure("gpu_hours", "held"),
+		figure("cpu_hours", "held"), figure("jobs", "ran in the month"),
 	}
 	if s.measured() {
 		figures = append(figures, figure("wasted_rgu_hours", "of those measured"))
 	}
 	for _, gap := range view.Gaps {
 		if size := s.Total.Number(gap.Column); size > 0 {
-			figures = append(figures, view.Figure{Label: "Left out", Value: view.Number(size), Note: gap.Words, Tone: view.Warn})
+			figures = append(figures, view.Figure{
+				Label: "Left out", Value: view.Number(size), Note: gap.Words, Tone: view.Warn,
+			})
 		}
 	}
 	return figures
@@ -84,7 +89,8 @@ func (s *Statement) chart() (panel view.Panel, err error) {
 func (s *Statement) awardPanel() view.Panel {
 	panel := view.Panel{Title: "Against the award", Wide: true, Empty: "No award covers this usage."}
 	if panel.Table, _ = view.Awards(s.awards, nil); panel.Table != nil {
-		panel.Note = "From each award's start to " + view.Instant(s.run.asOf()) + ", for all who used it. A pace of 100% spends it exactly by its end."
+		panel.Note = "From each award's start to " + view.Instant(s.run.asOf()) +
+			", for all who used it. A pace of 100% spends it exactly by its end."
 	}
 	return panel
 }
@@ -138,7 +144,8 @@ func (s *Statement) basis() []view.Fact {
 		unknown = "The totals leave out " + strings.Join(gaps, ", and ") + "."
 	}
 	facts := [][2]string{
-		{"Units", "An RGU (Reference GPU Unit) makes GPU models comparable. Billed RGUs are what the scheduler charged, which CPUs or memory can raise."},
+		{"Units", "An RGU (Reference GPU Unit) makes GPU models comparable. " +
+			"Billed RGUs are what the scheduler charged, which CPUs or memory can raise."},
 		{"Waste", view.WasteSummary(view.Data{Rows: []view.Row{s.Total}})},
 		{"Unknowns", unknown},
 		{"Stream position", computed},

@@ -100,7 +100,7 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	group.SetLimit(2)
 	ask := func(r *report.Report, asked url.Values) *view.Data {
 		values := url.Values{
-			"from": {run.Month.Format(time.RFC3339)}, "to": {run.end().Format(time.RFC3339)}, "at": {run.asOf().Format(time.RFC3339)},
+			"from": {table.Instant(run.Month)}, "to": {table.Instant(run.end())}, "at": {table.Instant(run.asOf())},
 			"timezone": {run.Month.Location().String()},
 		}
 		maps.DeleteFunc(values, func(name string, _ []string) bool { _, taken := r.Parameter(name); return !taken })
@@ -127,7 +127,8 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	totals, logins := usage(measures, ""), usage(measures, "", "person", "user", "cluster")
 	persons := usage(measures, "", "person")
 	accounts, days := usage(measures, "", "account", "cluster"), usage("rgu_hours,cpu_hours", "day", "cluster")
-	periods, allocations, awards := ask(report.Periods, url.Values{"every": {"day"}}), ask(report.Allocations, nil), ask(report.Awards, nil)
+	periods := ask(report.Periods, url.Values{"every": {"day"}})
+	allocations, awards := ask(report.Allocations, nil), ask(report.Awards, nil)
 	var freshness []report.Freshness
 	group.Go(func() (err error) { freshness, err = reader.Freshness(ctx); return err })
 	if err := group.Wait(); err != nil {
@@ -135,13 +136,15 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	}
 	view.AddAccounts(*allocations, *awards)
 	run.timeline, run.caveats = view.Timeline{Periods: *periods, Every: "day"}, run.findCaveats(freshness)
-	personsOf, loginsOf, accountsOf, daysOf := run.byPayer(*persons), run.byPayer(*logins), run.byPayer(*accounts), run.byPayer(*days)
+	personsOf, loginsOf := run.byPayer(*persons), run.byPayer(*logins)
+	accountsOf, daysOf := run.byPayer(*accounts), run.byPayer(*days)
 	awardsOf := run.covering(*allocations)
 	for _, total := range totals.Rows {
 		key := total[run.By]
 		run.Statements = append(run.Statements, &Statement{
 			Name: view.Name(run.By, total.Filter(run.By)), Total: total, run: run,
-			persons: personsOf[key], logins: loginsOf[key], accounts: accountsOf[key], days: daysOf[key], awards: awardsOf(accountsOf[key]),
+			persons: personsOf[key], logins: loginsOf[key], accounts: accountsOf[key], days: daysOf[key],
+			awards: awardsOf(accountsOf[key]),
 		})
 	}
 	run.nameFiles()
@@ -200,9 +203,11 @@ func (run *Run) findCaveats(clusters []report.Freshness) (caveats []string) {
 		switch {
 		case c.SucceededMs == 0:
 		case c.Succeeded().Before(run.end()) && c.Overdue(run.At):
-			caveats = append(caveats, c.Cluster+" was last scraped on "+view.Instant(c.Succeeded().In(run.At.Location()))+", so later jobs there are missing.")
+			last := view.Instant(c.Succeeded().In(run.At.Location()))
+			caveats = append(caveats, c.Cluster+" was last scraped on "+last+", so later jobs there are missing.")
 		case c.BackfillLeft > 0:
-			caveats = append(caveats, "The history of "+c.Cluster+" was still being fetched, so some jobs there may be missing.")
+			caveats = append(caveats,
+				"The history of "+c.Cluster+" was still being fetched, so some jobs there may be missing.")
 		}
 	}
 	return caveats

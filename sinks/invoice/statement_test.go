@@ -17,11 +17,15 @@ import (
 var march = Request{By: "supervisor", Month: time.Date(2025, time.March, 1, 0, 0, 0, 0, time.UTC)}
 
 func TestFileNamesAreSafeAndDistinct(t *testing.T) {
-	alike := rapid.SampledFrom([]string{"Ada L", "ada l", "Ada_L", "Adà L", "../Ada L", "", "..", "李", "王", "CON", strings.Repeat("a", 300), strings.Repeat("a", 301)})
+	alike := rapid.SampledFrom([]string{
+		"Ada L", "ada l", "Ada_L", "Adà L", "../Ada L", "", "..", "李", "王", "CON",
+		strings.Repeat("a", 300), strings.Repeat("a", 301),
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		run := &Run{Request: march}
 		for _, name := range rapid.SliceOfDistinct(rapid.OneOf(alike, rapid.String()), rapid.ID).Draw(t, "names") {
-			run.Statements = append(run.Statements, &Statement{Name: name, Total: view.Row{"supervisor": table.Text(name)}})
+			statement := &Statement{Name: name, Total: view.Row{"supervisor": table.Text(name)}}
+			run.Statements = append(run.Statements, statement)
 		}
 		run.nameFiles()
 		seen := map[string]bool{}
@@ -37,13 +41,18 @@ func TestFileNamesAreSafeAndDistinct(t *testing.T) {
 func TestCaveatsNameWhatMayBeMissing(t *testing.T) {
 	scraped := func(cluster string, month time.Month, day int, backfill int64) report.Freshness {
 		at := time.Date(2025, month, day, 0, 0, 0, 0, time.UTC)
-		return report.Freshness{Scrapes: report.Scrapes{Cluster: cluster, SucceededMs: uint64(at.UnixMilli()), BackfillLeft: backfill}}
+		return report.Freshness{Scrapes: report.Scrapes{
+			Cluster: cluster, SucceededMs: uint64(at.UnixMilli()), BackfillLeft: backfill,
+		}}
 	}
 	run := &Run{Request: march, At: time.Date(2025, time.April, 5, 0, 0, 0, 0, time.UTC)}
 	assert.Equal(t, []string{
 		"silent was last scraped on 20 Mar 2025, so later jobs there are missing.",
 		"The history of new was still being fetched, so some jobs there may be missing.",
-	}, run.findCaveats([]report.Freshness{{}, scraped("silent", time.March, 20, 0), scraped("late", time.April, 2, 0), scraped("new", time.April, 5, 1)}))
+	}, run.findCaveats([]report.Freshness{
+		{}, scraped("silent", time.March, 20, 0), scraped("late", time.April, 2, 0),
+		scraped("new", time.April, 5, 1),
+	}))
 
 	run.At = march.Month.AddDate(0, 0, 10)
 	assert.Equal(t, []string{"The month was not over when this statement was computed."}, run.findCaveats(nil))

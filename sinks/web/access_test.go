@@ -27,7 +27,10 @@ func testCredentials(t *testing.T, s server) {
 		"the secret with no name": {auth.ProxySecretHeader: {proxySecret}},
 		"two names":               {auth.ProxySecretHeader: {proxySecret}, "X-Login": {"root", "eve"}},
 	} {
-		for _, address := range []string{"", "jobs", "health", "metrics", "api/v1/jobs?output=csv", "api/v1/rgus", "api/v1/openapi.json", "nowhere", "sign-in"} {
+		for _, address := range []string{
+			"", "jobs", "health", "metrics", "api/v1/jobs?output=csv", "api/v1/rgus", "api/v1/openapi.json",
+			"nowhere", "sign-in",
+		} {
 			answer := s.get(t, who, address)
 			assert.Equal(t, http.StatusUnauthorized, answer.status, "%s at /%s", name, address)
 			assert.NotContains(t, answer.body, "private")
@@ -42,8 +45,11 @@ func testCredentials(t *testing.T, s server) {
 
 func testSignIn(t *testing.T, s server) {
 	assert.Empty(t, s.get(t, nil, "sign-in?token=wrong").header.Get("Set-Cookie"))
-	for next, want := range map[string]string{"": "./", "./jobs?user=ada": "./jobs?user=ada", "//example.org": "./", ".//example.org": "./"} {
-		assert.Equal(t, want, s.get(t, nil, "sign-in?token="+token+"&next="+url.QueryEscape(next)).header.Get("Location"))
+	for next, want := range map[string]string{
+		"": "./", "./jobs?user=ada": "./jobs?user=ada", "//example.org": "./", ".//example.org": "./",
+	} {
+		answer := s.get(t, nil, "sign-in?token="+token+"&next="+url.QueryEscape(next))
+		assert.Equal(t, want, answer.header.Get("Location"))
 	}
 	cookie, err := http.ParseSetCookie(s.get(t, nil, "sign-in?token="+token).header.Get("Set-Cookie"))
 	require.NoError(t, err)
@@ -83,16 +89,21 @@ func testScope(t *testing.T, s server) {
 			assert.Equal(t, c.sees, owners(s.must(t, who, address)), "%s at %s", c.person, address)
 		}
 		total := s.api(t, who, "usage?by=user").Rows
-		assert.Len(t, slices.DeleteFunc(total, func(r row) bool { return string(r["user"]) == `"mal"` }), len(c.sees), c.person)
+		total = slices.DeleteFunc(total, func(r row) bool { return string(r["user"]) == `"mal"` })
+		assert.Len(t, total, len(c.sees), c.person)
 	}
 
 	ada := viaProxy("Ada", "ada")
-	for _, address := range []string{"jobs?user=eve", "user?user=eve", "account?account=speech", "api/v1/jobs?job=3", "api/v1/jobs?supervisor=(unknown)&output=csv", "api/v1/arrays"} {
+	for _, address := range []string{
+		"jobs?user=eve", "user?user=eve", "account?account=speech", "api/v1/jobs?job=3",
+		"api/v1/jobs?supervisor=(unknown)&output=csv", "api/v1/arrays",
+	} {
 		assert.Empty(t, owners(s.must(t, ada, address)), address)
 	}
 	others, missing := s.get(t, ada, "job?cluster=lab&job=3"), s.get(t, ada, "job?cluster=lab&job=9")
 	assert.Equal(t, http.StatusNotFound, others.status)
-	assert.Equal(t, strings.ReplaceAll(visible(missing.body), "9", "3"), visible(others.body), "another's job looks like none")
+	assert.Equal(t, strings.ReplaceAll(visible(missing.body), "9", "3"), visible(others.body),
+		"another's job looks like none")
 	assert.Equal(t, http.StatusNotFound, s.get(t, ada, "array?cluster=lab&array=10").status)
 
 	reused := s.must(t, ada, "job?cluster=lab&job=7")
@@ -100,7 +111,9 @@ func testScope(t *testing.T, s server) {
 	assert.Equal(t, 1, strings.Count(reused, "Why these figures"))
 	assert.Equal(t, 2, strings.Count(s.must(t, admin, "job?cluster=lab&job=7"), "Why these figures"))
 
-	for _, address := range []string{"health", "awards", "metrics", "api/v1/rejects", "api/v1/status", "api/v1/check", "api/v1/people"} {
+	for _, address := range []string{
+		"health", "awards", "metrics", "api/v1/rejects", "api/v1/status", "api/v1/check", "api/v1/people",
+	} {
 		assert.Equal(t, http.StatusForbidden, s.get(t, ada, address).status, address)
 	}
 	other := regexp.MustCompile(`\b(eve|bob|Bob|mal)\b`)

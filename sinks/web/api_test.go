@@ -68,7 +68,9 @@ func (s openAPISchema) example(name string) string {
 	case string(s.Type) == `"boolean"`:
 		return "true"
 	}
-	known := map[string]string{"from": "2025-03-01", "to": "2025-03-09", "at": "2025-03-09", "timezone": "Asia/Tokyo", "sort": "", "after": ""}
+	known := map[string]string{
+		"from": "2025-03-01", "to": "2025-03-09", "at": "2025-03-09", "timezone": "Asia/Tokyo", "sort": "", "after": "",
+	}
 	if value, found := known[name]; found {
 		return value
 	}
@@ -84,7 +86,8 @@ func testOpenAPI(t *testing.T, s server) {
 	hasKeysOf := func(name, body string) {
 		var object map[string]json.RawMessage
 		require.NoError(t, json.Unmarshal([]byte(body), &object))
-		assert.ElementsMatch(t, document.Components.Responses[name].Content["application/json"].Schema.Required, slices.Collect(maps.Keys(object)))
+		required := document.Components.Responses[name].Content["application/json"].Schema.Required
+		assert.ElementsMatch(t, required, slices.Collect(maps.Keys(object)))
 	}
 	for path, item := range document.Paths {
 		all := url.Values{}
@@ -108,7 +111,9 @@ func testDownloads(t *testing.T, s server) {
 	assert.Contains(t, answer.header.Get("Content-Disposition"), "jobs.csv")
 	records, err := csv.NewReader(strings.NewReader(answer.body)).ReadAll()
 	require.NoError(t, err)
-	assert.Equal(t, [][]string{{"name", "account"}, {markupName, markupLab}, {sqlName, sqlName}, {"'" + formulaName, "'" + formulaName}}, records)
+	assert.Equal(t, [][]string{
+		{"name", "account"}, {markupName, markupLab}, {sqlName, sqlName}, {"'" + formulaName, "'" + formulaName},
+	}, records)
 
 	for _, account := range []string{markupLab, sqlName, formulaName} {
 		assert.Len(t, s.api(t, admin, "jobs?account="+url.QueryEscape(account)).Rows, 1, account)

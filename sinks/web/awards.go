@@ -28,7 +28,8 @@ func showAwards(v *pageRequest) error {
 		p.Empty = noAward
 		columns, err := v.awardTable(p, with(v.query, "from", "", "to", "", "measure", ""))
 		if v.sortable(p.Table, columns, v.query.Get("sort")); p.Table != nil {
-			p.Note = "Use counts from each award's start, for all who used it. A pace of 100% spends it exactly by its end."
+			p.Note = "Use counts from each award's start, for all who used it. " +
+				"A pace of 100% spends it exactly by its end."
 		}
 		return err
 	})
@@ -47,7 +48,8 @@ func (v *pageRequest) awardTable(p *view.Panel, values url.Values) (columns []st
 	view.AddAccounts(allocations.Data, awards.Data)
 	p.Sources = allocations.sources
 	p.Table, columns = view.Awards(allocations.Data, func(row view.Row, column string, cell *view.Cell) {
-		covered := with(only(values, "timezone"), "cluster", row["cluster"].Text, "from", row["start"].Text, "to", row["end"].Text, "measure", awardMeasure(row))
+		covered := with(only(values, "timezone"), "cluster", row["cluster"].Text,
+			"from", row["start"].Text, "to", row["end"].Text, "measure", awardMeasure(row))
 		covered["account"] = row.List("accounts")
 		at, _ := schemas.ParseTime(cmp.Or(values.Get("at"), "now"), time.UTC, time.Now()) // the report has read it
 		if row.Time("end").After(at) {
@@ -93,7 +95,8 @@ func (v *pageRequest) awardsOn(b breakdowns, title string, width bool, path stri
 		if err != nil || !holdings.Awards || !v.viewer.Everything {
 			return cmp.Or(err, errOmit)
 		}
-		values := with(only(v.filters, "cluster", "timezone"), "at", table.Instant(v.period.to.Add(-time.Second)), "current", "true")
+		values := with(only(v.filters, "cluster", "timezone"),
+			"at", table.Instant(v.period.to.Add(-time.Second)), "current", "true")
 		values["account"], err = v.accountsOn(b)
 		p.Deferred = address(path, values)
 		return err
@@ -121,7 +124,8 @@ func showBurnDown(v *pageRequest) error {
 		for i, week := range weeks.Periods.Rows {
 			start := week.Time("period")
 			c.Periods[i].Link = address("jobs", with(only(v.query, "account", "cluster", "timezone"),
-				"from", start.Format(time.DateOnly), "to", start.AddDate(0, 0, 7).Format(time.DateOnly), "ran", "true", "clip", "true"))
+				"from", start.Format(time.DateOnly), "to", start.AddDate(0, 0, 7).Format(time.DateOnly),
+				"ran", "true", "clip", "true"))
 		}
 		p.Chart, err = c.HTML()
 		return err
@@ -148,13 +152,15 @@ func burnDownChart(timeline view.Timeline, weeks view.Data) chart.Chart {
 	}
 	for _, award := range awards {
 		first := award.Rows[0]
-		name := strings.TrimSpace(first["award"].Text+" "+first["cluster"].Text) + " (" + view.Title(first["resource"].Text) + ")"
+		name := strings.TrimSpace(first["award"].Text+" "+first["cluster"].Text) +
+			" (" + view.Title(first["resource"].Text) + ")"
 		c.Lines = append(c.Lines, percent(name, award, "left_years"))
 	}
 	// One line of steady use serves only awards that run over the same time.
 	steady := percent("Steady use", awards[0], "steady_left_years")
 	if !slices.ContainsFunc(awards, func(award view.Data) bool {
-		return !slices.EqualFunc(steady.Values, percent("", award, "steady_left_years").Values, func(a, b float64) bool { return math.Abs(a-b) < 1 })
+		own := percent("", award, "steady_left_years")
+		return !slices.EqualFunc(steady.Values, own.Values, func(a, b float64) bool { return math.Abs(a-b) < 1 })
 	}) {
 		steady.Muted = true
 		c.Lines = append(c.Lines, steady)

@@ -35,7 +35,10 @@ var fields = []field{
 	{Name: "from", Label: "From", Example: "a date, or 30d"},
 	{Name: "to", Label: "To (exclusive)", Example: "the latest job"},
 	{Name: "timezone", Label: "Time zone", Example: "UTC"},
-	{Name: "every", Label: "One bar for each", Example: "automatic", Choices: []string{"hour", "day", "week", "month", "year"}},
+	{
+		Name: "every", Label: "One bar for each", Example: "automatic",
+		Choices: []string{"hour", "day", "week", "month", "year"},
+	},
 	{Name: "cluster", Label: "Cluster"},
 	{Name: "account", Label: "Account"},
 	{Name: "user", Label: "User"},
@@ -84,13 +87,18 @@ func chipText(name string, values []string) string {
 
 func (v *pageRequest) periodChoices() choices {
 	c := choices{Label: "Period"}
-	for _, preset := range []struct{ text, from string }{{"48 hours", "48h"}, {"7 days", "7d"}, {"30 days", "default"}, {"90 days", "90d"}, {"1 year", "1y"}, {"All", ""}} {
+	for _, preset := range []struct{ text, from string }{
+		{"48 hours", "48h"}, {"7 days", "7d"}, {"30 days", "default"}, {"90 days", "90d"},
+		{"1 year", "1y"}, {"All", ""},
+	} {
 		query := with(v.query, "to", "", "every", "", "after", "")
 		if query.Set("from", preset.from); preset.from == "default" {
 			query.Del("from")
 		}
 		current := slices.Equal(query["from"], v.query["from"])
-		c.Choices = append(c.Choices, view.Link{Text: preset.text, URL: address(v.route.path, query), Current: current && !v.query.Has("to")})
+		c.Choices = append(c.Choices, view.Link{
+			Text: preset.text, URL: address(v.route.path, query), Current: current && !v.query.Has("to"),
+		})
 	}
 	return c
 }
@@ -98,7 +106,10 @@ func (v *pageRequest) periodChoices() choices {
 // stepChoices are the hourly to yearly views, each over a period that suits it.
 func (v *pageRequest) stepChoices() (links []view.Link) {
 	for _, s := range steps {
-		links = append(links, view.Link{Text: s.adverb, URL: v.selfLink("every", s.every, "from", s.from, "to", ""), Current: s.every == v.period.every})
+		links = append(links, view.Link{
+			Text: s.adverb, URL: v.selfLink("every", s.every, "from", s.from, "to", ""),
+			Current: s.every == v.period.every,
+		})
 	}
 	return links
 }

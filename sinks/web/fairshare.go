@@ -16,9 +16,10 @@ const mostFairSharePoints = 45
 
 var noFactor = map[string]string{
 	"some_accounts_only": "The ledger has only some of this cluster's accounts, so nobody's share of it is known.",
-	"no_shares":          "The cluster's shares are not known. The scraper takes them from sacctmgr, and “sluice rates add” from a file.",
-	"no_association":     "The scheduler gives no share here.",
-	"usage_unknown":      "The billing of the cluster's jobs is not known.",
+	"no_shares": "The cluster's shares are not known. The scraper takes them from sacctmgr, " +
+		"and “sluice rates add” from a file.",
+	"no_association": "The scheduler gives no share here.",
+	"usage_unknown":  "The billing of the cluster's jobs is not known.",
 }
 
 // fairShare adds a panel that the browser fetches after the page, since it draws on
@@ -49,8 +50,10 @@ func (v *pageRequest) fairShare(b breakdowns, byUser bool) {
 	})
 }
 
-// fairShareParameters are the report's, less the two that the page settles.
-var fairShareParameters = slices.DeleteFunc(names(report.FairShareHistory.Parameters), func(name string) bool { return name == "every" || name == "measure" })
+// fairShareParameters are the report's, less the two that the page chooses.
+var fairShareParameters = slices.DeleteFunc(names(report.FairShareHistory.Parameters), func(name string) bool {
+	return name == "every" || name == "measure"
+})
 
 func showFairShare(v *pageRequest) error {
 	if err := v.readPeriod(); err != nil {
@@ -59,7 +62,8 @@ func showFairShare(v *pageRequest) error {
 	v.page.Title, v.page.Controls.Switches = "Fair share", []choices{v.periodChoices()}
 	v.panel(strings.TrimSuffix("Fair share on "+v.query.Get("cluster"), " on "), half, func(p *view.Panel) error {
 		every := steps[v.period.step(0, mostFairSharePoints)].every
-		a, err := v.read(endpoint{Report: report.FairShareHistory}, with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "every", every))
+		values := with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "every", every)
+		a, err := v.read(endpoint{Report: report.FairShareHistory}, values)
 		a.annotate(p)
 		if p.Empty = "No share is known in this period."; err != nil || len(a.Rows) == 0 {
 			return err
@@ -102,8 +106,9 @@ func fairShareChart(history view.Data, every string, byUser bool) chart.Chart {
 			}
 		}
 		first := holder.Rows[0]
-		name := strings.Join(strings.Fields(first["user"].Text+" "+first["account"].Text+" "+first["partition"].Text), " · ")
-		if c.Lines = append(c.Lines, nonEmpty(timeline.Series(name, holder, "factor"))...); len(c.Lines) > chart.Colours {
+		name := joinNonEmpty(" · ", first["user"].Text, first["account"].Text, first["partition"].Text)
+		c.Lines = append(c.Lines, nonEmpty(timeline.Series(name, holder, "factor"))...)
+		if len(c.Lines) > chart.Colours {
 			c.Lines, c.Unit = c.Lines[:chart.Colours], c.Unit+". The CSV has more than these"
 			break
 		}

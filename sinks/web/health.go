@@ -17,9 +17,10 @@ func showHealth(v *pageRequest) error {
 	if err := v.readPeriod(); err != nil {
 		return err
 	}
-	v.page.Lead, v.page.Controls.Switches = "The checks cover the jobs submitted from "+v.page.Lead, []choices{v.periodChoices()}
+	v.page.Lead = "The checks cover the jobs submitted from " + v.page.Lead
+	v.page.Controls.Switches = []choices{v.periodChoices()}
 	period := only(v.filters, "from")
-	if v.query.Has("to") { // else up to now, since a silence is a fault too
+	if v.query.Has("to") { // Otherwise the checks go up to now, because a silence is a fault too.
 		period = only(v.filters, "from", "to")
 	}
 	findings := sync.OnceValues(func() (answer, error) { return v.read(checkEndpoint, period) })
@@ -39,7 +40,8 @@ func showHealth(v *pageRequest) error {
 	v.panel("Clusters", wide, func(p *view.Panel) error {
 		a, err := v.read(statusEndpoint, nil)
 		a.annotate(p)
-		p.Table, p.Empty = view.Tabulate(a.Data, nonEmptyColumns(a.Data, a.Columns), v.linkJob), "The ledger has no cluster yet."
+		p.Table = view.Tabulate(a.Data, nonEmptyColumns(a.Data, a.Columns), v.linkJob)
+		p.Empty = "The ledger has no cluster yet."
 		return err
 	})
 	v.panel("Latest rejects", wide, func(p *view.Panel) error {
@@ -65,7 +67,8 @@ func outcomes(checks []string, findings view.Data) []view.Figure {
 		named[outcome] = append(named[outcome], check)
 	}
 	for i, tone := range []view.Tone{view.Bad, view.Warn, view.Good} {
-		if figures[i].Value, figures[i].Note = strconv.Itoa(len(named[i])), strings.Join(named[i], ", "); named[i] != nil {
+		figures[i].Value, figures[i].Note = strconv.Itoa(len(named[i])), strings.Join(named[i], ", ")
+		if named[i] != nil {
 			figures[i].Tone = tone
 		}
 	}
@@ -88,5 +91,7 @@ func shorten(_ view.Row, _ string, cell *view.Cell) {
 
 // nonEmptyColumns returns the columns in which some row has a value.
 func nonEmptyColumns(data view.Data, columns []string) []string {
-	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return len(data.Where(column, "").Rows) == len(data.Rows) })
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool {
+		return len(data.Where(column, "").Rows) == len(data.Rows)
+	})
 }

@@ -37,7 +37,8 @@ func (v *pageRequest) jobFilters(kind string) (url.Values, error) {
 
 var (
 	jobFacts = []string{
-		"name", "user", "person", "account", "group", "cluster", "partition", "qos", "array_job_id", "state", "exit_code", "reason",
+		"name", "user", "person", "account", "group", "cluster", "partition", "qos", "array_job_id",
+		"state", "exit_code", "reason",
 		"submit_time", "start_time", "end_time", "wait", "elapsed", "time_limit",
 	}
 	jobResources = []string{
@@ -60,13 +61,14 @@ func showJob(v *pageRequest) error {
 	})
 	v.working.Go(func() { _, _ = explained() }) // read below, once the runs are known
 	fields := strings.Join(slices.Concat(linkFields, jobFacts, jobResources, jobTotals), ",")
-	runs, err := v.read(endpoint{Report: report.Jobs}, with(values, "fields", fields, "limit", strconv.Itoa(audit.MostStoredRuns)))
+	asked := with(values, "fields", fields, "limit", strconv.Itoa(audit.MostStoredRuns))
+	runs, err := v.read(endpoint{Report: report.Jobs}, asked)
 	if err != nil || len(runs.Rows) == 0 {
 		return cmp.Or(err, error(errNoJob))
 	}
 	last := runs.Rows[len(runs.Rows)-1]
 	v.page.Lead = "Times are in " + cmp.Or(v.query.Get("timezone"), "UTC") + "."
-	v.page.Figures = append(v.page.Figures, view.Figure{Label: "State", Value: last["state"].Text, Tone: view.Show(last, "state").Tone})
+	v.page.Figures = []view.Figure{{Label: "State", Value: last["state"].Text, Tone: view.Show(last, "state").Tone}}
 	for _, column := range jobTotals {
 		v.page.Figures = append(v.page.Figures, totalOf(runs.Data, column))
 	}
@@ -93,7 +95,8 @@ func (v *pageRequest) describeRuns(runs answer) {
 	if len(runs.Rows) > 1 {
 		which = "Its last run"
 		v.panel("Its runs", wide, func(p *view.Panel) error {
-			p.Table = view.Tabulate(runs.Data, slices.Concat([]string{"user", "state", "submit_time", "start_time", "elapsed", "nodes", "gpus"}, jobTotals), v.linkJob)
+			columns := []string{"user", "state", "submit_time", "start_time", "elapsed", "nodes", "gpus"}
+			p.Table = view.Tabulate(runs.Data, append(columns, jobTotals...), v.linkJob)
 			if len(runs.Rows) == audit.MostStoredRuns {
 				p.Note = fmt.Sprintf("This page covers only the first %d runs. The CSV has all.", len(runs.Rows))
 			}
@@ -128,7 +131,8 @@ func (v *pageRequest) explain(explanations []audit.Explanation, visible view.Dat
 			}
 		}
 		complete := len(explanations) < audit.MostStoredRuns
-		if !v.viewer.Everything && (!complete || len(visible.Where("user", e.User).Where("account", e.Account).Rows) != alike) {
+		allVisible := len(visible.Where("user", e.User).Where("account", e.Account).Rows) == alike
+		if !v.viewer.Everything && (!complete || !allVisible) {
 			continue
 		}
 		v.panel("Why these figures", wide, func(p *view.Panel) error {
@@ -156,20 +160,33 @@ func showArray(v *pageRequest) error {
 	}
 	v.page.Lead = arrays.Rows[len(arrays.Rows)-1]["name"].Text
 	tasks := address("jobs", only(v.query, "cluster", "array", "timezone"))
-	v.page.Figures = []view.Figure{{Label: "Tasks", Value: view.Number(arrays.Sum("tasks")), Note: view.Number(arrays.Sum("runs")) + " runs", Link: tasks}}
-	for _, column := range []string{"rgu_hours", "lost_rgu_hours", "redone_rgu_hours", "cpu_hours", "unknown_gpu_hours", "uncounted_jobs"} {
+	v.page.Figures = []view.Figure{{
+		Label: "Tasks", Value: view.Number(arrays.Sum("tasks")), Note: view.Number(arrays.Sum("runs")) + " runs",
+		Link: tasks,
+	}}
+	for _, column := range []string{
+		"rgu_hours", "lost_rgu_hours", "redone_rgu_hours", "cpu_hours", "unknown_gpu_hours", "uncounted_jobs",
+	} {
 		if slices.Contains(arrays.Shown(), column) {
-			v.page.Figures = append(v.page.Figures, view.Figure{Label: view.Title(column), Value: view.Number(arrays.Sum(column)), Link: tasks})
+			v.page.Figures = append(v.page.Figures, view.Figure{
+				Label: view.Title(column), Value: view.Number(arrays.Sum(column)), Link: tasks,
+			})
 		}
 	}
 	v.panel("Tasks by state", wide, func(p *view.Panel) error {
 		arrays.annotate(p)
-		columns := []string{"completed", "failed", "timed_out", "cancelled", "running", "pending", "user", "account", "submit_time", "end_time"}
+		columns := []string{
+			"completed", "failed", "timed_out", "cancelled", "running", "pending",
+			"user", "account", "submit_time", "end_time",
+		}
 		p.Table = view.Tabulate(arrays.Data, columns, v.linkJob)
 		return nil
 	})
 	v.panel("Runs", wide, func(p *view.Panel) error {
-		columns := []string{"job_id", "name", "user", "state", "exit_code", "start_time", "elapsed", "cpus", "gpus", "gpu_model", "rgu_hours", "notes"}
+		columns := []string{
+			"job_id", "name", "user", "state", "exit_code", "start_time", "elapsed",
+			"cpus", "gpus", "gpu_model", "rgu_hours", "notes",
+		}
 		return v.pagedJobs(p, with(values, "after", v.query.Get("after")), columns, "task_id")
 	})
 	return nil

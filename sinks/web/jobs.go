@@ -45,7 +45,9 @@ func (v *pageRequest) linkJob(row view.Row, column string, cell *view.Cell) {
 }
 
 // jobList fills a panel with a page of runs, and returns the cursor of the next page, if any.
-func (v *pageRequest) jobList(p *view.Panel, values url.Values, columns []string, rows int) (shown []string, next *string, err error) {
+func (v *pageRequest) jobList(
+	p *view.Panel, values url.Values, columns []string, rows int,
+) (shown []string, next *string, err error) {
 	if values = with(values); !values.Has("fields") {
 		values.Set("fields", strings.Join(columns, ","))
 	}
@@ -98,7 +100,10 @@ func showJobs(v *pageRequest) error {
 			return v.headline(a.Data), nil
 		})
 	}
-	columns := []string{"job_id", "cluster", "name", "user", "account", "state", "submit_time", "elapsed", "gpus", "gpu_model", v.unit.hours}
+	columns := []string{
+		"job_id", "cluster", "name", "user", "account", "state", "submit_time", "elapsed",
+		"gpus", "gpu_model", v.unit.hours,
+	}
 	if v.unit.load == "cpus" {
 		columns = slices.Replace(columns, 8, 10, "cpus")
 	}
@@ -115,7 +120,9 @@ func showJobs(v *pageRequest) error {
 func (v *pageRequest) latestJobs() {
 	const rows = 8
 	v.panel("Latest jobs", wide, func(p *view.Panel) error {
-		columns := []string{"job_id", "cluster", "name", "user", "state", "submit_time", "elapsed", "gpus", "gpu_model", v.unit.hours}
+		columns := []string{
+			"job_id", "cluster", "name", "user", "state", "submit_time", "elapsed", "gpus", "gpu_model", v.unit.hours,
+		}
 		_, next, err := v.jobList(p, with(v.filters, "sort", "-submit_time"), columns, rows)
 		if next != nil {
 			p.More = []view.Link{{Text: "All jobs", URL: address("jobs", with(v.query, "every", "", "top", ""))}}

@@ -9,21 +9,25 @@ import (
 )
 
 // dimensions are the columns that a filter of the same name can find.
-var dimensions = []string{"cluster", "account", "user", "group", "person", "supervisor", "partition", "qos", "state", "gpu_model"}
+var dimensions = []string{
+	"cluster", "account", "user", "group", "person", "supervisor", "partition", "qos", "state", "gpu_model",
+}
 
 func filterName(column string) string { return strings.ReplaceAll(column, "_", "-") }
 
 // jobsLink leads to the runs behind a figure of usage: they add up to it.
 func (v *pageRequest) jobsLink(pairs ...string) string {
-	behind := with(v.filters, "ran", "true", "clip", "true", "measure", v.query.Get("measure"), "sort", "-"+v.unit.hours)
+	behind := with(v.filters, "ran", "true", "clip", "true",
+		"measure", v.query.Get("measure"), "sort", "-"+v.unit.hours)
 	return address("jobs", with(behind, pairs...))
 }
 
 // gapNotes are the reason codes of the runs that each of view.Gaps counts.
 var gapNotes = map[string]string{
-	"unknown_gpu_hours":        "gpu_type_unknown,gpu_model_unknown,no_rgu",
-	"unknown_billed_gpu_hours": "gpu_type_unknown,gpu_model_unknown,no_rgu,no_rates,no_gpu_weight,no_billing,billing_mode_unknown",
-	"uncounted_jobs":           "gpu_count_unknown,node_size_unknown,resources_unknown",
+	"unknown_gpu_hours": "gpu_type_unknown,gpu_model_unknown,no_rgu",
+	"unknown_billed_gpu_hours": "gpu_type_unknown,gpu_model_unknown,no_rgu," +
+		"no_rates,no_gpu_weight,no_billing,billing_mode_unknown",
+	"uncounted_jobs": "gpu_count_unknown,node_size_unknown,resources_unknown",
 }
 
 // figureLink leads to the runs behind a column of usage, the largest first.

@@ -83,7 +83,8 @@ func (v *pageRequest) capacity(p *view.Panel) error {
 			a.notes = append(a.notes, words)
 		}
 	}
-	return v.plot(p, a, strings.TrimPrefix(v.unit.held, "billed ")+", mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
+	caption := strings.TrimPrefix(v.unit.held, "billed ") + ", mean of each " + v.period.every
+	return v.plot(p, a, caption, func(t view.Timeline, c *chart.Chart) {
 		c.Bars = []chart.Series{t.Series("In use", a.Data, "mean_"+v.unit.load)}
 		if len(a.Where("reason", "some_accounts_only").Rows) == 0 {
 			c.Levels = nonEmpty(t.Series("Capacity", a.Data, "capacity_"+v.unit.load))
@@ -101,19 +102,25 @@ func (v *pageRequest) waste(p *view.Panel) error {
 		return err
 	}
 	p.Note, p.Empty = view.WasteSummary(a.Data), "No GPUs were held in this period."
-	return v.plot(p, a, "RGU-hours each "+v.period.every, func(t view.Timeline, c *chart.Chart) { c.Bars = t.Waste(a.Data) })
+	return v.plot(p, a, "RGU-hours each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
+		c.Bars = t.Waste(a.Data)
+	})
 }
 
 func (v *pageRequest) waits(p *view.Panel) error {
 	a, err := v.ask(report.Waits, "by", "partition", "sort", "-jobs")
 	a.annotate(p)
 	p.Note = strings.TrimSpace("From eligible to start, for the jobs that started in this period. " + p.Note)
-	columns := []string{"partition", "jobs", "wait_p50", "wait_p90", "wait_p99", "wait_max", "backfilled_share", "time_used_share", "timeout_gpu_hours"}
+	columns := []string{
+		"partition", "jobs", "wait_p50", "wait_p90", "wait_p99", "wait_max",
+		"backfilled_share", "time_used_share", "timeout_gpu_hours",
+	}
 	p.Table = view.Tabulate(a.Data, columns, func(row view.Row, column string, cell *view.Cell) {
 		cell.Link = v.jobsLink("partition", row.Filter("partition"), "sort", "-wait", "clip", "")
 		switch column {
 		case "timeout_gpu_hours":
-			cell.Link = v.jobsLink("partition", row.Filter("partition"), "state", "TIMEOUT", "sort", "-gpu_hours", "clip", "")
+			cell.Link = v.jobsLink("partition", row.Filter("partition"), "state", "TIMEOUT",
+				"sort", "-gpu_hours", "clip", "")
 		case "partition":
 			cell.Text = row.Filter(column)
 		}
@@ -138,9 +145,11 @@ func (v *pageRequest) limits(p *view.Panel) error {
 	caps.LargestFirst("breaches")
 	const most = 20
 	caps.Rows = caps.Rows[:min(len(caps.Rows), most)]
-	p.Note = strings.TrimSpace("The caps that bind most, each with its highest peak and whose it was. The CSV has every user. " + p.Note)
+	p.Note = strings.TrimSpace("The caps that bind most, each with its highest peak and whose it was. " +
+		"The CSV has every user. " + p.Note)
 	p.Empty = "No limit applied to a job of this period."
-	columns := caps.Shown("policy", "capped", "per", "cap", "peak", "user", "seconds_at_cap", "breaches", "uncounted_jobs")
+	columns := caps.Shown(
+		"policy", "capped", "per", "cap", "peak", "user", "seconds_at_cap", "breaches", "uncounted_jobs")
 	p.Table = view.Tabulate(caps, columns, func(row view.Row, column string, cell *view.Cell) {
 		switch v.linkJob(row, column, cell); {
 		case (column == "cap" || column == "peak") && row["capped"].Text == "seconds":

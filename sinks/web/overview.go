@@ -63,7 +63,8 @@ func (v *pageRequest) top(b breakdowns, title, dimension string) {
 	v.panel(title, half, func(p *view.Panel) error {
 		a, err := b.by(v, dimension)
 		if err == nil && len(a.Rows) > 0 {
-			p.More = []view.Link{{Text: "All " + dimension + "s", URL: address(dimension+"s", with(v.query, "top", ""))}}
+			plural := dimension + "s"
+			p.More = []view.Link{{Text: "All " + plural, URL: address(plural, with(v.query, "top", ""))}}
 			v.ranking(p, a, v.unit.hours)
 		}
 		return err
@@ -92,7 +93,8 @@ func showOverview(v *pageRequest) error {
 	v.states(b)
 	v.panel("How fresh each cluster is", half, func(p *view.Panel) error {
 		clusters, err := v.Reader.Freshness(v.ctx)
-		p.Table, p.Empty = v.freshnessTable(clusters), "The ledger is empty. Load jobs with “sluice import”, or scrape a cluster with “sluice run”."
+		p.Table = v.freshnessTable(clusters)
+		p.Empty = "The ledger is empty. Load jobs with “sluice import”, or scrape a cluster with “sluice run”."
 		return err
 	})
 	return nil
@@ -108,7 +110,9 @@ func (v *pageRequest) freshnessTable(clusters []report.Freshness) *view.Table {
 		}
 		return view.Cell{Text: view.Duration(max(time.Since(t), 0)) + " ago", Hint: table.Instant(t)}
 	}
-	shown := &view.Table{Columns: []view.Column{{Title: "Cluster"}, {Title: "Latest job"}, {Title: "Last scrape"}, {Title: "State"}}}
+	shown := &view.Table{Columns: []view.Column{
+		{Title: "Cluster"}, {Title: "Latest job"}, {Title: "Last scrape"}, {Title: "State"},
+	}}
 	for _, c := range clusters {
 		state := view.Cell{Text: "current", Tone: view.Good}
 		switch {
@@ -119,7 +123,9 @@ func (v *pageRequest) freshnessTable(clusters []report.Freshness) *view.Table {
 		case c.Overdue(time.Now()):
 			state = view.Cell{Text: "behind", Tone: view.Warn}
 		}
-		shown.Rows = append(shown.Rows, []view.Cell{{Text: c.Cluster, Link: v.nameLink("cluster", c.Cluster)}, ago(c.Newest), ago(c.Succeeded()), state})
+		shown.Rows = append(shown.Rows, []view.Cell{
+			{Text: c.Cluster, Link: v.nameLink("cluster", c.Cluster)}, ago(c.Newest), ago(c.Succeeded()), state,
+		})
 	}
 	return shown
 }

@@ -48,15 +48,19 @@ func crawl(t *testing.T, s server, who http.Header, visit func(address, body str
 func testLinks(t *testing.T, s server) {
 	kinds := crawl(t, s, admin, func(address, body string) { assert.NotContains(t, body, "ZgotmplZ", address) })
 	assert.Subset(t, kinds, []string{
-		"./account ", "./group ", "./user ", "./person ", "./supervisor ", "./cluster ", "./jobs after", "./job ", "./awards ", "./burn-down ", "./fairshare ", "./rates ", "./health ",
+		"./account ", "./group ", "./user ", "./person ", "./supervisor ", "./cluster ", "./jobs after", "./job ",
+		"./awards ", "./burn-down ", "./fairshare ", "./rates ", "./health ",
 		"./api/v1/usage csv", "./api/v1/usage sql", "./api/v1/burn-down csv",
 	})
 }
 
-var figureCell = regexp.MustCompile(`<td class="[^"]*number"(?: title="([\d.]+)")?>(?:<span class="gauged">.*?<span>)?<a href="\./(jobs\?[^"]*)">([\d.]*)`)
+var figureCell = regexp.MustCompile(`<td class="[^"]*number"(?: title="([\d.]+)")?>` +
+	`(?:<span class="gauged">.*?<span>)?<a href="\./(jobs\?[^"]*)">([\d.]*)`)
 
 func testFiguresLeadToJobs(t *testing.T, s server) {
-	cells := figureCell.FindAllStringSubmatch(s.must(t, admin, "accounts?"+march+"&timezone=Asia/Kolkata")+s.must(t, admin, "?"+march+"&measure=cpu_hours&top=1"), -1)
+	pages := s.must(t, admin, "accounts?"+march+"&timezone=Asia/Kolkata") +
+		s.must(t, admin, "?"+march+"&measure=cpu_hours&top=1")
+	cells := figureCell.FindAllStringSubmatch(pages, -1)
 	require.Greater(t, len(cells), 30)
 	for _, cell := range cells {
 		if cell[1]+cell[3] == "" {
@@ -84,22 +88,26 @@ func testFiguresLeadToJobs(t *testing.T, s server) {
 
 func testPanels(t *testing.T, s server) {
 	for address, want := range map[string][]string{
-		"?" + march:                       {"Left out 7 GPU-hours of unknown RGU", "Leaves out 7 GPU-hours", "from files", "TIMEOUT"},
-		"?from=2020-01-01&to=2020-02-01":  {"Nothing in this period."},
-		"?from=7d":                        {"Nothing in this period."},
-		"?from=2020-01-01&every=hour":     {"so it goes by week"},
-		"account?account=vision&" + march: {"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Show this"},
-		"burn-down?account=vision":        {"Steady use", "vision lab (RGU)"},
-		"awards?account=speech":           {"No award applies"},
-		"awards":                          {"vision lab 2 0.17", "RGU-years, held"},
-		"fairshare?user=ada&" + march:     {"Fair-share factor", "ada · vision"},
-		"fairshare?by=account&" + march:   {"multiple of the account's share", "speech"},
-		"cluster?cluster=lab&" + march:    {"Capacity 128", "Median wait", "30 min", "short"},
-		"array?cluster=lab&array=10":      {"Tasks 3", "10_1", "FAILED"},
-		"job?cluster=lab&job=10_1":        {"RGU-hours 8 ", "Why these figures"},
-		"job?cluster=lab&job=4":           {"RGU-hours unknown", "gpu_model_unknown"},
-		"rates":                           {"gpu a100 A100-SXM4-40GB 4,000"},
-		"health":                          {"eve-private-reject", "unknown_gpus"},
+		"?" + march: {
+			"Left out 7 GPU-hours of unknown RGU", "Leaves out 7 GPU-hours", "from files", "TIMEOUT",
+		},
+		"?from=2020-01-01&to=2020-02-01": {"Nothing in this period."},
+		"?from=7d":                       {"Nothing in this period."},
+		"?from=2020-01-01&every=hour":    {"so it goes by week"},
+		"account?account=vision&" + march: {
+			"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Show this",
+		},
+		"burn-down?account=vision":      {"Steady use", "vision lab (RGU)"},
+		"awards?account=speech":         {"No award applies"},
+		"awards":                        {"vision lab 2 0.17", "RGU-years, held"},
+		"fairshare?user=ada&" + march:   {"Fair-share factor", "ada · vision"},
+		"fairshare?by=account&" + march: {"multiple of the account's share", "speech"},
+		"cluster?cluster=lab&" + march:  {"Capacity 128", "Median wait", "30 min", "short"},
+		"array?cluster=lab&array=10":    {"Tasks 3", "10_1", "FAILED"},
+		"job?cluster=lab&job=10_1":      {"RGU-hours 8 ", "Why these figures"},
+		"job?cluster=lab&job=4":         {"RGU-hours unknown", "gpu_model_unknown"},
+		"rates":                         {"gpu a100 A100-SXM4-40GB 4,000"},
+		"health":                        {"eve-private-reject", "unknown_gpus"},
 	} {
 		text := visible(s.must(t, admin, address))
 		for _, words := range want {
@@ -135,11 +143,14 @@ func testFaults(t *testing.T, s server) {
 		assert.Equal(t, want.status, answer.status, address)
 		assert.Contains(t, visible(answer.body), want.words, address)
 	}
-	assert.Equal(t, "./jobs?from=&gpu-model=L40S", s.get(t, admin, "jobs?from=&to=&user=&gpu_model=L40S").header.Get("Location"))
+	assert.Equal(t, "./jobs?from=&gpu-model=L40S",
+		s.get(t, admin, "jobs?from=&to=&user=&gpu_model=L40S").header.Get("Location"))
 }
 
 func testAgreement(t *testing.T, s server, cli *testbed.CLI) {
-	for _, question := range []string{march, march + "&timezone=America/Montreal&supervisor=Grace", "from=2025-03-03&account=vision&state=timeout"} {
+	for _, question := range []string{
+		march, march + "&timezone=America/Montreal&supervisor=Grace", "from=2025-03-03&account=vision&state=timeout",
+	} {
 		values, err := url.ParseQuery(question)
 		require.NoError(t, err)
 		args := []string{"usage", "--output", "json"}
@@ -152,12 +163,14 @@ func testAgreement(t *testing.T, s server, cli *testbed.CLI) {
 		assert.Equal(t, printed, s.api(t, admin, "usage?"+question).Rows)
 
 		var bySQL []row
-		require.NoError(t, json.Unmarshal([]byte(cli.Must("sql", "--output", "json", s.must(t, admin, "api/v1/usage?output=sql&"+question))), &bySQL))
+		sql := s.must(t, admin, "api/v1/usage?output=sql&"+question)
+		require.NoError(t, json.Unmarshal([]byte(cli.Must("sql", "--output", "json", sql)), &bySQL))
 		assert.Equal(t, printed, bySQL, "the SQL behind a view gives its figures")
 
 		for _, measure := range []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"} {
 			text := visible(s.must(t, admin, "?measure="+measure+"&"+question))
-			assert.Contains(t, text, view.Title(measure)+" "+view.Number(printed[0].number(t, measure))+" in this period", question)
+			total := view.Number(printed[0].number(t, measure))
+			assert.Contains(t, text, view.Title(measure)+" "+total+" in this period", question)
 			assert.Contains(t, text, "Jobs "+view.Number(printed[0].number(t, "jobs"))+" ran", question)
 		}
 	}

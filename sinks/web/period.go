@@ -61,7 +61,8 @@ type unit struct {
 }
 
 var units = []unit{
-	{"gpu_hours", "GPUs", "gpus"}, {"rgu_hours", "RGUs", "rgu"}, {"billed_rgu_hours", "billed RGUs", "rgu"}, {"cpu_hours", "CPUs", "cpus"},
+	{"gpu_hours", "GPUs", "gpus"}, {"rgu_hours", "RGUs", "rgu"},
+	{"billed_rgu_hours", "billed RGUs", "rgu"}, {"cpu_hours", "CPUs", "cpus"},
 }
 
 const defaultMeasure = "rgu_hours"
@@ -77,7 +78,8 @@ func (v *pageRequest) readPeriod() error {
 		return problem{http.StatusBadRequest, "measure: use gpu_hours, rgu_hours, billed_rgu_hours or cpu_hours"}
 	}
 	v.unit = units[i]
-	question, err := v.Reader.Prepare(v.ctx, report.Periods, only(v.query, names(report.Periods.Parameters)...), v.viewer)
+	asked := only(v.query, names(report.Periods.Parameters)...)
+	question, err := v.Reader.Prepare(v.ctx, report.Periods, asked, v.viewer)
 	if err != nil {
 		return err
 	}
@@ -88,10 +90,12 @@ func (v *pageRequest) readPeriod() error {
 			from = recent
 		}
 	}
-	if now := time.Now().In(question.Zone).Truncate(time.Second); !v.query.Has("to") && to.Sub(from) <= time.Second && now.After(to) {
-		to = now // the ledger ends before the period begins
+	now := time.Now().In(question.Zone).Truncate(time.Second)
+	if !v.query.Has("to") && to.Sub(from) <= time.Second && now.After(to) {
+		to = now // The ledger ends before the period begins.
 	}
-	v.filters = with(only(v.query, usageParameters...), "from", table.Instant(from), "to", table.Instant(to), "every", "", "measure", "", "top", "")
+	v.filters = with(only(v.query, usageParameters...), "from", table.Instant(from), "to", table.Instant(to),
+		"every", "", "measure", "", "top", "")
 	v.period = period{from: from, to: to}
 	v.chooseStep()
 	v.period.timeline = sync.OnceValues(func() (view.Timeline, error) {
@@ -109,6 +113,7 @@ func (v *pageRequest) chooseStep() {
 		i = v.period.step(asked, mostBars)
 	}
 	if v.period.every = steps[i].every; asked >= 0 && i != asked {
-		v.page.Notices = append(v.page.Notices, fmt.Sprintf("A chart has no room for each %s of this period, so it goes by %s.", steps[asked].every, steps[i].every))
+		v.page.Notices = append(v.page.Notices, fmt.Sprintf(
+			"A chart has no room for each %s of this period, so it goes by %s.", steps[asked].every, steps[i].every))
 	}
 }

@@ -50,7 +50,8 @@ func weightsTimeline(p *view.Panel, weights view.Data) {
 	var changes []string
 	var kinds [][2]string
 	for _, row := range weights.Rows {
-		changes, kinds = append(changes, row["since"].Text), append(kinds, [2]string{row["partition"].Text, row["gpu_type"].Text})
+		changes = append(changes, row["since"].Text)
+		kinds = append(kinds, [2]string{row["partition"].Text, row["gpu_type"].Text})
 		if until := row["until"].Text; until != "" {
 			changes = append(changes, until)
 		}
@@ -67,7 +68,10 @@ func weightsTimeline(p *view.Panel, weights view.Data) {
 	}
 	for _, kind := range slices.Compact(kinds) {
 		history := weights.Where("partition", kind[0]).Where("gpu_type", kind[1])
-		cells := []view.Cell{{Text: cmp.Or(kind[0], "(others)")}, {Text: cmp.Or(kind[1], "(any)")}, {Text: history.Rows[len(history.Rows)-1]["gpu_model"].Text}}
+		cells := []view.Cell{
+			{Text: cmp.Or(kind[0], "(others)")}, {Text: cmp.Or(kind[1], "(any)")},
+			{Text: history.Rows[len(history.Rows)-1]["gpu_model"].Text},
+		}
 		before := ""
 		for _, since := range changes {
 			cell := weightAt(history, since)

@@ -135,7 +135,8 @@ func (v *pageRequest) read(e endpoint, values url.Values) (answer, error) {
 func sources(e endpoint, values url.Values) (links []view.Link) {
 	for _, output := range e.outputs() {
 		if output == "csv" || output == "sql" {
-			links = append(links, view.Link{Text: strings.ToUpper(output), URL: address(apiRoot[1:]+e.Name, with(values, "output", output, "limit", "", "after", ""))})
+			all := with(values, "output", output, "limit", "", "after", "")
+			links = append(links, view.Link{Text: strings.ToUpper(output), URL: address(apiRoot[1:]+e.Name, all)})
 		}
 	}
 	return links

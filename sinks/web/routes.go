@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -65,7 +66,8 @@ var menu = []struct {
 	section, path  string
 	administrators bool
 }{
-	{"Overview", "", false}, {"Accounts", "accounts", false}, {"Users", "users", false}, {"Clusters", "clusters", false},
+	{"Overview", "", false}, {"Accounts", "accounts", false}, {"Users", "users", false},
+	{"Clusters", "clusters", false},
 	{"Jobs", "jobs", false}, {"Awards", "awards", true}, {"Rates", "rates", false}, {"Health", "health", true},
 }
 
@@ -79,7 +81,10 @@ func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handle
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), requestTime)
 		defer cancel()
-		v := &pageRequest{Dashboard: s.Dashboard, ctx: ctx, viewer: auth.ViewerOf(r), route: route, query: query, filters: url.Values{}}
+		v := &pageRequest{
+			Dashboard: s.Dashboard, ctx: ctx, viewer: auth.ViewerOf(r), route: route, query: query,
+			filters: url.Values{},
+		}
 		v.holdings = sync.OnceValues(func() (report.Holdings, error) { return v.Reader.Holdings(ctx) })
 		v.addMenu(s.Access.HasSession(r))
 		if err == nil {
@@ -123,7 +128,7 @@ func (v *pageRequest) checkParameters() error {
 		}
 	}
 	if top, err := strconv.Atoi(v.query.Get("top")); err == nil && top > listRows {
-		return problem{http.StatusBadRequest, "top: a ranking has at most " + strconv.Itoa(listRows) + " rows; its CSV has all"}
+		return problem{http.StatusBadRequest, fmt.Sprintf("top: a ranking has at most %d rows; its CSV has all", listRows)}
 	}
 	return nil
 }
@@ -137,7 +142,8 @@ func (v *pageRequest) addMenu(signedIn bool) {
 	for _, entry := range menu {
 		if v.viewer.Everything || !entry.administrators {
 			v.page.Menu = append(v.page.Menu, view.Link{
-				Text: entry.section, URL: address(entry.path, only(v.query, menuParameters...)), Current: entry.section == v.route.section,
+				Text: entry.section, URL: address(entry.path, only(v.query, menuParameters...)),
+				Current: entry.section == v.route.section,
 			})
 		}
 	}

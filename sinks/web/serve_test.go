@@ -57,7 +57,8 @@ func testReadOnly(t *testing.T, cli *testbed.CLI) {
 	frozen.User = url.UserPassword("frozen", "test")
 	for _, address := range []string{engine.ReaderURL, frozen.String()} {
 		elsewhere := filepath.Join(t.TempDir(), "unused")
-		s := start(t, cli, "serve", "SLUICE_HTTP_TOKEN="+token, "SLUICE_DATA_DIR="+elsewhere, "SLUICE_CLICKHOUSE_URL="+address)
+		s := start(t, cli, "serve",
+			"SLUICE_HTTP_TOKEN="+token, "SLUICE_DATA_DIR="+elsewhere, "SLUICE_CLICKHOUSE_URL="+address)
 		s.must(t, nil, "readyz")
 		assert.Contains(t, visible(s.must(t, admin, "account?account=vision")), "Members")
 		assert.Contains(t, visible(s.must(t, admin, "job?cluster=lab&job=1")), "SLUICE_NATS_URL")
@@ -84,17 +85,21 @@ func TestEmptyLedger(t *testing.T) {
 		}
 	})
 	t.Run("no proxy is trusted by default", func(t *testing.T) {
-		assert.Equal(t, http.StatusUnauthorized, s.get(t, http.Header{"Sluice-Proxy-Secret": {""}, "X-Forwarded-User": {"root"}}, "").status)
+		claimed := http.Header{"Sluice-Proxy-Secret": {""}, "X-Forwarded-User": {"root"}}
+		assert.Equal(t, http.StatusUnauthorized, s.get(t, claimed, "").status)
 	})
 	t.Run("every page has an empty state", func(t *testing.T) {
 		assert.Contains(t, visible(s.must(t, who, "")), "The ledger is empty")
-		for _, address := range []string{"accounts", "account?account=x", "user?user=x", "cluster?cluster=x", "jobs", "awards", "rates", "health"} {
+		for _, address := range []string{
+			"accounts", "account?account=x", "user?user=x", "cluster?cluster=x", "jobs", "awards", "rates", "health",
+		} {
 			assert.Contains(t, s.must(t, who, address), `class="empty"`, address)
 		}
 	})
 	t.Run("a worker has only probes and metrics", func(t *testing.T) {
 		worker := start(t, cli, "work")
-		assert.Eventually(t, func() bool { return worker.get(t, nil, "readyz").status == http.StatusOK }, time.Minute, 20*time.Millisecond)
+		ready := func() bool { return worker.get(t, nil, "readyz").status == http.StatusOK }
+		assert.Eventually(t, ready, time.Minute, 20*time.Millisecond)
 		assert.Contains(t, worker.must(t, who, "metrics"), "sluice_worker_runs_total 0")
 		assert.Equal(t, http.StatusUnauthorized, worker.get(t, nil, "metrics").status)
 		assert.Equal(t, http.StatusNotFound, worker.get(t, who, "jobs").status)

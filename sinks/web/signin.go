@@ -31,7 +31,8 @@ func (s *Server) requireViewer(next http.Handler) http.Handler {
 			return
 		}
 		writeProblem(w, problem{
-			http.StatusUnauthorized, "send the token in the header Authorization: Bearer TOKEN; `sluice token` prints it",
+			http.StatusUnauthorized,
+			"send the token in the header Authorization: Bearer TOKEN; `sluice token` prints it",
 		})
 	})
 }

@@ -78,11 +78,13 @@ const fillers = 120
 // sacct gives each private job a name that starts with its login and "-private".
 func sacct() string {
 	var out strings.Builder
-	out.WriteString("JobID|JobIDRaw|User|Group|Account|Partition|State|Submit|Start|End|ElapsedRaw|NodeList|AllocTRES|JobName\n")
+	out.WriteString("JobID|JobIDRaw|User|Group|Account|Partition|State|Submit|Start|End|ElapsedRaw|" +
+		"NodeList|AllocTRES|JobName\n")
 	job := func(id string, raw int, user, account, state string, day, hours int, gpus, name string) {
 		start := time.Date(2025, time.March, day, 6, 0, raw, 0, time.UTC).Unix()
 		fmt.Fprintf(&out, "%s|%d|%s|%s|%s|gpu|%s|%d|%d|%d|%d|n1|cpu=4,node=1,%s|%s\n",
-			id, raw, user, user+"-group", account, state, start-1800, start, start+int64(hours)*3600, hours*3600, gpus, name)
+			id, raw, user, user+"-group", account, state, start-1800, start,
+			start+int64(hours)*3600, hours*3600, gpus, name)
 	}
 	const one, two = "billing=4000,gres/gpu=1,gres/gpu:a100=1", "billing=8000,gres/gpu=2,gres/gpu:a100=2"
 	job("1", 1, "ada", "vision", "COMPLETED", 2, 10, two, "ada-private")
@@ -115,7 +117,8 @@ func loadSite(t *testing.T) *testbed.CLI {
 		return path
 	}
 	cli.Must("apply", file("site.yaml", siteFile))
-	cli.Must("rates", "add", "--cluster", "lab", "--since", "2025-01-01", file("slurm.conf", slurmConf), file("assoc.txt", associations))
+	cli.Must("rates", "add", "--cluster", "lab", "--since", "2025-01-01",
+		file("slurm.conf", slurmConf), file("assoc.txt", associations))
 	imported := cli.Run("import", "--cluster", "lab", file("sacct.txt", sacct()))
 	require.Equal(t, 3, imported.Code, "one record is unreadable\n%s", imported.Stderr)
 	cli.Must("people", "load", file("people.csv", people))
@@ -193,7 +196,8 @@ var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) er
 // get takes an address as pages link to it.
 func (s server) get(t *testing.T, who http.Header, address string) response {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/"+strings.TrimPrefix(address, "./"), nil)
+	url := s.url + "/" + strings.TrimPrefix(address, "./")
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	require.NoError(t, err)
 	maps.Copy(request.Header, who)
 	answer, err := client.Do(request)

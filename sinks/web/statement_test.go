@@ -19,7 +19,8 @@ import (
 
 func testStatements(t *testing.T, cli *testbed.CLI) {
 	rows := func(args ...string) (rows []row) {
-		require.NoError(t, json.Unmarshal([]byte(cli.Must(append(args, "--timezone", "America/Montreal", "--output", "json")...)), &rows))
+		printed := cli.Must(append(args, "--timezone", "America/Montreal", "--output", "json")...)
+		require.NoError(t, json.Unmarshal([]byte(printed), &rows))
 		return rows
 	}
 	for by, count := range map[string]int{"supervisor": 4, "account": 5} {
@@ -41,7 +42,10 @@ func testStatements(t *testing.T, cli *testbed.CLI) {
 			assert.Regexp(t, `At message [1-9]\d* of the jobs stream and message [1-9]\d* of the rates stream\.<`, page)
 			assert.NotContains(t, page, "<script")
 			assert.NotContains(t, page, "href=")
-			for _, column := range []string{"jobs", "cpu_hours", "rgu_hours", "billed_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours", "unknown_gpu_hours"} {
+			for _, column := range []string{
+				"jobs", "cpu_hours", "rgu_hours", "billed_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours",
+				"unknown_gpu_hours",
+			} {
 				assert.InDelta(t, total.number(t, column), sumOf(t, table, column), 1e-9, "%s of %s", column, path)
 			}
 			assert.NotContains(t, table, ",=", "a name stays text in a spreadsheet")
@@ -51,14 +55,16 @@ func testStatements(t *testing.T, cli *testbed.CLI) {
 			assert.Contains(t, grace, "25.0% of the")
 			assert.Contains(t, grace, "vision lab")
 			assert.NotContains(t, grace, "speech")
-			assert.Equal(t, 2.0, sumOf(t, readFile(t, filepath.Join(dir, "2025-03-supervisor-Grace.csv")), "awarded_years"))
+			graceCSV := readFile(t, filepath.Join(dir, "2025-03-supervisor-Grace.csv"))
+			assert.Equal(t, 2.0, sumOf(t, graceCSV, "awarded_years"))
 			unlisted := visible(readFile(t, filepath.Join(dir, "2025-03-supervisor-not_listed.html")))
 			assert.Contains(t, unlisted, "leave out 7 GPU-hours of unknown RGU")
 			assert.Contains(t, unlisted, "No award covers this usage")
 		}
 	}
 	assert.Equal(t, 2, cli.Run("statement", "--month", "March", "--out", t.TempDir()).Code)
-	assert.Contains(t, cli.Run("statement", "--month", "2020-01", "--out", t.TempDir()).Stderr, "no job that fits ran in January 2020")
+	assert.Contains(t, cli.Run("statement", "--month", "2020-01", "--out", t.TempDir()).Stderr,
+		"no job that fits ran in January 2020")
 }
 
 func readFile(t *testing.T, path string) string {

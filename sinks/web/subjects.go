@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -29,7 +30,8 @@ func (s subject) showAll(v *pageRequest) error {
 	for _, sibling := range subjects {
 		if sibling.section == s.section && s.dimension != "cluster" {
 			v.page.Tabs = append(v.page.Tabs, view.Link{
-				Text: view.Title(sibling.plural), URL: address(sibling.plural, with(v.query, "sort", "")), Current: sibling == s,
+				Text: view.Title(sibling.plural), URL: address(sibling.plural, with(v.query, "sort", "")),
+				Current: sibling == s,
 			})
 		}
 	}
@@ -38,7 +40,7 @@ func (s subject) showAll(v *pageRequest) error {
 	}
 	limit, err := strconv.Atoi(cmp.Or(v.query.Get("limit"), strconv.Itoa(listRows)))
 	if err != nil || limit < 1 || limit > mostListRows {
-		return problem{http.StatusBadRequest, "limit: a page has 1 to " + strconv.Itoa(mostListRows) + " rows; its CSV has all"}
+		return problem{http.StatusBadRequest, fmt.Sprintf("limit: a page has 1 to %d rows; its CSV has all", mostListRows)}
 	}
 	v.panel("Usage by "+s.dimension, wide, func(p *view.Panel) error {
 		sort := cmp.Or(v.query.Get("sort"), "-"+v.unit.hours)
@@ -46,7 +48,8 @@ func (s subject) showAll(v *pageRequest) error {
 		if len(a.Rows) > limit {
 			a.Rows, p.Note = a.Rows[:limit], "These are the first "+strconv.Itoa(limit)+". The CSV has all."
 			if limit < mostListRows {
-				p.More = []view.Link{{Text: "Show more", URL: v.selfLink("limit", strconv.Itoa(min(10*limit, mostListRows)))}}
+				more := strconv.Itoa(min(10*limit, mostListRows))
+				p.More = []view.Link{{Text: "Show more", URL: v.selfLink("limit", more)}}
 			}
 		}
 		columns := v.ranking(p, a, v.unit.hours)
@@ -60,7 +63,8 @@ func (s subject) showOne(v *pageRequest) error {
 	if !v.query.Has(s.dimension) {
 		return s.showAll(v)
 	}
-	v.page.Kind, v.page.Title, v.page.Live = s.dimension, view.Name(s.dimension, strings.Join(v.query[s.dimension], ", ")), true
+	v.page.Kind, v.page.Live = s.dimension, true
+	v.page.Title = view.Name(s.dimension, strings.Join(v.query[s.dimension], ", "))
 	if err := v.readPeriod(); err != nil {
 		return err
 	}

@@ -13,13 +13,22 @@ func (v *pageRequest) headline(usage view.Data) []view.Figure {
 	total := usage.Sum(v.unit.hours)
 	figures := []view.Figure{
 		{Label: v.unit.title(), Value: view.Number(total), Note: "in this period", Link: v.jobsLink()},
-		{Label: "Mean " + v.unit.held, Value: view.Number(total / v.period.hours()), Note: "in use at a time", Link: v.jobsLink()},
-		{Label: "Jobs", Value: view.Number(usage.Sum("jobs")), Note: "ran in this period", Link: v.jobsLink("sort", "")},
+		{
+			Label: "Mean " + v.unit.held, Value: view.Number(total / v.period.hours()), Note: "in use at a time",
+			Link: v.jobsLink(),
+		},
+		{
+			Label: "Jobs", Value: view.Number(usage.Sum("jobs")), Note: "ran in this period",
+			Link: v.jobsLink("sort", ""),
+		},
 	}
 	counted := len(figures)
 	for _, gap := range view.Gaps {
 		if size := usage.Sum(gap.Column); size > 0 && slices.Contains(usage.Columns, gap.Column) {
-			figures = append(figures, view.Figure{Label: "Left out", Value: view.Number(size), Note: gap.Words, Link: v.figureLink(gap.Column), Tone: view.Warn})
+			figures = append(figures, view.Figure{
+				Label: "Left out", Value: view.Number(size), Note: gap.Words, Link: v.figureLink(gap.Column),
+				Tone: view.Warn,
+			})
 		}
 	}
 	if len(figures) == counted && slices.Contains(usage.Columns, "uncounted_jobs") { // else the report does not say
@@ -69,6 +78,10 @@ func (v *pageRequest) ranking(p *view.Panel, a answer, gauged string) []string {
 	p.Table = view.Tabulate(a.Data, columns, v.linkUsage)
 	view.Gauge(p.Table, a.Data, columns, gauged, a.Largest(gauged))
 	return columns
+}
+
+func joinNonEmpty(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
 // inSentence spells a column's name for the middle of a sentence.

@@ -8,21 +8,21 @@ func TestSite(t *testing.T) {
 	cli := loadSite(t)
 	s := serveSite(t, cli)
 	for name, test := range map[string]func(*testing.T, server){
-		"nothing but the probes answers without a credential": testCredentials,
-		"the sign-in link sets a cookie":                      testSignIn,
-		"each viewer sees only their own":                     testScope,
-		"every link of every page opens":                      testLinks,
-		"each figure leads to the jobs that add up to it":     testFiguresLeadToJobs,
-		"pages show what they are for":                        testPanels,
-		"wrong addresses are explained":                       testFaults,
-		"the cursor gives every job once":                     testCursor,
-		"OpenAPI describes the handlers":                      testOpenAPI,
-		"downloads keep names as text":                        testDownloads,
-		"Chromium":                                            testInBrowser,
-		"metrics":                                             testMetrics,
-		"page, API and command agree":                         func(t *testing.T, s server) { testAgreement(t, s, cli) },
-		"a read-only database user is enough":                 func(t *testing.T, _ server) { testReadOnly(t, cli) },
-		"statements":                                          func(t *testing.T, _ server) { testStatements(t, cli) },
+		"only the probes answer without a credential": testCredentials,
+		"the sign-in link sets a cookie":              testSignIn,
+		"each viewer sees only their own":             testScope,
+		"every link of every page opens":              testLinks,
+		"each figure leads to jobs that add up to it": testFiguresLeadToJobs,
+		"pages show what they are for":                testPanels,
+		"wrong addresses are explained":               testFaults,
+		"the cursor gives every job once":             testCursor,
+		"OpenAPI describes the handlers":              testOpenAPI,
+		"downloads keep names as text":                testDownloads,
+		"Chromium":                                    testInBrowser,
+		"metrics":                                     testMetrics,
+		"page, API and command agree":                 func(t *testing.T, s server) { testAgreement(t, s, cli) },
+		"a read-only database user is enough":         func(t *testing.T, _ server) { testReadOnly(t, cli) },
+		"statements":                                  func(t *testing.T, _ server) { testStatements(t, cli) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -20,9 +20,12 @@ func render(t *testing.T, c Chart) string {
 }
 
 func TestBarsStackToScale(t *testing.T) {
-	drawn := render(t, Chart{Periods: make([]Period, 2), Bars: []Series{{Values: []float64{20, math.NaN()}}, {Values: []float64{30, 100}}}})
+	drawn := render(t, Chart{
+		Periods: make([]Period, 2), Bars: []Series{{Values: []float64{20, math.NaN()}}, {Values: []float64{30, 100}}},
+	})
 	var bars []string
-	for _, path := range regexp.MustCompile(`d="M (\d+) 1000\n[^\n]*\nL \d+ (\d+)[^"]*" class="bar (c\d)`).FindAllStringSubmatch(drawn, -1) {
+	bar := regexp.MustCompile(`d="M (\d+) 1000\n[^\n]*\nL \d+ (\d+)[^"]*" class="bar (c\d)`)
+	for _, path := range bar.FindAllStringSubmatch(drawn, -1) {
 		top, err := strconv.Atoi(path[2])
 		require.NoError(t, err)
 		bars = append(bars, fmt.Sprintf("%s at %s up to %d", path[3], path[1], (height-top)/10))
@@ -40,7 +43,10 @@ func TestLinesBreakAtGaps(t *testing.T) {
 func TestNamesStayTextAndNothingIsStyledInline(t *testing.T) {
 	const name = `"></svg><script>`
 	series := []Series{{Name: name, Link: "javascript:run()", Values: []float64{1}}}
-	drawn := render(t, Chart{Unit: name, Periods: []Period{{name, name, name, name}}, Bars: series, Lines: series, Levels: series})
+	drawn := render(t, Chart{
+		Unit: name, Periods: []Period{{Label: name, Tick: name, Link: name, Note: name}},
+		Bars: series, Lines: series, Levels: series,
+	})
 	for _, unwanted := range []string{"<script", "style=", "<style", "javascript:"} {
 		assert.NotContains(t, drawn, unwanted)
 	}

@@ -46,7 +46,8 @@ func draw(periods int, ticks []float64, stacked, lines, levels []key) (template.
 	}
 	var svg strings.Builder
 	err := plot.Render(chartdraw.SVG, &svg)
-	return template.HTML(strings.Replace(svg.String(), "<svg ", `<svg preserveAspectRatio="none" aria-hidden="true" `, 1)), err
+	const stretched = `<svg preserveAspectRatio="none" aria-hidden="true" `
+	return template.HTML(strings.Replace(svg.String(), "<svg ", stretched, 1)), err
 }
 
 func class(name string) chartdraw.Style { return chartdraw.Style{ClassName: name} }

@@ -111,7 +111,9 @@ func (d Data) Shown(columns ...string) []string {
 	if columns == nil {
 		columns = d.Columns
 	}
-	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return column == "period" || isGap(column) && d.Sum(column) == 0 })
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool {
+		return column == "period" || isGap(column) && d.Sum(column) == 0
+	})
 }
 
 // Split groups the rows by some columns, in the order in which each group first appears.

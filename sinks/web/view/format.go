@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 	"golang.org/x/text/number"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
@@ -18,8 +16,6 @@ import (
 
 // Absent stands for a value that does not exist, such as the end of a running job.
 const Absent = "–"
-
-var english = message.NewPrinter(language.English)
 
 // Number spells a figure with about three digits or more. NaN is "unknown", and
 // no figure above 0 rounds to 0.
@@ -35,7 +31,7 @@ func Number(x float64) string {
 	case size < 100:
 		decimals = 1
 	}
-	return english.Sprint(number.Decimal(x, number.MaxFractionDigits(decimals)))
+	return table.Prose.Sprint(number.Decimal(x, number.MaxFractionDigits(decimals)))
 }
 
 // Percent spells a share of 1.
@@ -65,8 +61,10 @@ func Instant(t time.Time) string {
 	return strings.TrimSuffix(t.Format("2 Jan 2006 15:04"), " 00:00")
 }
 
-var titleWords = strings.NewReplacer("_hours", "-hours", "_years", "", "_share", "", "seconds_", "time ", "_seconds", " time", "wait_p50", "median wait",
-	"wait_p90", "90% within", "wait_p99", "99% within", "wait_max", "longest", "_", " ", "rgu", "RGU", "gpu", "GPU", "cpu", "CPU", "qos", "QOS", "tres", "TRES",
+var titleWords = strings.NewReplacer(
+	"_hours", "-hours", "_years", "", "_share", "", "seconds_", "time ", "_seconds", " time",
+	"wait_p50", "median wait", "wait_p90", "90% within", "wait_p99", "99% within", "wait_max", "longest",
+	"_", " ", "rgu", "RGU", "gpu", "GPU", "cpu", "CPU", "qos", "QOS", "tres", "TRES",
 	"array_job_id", "array", "job_id", "job", "mem_mib", "memory (MiB)")
 
 // Title spells a column's name for a reader: gpu_hours is GPU-hours.
@@ -78,16 +76,19 @@ func Title(column string) string {
 // Columns are shown by what their name says that they hold.
 var (
 	identifiers = []string{"job_id", "array_job_id", "task_id", "het_job_id", "resubmit_of", "line"}
-	durations   = []string{"elapsed", "wait", "time_limit", "suspended", "wait_p50", "wait_p90", "wait_p99", "wait_max", "seconds_at_cap"}
-	shares      = []string{"gpu_utilization", "cpu_utilization", "sm_occupancy", "pace"}
-	rates       = []string{"rgu", "billed_rgu", "billed_gpus", "billing", "weight"}
-	prose       = []string{"cause", "remedy", "reason", "record", "scrape_error", "command"}
+	durations   = []string{
+		"elapsed", "wait", "time_limit", "suspended", "wait_p50", "wait_p90", "wait_p99", "wait_max", "seconds_at_cap",
+	}
+	shares = []string{"gpu_utilization", "cpu_utilization", "sm_occupancy", "pace"}
+	rates  = []string{"rgu", "billed_rgu", "billed_gpus", "billing", "weight"}
+	prose  = []string{"cause", "remedy", "reason", "record", "scrape_error", "command"}
 	// absent are the columns in which NULL means "none" rather than "unknown".
 	absent = []string{"task_id", "array_job_id", "time_limit", "wait", "exit_code", "backfill_days"}
 )
 
 var stateTones = map[string]Tone{
-	"RUNNING": Good, "PENDING": Faint, "FAILED": Bad, "NODE_FAIL": Bad, "OUT_OF_MEMORY": Bad, "TIMEOUT": Warn, "PREEMPTED": Warn,
+	"RUNNING": Good, "PENDING": Faint, "FAILED": Bad, "NODE_FAIL": Bad, "OUT_OF_MEMORY": Bad,
+	"TIMEOUT": Warn, "PREEMPTED": Warn,
 }
 
 // Show spells a row's cell. Where it rounds, the hint has every digit.
@@ -97,7 +98,8 @@ func Show(row Row, column string) Cell {
 	case table.KindNumber:
 		return showNumber(row, column)
 	case table.KindNull:
-		figure := strings.HasSuffix(column, "_hours") || strings.HasSuffix(column, "_years") || strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
+		figure := strings.HasSuffix(column, "_hours") || strings.HasSuffix(column, "_years") ||
+			strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
 		if figure && !slices.Contains(absent, column) && !slices.Contains(shares, column) {
 			return Cell{Text: "unknown", Tone: Warn}
 		}
@@ -139,7 +141,7 @@ func showNumber(row Row, column string) Cell {
 	case slices.Contains(shares, column) || strings.HasSuffix(column, "share"):
 		shown.Text = Percent(x)
 	case slices.Contains(rates, column) && x >= 0.01:
-		shown.Text = english.Sprint(number.Decimal(x, number.MaxFractionDigits(3)))
+		shown.Text = table.Prose.Sprint(number.Decimal(x, number.MaxFractionDigits(3)))
 	case x > 0 && isGap(column):
 		shown.Tone = Warn
 	}

@@ -10,7 +10,9 @@ import (
 func (t Timeline) Waste(usage Data) []chart.Series {
 	unmeasured := t.Series("Not measured", usage, "unmeasured_rgu_hours")
 	unmeasured.Muted = true
-	return []chart.Series{t.Series("Used", usage, "used_rgu_hours"), t.Series("Wasted", usage, "wasted_rgu_hours"), unmeasured}
+	return []chart.Series{
+		t.Series("Used", usage, "used_rgu_hours"), t.Series("Wasted", usage, "wasted_rgu_hours"), unmeasured,
+	}
 }
 
 // Measured returns the RGU-hours that were seen to be wasted, and all that were seen.

@@ -72,7 +72,9 @@ func (t Timeline) Stack(data Data, dimension, column string) []chart.Series {
 			parts[name], sizes[name] = part, size
 		}
 	}
-	names := slices.SortedFunc(maps.Keys(parts), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(parts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b))
+	})
 	var stack []chart.Series
 	var rest Data
 	for i, name := range names {

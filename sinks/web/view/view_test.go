@@ -11,7 +11,10 @@ import (
 )
 
 func TestNumbersKeepTheirMeaning(t *testing.T) {
-	for x, want := range map[float64]string{0: "0", 0.0004: "0.0004", 2.249: "2.25", 35.985: "36", 1234567.8: "1,234,568", -12.34: "-12.3", math.NaN(): "unknown"} {
+	for x, want := range map[float64]string{
+		0: "0", 0.0004: "0.0004", 2.249: "2.25", 35.985: "36", 1234567.8: "1,234,568", -12.34: "-12.3",
+		math.NaN(): "unknown",
+	} {
 		assert.Equal(t, want, Number(x))
 	}
 	assert.Equal(t, "unknown", Show(Row{}, "rgu_hours").Text)
@@ -34,7 +37,9 @@ func TestStackLosesNothing(t *testing.T) {
 	period := table.Cell{Kind: table.KindTime, Text: "2025-03-01T00:00:00Z"}
 	var usage Data
 	for i := range uint64(20) {
-		usage.Rows = append(usage.Rows, Row{"period": period, "cluster": table.Text(table.Count(i).Text), "hours": table.Count(i)})
+		usage.Rows = append(usage.Rows, Row{
+			"period": period, "cluster": table.Text(table.Count(i).Text), "hours": table.Count(i),
+		})
 	}
 	stack := TimelineOf(usage, "period", "day").Stack(usage, "cluster", "hours")
 	assert.Len(t, stack, chart.Colours+1)
