@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
@@ -18,6 +19,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
@@ -34,10 +36,10 @@ func newBrowser(t *testing.T, s server) browser {
 	path, err := exec.LookPath("chromium")
 	fixture.Require(t, err == nil, "chromium")
 	ctx, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 900), 
-chromedp.StartTimeout(time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), 
-chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
+		chromedp.StartTimeout(time.Minute),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
@@ -63,7 +65,7 @@ chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
 		}
 	})
 	// Chromium's sandbox does not work in every container.
-fixture.Require(t, err == nil, fmt.Sprintf("a chromium that starts (%v)", err))
+	fixture.Require(t, err == nil, fmt.Sprintf("a chromium that starts (%v)", err))
 	t.Cleanup(func() {
 		mu.Lock()
 		defer mu.Unlock()
@@ -88,7 +90,8 @@ func (b browser) follow(action chromedp.Action[chromedp.Void]) {
 
 func (b browser) eval(expression string) string {
 	b.t.Helper()
-	String(await ("+expression+")))()", c => X => String(await ("+expression+")))()", chromedp.EvalAwaitPromise))
+	script := "(async () => String(await (" + expression + ")))()"
+	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))
 	require.NoError(b.t, err)
 	return result
 }
@@ -105,10 +108,10 @@ func testInBrowser(t *testing.T, s server) {
 	assert.Equal(t, "ada", b.eval(`document.querySelector("h1").innerText`))
 
 	// The keyboard moves through a chart, shows its values, and leads to the jobs.
-	b.do(chromedp.Focus(chromedp.CSS(".columns > a:last-child")), 
-chromedp.KeyEvent(kb.Home), chromedp.KeyEvent(kb.ArrowRight))
+	b.do(chromedp.Focus(chromedp.CSS(".columns > a:last-child")),
+		chromedp.KeyEvent(kb.Home), chromedp.KeyEvent(kb.ArrowRight))
 	tip := b.eval(`document.activeElement.querySelector(".tip").innerText`)
-assert.Equal(t, "Sun 2 Mar 2025 A100-SXM4-40GB 112", strings.Join(strings.Fields(tip), " "))
+	assert.Equal(t, "Sun 2 Mar 2025 A100-SXM4-40GB 112", strings.Join(strings.Fields(tip), " "))
 	assert.Equal(t, "grid", b.eval(`getComputedStyle(document.activeElement.querySelector(".tip")).display`))
 	b.follow(chromedp.KeyEvent(kb.Enter))
 	assert.Regexp(t, `RGU-hours\s+112\s`, b.text())
@@ -132,8 +135,8 @@ assert.Equal(t, "Sun 2 Mar 2025 A100-SXM4-40GB 112", strings.Join(strings.Fields
 		getComputedStyle(document.querySelector("path.bar")).fill]`
 	assert.Equal(t, "rgb(245, 246, 248),rgb(0, 114, 178)", b.eval(colours))
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}},
-})
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}},
+	})
 	require.NoError(t, err)
 	assert.Equal(t, "rgb(15, 19, 24),rgb(47, 143, 208)", b.eval(colours))
 
@@ -156,20 +159,20 @@ Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"
 		for _, name := range names {
 			assert.Contains(t, b.text(), name, address)
 		}
-		assert.Equal(t, "0 images, 1 script, 360 wide", b.eval("`${document.images.length} images, " +
-"${document.scripts.length} script, ${document.documentElement.scrollWidth} wide`"), address)
+		assert.Equal(t, "0 images, 1 script, 360 wide", b.eval("`${document.images.length} images, "+
+			"${document.scripts.length} script, ${document.documentElement.scrollWidth} wide`"), address)
 	}
 
 	// Signed out and behind the proxy, Ada tries Eve's jobs.
 	b.follow(chromedp.Click(chromedp.CSS(".top button")))
 	assert.Contains(t, b.text(), "Usage data is personal")
 	_, err = chromedp.Call(b.ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{
-Headers: network.Headers{auth.ProxySecretHeader: proxySecret, "X-Name": "Ada", "X-Login": "ada"},
-})
+		Headers: network.Headers{auth.ProxySecretHeader: proxySecret, "X-Name": "Ada", "X-Login": "ada"},
+	})
 	require.NoError(t, err)
 	for address, sees := range map[string][]string{
-"jobs": {"ada"}, "jobs?user=eve": nil, "job?cluster=lab&job=3": nil, "health": nil,
-} {
+		"jobs": {"ada"}, "jobs?user=eve": nil, "job?cluster=lab&job=3": nil, "health": nil,
+	} {
 		b.open(address)
 		assert.Equal(t, sees, owners(b.text()), address)
 	}
