@@ -155,7 +155,7 @@ func TestBadRatesAreRefusedWithTheirCause(t *testing.T) {
 		"NodeName=n[1-9999999]\n":                                               "more than 1048576 hosts",
 		"NodeName=n1 Gres=gpu:a:b:c\n":                                          "gpu[:type][:count]",
 		"Include absent.conf\n":                                                 "cannot follow Include absent.conf",
-		"gpu_type,billing\n":                                                    "no weights",
+		"gpu_type,billing\n":                                                    "a header and no rows",
 		"gpu_type,billing\nt4,1\nt4,2\n":                                        "line 3: gres/gpu:t4 has two weights",
 		"gpu_type,billing\nt4,-1\n":                                             "line 2: billing",
 		"gpu_type,billing\nt4,1,5\n":                                            "3 cells",

@@ -86,3 +86,22 @@ func TestBadSheetsAreRefusedWithTheirCause(t *testing.T) {
 		require.ErrorContains(t, err, cause)
 	}
 }
+
+func TestAHeaderAloneWipesNoList(t *testing.T) {
+	for _, rest := range []string{"", "\n", "\r\n,,,\r\n\r\n", "\n# nobody yet\n", "\nTotal,,,0\n"} {
+		text := func(header string) *strings.Reader { return strings.NewReader(header + rest) }
+		_, err := sources.ReadPeople("-", text("cluster,login,person,supervisor"), options())
+		require.ErrorIs(t, err, input.ErrNoRows)
+		_, err = sources.ReadAwards("-", text("account,start,end,rgu_years"), options())
+		require.ErrorIs(t, err, input.ErrNoRows)
+		_, err = sources.ReadRates([]string{"-"}, text("gpu_type,partition,since,billing"), options())
+		require.ErrorIs(t, err, input.ErrNoRows)
+	}
+	for _, header := range []string{"Cluster|Account|User|Share\n", "Name|UsageFactor\n"} {
+		_, err := sources.ReadRates([]string{"-"}, strings.NewReader(header), options())
+		require.ErrorIs(t, err, input.ErrNoRows)
+	}
+	storageOnly := "account,start,end,rgu_years,storage\nada,2024-04-01,2025-04-01,,20\n"
+	_, err := sources.ReadAwards("-", strings.NewReader(storageOnly), options())
+	require.ErrorContains(t, err, "no row has an amount")
+}

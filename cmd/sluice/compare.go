@@ -26,7 +26,7 @@ func (a *app) compareWithSchedulers(ctx context.Context, reader *report.Reader, 
 	var findings []audit.Finding
 	for _, extent.Cluster = range slices.Sorted(maps.Keys(site.Clusters)) {
 		comparison, err := audit.Compare(ctx, reader, book, extent, time.Now(), func(from, to time.Time, into schemas.Receiver) error {
-			return fetchRuns(ctx, site, extent.Cluster, from, to, into)
+			return a.fetchRuns(ctx, site, extent.Cluster, from, to, into)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", extent.Cluster, err)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,8 +13,7 @@ import (
 	"github.com/sluice-hpc/sluice/ops/sitefile"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
-	"github.com/sluice-hpc/sluice/sources/sarc"
-	"github.com/sluice-hpc/sluice/sources/slurm"
+	"github.com/sluice-hpc/sluice/sources"
 )
 
 func init() { register(groupLoad, initCommand) }
@@ -43,9 +41,9 @@ func initCommand(a *app) *cobra.Command {
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		var draft sitefile.Draft
 		if *fromSARC != "" {
-			draft, err = draftFromSARC(*fromSARC)
+			draft, err = sitefile.FromSARC(*fromSARC)
 		} else {
-			draft, err = draftFromSlurm(command.Context(), *conf, name.name, *zone)
+			draft, err = draftFromCluster(command.Context(), *conf, name.name, *zone)
 		}
 		if err != nil {
 			return err
@@ -59,8 +57,9 @@ func initCommand(a *app) *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(a.stderr, "Wrote %s.\n", path)
-		if len(draft.Unsettled) > 0 {
-			fmt.Fprintln(a.stderr, "These GPUs have no RGU value until you settle them there:", printable(strings.Join(draft.Unsettled, ", ")))
+		if len(draft.WithoutValue) > 0 {
+			fmt.Fprintln(a.stderr, "These GPUs have no RGU value until you name them there:",
+				printable(strings.Join(draft.WithoutValue, ", ")))
 		}
 		fmt.Fprintf(a.stderr, "Then: sluice apply %s && sluice run --config %[1]s\n", path)
 		return nil
@@ -68,48 +67,22 @@ func initCommand(a *app) *cobra.Command {
 	return command
 }
 
-func draftFromSARC(path string) (sitefile.Draft, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return sitefile.Draft{}, err
-	}
-	defer file.Close()
-	siteFile, err := sarc.SiteFromConfig(file)
-	if err != nil {
-		return sitefile.Draft{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return sitefile.FromSite(siteFile)
-}
-
-func draftFromSlurm(ctx context.Context, conf, name, zone string) (draft sitefile.Draft, err error) {
+func draftFromCluster(ctx context.Context, conf, name, zone string) (draft sitefile.Draft, err error) {
 	if _, err := (site.Settings{Timezone: zone}).Location(); err != nil {
 		return draft, usageError(err)
 	}
-	var cluster sitefile.Cluster
+	var found sources.Discovery
 	if conf != "" {
-		cluster, err = sitefile.ReadConf(conf)
-	} else if cluster, err = askLocalSlurm(ctx); err != nil {
-		err = fmt.Errorf("asking the local Slurm: %w\naway from the cluster, give --slurm-conf FILE", err)
+		found, err = sources.DiscoverInFile(conf)
+	} else if found, err = sources.DiscoverLocal(ctx, true); err != nil {
+		err = fmt.Errorf("asking the local cluster: %w\naway from the cluster, give --slurm-conf FILE", err)
 	}
 	if err != nil {
 		return draft, err
 	}
-	cluster.Name, cluster.Timezone = cmp.Or(name, cluster.Name), cmp.Or(zone, cluster.Timezone)
-	if schemas.CheckClusterName(cluster.Name) != nil {
+	name, found.Timezone = cmp.Or(name, found.Name), cmp.Or(zone, found.Timezone)
+	if schemas.CheckClusterName(name) != nil {
 		return draft, usageError(errors.New("the configuration has no usable ClusterName; give one with --cluster"))
 	}
-	return sitefile.FromCluster(cluster)
-}
-
-func askLocalSlurm(ctx context.Context) (sitefile.Cluster, error) {
-	controller := slurm.NewController("", site.Access{})
-	name, err := controller.ClusterName(ctx)
-	if err != nil {
-		return sitefile.Cluster{}, err
-	}
-	inventory, err := controller.Inventory(ctx)
-	if inventory.Nodes != nil {
-		err = nil // the rest of the inventory is not needed
-	}
-	return sitefile.Cluster{Name: strings.ReplaceAll(name, ".", "-"), Timezone: localZoneName(), Nodes: inventory.Nodes}, err
+	return sitefile.FromCluster(name, found)
 }

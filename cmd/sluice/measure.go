@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-hpc/sluice/ops/service"
 	"github.com/sluice-hpc/sluice/pipeline/gpumetrics"
-	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas/site"
-	"github.com/sluice-hpc/sluice/sources/prometheus"
 )
 
 func init() { register(groupOperate, measureCommand) }
@@ -38,13 +35,16 @@ func measureCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		measurers, err := a.measurers(ctx, siteFile)
+		measurers, err := service.Measurers(ctx, siteFile, a.streams, a.log)
 		if err != nil {
 			return err
 		}
-		measurers = slices.DeleteFunc(measurers, func(m *gpumetrics.Measurer) bool { return cluster.name != "" && m.Cluster != cluster.name })
+		measurers = slices.DeleteFunc(measurers, func(m *gpumetrics.Measurer) bool {
+			return cluster.name != "" && m.Cluster != cluster.name
+		})
 		if len(measurers) == 0 {
-			return usageError(errors.New("there is nothing to measure: give the cluster `prometheus: {url: ...}` in a site file, and name that with --config"))
+			return usageError(errors.New("there is nothing to measure: " +
+				"give the cluster `prometheus: {url: ...}` in a site file, and name that with --config"))
 		}
 		for _, m := range measurers {
 			m.Again = *again
@@ -52,7 +52,7 @@ func measureCommand(a *app) *cobra.Command {
 		if *once {
 			return a.measureOnce(ctx, measurers)
 		}
-		runMeasurers(ctx, measurers)
+		service.RunMeasurers(ctx, measurers)
 		return nil
 	}
 	return command
@@ -60,18 +60,9 @@ func measureCommand(a *app) *cobra.Command {
 
 // measure measures until ctx ends. It returns at once if no cluster has a Prometheus.
 func (a *app) measure(ctx context.Context, siteFile *site.Site) error {
-	measurers, err := a.measurers(ctx, siteFile)
-	runMeasurers(ctx, measurers)
+	measurers, err := service.Measurers(ctx, siteFile, a.streams, a.log)
+	service.RunMeasurers(ctx, measurers)
 	return err
-}
-
-func runMeasurers(ctx context.Context, measurers []*gpumetrics.Measurer) {
-	var running sync.WaitGroup
-	for _, m := range measurers {
-		m.Log.Info("measuring", "cluster", m.Cluster)
-		running.Go(func() { m.Run(ctx) })
-	}
-	running.Wait()
 }
 
 // measureOnce goes on to the next cluster when one fails.
@@ -83,36 +74,9 @@ func (a *app) measureOnce(ctx context.Context, measurers []*gpumetrics.Measurer)
 				failures = errors.Join(failures, fmt.Errorf("cluster %s: %w", m.Cluster, err))
 				continue
 			}
-			prose.Fprintf(a.stdout, "%s: %d runs measured, %d with too few samples\n", m.Cluster, counts.Measured, counts.Asked-counts.Measured)
+			prose.Fprintf(a.stdout, "%s: %d runs measured, %d with too few samples\n",
+				m.Cluster, counts.Measured, counts.Asked-counts.Measured)
 		}
 		return failures
 	})
-}
-
-func (a *app) measurers(ctx context.Context, siteFile *site.Site) (measurers []*gpumetrics.Measurer, err error) {
-	readers := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(siteFile.Clusters)) {
-		access := siteFile.Clusters[name].Prometheus
-		if access.URL == "" {
-			continue
-		}
-		source, err := prometheus.New(access)
-		if err != nil {
-			return nil, fmt.Errorf("clusters.%s: prometheus: %w", name, err)
-		}
-		// Other credentials may mean another tenant of the same server.
-		series := fmt.Sprintln(source.Identity(), access.Username, access.HeadersFile)
-		if other, taken := readers[series]; taken {
-			return nil, fmt.Errorf("clusters %s and %s would read the same series of Prometheus, and their job ids would mix; give each its `labels`", other, name)
-		}
-		readers[series] = name
-		streams, err := a.streams(ctx)
-		if err != nil {
-			return nil, err
-		}
-		measurers = append(measurers, &gpumetrics.Measurer{
-			Streams: streams, Rates: settings.Follow(streams), Cluster: name, Source: source, Delay: access.Delay, Log: a.log,
-		})
-	}
-	return measurers, nil
 }

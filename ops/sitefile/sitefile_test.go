@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sources"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -35,14 +36,15 @@ func readSite(t *testing.T, text string) *site.Site {
 var suggestion = regexp.MustCompile(`(?m)^( *)# (- \{|\w+: [^ ]+ +#|prometheus:)`)
 
 func TestDraftGuessesNothingAndEachSuggestionIsValid(t *testing.T) {
-	cluster, err := sitefile.ReadConf(writeFile(t, filepath.Join(t.TempDir(), "slurm.conf"), "\uFEFFclustername=Lab.West\r\n"+
-		"NodeName=v[1-2] Gres=gpu:v100:4\r\nNodeName=v3 CPUs=8 Gres=gpu:v100:2\r\nNodeName=l1 Gres=gpu:l40s:4\r\n"+
-		"NodeName=u[1-2] Gres=gpu:2\r\nNodeName=m1 Gres=gpu:1g.5gb:7\r\nNodeName=x1 Gres=gpu:big:1\r\n"))
+	cluster, err := sources.DiscoverInFile(writeFile(t, filepath.Join(t.TempDir(), "slurm.conf"),
+		"\uFEFFclustername=Lab.West\r\n"+
+			"NodeName=v[1-2] Gres=gpu:v100:4\r\nNodeName=v3 CPUs=8 Gres=gpu:v100:2\r\nNodeName=l1 Gres=gpu:l40s:4\r\n"+
+			"NodeName=u[1-2] Gres=gpu:2\r\nNodeName=m1 Gres=gpu:1g.5gb:7\r\nNodeName=x1 Gres=gpu:big:1\r\n"))
 	require.NoError(t, err)
-	draft, err := sitefile.FromCluster(cluster)
+	draft, err := sitefile.FromCluster(cluster.Name, cluster)
 	require.NoError(t, err)
 	assert.Equal(t, map[string]site.Cluster{"lab-west": {}}, readSite(t, draft.Text).Clusters)
-	assert.Equal(t, []string{"those with no type", "1g.5gb", "big", "v100"}, draft.Unsettled)
+	assert.Equal(t, []string{"those with no type", "1g.5gb", "big", "v100"}, draft.WithoutValue)
 	assert.Contains(t, draft.Text, "v100: 10 GPUs on v[1-3].")
 	assert.Contains(t, draft.Text, "l40s: 4 GPUs on l1. They are L40S")
 

@@ -21,7 +21,8 @@ type Metrics struct {
 func NewMetrics(registerer prometheus.Registerer) *Metrics {
 	factory := promauto.With(registerer)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return factory.NewCounterVec(prometheus.CounterOpts{Name: "sluice_scraper_" + name, Help: help}, append(labels, "cluster"))
+		options := prometheus.CounterOpts{Name: "sluice_scraper_" + name, Help: help}
+		return factory.NewCounterVec(options, append(labels, "cluster"))
 	}
 	gauge := func(name, help string) *prometheus.GaugeVec {
 		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: "sluice_scraper_" + name, Help: help}, []string{"cluster"})
@@ -31,7 +32,7 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 		failures:     counter("query_failures_total", "Queries of a scheduler that failed.", "kind"),
 		querySeconds: counter("query_seconds_total", "Time spent in queries of a scheduler.", "kind"),
 		read:         counter("runs_read_total", "Reports of runs that a scheduler gave."),
-		published:    counter("runs_published_total", "Reports of runs that were news, and that the stream acknowledged."),
+		published:    counter("runs_published_total", "New or changed reports of runs that the stream acknowledged."),
 		rejected:     counter("rejects_total", "Records that could not be read."),
 		snapshots:    counter("snapshots_total", "Changes of configuration that were published."),
 		lastSuccess:  gauge("last_success_timestamp_seconds", "When the last successful scrape of current jobs began."),

@@ -12,24 +12,24 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// pass receives the answers of one step. It publishes the ended runs that are
-// news at once, and holds the open ones back for settle.
+// pass receives the answers of one step of scraping. It publishes each ended run at once, unless the stream has that
+// same report, and keeps the open runs for publishOpen.
 type pass struct {
 	ctx       context.Context
-	memory    *memory
+	state     *state
 	publisher *stream.Publisher
 	at        time.Time
-	// windowed sources repeat themselves; a log does not.
+	// windowed is whether the source answers windows, which repeat runs. A log does not.
 	windowed bool
 	// seen is nil in a pass over the past, which is given no open runs.
-	seen map[schemas.RunKey]sighting
+	seen map[schemas.RunKey]report
 
 	read, published, rejected int
 	buffer                    []byte
 }
 
-// sighting is the report of a run that counts, where an answer has several.
-type sighting struct {
+// report is what a pass keeps of a run. Of several records of one run, that in the latest phase counts.
+type report struct {
 	phase  phase
 	digest uint64
 	// changed is the encoded job, if it is open and differs from what the stream has.
@@ -60,12 +60,16 @@ func phaseOf(job *schemas.Job) phase {
 }
 
 func (s *Scraper) newPass(ctx context.Context) *pass {
-	return &pass{ctx: ctx, memory: s.memory, publisher: s.streams.Publisher(ctx, s.Cluster), at: s.Now(), windowed: s.Source.Window != nil}
+	return &pass{
+		ctx: ctx, state: s.state, publisher: s.streams.Publisher(ctx, s.Cluster),
+		at: s.Now(), windowed: s.Source.Window != nil,
+	}
 }
 
 // digest hashes a report, less what changes merely because time passes.
 func (p *pass) digest(job *schemas.Job) (uint64, error) {
-	scraped, elapsed, suspended, priority, cpu := job.ScrapedMs, job.Elapsed, job.Suspended, job.Priority, job.CpuSeconds
+	scraped, elapsed, suspended := job.ScrapedMs, job.Elapsed, job.Suspended
+	priority, cpu := job.Priority, job.CpuSeconds
 	job.ScrapedMs = 0
 	if job.End == 0 {
 		job.Elapsed, job.Priority, job.CpuSeconds = 0, 0, nil
@@ -76,7 +80,8 @@ func (p *pass) digest(job *schemas.Job) (uint64, error) {
 	size := job.SizeVT()
 	p.buffer = slices.Grow(p.buffer[:0], size)[:size]
 	_, err := job.MarshalToSizedBufferVT(p.buffer)
-	job.ScrapedMs, job.Elapsed, job.Suspended, job.Priority, job.CpuSeconds = scraped, elapsed, suspended, priority, cpu
+	job.ScrapedMs, job.Elapsed, job.Suspended = scraped, elapsed, suspended
+	job.Priority, job.CpuSeconds = priority, cpu
 	return xxh3.Hash(p.buffer), err
 }
 
@@ -90,13 +95,14 @@ func hashKey(key schemas.RunKey) uint64 {
 
 func (p *pass) Job(job *schemas.Job) error {
 	p.read++
+	p.state.progress.Newest.update(job, p.at.Unix())
 	digest, err := p.digest(job)
 	if err != nil {
 		return err
 	}
-	key, now := job.Key(), sighting{phase: phaseOf(job), digest: digest}
+	key, now := job.Key(), report{phase: phaseOf(job), digest: digest}
 	if p.seen != nil && now.phase > p.seen[key].phase {
-		if known := p.memory.open.byKey[key]; now.phase != ended && (known == nil || known.Digest != digest) {
+		if known := p.state.open.byKey[key]; now.phase != ended && (known == nil || known.Digest != digest) {
 			if now.changed, err = job.MarshalVT(); err != nil {
 				return err
 			}
@@ -106,7 +112,7 @@ func (p *pass) Job(job *schemas.Job) error {
 	if now.phase != ended {
 		return nil
 	}
-	if news, err := p.isNews(job.End, hashKey(key), digest); !news {
+	if isNew, err := p.isNew(job.End, hashKey(key), digest); !isNew {
 		return err
 	}
 	p.published++
@@ -115,28 +121,28 @@ func (p *pass) Job(job *schemas.Job) error {
 
 func (p *pass) Reject(reject *schemas.Reject) error {
 	digest := xxh3.Hash(reject.Record)
-	if news, err := p.isNews(p.at.Unix(), digest>>32, digest); !news {
+	if isNew, err := p.isNew(p.at.Unix(), digest>>32, digest); !isNew {
 		return err
 	}
 	p.rejected++
 	return p.publisher.Reject(reject)
 }
 
-func (p *pass) isNews(end int64, key, digest uint64) (bool, error) {
+func (p *pass) isNew(end int64, key, digest uint64) (bool, error) {
 	if !p.windowed {
 		return true, nil
 	}
-	return p.memory.ended.note(p.ctx, p.at.Unix(), end, key, digest)
+	return p.state.ended.note(p.ctx, p.at.Unix(), end, key, digest)
 }
 
 // isMissing reports a run that the stream shows as open and that this pass has not seen.
 func (p *pass) isMissing(key schemas.RunKey) bool {
-	return p.memory.open.byKey[key] != nil && p.seen[key].phase == unseen
+	return p.state.open.byKey[key] != nil && p.seen[key].phase == unseen
 }
 
 func (p *pass) missing() ([]*schemas.Job, error) {
 	var jobs []*schemas.Job
-	for key, run := range p.memory.open.byKey {
+	for key, run := range p.state.open.byKey {
 		if p.isMissing(key) {
 			job, err := run.job()
 			if err != nil {
@@ -148,27 +154,27 @@ func (p *pass) missing() ([]*schemas.Job, error) {
 	return jobs, nil
 }
 
-// settle publishes the open runs that changed, and the vanished ones given. It
+// publishOpen publishes the open runs that changed, and the vanished ones given. It
 // returns once the stream has the whole pass, with the runs that it published.
-func (p *pass) settle(vanished []*schemas.Job) ([]*schemas.Job, error) {
-	open, jobs := p.memory.open, vanished
+func (p *pass) publishOpen(vanished []*schemas.Job) ([]*schemas.Job, error) {
+	open, jobs := p.state.open, vanished
 	for _, job := range vanished {
 		job.Vanished, job.ScrapedMs = true, p.at.UnixMilli()
 		if job.State == schemas.StateRunning && job.Start != 0 {
-			job.Elapsed = max(job.Elapsed, p.memory.progress.Through-job.Start-job.Suspended)
+			job.Elapsed = max(job.Elapsed, p.state.progress.Through-job.Start-job.Suspended)
 		}
 	}
-	for _, sighted := range p.seen {
-		if sighted.changed != nil {
+	for _, report := range p.seen {
+		if report.changed != nil {
 			job := new(schemas.Job)
-			if err := job.UnmarshalVTUnsafe(sighted.changed); err != nil {
+			if err := job.UnmarshalVTUnsafe(report.changed); err != nil {
 				return nil, err
 			}
 			jobs = append(jobs, job)
 		}
 	}
 	for _, job := range jobs {
-		if err := open.expect(job); err != nil {
+		if err := open.announce(job); err != nil {
 			return nil, err
 		}
 	}
@@ -187,11 +193,11 @@ func (p *pass) settle(vanished []*schemas.Job) ([]*schemas.Job, error) {
 	for _, job := range vanished {
 		open.remove(job.Key())
 	}
-	for key, sighted := range p.seen {
-		if sighted.phase == ended {
+	for key, report := range p.seen {
+		if report.phase == ended {
 			open.remove(key)
-		} else if sighted.changed != nil {
-			open.confirm(key, sighted.digest)
+		} else if report.changed != nil {
+			open.confirm(key, report.digest)
 		}
 	}
 	return jobs, nil

@@ -1,8 +1,11 @@
 package scrape
 
 import (
+	"cmp"
 	"slices"
 	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // Times here are Unix seconds.
@@ -16,10 +19,12 @@ const (
 	lead = 5 * 60
 	// longestCurrent bounds a current window. Older time goes to the backfill.
 	longestCurrent = hour
-	// settling is how long a scheduler's database gets to catch up after an outage.
-	settling = 10 * 60
+	// catchUpTime is how long a scheduler's database gets to catch up after an outage.
+	catchUpTime = 10 * 60
 	// horizon is how far back sweeps go, and so how long ended runs are remembered.
 	horizon = 7 * day
+	// defaultHistory is how far back the first backfill goes when no start is given.
+	defaultHistory = 30 * day
 )
 
 // sweeps look again at the recent past, for late and corrected records.
@@ -48,14 +53,16 @@ type progress struct {
 	Width int64
 	// Cursor belongs to a source that follows a log.
 	Cursor []byte
+	// Newest is the job with the highest id so far.
+	Newest newestJob
 }
 
-// plan returns the window of current jobs, and books the rest of the time since
-// start (0 for the default) that has not been published.
+// plan returns the window of current jobs. It adds to the backfill any other time since start (0 for the default)
+// that has not been published, and starts the sweeps that are due.
 func (p *progress) plan(now, start int64, accounts []string) span {
 	if p.Through == 0 || !slices.Equal(p.Accounts, accounts) {
 		if p.Through == 0 {
-			p.Start = now - int64(defaultHistory.Seconds())
+			p.Start = min(cmp.Or(p.Start, schemas.LatestTime), now-defaultHistory)
 			for i, sweep := range sweeps {
 				p.NextSweeps[i] = now + sweep.every
 			}
@@ -110,10 +117,18 @@ func (p *progress) due() *span {
 	}
 }
 
-// done takes a window off the end of what was due.
+// done removes a published window from the end of the span that was due.
 func (p *progress) done(window span) {
 	p.due().To = window.From
 	p.Backfill = slices.DeleteFunc(p.Backfill, func(s span) bool { return s.From >= s.To })
+}
+
+// coveredFrom is the start of the finished backfill: every run that ended from then to Through has been published.
+func (p *progress) coveredFrom() int64 {
+	if len(p.Backfill) == 0 {
+		return p.Start
+	}
+	return p.Backfill[len(p.Backfill)-1].To
 }
 
 // backfillLeft is in seconds.

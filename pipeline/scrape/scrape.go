@@ -14,16 +14,20 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
 const (
 	defaultInterval = time.Minute
-	// defaultHistory is how far back the first backfill goes when no start is given.
-	defaultHistory = 30 * 24 * time.Hour
-	queryTimeout   = 5 * time.Minute
+	queryTimeout    = 5 * time.Minute
 )
+
+// Source is one cluster's scheduler.
+type Source = schemas.Source
 
 // Config describes one cluster's scraper.
 type Config struct {
@@ -37,7 +41,7 @@ type Config struct {
 	Accounts []string
 	Log      *slog.Logger
 	Metrics  *Metrics
-	// Now defaults to time.Now.
+	// Now, if it is set, stands for the clocks of both this machine and NATS.
 	Now func() time.Time
 }
 
@@ -45,20 +49,25 @@ type Config struct {
 type Scraper struct {
 	Config
 	streams *stream.Streams
+	rates   *settings.Follower
+	// compareClocks is whether Now is compared with the clock of NATS.
+	compareClocks bool
 
-	// memory is nil when it has to be read again from the checkpoints.
-	memory   *memory
+	// state is nil when it has to be read again from the checkpoints.
+	state    *state
 	width    width
 	rejected int
 	// failing is whether the last scrape of current jobs failed.
 	failing bool
+	// verified is whether the source has passed Verify, and cleared whether the last scrape passed all of preflight.
+	verified, cleared bool
 
 	// queued holds the jobs that are newly pending, whose priorities are wanted.
 	queued      map[uint64]bool
 	queuedMutex sync.Mutex
-	// complaints holds the last error of each kind of snapshot, so that a command
-	// that is never allowed is logged once.
-	complaints map[string]string
+	// lastWarnings holds the last warning about each kind of snapshot, so that a command that is never allowed is
+	// logged once.
+	lastWarnings map[string]string
 }
 
 // New returns a scraper that has done nothing yet.
@@ -68,72 +77,81 @@ func New(streams *stream.Streams, config Config) *Scraper {
 	if config.Metrics == nil {
 		config.Metrics = NewMetrics(nil)
 	}
-	if config.Now == nil {
-		config.Now = time.Now
+	s := &Scraper{
+		Config: config, streams: streams, rates: settings.Follow(streams),
+		lastWarnings: map[string]string{},
 	}
-	return &Scraper{Config: config, streams: streams, complaints: map[string]string{}}
+	if s.Now == nil {
+		s.Now, s.compareClocks = time.Now, true
+	}
+	return s
 }
 
 // Run scrapes until the context ends. It outlasts every failure.
 func (s *Scraper) Run(ctx context.Context) {
 	scraped := make(chan struct{}, 1)
-	var observer sync.WaitGroup
-	observer.Go(func() {
-		for round := 0; ; round++ {
-			if _, open := <-scraped; !open {
-				return
-			}
-			s.observe(ctx, round)
+	var snapshots sync.WaitGroup
+	snapshots.Go(func() {
+		round := 0
+		for range scraped {
+			s.scrapeBesideJobs(ctx, round)
+			round++
 		}
 	})
-	defer observer.Wait()
+	defer snapshots.Wait()
 	defer close(scraped)
 
 	for s.awaitStreams(ctx); ctx.Err() == nil; {
-		turn, cancel := context.WithTimeout(ctx, s.Interval)
+		interval, cancel := context.WithTimeout(ctx, s.Interval)
 		more, err := s.scrapeCurrent(ctx)
-		select {
-		case scraped <- struct{}{}:
-		default:
+		if s.cleared {
+			select {
+			case scraped <- struct{}{}:
+			default:
+			}
 		}
 		if err == nil {
-			s.fillUntil(ctx, turn)
+			s.backfillUntil(ctx, interval)
 		}
 		if !more {
-			<-turn.Done()
+			<-interval.Done()
 		}
 		cancel()
 	}
 }
 
-// awaitStreams gives a worker that starts at the same time a moment to create
-// the streams, which saves a whole interval.
+// awaitStreams gives a worker that starts at the same time a moment to create the streams, which saves a whole
+// interval. The first scrape reports any failure that lasts.
 func (s *Scraper) awaitStreams(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	for s.recollect(ctx) != nil && ctx.Err() == nil {
-		time.Sleep(100 * time.Millisecond)
-	}
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, time.Second
+	load := func() (struct{}, error) { return struct{}{}, s.loadState(ctx) }
+	_, _ = backoff.Retry(ctx, load, backoff.WithBackOff(pauses))
 }
 
-// fillUntil works on the past until the turn is over. It takes at least one
-// window, so that a cluster whose scrapes outlast the interval gets its past too.
-func (s *Scraper) fillUntil(ctx, turn context.Context) {
-	for s.memory != nil && s.memory.progress.due() != nil {
+// backfillUntil works on the past until the interval is over. It takes at least one window, so that a cluster whose
+// scrapes outlast the interval gets its past too.
+func (s *Scraper) backfillUntil(ctx, interval context.Context) {
+	pauses := backoff.NewExponentialBackOff()
+	for s.state != nil && s.state.progress.due() != nil {
 		began := time.Now()
 		err := s.scrapePast(ctx)
 		// Resting as long as the query took leaves the database half of its time.
 		rest := time.Since(began)
 		if err != nil {
-			rest += time.Second
+			rest += pauses.NextBackOff()
+		} else {
+			pauses.Reset()
 		}
 		select {
-		case <-turn.Done():
+		case <-interval.Done():
 			return
 		case <-time.After(rest):
 		}
-		if s.recollect(ctx) != nil {
-			return // the next scrape reports it
+		if s.loadState(ctx) != nil {
+			return // The next scrape reports it.
 		}
 	}
 }
@@ -141,23 +159,26 @@ func (s *Scraper) fillUntil(ctx, turn context.Context) {
 // Once scrapes the current jobs, takes a snapshot and finishes the backfill.
 // A snapshot that fails is logged, and is no error.
 func (s *Scraper) Once(ctx context.Context) error {
-	for observed := false; ; observed = true {
+	for snapshotTaken := false; ; {
 		more, err := s.scrapeCurrent(ctx)
 		if err != nil && !errors.Is(err, stream.ErrCheckpointMoved) {
 			return err
 		}
-		if !observed {
-			s.observe(ctx, 0)
+		if !snapshotTaken && s.cleared {
+			s.scrapeBesideJobs(ctx, 0)
+			snapshotTaken = true
 		}
-		if err == nil && !more && s.memory.progress.due() == nil {
+		if err == nil && !more && s.state.progress.due() == nil {
 			return nil
 		}
-		for s.memory != nil && s.memory.progress.due() != nil {
-			last := s.width.narrowest()
-			if err := s.scrapePast(ctx); err != nil && last && !errors.Is(err, stream.ErrCheckpointMoved) {
+		for s.state != nil && s.state.progress.due() != nil {
+			final := s.width.narrowest()
+			err := s.scrapePast(ctx)
+			final = final || errors.Is(err, schemas.ErrWrongCluster) // No shorter window can help.
+			if err != nil && final && !errors.Is(err, stream.ErrCheckpointMoved) {
 				return err
 			}
-			if err := s.recollect(ctx); err != nil {
+			if err := s.loadState(ctx); err != nil {
 				return err
 			}
 		}
@@ -189,10 +210,10 @@ func (s *Scraper) ask(ctx context.Context, kind string, query func(context.Conte
 	return err
 }
 
-// forgo drops what a failed step had learned, as the checkpoints did not move.
-// It reports whether the failure is worth telling.
-func (s *Scraper) forgo(ctx context.Context, err error) bool {
-	s.memory = nil
+// discardState drops what a failed step had learned, as the checkpoints did not move.
+// It reports whether the failure should be logged and marked.
+func (s *Scraper) discardState(ctx context.Context, err error) bool {
+	s.state = nil
 	if errors.Is(err, stream.ErrCheckpointMoved) {
 		s.Log.Info("the checkpoint moved: another scraper is at work, or the cluster was forgotten")
 		return false

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -19,8 +20,17 @@ type Access struct {
 	SlurmConf string `yaml:"slurm_conf,omitempty"`
 	// AccountingFile is the path of Grid Engine's accounting file.
 	AccountingFile string `yaml:"accounting_file,omitempty"`
+	// KnownAs is what the scheduler calls the cluster, where that is not its name in the site file.
+	KnownAs string `yaml:"known_as,omitempty"`
 	// Start is where the backfill begins.
 	Start      schemas.Date  `yaml:"start,omitempty"`
 	Interval   time.Duration `yaml:"interval,omitempty"`
 	Prometheus Prometheus    `yaml:"prometheus,omitempty"`
 }
+
+// IsRemote reports whether commands run somewhere other than in this process's own environment.
+func (a Access) IsRemote() bool { return a.SSH != "" || len(a.Exec) > 0 }
+
+// NameFor returns the name in the ledger of a cluster that its scheduler calls ownName.
+// A dot would split a NATS subject.
+func NameFor(ownName string) string { return strings.ReplaceAll(ownName, ".", "-") }

@@ -33,6 +33,9 @@ type Cluster struct {
 	Access   `yaml:",inline"`
 }
 
+// DefaultScheduler is the scheduler of a cluster that names none.
+const DefaultScheduler = "slurm"
+
 // The schedulers that sluice reads.
 const (
 	Slurm      = "slurm"

@@ -22,9 +22,9 @@ const (
 	atDeletedBy, atWorkDir, atCommand = 46, 50, 51
 )
 
-// IsAccounting reports whether a line is a record of the accounting file in its
+// isAccounting reports whether a line is a record of the accounting file in its
 // colon format, or the comment that opens that file.
-func IsAccounting(line string) bool {
+func isAccounting(line string) bool {
 	return strings.HasPrefix(line, "# DO NOT MODIFY THIS FILE") || strings.Count(line, ":") >= atMaxVMem && new(lineParser).colons(line) == nil
 }
 

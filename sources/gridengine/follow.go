@@ -32,12 +32,19 @@ type scope struct {
 
 // cursor is all that a follower knows of what it has read.
 type cursor struct {
-	Scope scope
-	Place place
-	Carry carry
+	// Version is cursorVersion, or 0 in a cursor of format 1.
+	Version    int
+	Scope      scope
+	Position   position
+	Unfinished unfinished
 	// Recognised says that some line has been a record, so the file is the right one.
 	Recognised bool
+	// FirstEnd is when the first run in the unbroken part of the log ended, in Unix seconds; 0 until there is one.
+	FirstEnd int64
 }
+
+// cursorVersion rises when a cursor must know more. The log is then read again from its start.
+const cursorVersion = 1
 
 // NewFollower returns the follower of a cluster of the site file. It reads nothing
 // yet. decompress copies the text of a compressed file.
@@ -53,40 +60,56 @@ func NewFollower(cluster site.Cluster, decompress func(io.Writer, io.Reader) err
 	}, err
 }
 
-// Follow reads the next piece of the log after a cursor, or with none from the
-// start of the oldest rotated file. It returns the next cursor, and whether more
-// is there already.
-func (f *Follower) Follow(ctx context.Context, encoded []byte, into schemas.Receiver) (next []byte, more bool, err error) {
+// Follow reads the next chunk of the log after a cursor, or with none from the start of the oldest rotated file.
+func (f *Follower) Follow(ctx context.Context, encoded []byte, into schemas.Receiver) (schemas.LogPosition, error) {
 	var c cursor
 	if encoded != nil {
 		if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&c); err != nil {
-			return nil, false, fmt.Errorf("the place in the accounting file: %w", err)
+			return schemas.LogPosition{}, fmt.Errorf("the position in the accounting file: %w", err)
 		}
 	}
-	if c.Scope.Start != f.scope.Start || !slices.Equal(c.Scope.Accounts, f.scope.Accounts) {
-		c = cursor{Scope: f.scope} // runs that were passed over may be wanted now
+	// In another scope, runs that were passed over may be wanted.
+	sameScope := c.Scope.Start == f.scope.Start && slices.Equal(c.Scope.Accounts, f.scope.Accounts)
+	if c.Version != cursorVersion || !sameScope {
+		c = cursor{Version: cursorVersion, Scope: f.scope}
 	}
-	if err := f.files.locate(ctx); err != nil {
-		return nil, false, err
-	}
-	step, err := f.files.next(ctx, c.Place)
-	if err == nil && step.lost {
-		err = into.Reject(input.NewReject(f.files.path, input.Record{Line: c.Place.Lines, Text: lastLine(c.Place.Anchor)},
-			"this record was read, but its file has since been truncated or replaced and no rotated copy is beside it: "+
-				"records that followed it may be missing"))
-	}
+	more, err := f.advance(ctx, &c, into)
 	if err != nil {
-		return nil, false, err
+		return schemas.LogPosition{}, err
 	}
-	for _, p := range step.pieces {
-		if err := c.read(p, f.files.pathOf(logFile{name: p.from.File}), scoped{into, f.scope}); err != nil {
-			return nil, false, err
-		}
-	}
-	c.Place = step.to
 	var buffer bytes.Buffer
 	err = gob.NewEncoder(&buffer).Encode(c)
-	return buffer.Bytes(), step.more, err
+	next := schemas.LogPosition{Cursor: buffer.Bytes(), More: more}
+	if c.FirstEnd != 0 {
+		next.CoveredFrom = max(c.FirstEnd, c.Scope.Start)
+	}
+	return next, err
+}
+
+func (f *Follower) advance(ctx context.Context, c *cursor, into schemas.Receiver) (more bool, err error) {
+	if err := f.files.locate(ctx); err != nil {
+		return false, err
+	}
+	step, err := f.files.next(ctx, c.Position)
+	if err != nil {
+		return false, err
+	}
+	if step.lost {
+		c.FirstEnd = 0
+		last := input.Record{Line: c.Position.Lines, Text: lastLine(c.Position.Anchor)}
+		const reason = "this record was read, but its file has since been truncated or replaced and no rotated copy " +
+			"is beside it: records that followed it may be missing"
+		if err := into.Reject(input.NewReject(f.files.path, last, reason)); err != nil {
+			return false, err
+		}
+	}
+	for _, p := range step.chunks {
+		if err := c.read(p, f.files.pathOf(logFile{name: p.from.File}), scoped{into, c}); err != nil {
+			return false, err
+		}
+	}
+	c.Position = step.to
+	return step.more, nil
 }
 
 func lastLine(text []byte) string {
@@ -94,10 +117,10 @@ func lastLine(text []byte) string {
 	return lines[strings.LastIndexByte(lines, '\n')+1:]
 }
 
-// read passes on the runs of a piece.
-func (c *cursor) read(p piece, name string, into schemas.Receiver) error {
+// read passes on the runs of a chunk.
+func (c *cursor) read(p chunk, name string, into schemas.Receiver) error {
 	runs := newRuns(input.Options{Name: name}, into)
-	before, err := c.Carry.restore(runs)
+	before, err := c.Unfinished.restore(runs)
 	if err != nil {
 		return err
 	}
@@ -124,18 +147,22 @@ func (c *cursor) read(p piece, name string, into schemas.Receiver) error {
 	if !c.Recognised && firstFault != nil {
 		return fmt.Errorf("%s is not an accounting file: %w", name, firstFault)
 	}
-	c.Carry, err = finishPiece(runs, before)
+	c.Unfinished, err = finishChunk(runs, before)
 	return err
 }
 
-// scoped passes on only the runs in a scope.
+// scoped passes on only the runs in a cursor's scope, and notes there when the first of all runs ended.
 type scoped struct {
 	schemas.Receiver
-	scope
+	*cursor
 }
 
 func (s scoped) Job(job *schemas.Job) error {
-	if job.End < s.Start || len(s.Accounts) > 0 && !slices.Contains(s.Accounts, job.Account) {
+	// A job that never started is dated by its submission, which may be long before its record was written.
+	if s.FirstEnd == 0 && job.Start != 0 {
+		s.FirstEnd = job.End
+	}
+	if job.End < s.Scope.Start || len(s.Scope.Accounts) > 0 && !slices.Contains(s.Scope.Accounts, job.Account) {
 		return nil
 	}
 	return s.Receiver.Job(job)
@@ -143,19 +170,19 @@ func (s scoped) Job(job *schemas.Job) error {
 
 // step is what comes next in the log.
 type step struct {
-	pieces []piece
-	to     place
+	chunks []chunk
+	to     position
 	more   bool
-	// lost says that no file has the place that the step was to start from.
+	// lost says that no file has the position that the step was to start from.
 	lost bool
 }
 
-func (l *logFiles) next(ctx context.Context, from place) (step, error) {
+func (l *logFiles) next(ctx context.Context, from position) (step, error) {
 	if from.File == l.live().name {
 		l.discardUnpacked()
 		// If this fails, the file may have been moved away. The search tells.
-		if p, err := l.pieceAt(ctx, l.live(), from); err == nil {
-			return step{pieces: []piece{p}, to: p.to, more: p.full}, nil
+		if p, err := l.chunkAt(ctx, l.live(), from); err == nil {
+			return step{chunks: []chunk{p}, to: p.to, more: p.full}, nil
 		}
 	}
 	files, err := l.list(ctx)
@@ -171,14 +198,14 @@ func (l *logFiles) next(ctx context.Context, from place) (step, error) {
 	return found, errors.Join(searchErr, err)
 }
 
-// search finds a place among the files and reads on from it, into the next file
-// if it is at the end of its own. A place that no file has leads to the oldest.
-func (l *logFiles) search(ctx context.Context, files []logFile, from place) (step, error) {
+// search finds a position among the files and reads on from it, into the next file
+// if it is at the end of its own. A position that no file has leads to the oldest.
+func (l *logFiles) search(ctx context.Context, files []logFile, from position) (step, error) {
 	at, p, err := l.find(ctx, files, from)
 	if err != nil {
 		return step{}, err
 	}
-	// The place stays in a rotated file until a later one has a record.
+	// The position stays in a rotated file until a later one has a record.
 	idle := step{to: p.to, lost: at < 0 && from.Offset > 0}
 	found := idle
 	for p.lines == "" {
@@ -186,20 +213,20 @@ func (l *logFiles) search(ctx context.Context, files []logFile, from place) (ste
 			return idle, nil
 		}
 		if p.rest != "" { // its last line will never be ended
-			found.pieces = append(found.pieces, piece{from: p.to, lines: p.rest})
+			found.chunks = append(found.chunks, chunk{from: p.to, lines: p.rest})
 		}
-		if p, err = l.pieceAt(ctx, files[at], place{}); err != nil {
+		if p, err = l.chunkAt(ctx, files[at], position{}); err != nil {
 			return step{}, err
 		}
 	}
-	found.pieces, found.to, found.more = append(found.pieces, p), p.to, p.full || at < len(files)-1
+	found.chunks, found.to, found.more = append(found.chunks, p), p.to, p.full || at < len(files)-1
 	return found, nil
 }
 
-// find returns the index of the file that has a place, or -1, and the piece there.
-func (l *logFiles) find(ctx context.Context, files []logFile, from place) (int, piece, error) {
+// find returns the index of the file that has a position, or -1, and the chunk there.
+func (l *logFiles) find(ctx context.Context, files []logFile, from position) (int, chunk, error) {
 	if from.Offset == 0 {
-		return -1, piece{}, nil
+		return -1, chunk{}, nil
 	}
 	// The file of the same name goes first, or a backup copy of it could lead past others.
 	for _, sameName := range [...]bool{true, false} {
@@ -207,10 +234,10 @@ func (l *logFiles) find(ctx context.Context, files []logFile, from place) (int, 
 			if sameName != (file.name == from.File) {
 				continue
 			}
-			if p, err := l.pieceAt(ctx, file, from); !errors.Is(err, errNotThatFile) {
+			if p, err := l.chunkAt(ctx, file, from); !errors.Is(err, errNotThatFile) {
 				return at, p, err
 			}
 		}
 	}
-	return -1, piece{}, nil
+	return -1, chunk{}, nil
 }

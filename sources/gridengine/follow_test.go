@@ -49,15 +49,16 @@ func jobs(first, last int) string {
 
 // master is a cell's folder, and what has been read from it.
 type master struct {
-	t       *testing.T
-	cluster site.Cluster
-	folder  string
-	clock   time.Time
-	cursor  []byte
-	steps   int
-	jobs    []*schemas.Job
-	rejects []*schemas.Reject
-	refusal error
+	t           *testing.T
+	cluster     site.Cluster
+	folder      string
+	clock       time.Time
+	cursor      []byte
+	coveredFrom int64
+	steps       int
+	jobs        []*schemas.Job
+	rejects     []*schemas.Reject
+	refusal     error
 }
 
 func newMaster(t *testing.T) *master {
@@ -123,11 +124,11 @@ func (m *master) catchUp() error {
 	m.jobs, m.rejects, m.steps = nil, nil, 0
 	for more := true; more; m.steps++ {
 		require.Less(m.t, m.steps, 100)
-		var next []byte
-		if next, more, err = follower.Follow(m.t.Context(), m.cursor, m); err != nil {
+		next, err := follower.Follow(m.t.Context(), m.cursor, m)
+		if err != nil {
 			return err
 		}
-		m.cursor = next
+		m.cursor, m.coveredFrom, more = next.Cursor, next.CoveredFrom, next.More
 	}
 	return nil
 }
@@ -184,7 +185,7 @@ func TestEachRecordIsReadOnceThroughAnyRotations(t *testing.T) {
 	}
 }
 
-func TestLargeFilesComeInPieces(t *testing.T) {
+func TestLargeFilesComeInChunks(t *testing.T) {
 	m := newMaster(t)
 	m.put(".0.gz", header+jobs(1, 50_000))
 	m.write(jobs(50_001, 100_000) + "not a record\n" + job(100_001))
@@ -194,7 +195,7 @@ func TestLargeFilesComeInPieces(t *testing.T) {
 	assert.EqualValues(t, 4+50_000+1, m.rejects[0].Line)
 }
 
-func TestALostPlaceIsReportedOnce(t *testing.T) {
+func TestALostPositionIsReportedOnce(t *testing.T) {
 	for name, after := range map[string]string{"emptied": "", "refilled past the place": header + jobs(10, 20)} {
 		t.Run(name, func(t *testing.T) {
 			m := newMaster(t)
@@ -207,8 +208,28 @@ func TestALostPlaceIsReportedOnce(t *testing.T) {
 			assert.Equal(t, job(3), string(m.rejects[0].Record)+"\n")
 			m.write(job(21))
 			assert.Equal(t, []int{21}, m.news())
+			assert.Greater(t, m.coveredFrom, int64(epoch+103), "the log is whole only after the gap")
 			assert.Empty(t, m.rejects)
 		})
+	}
+}
+
+func TestCoverageStartsWithTheFirstRunOrTheStart(t *testing.T) {
+	m := newMaster(t)
+	m.put("", header)
+	assert.Empty(t, m.news())
+	assert.Zero(t, m.coveredFrom)
+	m.write(jobs(1, 3))
+	m.rotate(".gz")
+	m.write(job(4))
+	require.Len(t, m.news(), 4)
+	assert.EqualValues(t, epoch+101, m.coveredFrom)
+
+	m.cluster.Accounts = []string{"p0"}
+	for start, want := range map[int64]int64{epoch - 1000: epoch + 101, epoch + 103: epoch + 103} {
+		m.cluster.Start = schemas.Date(time.Unix(start, 0).Format(time.RFC3339))
+		m.news()
+		assert.Equal(t, want, m.coveredFrom)
 	}
 }
 
@@ -237,7 +258,7 @@ func TestARotationDuringTheSearchSkipsNoFile(t *testing.T) {
 	assert.Equal(t, []int{2, 3}, m.news())
 }
 
-func TestTasksCountForTheirJobAcrossPiecesAndFiles(t *testing.T) {
+func TestTasksCountForTheirJobAcrossChunksAndFiles(t *testing.T) {
 	m := newMaster(t)
 	m.write(record(1, 5, "mpi", "1.node1", 10))
 	assert.Empty(t, m.news(), "a task is no run")

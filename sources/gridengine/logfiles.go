@@ -28,7 +28,7 @@ type logFiles struct {
 	decompress func(io.Writer, io.Reader) error
 
 	// unpacked is a nameless local file with the text of the compressed file packed,
-	// which would otherwise be fetched from its start for every piece.
+	// which would otherwise be fetched from its start for every chunk.
 	unpacked *os.File
 	packed   logFile
 }

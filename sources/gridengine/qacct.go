@@ -13,8 +13,8 @@ import (
 	"github.com/sluice-hpc/sluice/sources/input"
 )
 
-// IsQacct reports whether a line opens a job in the output of qacct -j.
-func IsQacct(line string) bool {
+// isQacct reports whether a line opens a job in the output of qacct -j.
+func isQacct(line string) bool {
 	return strings.HasPrefix(line, "qname ") && len(strings.Fields(line)) == 2
 }
 

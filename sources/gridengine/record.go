@@ -68,7 +68,7 @@ func (c *converter) convert(e *entry) error {
 		return errors.New("a task, a count of slots, an exit status or a CPU time is out of range")
 	}
 	job := &c.job
-	job.Begin(schemas.Format_FORMAT_GRIDENGINE)
+	job.Begin(format)
 	job.JobId, job.Name, job.User, job.Group, job.Partition = uint64(e.id), e.name, e.owner, e.group, e.queue
 	job.Command, job.WorkDir = orEmpty(e.command), orEmpty(e.workDir)
 	if job.Account = orEmpty(e.project); job.Account == "" && e.account != "sge" {

@@ -11,8 +11,15 @@ type Draft struct {
 	cpuSeconds      float64
 }
 
+// Format is a kind of job record, as events and the ledger know it.
+type Format struct {
+	// Number is stored with each run, so it is never changed or used again.
+	Number schemas.Format
+	Traits schemas.Traits
+}
+
 // Begin empties the draft for a record of that format.
-func (d *Draft) Begin(format schemas.Format) { d.Job = schemas.Job{Format: format} }
+func (d *Draft) Begin(format Format) { d.Job = schemas.Job{Format: format.Number} }
 
 // SetTask makes the run a task of an array.
 func (d *Draft) SetTask(array uint64, task uint32) { d.ArrayId, d.task, d.Task = array, task, &d.task }

@@ -64,6 +64,10 @@ func (c Columns) IsHeader(line string, needed ...int) bool {
 // ErrNoHeader says that no line names the columns that a table needs.
 var ErrNoHeader = errors.New("no header row")
 
+// ErrNoRows refuses a table that is only a header. Such a file comes from an export that failed, and loading it
+// would wipe the list that it replaces.
+var ErrNoRows = errors.New("a header and no rows; what was loaded before stays in force")
+
 // NewTable reads up to the first line that names all the needed columns.
 func NewTable(in *Scanner, columns Columns, needed ...int) (*Table, error) {
 	t := &Table{in: in, columns: columns, needed: needed}

@@ -54,7 +54,7 @@ type facts struct {
 
 func (r *jobsReader) readJob(key string) error {
 	record, err := r.Decode(func() {
-		r.job.Begin(schemas.Format_FORMAT_OAR)
+		r.job.Begin(format)
 		r.facts, r.hosts, r.resources = facts{}, r.hosts[:0], r.resources[:0]
 		id, _ := input.Digits(key)
 		r.job.JobId = uint64(id)

@@ -55,6 +55,29 @@ func New(settings site.Prometheus) (*Source, error) {
 	return s, err
 }
 
+// ForClusters returns the source of each cluster that has one. It refuses two that would read the same series.
+func ForClusters(clusters map[string]site.Cluster) (map[string]*Source, error) {
+	sources, readers := map[string]*Source{}, map[[3]string]string{}
+	for _, name := range slices.Sorted(maps.Keys(clusters)) {
+		settings := clusters[name].Prometheus
+		if settings.URL == "" {
+			continue
+		}
+		source, err := New(settings)
+		if err != nil {
+			return nil, fmt.Errorf("clusters.%s: prometheus: %w", name, err)
+		}
+		// Other credentials may mean another tenant of the same server.
+		series := [...]string{source.Identity(), settings.Username, settings.HeadersFile}
+		if other, taken := readers[series]; taken {
+			return nil, fmt.Errorf("clusters %s and %s would read the same series of Prometheus, "+
+				"and their job ids would mix; give each its `labels`", other, name)
+		}
+		sources[name], readers[series] = source, name
+	}
+	return sources, nil
+}
+
 // counterSuffix is what newer client libraries add to the name of a counter.
 const counterSuffix = "_total"
 

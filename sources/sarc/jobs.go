@@ -149,8 +149,8 @@ func decodeValue(in *input.JSON) (value string) {
 	return value
 }
 
-// IsHeader reports whether a line is the header of flat rows.
-func IsHeader(line string) bool { return columns.IsHeader(line, fieldJobID, fieldState) }
+// isHeader reports whether a line is the header of flat rows.
+func isHeader(line string) bool { return columns.IsHeader(line, fieldJobID, fieldState) }
 
 // ReadCSV reads flat rows.
 func ReadCSV(r io.Reader, opts input.Options, out schemas.Receiver) error {
@@ -183,7 +183,7 @@ func (p *parser) emit(record input.Record, fault error) error {
 		p.fields[field] = p.value(field)
 	}
 	job, f := &p.job, &p.fields
-	job.Begin(schemas.Format_FORMAT_SARC)
+	job.Begin(format)
 	job.State, p.err = slurm.ParseState(strings.TrimPrefix(f[fieldState], "SlurmState."))
 	job.JobId = uint64(max(p.count(fieldJobID), 0))
 	job.Name, job.User, job.Group, job.Account = f[fieldName], cmp.Or(f[fieldClusterUser], f[fieldUser]), f[fieldGroup], f[fieldAccount]

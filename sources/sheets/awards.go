@@ -57,6 +57,8 @@ func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
 	})
 	if err == nil && !hasAmounts {
 		err = errors.New("no column of amounts: name one rgu_years, gpu_years or core_years")
+	} else if err == nil && len(awards.Awards) == 0 {
+		err = errors.New("no row has an amount of RGUs, GPUs or cores; what was loaded before stays in force")
 	}
 	if err != nil {
 		return nil, opts.Wrap(err)

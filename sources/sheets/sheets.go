@@ -38,14 +38,19 @@ func eachRow(r io.Reader, opts input.Options, header string, columns input.Colum
 		return err
 	}
 	var faults []error
+	rows := 0
 	for len(faults) < maxFaults && table.Next() {
 		if table.IsTotal() {
 			continue
 		}
+		rows++
 		current := &row{Table: table, zone: opts.Zone, err: table.Surplus()}
 		if visit(current); current.err != nil {
 			faults = append(faults, input.AtLine(table.Line, current.err))
 		}
+	}
+	if rows == 0 && table.Err() == nil {
+		return input.ErrNoRows
 	}
 	return errors.Join(append(faults, table.Err())...)
 }

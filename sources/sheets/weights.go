@@ -2,7 +2,6 @@ package sheets
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
-	"github.com/sluice-hpc/sluice/sources/slurm"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
 )
 
 const (
@@ -27,8 +26,21 @@ var weightColumns = input.Columns{
 	"partition": weightPartition, "since": weightSince, "cluster": weightCluster, "clustername": weightCluster,
 }
 
-// IsWeights reports whether a line is the header of a table of GPU weights.
-func IsWeights(line string) bool { return weightColumns.IsHeader(line, weightType, weightValue) }
+// Weights is the format of a table of GPU weights.
+var Weights = scheduler.RatesFormat{
+	Title:  "a table with the header gpu_type,billing",
+	Starts: func(line, _ string) bool { return weightColumns.IsHeader(line, weightType, weightValue) },
+	Read: func(files []scheduler.File) (all []*schemas.Snapshot, err error) {
+		for _, file := range files {
+			snapshots, err := ReadWeights(strings.NewReader(file.Text), file.Options)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, snapshots...)
+		}
+		return all, nil
+	},
+}
 
 type weightRow struct {
 	cluster, partition, tres string
@@ -52,10 +64,7 @@ func ReadWeights(r io.Reader, opts input.Options) ([]*schemas.Snapshot, error) {
 		weights[key], clusters = value, append(clusters, key.cluster)
 	})
 	own, clusterErr := input.OwnCluster(clusters, opts.Cluster)
-	if err = cmp.Or(err, clusterErr); err == nil && len(weights) == 0 {
-		err = errors.New("a header and no weights")
-	}
-	if err != nil {
+	if err = cmp.Or(err, clusterErr); err != nil {
 		return nil, opts.Wrap(err)
 	}
 
@@ -97,7 +106,8 @@ func gpuWeights(byPartition map[string]map[string]float64) *schemas.Weights {
 		values := map[string]float64{}
 		maps.Copy(values, byPartition[""])
 		maps.Copy(values, byPartition[name])
-		weights.Partitions = append(weights.Partitions, &schemas.Partition{Name: name, Weights: slurm.SortedWeights(values)})
+		partition := &schemas.Partition{Name: name, Weights: input.SortedWeights(values)}
+		weights.Partitions = append(weights.Partitions, partition)
 	}
 	return weights
 }

@@ -27,10 +27,16 @@ const MaxOutputBytes = 256 << 20
 var ErrUnreachable = errors.New("ssh failed")
 
 // Shell runs commands for one cluster. It is safe for concurrent use.
-type Shell struct{ access site.Access }
+type Shell struct {
+	access   site.Access
+	withheld []string
+}
 
-// New returns the shell that a cluster's entry in the site file describes.
-func New(access site.Access) *Shell { return &Shell{access} }
+// New returns the shell that a cluster's entry in the site file describes. Commands do not inherit the variables of
+// this process whose names start with one of the withheld prefixes, nor sluice's own, which hold credentials.
+func New(access site.Access, withheld ...string) *Shell {
+	return &Shell{access, slices.Concat(withheld, []string{"SLUICE_"})}
+}
 
 // Command is a program to run on the cluster.
 type Command struct {
@@ -42,6 +48,8 @@ type Command struct {
 	// Env holds NAME=value pairs. Away from this machine they are set with env(1),
 	// which a restricted key may refuse.
 	Env []string
+	// Unset names a variable that env(1) is to remove from the environment of a remote login.
+	Unset string
 }
 
 // Stream runs a command and gives its standard output to read. It returns the
@@ -109,8 +117,10 @@ func (s *Shell) path(name string) string { return cmp.Or(s.access.Commands[name]
 
 func (s *Shell) prepare(ctx context.Context, command Command) *exec.Cmd {
 	words := append([]string{s.path(command.Name)}, command.Args...)
-	local := s.access.SSH == "" && len(s.access.Exec) == 0
-	if !local && len(command.Env) > 0 {
+	local := !s.access.IsRemote()
+	if !local && command.Unset != "" {
+		words = slices.Concat([]string{"env", "-u", command.Unset}, command.Env, words)
+	} else if !local && len(command.Env) > 0 {
 		words = slices.Concat([]string{"env"}, command.Env, words)
 	}
 	if s.access.SSH != "" {
@@ -122,8 +132,9 @@ func (s *Shell) prepare(ctx context.Context, command Command) *exec.Cmd {
 	}
 	words = slices.Concat(s.access.Exec, words)
 	process := exec.CommandContext(ctx, words[0], words[1:]...)
-	// sluice's own variables hold credentials that no command needs.
-	process.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "SLUICE_") })
+	process.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		return slices.ContainsFunc(s.withheld, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
+	})
 	if local {
 		process.Env = append(process.Env, command.Env...)
 	}

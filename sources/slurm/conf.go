@@ -33,8 +33,8 @@ func (c *Config) ReadConf(r io.Reader, opts input.Options, include func(path str
 
 var confLine = regexp.MustCompile(`(?i)^\s*(include\s+\S+\s*$|(NodeName|PartitionName|NodeSet|ClusterName|SlurmctldHost|ControlMachine|Priority\w+|AccountingStorage\w+)\s*=)`)
 
-// IsConf reports whether a line belongs to slurm.conf.
-func IsConf(line string) bool { return confLine.MatchString(line) }
+// isConf reports whether a line belongs to slurm.conf.
+func isConf(line string) bool { return confLine.MatchString(line) }
 
 type confReader struct {
 	*Config
@@ -64,7 +64,7 @@ func (c confReader) read(r io.Reader) error {
 			continue
 		}
 		err := c.readLine(line)
-		if inBanner = inBanner && errors.Is(err, errNotPairs) && !IsConf(line); err != nil && !inBanner {
+		if inBanner = inBanner && errors.Is(err, errNotPairs) && !isConf(line); err != nil && !inBanner {
 			return input.AtLine(number, err)
 		}
 	}
@@ -146,7 +146,7 @@ func (c confReader) readLine(line string) error {
 	p, kind, err := parsePairs(line)
 	if err != nil {
 		// A setting that no figure rests on may be as loose as it likes.
-		if key, _, found := strings.Cut(line, "="); found && !IsConf(line) && input.Word(key) == strings.ToLower(strings.TrimSpace(key)) && !recordKeys[input.Word(key)] {
+		if key, _, found := strings.Cut(line, "="); found && !isConf(line) && input.Word(key) == strings.ToLower(strings.TrimSpace(key)) && !recordKeys[input.Word(key)] {
 			return nil
 		}
 		return err

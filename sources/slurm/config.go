@@ -174,16 +174,7 @@ func parseWeights(text string) ([]*schemas.Weight, error) {
 		}
 		values[name] = math.Ldexp(value, -10*power)
 	}
-	return SortedWeights(values), nil
-}
-
-// SortedWeights returns weights in the order that snapshots keep.
-func SortedWeights(values map[string]float64) []*schemas.Weight {
-	var weights []*schemas.Weight
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		weights = append(weights, &schemas.Weight{Tres: name, Value: values[name]})
-	}
-	return weights
+	return input.SortedWeights(values), nil
 }
 
 // parseSetTime reads a time as people set it in Slurm: minutes, m:s, h:m:s, d-h,
@@ -318,8 +309,8 @@ func (c *Config) flags() (*schemas.Flags, error) {
 	return flags, cmp.Or(dampeningErr, halfLifeErr, periodErr)
 }
 
-// ErrNoConfig says that an input has nothing that a snapshot holds.
-var ErrNoConfig = errors.New("no partitions, no nodes and no whole configuration")
+// errNoConfig says that an input has nothing that a snapshot holds.
+var errNoConfig = errors.New("no partitions, no nodes and no whole configuration")
 
 // snapshotOf returns the snapshot of one input.
 func snapshotOf(opts input.Options, read func(*Config) error) (*schemas.Snapshot, error) {
@@ -329,7 +320,7 @@ func snapshotOf(opts input.Options, read func(*Config) error) (*schemas.Snapshot
 	}
 	snapshot, err := config.Snapshot()
 	if err == nil && snapshot.SizeVT() == 0 {
-		err = ErrNoConfig
+		err = errNoConfig
 	}
 	if err != nil {
 		return nil, opts.Wrap(err)

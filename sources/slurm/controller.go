@@ -10,34 +10,29 @@ import (
 	"math"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
 
-// Controller asks a cluster for its configuration and its priorities, one
-// question at a time. No argument that it passes needs quoting.
-type Controller struct {
-	shell *shell.Shell
-	// confPath is empty where scontrol is to be asked.
-	confPath string
-	// name is the cluster's in the site file, and ownName Slurm's, once that is known.
-	name, ownName string
+// controller asks a cluster for its configuration and its priorities. No argument that it passes needs quoting.
+type controller struct {
+	shell    *shell.Shell
+	target   scheduler.Target
+	identity *identity
 }
 
-// NewController returns the client for a cluster of the site file. It asks nothing yet.
-func NewController(name string, access site.Access) *Controller {
-	return &Controller{shell: shell.New(access), confPath: access.SlurmConf, name: name}
+func newController(target scheduler.Target) *controller {
+	return &controller{shell: newShell(target.Access), target: target, identity: &identity{accept: target.CheckName}}
 }
 
 // What each answer must hold. Anything else may be a restricted key's refusal.
 var (
-	hasClusterName = regexp.MustCompile(`(?m)^ClusterName\s*= *(\S+)`)
+	hasClusterName = regexp.MustCompile(`(?m)^ClusterName\s*= *\S`)
 	hasPartition   = regexp.MustCompile(`(?m)^PartitionName=`)
 	hasNode        = regexp.MustCompile(`(?m)^NodeName=`)
 	hasShares      = regexp.MustCompile(`(?m)^Cluster\|Account\|`)
@@ -48,59 +43,71 @@ var (
 	hasConf = regexp.MustCompile(hasSetting.String() + `|\A(\s|#.*)*\z`)
 )
 
-func (c *Controller) ask(ctx context.Context, expected *regexp.Regexp, name string, args ...string) ([]byte, error) {
-	output, err := c.shell.Output(ctx, shell.Command{Name: name, Args: args})
+var showConfig = shell.Command{Name: "scontrol", Args: []string{"show", "config"}}
+
+func commandOf(line string) shell.Command {
+	words := strings.Fields(line)
+	return shell.Command{Name: words[0], Args: words[1:]}
+}
+
+func (c *controller) ask(ctx context.Context, expected *regexp.Regexp, command shell.Command) ([]byte, error) {
+	output, err := c.shell.Output(ctx, command)
 	if err == nil && !expected.Match(output) {
-		err = fmt.Errorf("%s %s gave no answer, or a refusal: %q", name, strings.Join(args, " "), shell.Excerpt(string(output)))
+		err = fmt.Errorf("%s %s gave no answer, or a refusal: %q",
+			command.Name, strings.Join(command.Args, " "), shell.Excerpt(string(output)))
 	}
 	return output, err
 }
 
-// ClusterName returns Slurm's own name for the cluster.
-func (c *Controller) ClusterName(ctx context.Context) (string, error) {
-	config, err := c.ask(ctx, hasClusterName, "scontrol", "show", "config")
-	if err != nil {
-		return "", err
-	}
-	return string(hasClusterName.FindSubmatch(config)[1]), nil
-}
-
 // Rates reads the weights and the flags; from slurm.conf, the nodes too.
-func (c *Controller) Rates(ctx context.Context) (*schemas.Snapshot, error) {
-	if c.confPath != "" {
-		return c.readConf(ctx)
+func (c *controller) Rates(ctx context.Context) (*schemas.Snapshot, error) {
+	read := c.ratesFromScontrol
+	if c.target.SlurmConf != "" {
+		read = c.ratesFromConf
 	}
-	config, err := c.ask(ctx, hasClusterName, "scontrol", "show", "config")
-	if err != nil {
+	snapshot, ownName, err := read(ctx)
+	// The name goes first: if it is wrong, Inventory must learn of that even though the rest failed.
+	if err = cmp.Or(c.identity.observe(ctx, byController, ownName), err); err != nil {
 		return nil, err
 	}
-	c.ownName = string(hasClusterName.FindSubmatch(config)[1])
-	// Jobs in hidden partitions are billed too.
-	partitions, err := c.ask(ctx, hasPartition, "scontrol", "--all", "--oneliner", "show", "partition")
-	if err != nil {
-		return nil, err
-	}
-	return ReadScontrol(io.MultiReader(bytes.NewReader(config), bytes.NewReader(partitions)), input.Options{Name: "scontrol"})
+	return snapshot, nil
 }
 
-func (c *Controller) readConf(ctx context.Context) (*schemas.Snapshot, error) {
+func (c *controller) ratesFromScontrol(ctx context.Context) (_ *schemas.Snapshot, ownName string, err error) {
+	config, err := c.ask(ctx, hasClusterName, showConfig)
+	if err != nil {
+		return nil, "", err
+	}
+	ownName = clusterNameIn(string(config))
+	// Jobs in hidden partitions are billed too.
+	partitions, err := c.ask(ctx, hasPartition, commandOf("scontrol --all --oneliner show partition"))
+	if err != nil {
+		return nil, ownName, err
+	}
+	both := io.MultiReader(bytes.NewReader(config), bytes.NewReader(partitions))
+	snapshot, err := ReadScontrol(both, input.Options{Name: "scontrol"})
+	return snapshot, ownName, err
+}
+
+func (c *controller) ratesFromConf(ctx context.Context) (_ *schemas.Snapshot, ownName string, err error) {
 	open := func(file string) (io.ReadCloser, error) {
 		if !path.IsAbs(file) {
-			file = path.Join(path.Dir(c.confPath), file)
+			file = path.Join(path.Dir(c.target.SlurmConf), file)
 		}
-		text, err := c.ask(ctx, hasConf, "cat", file)
+		text, err := c.ask(ctx, hasConf, shell.Command{Name: "cat", Args: []string{file}})
 		return io.NopCloser(bytes.NewReader(withoutBanners(text))), err
 	}
-	conf, err := open(path.Base(c.confPath))
+	conf, err := open(path.Base(c.target.SlurmConf))
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	opts := input.Options{Name: c.confPath}
-	return snapshotOf(opts, func(config *Config) error {
+	opts := input.Options{Name: c.target.SlurmConf}
+	snapshot, err := snapshotOf(opts, func(config *Config) error {
 		err := config.ReadConf(conf, opts, open)
-		c.ownName = config.cluster["clustername"]
+		ownName = config.cluster["clustername"]
 		return err
 	})
+	return snapshot, ownName, err
 }
 
 // withoutBanners returns a file of slurm.conf from its first setting to its
@@ -121,37 +128,55 @@ func withoutBanners(text []byte) []byte {
 	return text[max(first, 0):last]
 }
 
+func (c *controller) nodes(ctx context.Context) (*schemas.Nodes, error) {
+	output, err := c.ask(ctx, hasNode, commandOf("scontrol --all --oneliner show node"))
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := ReadScontrol(bytes.NewReader(output), input.Options{Name: "scontrol"})
+	return snapshot.GetNodes(), err
+}
+
 // Inventory reads the nodes, the associations and the QOS, or as many of them as it can.
-func (c *Controller) Inventory(ctx context.Context) (*schemas.Snapshot, error) {
-	var faults []error
-	var sources []string
+func (c *controller) Inventory(ctx context.Context) (*schemas.Snapshot, error) {
+	ownName, err := c.identity.check(ctx)
+	if err != nil {
+		return nil, err
+	}
 	// Several clusters may share the database.
-	opts := input.Options{Cluster: strings.ToLower(cmp.Or(c.ownName, c.name))}
-	read := func(parse func(io.Reader, input.Options) (*schemas.Snapshot, error), expected *regexp.Regexp, command string) *schemas.Snapshot {
-		words := strings.Fields(command)
-		output, err := c.ask(ctx, expected, words[0], words[1:]...)
-		var part *schemas.Snapshot
-		if opts.Name = words[0]; err == nil {
-			part, err = parse(bytes.NewReader(output), opts)
+	opts := input.Options{Name: "sacctmgr", Cluster: cmp.Or(ownName, c.target.KnownAs, c.target.Name)}
+	sacctmgr := func(expected *regexp.Regexp, command string) (*schemas.Snapshot, error) {
+		output, err := c.ask(ctx, expected, commandOf(command))
+		if err != nil {
+			return nil, err
 		}
-		if faults = append(faults, err); err == nil {
-			sources = append(sources, words[0])
-		}
-		return part
+		return ReadSacctmgr(bytes.NewReader(output), opts)
 	}
 	snapshot := &schemas.Snapshot{}
-	if c.confPath == "" {
-		snapshot.Nodes = read(ReadScontrol, hasNode, "scontrol --all --oneliner show node").GetNodes()
+	var nodesErr error
+	if c.target.SlurmConf == "" {
+		snapshot.Nodes, nodesErr = c.nodes(ctx)
 	}
-	snapshot.Associations = read(ReadSacctmgr, hasShares, assocCommand).GetAssociations()
-	snapshot.Qos = read(ReadSacctmgr, hasQos, "sacctmgr -P show qos format=Name,UsageFactor,MaxWall,MaxJobsPU,MaxSubmitPU,MaxTRES,MaxTRESPU").GetQos()
-	snapshot.Source = strings.Join(slices.Compact(sources), ", ")
-	return snapshot, errors.Join(faults...)
+	shares, sharesErr := sacctmgr(hasShares, assocCommand)
+	qos, qosErr := sacctmgr(hasQos, qosCommand)
+	snapshot.Associations, snapshot.Qos = shares.GetAssociations(), qos.GetQos()
+	var sources []string
+	if snapshot.Nodes != nil {
+		sources = append(sources, "scontrol")
+	}
+	if shares != nil || qos != nil {
+		sources = append(sources, "sacctmgr")
+	}
+	snapshot.Source = strings.Join(sources, ", ")
+	return snapshot, errors.Join(nodesErr, sharesErr, qosErr)
 }
 
 // Priorities reads the weighted terms of each pending job's priority.
-func (c *Controller) Priorities(ctx context.Context) ([]*schemas.Priority, error) {
-	output, err := c.ask(ctx, hasPriorities, "sprio", "--format=%i,%Y,%A,%F,%P,%Q")
+func (c *controller) Priorities(ctx context.Context) ([]*schemas.Priority, error) {
+	if _, err := c.identity.check(ctx); err != nil {
+		return nil, err
+	}
+	output, err := c.ask(ctx, hasPriorities, commandOf("sprio --format=%i,%Y,%A,%F,%P,%Q"))
 	if err != nil {
 		return nil, err
 	}

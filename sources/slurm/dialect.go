@@ -16,8 +16,9 @@ import (
 
 // sacctFields are asked for where the version has them. Elapsed and Timelimit
 // stand in for their raw forms in old versions.
-var sacctFields = strings.Fields(`JobID JobIDRaw Submit User Group Account Partition QOS State ExitCode Eligible Start End
-	ElapsedRaw Elapsed Suspended TimelimitRaw Timelimit NodeList ReqTRES AllocTRES Flags Reason Priority JobName Comment WorkDir SubmitLine`)
+var sacctFields = strings.Fields(`JobID JobIDRaw Cluster Submit User Group Account Partition QOS State ExitCode
+	Eligible Start End ElapsedRaw Elapsed Suspended TimelimitRaw Timelimit NodeList ReqTRES AllocTRES Flags Reason
+	Priority JobName Comment WorkDir SubmitLine`)
 
 // sacctEnv asks for epoch times and for whole lists of pending tasks.
 var sacctEnv = []string{"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,7 @@ import (
 func ReadJSON(r io.Reader, opts input.Options, out schemas.Receiver) error {
 	reader := &jsonReader{JSON: input.JSON{Scanner: input.NewScanner(r)}, out: input.NewEmitter(opts, out)}
 	err := reader.Documents(reader.out, func() error {
-		if reader.Peek() == '{' && IsAnswerKey(reader.FirstKey()) {
+		if reader.Peek() == '{' && slices.Contains(answerKeys, reader.FirstKey()) {
 			return reader.Each(reader.readPart)
 		}
 		return reader.Records(reader.readJob)
@@ -29,10 +30,8 @@ func ReadJSON(r io.Reader, opts input.Options, out schemas.Receiver) error {
 	return reader.out.Finish(reader.Scanner, err, ifEmpty)
 }
 
-// IsAnswerKey reports whether an answer of Slurm's may start with that key.
-func IsAnswerKey(key string) bool {
-	return key == "meta" || key == "jobs" || key == "errors" || key == "warnings"
-}
+// answerKeys are the keys with which an answer of Slurm's may start.
+var answerKeys = []string{"meta", "jobs", "errors", "warnings"}
 
 type jsonReader struct {
 	input.JSON
@@ -101,7 +100,7 @@ func (r *jsonReader) readJob() error {
 
 func (r *jsonReader) decodeJob() {
 	job := &r.job
-	job.Begin(schemas.Format_FORMAT_SLURM_JSON)
+	job.Begin(jsonFormat)
 	r.cluster, r.tasks, r.usedGres, r.hasTask = "", "", "", false
 	job.Elapsed = -1
 	r.Object(r.decodeField)

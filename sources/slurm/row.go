@@ -56,7 +56,7 @@ func (p *rowParser) isStep() bool {
 // parse fills the job from the cells.
 func (p *rowParser) parse() error {
 	job := &p.job
-	job.Begin(schemas.Format_FORMAT_SLURM_TEXT)
+	job.Begin(textFormat)
 	p.err = nil
 	p.check(fieldJobID, readJobID(job, p.cell(fieldJobID)))
 	if id := p.number(fieldJobIDRaw); id > 0 {

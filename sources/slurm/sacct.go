@@ -23,18 +23,22 @@ type Sacct struct {
 	shell    *shell.Shell
 	accounts []string
 	zone     *time.Location
+	identity *identity
 
 	// dialect is nil until sacct has been asked, and again after a failure.
 	dialect *dialect
 	// repeats caches what is known of repeated hours, by the instant of the change.
-	repeats map[int64]*repeatedHour
-	sight   sight
+	repeats    map[int64]*repeatedHour
+	visibility visibility
 }
 
 // NewSacct returns the client for a cluster of the site file. It asks nothing yet.
 func NewSacct(cluster site.Cluster) (*Sacct, error) {
 	zone, err := cluster.Location()
-	return &Sacct{shell: shell.New(cluster.Access), accounts: cluster.Accounts, zone: zone, repeats: map[int64]*repeatedHour{}}, err
+	return &Sacct{
+		shell: newShell(cluster.Access), accounts: cluster.Accounts, zone: zone,
+		identity: &identity{}, repeats: map[int64]*repeatedHour{},
+	}, err
 }
 
 // Window reads the runs that were eligible before `to` and had not ended before `from`.
@@ -91,16 +95,21 @@ func (s *Sacct) run(ctx context.Context, filter []string, into schemas.Receiver)
 		"--allusers", "--allocations", "--duplicates", "--local", "--noconvert", "--parsable",
 		"--delimiter=" + delimiter, "--format=" + strings.Join(s.dialect.fields, ","),
 	}, filter...)}
-	answer := &answer{Receiver: into, delimiter: delimiter, sight: &s.sight}
+	answer := &answer{Receiver: into, delimiter: delimiter, visibility: &s.visibility}
 	var rows *framedRows
 	stderr, err := s.shell.Stream(ctx, command, func(stdout io.Reader) error {
 		rows = newFramedRows(stdout, delimiter)
-		err := ReadText(rows, input.Options{Name: "its output", Zone: s.zone, Delimiter: delimiter}, answer)
+		reader := newTextReader(rows, input.Options{Name: "its output", Zone: s.zone, Delimiter: delimiter}, answer)
+		reader.checkCluster = func(name string) error { return s.identity.observe(ctx, bySacct, name) }
+		err := reader.read()
 		switch {
+		case errors.Is(err, schemas.ErrWrongCluster):
+			return err
 		case rows.err != nil && !errors.Is(rows.err, io.EOF):
 			return rows.err
 		case errors.Is(err, input.ErrNoZone):
-			return errors.New("times come without a UTC offset, since the environment cannot be set there: give the cluster's timezone in the site file")
+			return errors.New("times come without a UTC offset, since the environment cannot be set there: " +
+				"give the cluster's timezone in the site file")
 		case rows.err != nil && answer.onlyStrayRejects():
 			return nil
 		}
@@ -110,7 +119,8 @@ func (s *Sacct) run(ctx context.Context, filter []string, into schemas.Receiver)
 		return err
 	}
 	// sacct may print its header before it fails, and a wrapper may hide its exit status.
-	if said := stderr + string(rows.held); answer.runs == 0 && strings.Contains(said, "sacct: error:") && !s.dialect.isNoise(said) {
+	said := stderr + string(rows.held)
+	if answer.runs == 0 && strings.Contains(said, "sacct: error:") && !s.dialect.isNoise(said) {
 		return fmt.Errorf("sacct gave no runs and said: %s", shell.Excerpt(said))
 	}
 	return nil
@@ -120,23 +130,22 @@ func (s *Sacct) run(ctx context.Context, filter []string, into schemas.Receiver)
 type answer struct {
 	schemas.Receiver
 	delimiter     string
-	sight         *sight
+	visibility    *visibility
 	runs, rejects int
 	refused       bool
 }
 
 func (a *answer) Job(job *schemas.Job) error {
 	a.runs++
-	a.sight.saw(job.User)
+	a.visibility.saw(job.User)
 	return a.Receiver.Job(job)
 }
 
 // Reject makes a record the same from one query to the next.
 func (a *answer) Reject(reject *schemas.Reject) error {
 	a.rejects++
-	err := a.Receiver.Reject(&schemas.Reject{
-		Source: "sacct", Reason: reject.Reason, Record: []byte(strings.ReplaceAll(string(reject.Record), a.delimiter, "|")),
-	})
+	record := strings.ReplaceAll(string(reject.Record), a.delimiter, "|")
+	err := a.Receiver.Reject(&schemas.Reject{Source: "sacct", Reason: reject.Reason, Record: []byte(record)})
 	a.refused = a.refused || err != nil
 	return err
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
 )
 
 func writeScript(t *testing.T, dir, name, script string) string {
@@ -75,6 +76,10 @@ func TestSacctTellsAnswersFromFailures(t *testing.T) {
 	}
 }
 
+func controllerOf(access site.Access) *controller {
+	return newController(scheduler.Target{Name: "c", Cluster: site.Cluster{Access: access}})
+}
+
 func TestControllerFollowsIncludesAndNoticesRefusals(t *testing.T) {
 	dir := t.TempDir()
 	write := func(name, text string) {
@@ -83,7 +88,7 @@ func TestControllerFollowsIncludesAndNoticesRefusals(t *testing.T) {
 	write("slurm.conf", "ClusterName=c\nInclude empty.conf\nInclude parts.conf\n")
 	write("empty.conf", "# nothing yet\n")
 	write("parts.conf", "Welcome!\nPartitionName=p Nodes=n1,\\\nn2\nGoodbye\n")
-	controller := NewController("c", site.Access{SlurmConf: filepath.Join(dir, "slurm.conf")})
+	controller := controllerOf(site.Access{SlurmConf: filepath.Join(dir, "slurm.conf")})
 	snapshot, err := controller.Rates(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, "n[1-2]", snapshot.Weights.Partitions[0].Nodes)
@@ -95,7 +100,7 @@ func TestControllerFollowsIncludesAndNoticesRefusals(t *testing.T) {
 
 func TestPriorities(t *testing.T) {
 	sprio := writeScript(t, t.TempDir(), "sprio", `printf 'Welcome\nJOBID,PRIORITY,AGE,FAIRSHARE,PARTITION,QOS\n5,10,1,2,3,4\n6,1,-nan,0,0,0\n'`)
-	priorities, err := NewController("c", site.Access{Commands: map[string]string{"sprio": sprio}}).Priorities(t.Context())
+	priorities, err := controllerOf(site.Access{Commands: map[string]string{"sprio": sprio}}).Priorities(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []*schemas.Priority{{JobId: 5, Total: 10, Age: 1, FairShare: 2, Partition: 3, Qos: 4}}, priorities)
 }

@@ -46,12 +46,14 @@ var sacctmgrColumns = input.Columns{
 }
 
 const (
-	assocCommand = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ParentName,Share,MaxJobs,MaxSubmit,MaxWall,MaxTRES,GrpJobs,GrpSubmit,GrpTRES"
-	rootAccount  = "root"
+	assocCommand = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ParentName,Share," +
+		"MaxJobs,MaxSubmit,MaxWall,MaxTRES,GrpJobs,GrpSubmit,GrpTRES"
+	qosCommand  = "sacctmgr -P show qos format=Name,UsageFactor,MaxWall,MaxJobsPU,MaxSubmitPU,MaxTRES,MaxTRESPU"
+	rootAccount = "root"
 )
 
-// IsSacctmgr reports whether a line is the header of associations or of QOS.
-func IsSacctmgr(line string) bool {
+// isSacctmgr reports whether a line is the header of associations or of QOS.
+func isSacctmgr(line string) bool {
 	return sacctmgrColumns.IsHeader(line, colAccount, colUser, colShare) || sacctmgrColumns.IsHeader(line, colName, colUsageFactor)
 }
 
@@ -65,9 +67,9 @@ func ReadSacctmgr(r io.Reader, opts input.Options) (*schemas.Snapshot, error) {
 	var assoc, qos strings.Builder
 	own, other := &assoc, &qos
 	for line := range strings.Lines(text) {
-		if lower := strings.ToLower(line); strings.Contains(lower, "factor") && IsSacctmgr(line) {
+		if lower := strings.ToLower(line); strings.Contains(lower, "factor") && isSacctmgr(line) {
 			own, other = &qos, &assoc
-		} else if strings.Contains(lower, "share") && IsSacctmgr(line) {
+		} else if strings.Contains(lower, "share") && isSacctmgr(line) {
 			own, other = &assoc, &qos
 		}
 		own.WriteString(line)
@@ -148,6 +150,9 @@ func readQos(table *input.Table) (*schemas.QosList, error) {
 			return nil, input.AtLine(table.Line, row.err)
 		}
 	}
+	if len(list.Qos) == 0 {
+		return nil, cmp.Or(table.Err(), input.ErrNoRows)
+	}
 	slices.SortStableFunc(list.Qos, func(a, b *schemas.Qos) int { return strings.Compare(a.Name, b.Name) })
 	list.Qos = slices.CompactFunc(list.Qos, func(a, b *schemas.Qos) bool { return a.Name == b.Name })
 	return list, table.Err()
@@ -171,6 +176,9 @@ func readAssociations(table *input.Table, cluster string) (*schemas.Associations
 		}
 		name, raw := strings.ToLower(table.Keep(colCluster)), table.Raw(colAccount)
 		names, byCluster[name], depths[a] = append(names, name), append(byCluster[name], a), len(raw)-len(strings.TrimLeft(raw, " "))
+	}
+	if len(names) == 0 {
+		return nil, cmp.Or(table.Err(), input.ErrNoRows)
 	}
 	own, err := input.OwnCluster(names, cluster)
 	list := byCluster[own]

@@ -13,8 +13,8 @@ const configTitle = "Configuration data as of"
 
 var scontrolOnly = regexp.MustCompile(`(?m)^` + configTitle + `|^SLURM_VERSION +=|^[^#\n]*\b(CPUTot|CfgTRES|TotalCPUs|TotalNodes)=|^PartitionName=\S+\s*\n +AllowGroups=`)
 
-// IsScontrol reports whether text comes from scontrol rather than slurm.conf.
-func IsScontrol(text string) bool { return scontrolOnly.MatchString(text) }
+// isScontrol reports whether text comes from scontrol rather than slurm.conf.
+func isScontrol(text string) bool { return scontrolOnly.MatchString(text) }
 
 // ReadScontrol reads what scontrol show config, partition or node prints, with
 // or without --oneliner, or several of these in a row.

@@ -17,21 +17,30 @@ import (
 // With --parsable and a long random opts.Delimiter, no text can be mistaken for
 // a column or a row.
 func ReadText(r io.Reader, opts input.Options, out schemas.Receiver) error {
-	reader := &textReader{in: input.NewScanner(r), out: input.NewEmitter(opts, out), opts: opts}
-	reader.clock.Zone = opts.Zone
-	err := reader.readHeader()
-	for err == nil && reader.in.LineEnd(0) > 0 {
-		err = reader.readRecord()
-	}
-	var ifEmpty error
-	if reader.steps > 0 {
-		ifEmpty = fmt.Errorf("only job steps (%d), and steps are not runs; dump the jobs with:\n  %s", reader.steps, DumpCommand)
-	}
-	return reader.out.Finish(reader.in, err, ifEmpty)
+	return newTextReader(r, opts, out).read()
 }
 
-// IsHeader reports whether a line is the header of sacct text.
-func IsHeader(line string) bool {
+func newTextReader(r io.Reader, opts input.Options, out schemas.Receiver) *textReader {
+	reader := &textReader{in: input.NewScanner(r), out: input.NewEmitter(opts, out), opts: opts}
+	reader.clock.Zone = opts.Zone
+	return reader
+}
+
+func (r *textReader) read() error {
+	err := r.readHeader()
+	for err == nil && r.in.LineEnd(0) > 0 {
+		err = r.readRecord()
+	}
+	var ifEmpty error
+	if r.steps > 0 {
+		ifEmpty = fmt.Errorf("only job steps (%d), and steps are not runs; dump the jobs with:\n  %s",
+			r.steps, DumpCommand)
+	}
+	return r.out.Finish(r.in, err, ifEmpty)
+}
+
+// isHeader reports whether a line is the header of sacct text.
+func isHeader(line string) bool {
 	l := parseHeader(line, "")
 	return l != nil && (l.delimiter != "" || l.has(fieldJobID) && strings.Contains(line, "  "))
 }
@@ -43,6 +52,10 @@ type textReader struct {
 	opts     input.Options
 	unquoter input.Unquoter
 	steps    int
+	// checkCluster, if it is set, judges the cluster that each record names, in place of the checks of an import.
+	checkCluster func(name string) error
+	// checkedCluster is the last name that checkCluster has passed.
+	checkedCluster string
 }
 
 // readHeader passes over a banner and the header, or takes the options' columns
@@ -175,6 +188,15 @@ func (r *textReader) readRecord() error {
 		if err := r.out.Reject(input.Record{Line: record.Line + 1, Text: rest}, errRowInText); err != nil {
 			return err
 		}
+	}
+	if r.checkCluster != nil {
+		if fault == nil && record.Cluster != r.checkedCluster {
+			r.checkedCluster = strings.Clone(record.Cluster)
+			if err := r.checkCluster(r.checkedCluster); err != nil {
+				return err
+			}
+		}
+		record.Cluster = ""
 	}
 	return r.out.Emit(&r.job.Job, record, fault)
 }

@@ -108,7 +108,7 @@ func TestLedgerEqualsSacct(t *testing.T) {
 	unseen := lab.Submit("alice", "sleep 1", "--gres=gpu:2")
 	lab.AwaitState(unseen, "COMPLETED")
 	lab.Run("scancel", resized, suspended)
-	await("scrapes WHERE error LIKE '%Connection refused%'")
+	await("scrape_marks WHERE error LIKE '%Connection refused%'")
 	lab.Resume()
 	lab.Run("scontrol", "update", "JobId="+requeued, "StartTime=now")
 	lab.Drain()

@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// pieceBytes is how much of a file one step reads: some 15,000 records.
-	pieceBytes = input.MaxLineBytes
+	// chunkBytes is how much of a file one step reads: some 15,000 records.
+	chunkBytes = input.MaxLineBytes
 	// anchorBytes spans a whole record or most of one, with its times and usage.
 	anchorBytes = 1024
 )
 
-// place is the end of a record in a file. The file is known by its content, since
+// position is the end of a record in a file. The file is known by its content, since
 // rotation changes its name, and copying or compressing it changes its inode.
-type place struct {
+type position struct {
 	// File is the name that the file last had.
 	File   string
 	Offset int64
@@ -29,9 +29,9 @@ type place struct {
 	Anchor []byte
 }
 
-// piece is the whole lines between two places of a file.
-type piece struct {
-	from, to place
+// chunk is the whole lines between two positions of a file.
+type chunk struct {
+	from, to position
 	lines    string
 	// rest follows the last record: comments, or a line that is still being written.
 	rest string
@@ -41,17 +41,17 @@ type piece struct {
 
 var errNotThatFile = errors.New("the file does not hold the last record read")
 
-// pieceAt reads on from a place, if the file has that place.
-func (l *logFiles) pieceAt(ctx context.Context, file logFile, from place) (piece, error) {
-	text, err := l.read(ctx, file, from.Offset-int64(len(from.Anchor)), len(from.Anchor)+pieceBytes)
+// chunkAt reads on from a position, if the file has that position.
+func (l *logFiles) chunkAt(ctx context.Context, file logFile, from position) (chunk, error) {
+	text, err := l.read(ctx, file, from.Offset-int64(len(from.Anchor)), len(from.Anchor)+chunkBytes)
 	if err != nil {
-		return piece{}, err
+		return chunk{}, err
 	}
 	fresh, anchored := strings.CutPrefix(input.Alias(text), string(from.Anchor))
 	if !anchored {
-		return piece{}, errNotThatFile
+		return chunk{}, errNotThatFile
 	}
-	// Every file starts with the same comments, so a place after those would fit them all.
+	// Every file starts with the same comments, so a position after those would fit them all.
 	end := strings.LastIndexByte(fresh, '\n') + 1
 	for end > 0 {
 		start := strings.LastIndexByte(fresh[:end-1], '\n') + 1
@@ -61,12 +61,12 @@ func (l *logFiles) pieceAt(ctx context.Context, file logFile, from place) (piece
 		end = start
 	}
 	from.File = file.name
-	p := piece{from: from, lines: fresh[:end], rest: fresh[end:], full: len(fresh) == pieceBytes}
+	p := chunk{from: from, lines: fresh[:end], rest: fresh[end:], full: len(fresh) == chunkBytes}
 	if p.full && end == 0 {
-		return piece{}, fmt.Errorf("%s has no whole record in the %d MiB after line %d", l.pathOf(file), pieceBytes>>20, from.Lines)
+		return chunk{}, fmt.Errorf("%s has no whole record in the %d MiB after line %d", l.pathOf(file), chunkBytes>>20, from.Lines)
 	}
 	read := text[:len(from.Anchor)+end]
-	p.to = place{file.name, from.Offset + int64(end), from.Lines + strings.Count(p.lines, "\n"), bytes.Clone(read[max(0, len(read)-anchorBytes):])}
+	p.to = position{file.name, from.Offset + int64(end), from.Lines + strings.Count(p.lines, "\n"), bytes.Clone(read[max(0, len(read)-anchorBytes):])}
 	return p, nil
 }
 

@@ -30,7 +30,7 @@ type openRuns struct {
 type openRun struct {
 	// Record is the encoded job, as it last changed.
 	Record []byte
-	// Digest is that of the report that the stream has; 0 if that is in doubt.
+	// Digest is that of the report that the stream has; 0 while it is not known whether that arrived.
 	Digest uint64
 	page   *page
 }
@@ -70,7 +70,7 @@ func loadOpenRuns(ctx context.Context, s *Scraper, generation uint64) (*openRuns
 			if err != nil {
 				return nil, fmt.Errorf("checkpoint %s: %w", p.checkpoint.name, err)
 			}
-			if twin := o.byKey[job.Key()]; twin != nil { // two scrapers chose different pages
+			if twin := o.byKey[job.Key()]; twin != nil { // Two scrapers chose different pages.
 				o.remove(job.Key())
 				run.Digest = 0
 			}
@@ -80,9 +80,10 @@ func loadOpenRuns(ctx context.Context, s *Scraper, generation uint64) (*openRuns
 }
 
 func (o *openRuns) nextPage() *page {
+	name := fmt.Sprint("open.", len(o.pages))
 	return &page{
 		pageContent: pageContent{Generation: o.generation},
-		checkpoint:  newCheckpoint[pageContent](o.scraper, fmt.Sprint("open.", len(o.pages))),
+		checkpoint:  newCheckpoint[pageContent](o.scraper.streams, o.scraper.Cluster, name),
 	}
 }
 
@@ -92,9 +93,9 @@ func (o *openRuns) place(key schemas.RunKey, run *openRun, p *page) {
 	p.bytes += len(run.Record)
 }
 
-// expect notes a report that is about to be published.
-func (o *openRuns) expect(job *schemas.Job) error {
-	record, err := clipped(job)
+// announce notes a report that is about to be published.
+func (o *openRuns) announce(job *schemas.Job) error {
+	record, err := encodeShortened(job)
 	if err != nil {
 		return err
 	}
@@ -112,10 +113,17 @@ func (o *openRuns) expect(job *schemas.Job) error {
 	return nil
 }
 
-// confirm notes that the stream has an expected report.
+// confirm notes that the stream has an announced report.
 func (o *openRuns) confirm(key schemas.RunKey, digest uint64) {
 	run := o.byKey[key]
 	run.Digest, run.page.changed = digest, true
+}
+
+// forgetDigests makes every run count as changed, so that it is published again.
+func (o *openRuns) forgetDigests() {
+	for _, run := range o.byKey {
+		run.Digest, run.page.changed = 0, true
+	}
 }
 
 func (o *openRuns) remove(key schemas.RunKey) {
@@ -141,8 +149,8 @@ func (o *openRuns) save(ctx context.Context) error {
 	return nil
 }
 
-// clipped encodes a job with its free text cut short.
-func clipped(job *schemas.Job) ([]byte, error) {
+// encodeShortened encodes a job with its free text cut short.
+func encodeShortened(job *schemas.Job) ([]byte, error) {
 	texts := [...]*string{&job.Name, &job.Comment, &job.WorkDir, &job.Command}
 	for _, text := range texts {
 		if whole := *text; len(whole) > keptTextBytes {

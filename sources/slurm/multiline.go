@@ -97,7 +97,7 @@ func (r *textReader) completeRecord(end int) extent {
 		case r.framed():
 		case count >= len(r.fields)-1 && r.startsRow(line):
 			return r.takeRows(e.end, cells, inText)
-		case IsHeader(line), !inText && r.index[fieldJobID] < r.firstText && r.startsRow(line):
+		case isHeader(line), !inText && r.index[fieldJobID] < r.firstText && r.startsRow(line):
 			return e
 		}
 		e.end, cells = next, cells+count
@@ -119,7 +119,7 @@ func (r *textReader) takeRows(end, cells int, inText bool) extent {
 	for offset := end; offset-end < maxForgeryBytes; {
 		line, next := r.in.LineAt(offset)
 		count := strings.Count(line, r.delimiter)
-		if next == offset || r.startsRow(line) && count < len(r.fields)-1 || IsHeader(line) {
+		if next == offset || r.startsRow(line) && count < len(r.fields)-1 || isHeader(line) {
 			break
 		}
 		if offset = next; !r.startsRow(line) && cells+count >= len(r.fields) {

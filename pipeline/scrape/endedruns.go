@@ -38,14 +38,15 @@ type endedDigests struct {
 	Digests map[uint32]uint32
 }
 
-// note records a report of a run, and says whether it is news.
-func (e *endedRuns) note(ctx context.Context, now, end int64, key, content uint64) (news bool, err error) {
+// note records a report of a run, and says whether the stream lacks it.
+func (e *endedRuns) note(ctx context.Context, now, end int64, key, content uint64) (isNew bool, err error) {
 	if end < now-horizon-hour || end > now+hour {
 		return true, nil
 	}
 	h := e.hours[end/hour]
 	if h == nil {
-		h = &endedHour{checkpoint: newCheckpoint[endedDigests](e.scraper, fmt.Sprint("ended.", end/hour%slots))}
+		name := fmt.Sprint("ended.", end/hour%slots)
+		h = &endedHour{checkpoint: newCheckpoint[endedDigests](e.scraper.streams, e.scraper.Cluster, name)}
 		if h.endedDigests, err = h.checkpoint.load(ctx); err != nil {
 			return false, err
 		}

@@ -23,7 +23,8 @@ const (
 // width is the length of the next window over the past.
 type width struct {
 	seconds int64
-	hold    int
+	// hold counts the windows that must succeed before the width may grow.
+	hold int
 }
 
 func (w *width) narrowest() bool { return w.seconds <= narrowestWindow }
@@ -31,7 +32,8 @@ func (w *width) narrowest() bool { return w.seconds <= narrowestWindow }
 // last returns the next window, at the end of a span.
 func (w *width) last(s span) span { return span{max(s.From, s.To-w.seconds), s.To} }
 
-func (w *width) learn(window span, took time.Duration, runs int, err error) {
+// adapt sets the width by how the last window went.
+func (w *width) adapt(window span, took time.Duration, runs int, err error) {
 	switch length := window.To - window.From; {
 	case err != nil || took > slowAnswer || runs > largeAnswer:
 		w.seconds, w.hold = max(length/2, narrowestWindow), patience
@@ -49,7 +51,7 @@ func endedBefore(to int64) func(*schemas.Job) bool {
 
 // scrapePast publishes one window of the backfill or of a sweep.
 func (s *Scraper) scrapePast(ctx context.Context) error {
-	p, progress := s.newPass(ctx), &s.memory.progress
+	p, progress := s.newPass(ctx), &s.state.progress
 	window, kind := s.width.last(*progress.due()), "backfill"
 	if progress.due() == &progress.Sweep {
 		kind = "sweep"
@@ -67,13 +69,13 @@ func (s *Scraper) scrapePast(ctx context.Context) error {
 		progress.done(window)
 		progress.Width = s.width.seconds
 		// The stream has acknowledged the window, so the checkpoints may move.
-		err = s.memory.commit(ctx)
+		err = s.state.commit(ctx)
 	}
 	log := s.Log.With("from", from.UTC(), "to", to.UTC())
-	if err != nil && !s.forgo(ctx, err) {
+	if err != nil && !s.discardState(ctx, err) {
 		return err
 	}
-	s.width.learn(window, time.Since(began), p.read, err)
+	s.width.adapt(window, time.Since(began), p.read, err)
 	switch {
 	case err != nil:
 		log.Warn(kind+" failed; trying a shorter window", "error", err)
@@ -83,49 +85,4 @@ func (s *Scraper) scrapePast(ctx context.Context) error {
 		log.Info("a sweep found late or corrected records", "runs", p.published)
 	}
 	return err
-}
-
-// counted counts the runs that pass through it.
-type counted struct {
-	schemas.Receiver
-	runs int
-	// err is the receiver's own failure, which no shorter window would mend.
-	err error
-}
-
-func (c *counted) Job(job *schemas.Job) error {
-	c.runs++
-	c.err = c.Receiver.Job(job)
-	return c.err
-}
-
-// Fetch reads the runs that touch [from, to) straight from a scheduler, with
-// their time of scraping set. A run may come twice if a query had to be retried.
-// No scraper watches the open ones, so publish only those that have ended.
-func Fetch(ctx context.Context, source Source, from, to time.Time, into schemas.Receiver) error {
-	left := span{max(from.Unix(), schemas.EarliestTime), min(to.Unix(), time.Now().Unix()+lead)}
-	touches := func(job *schemas.Job) bool { return job.Submit < to.Unix() && (job.End == 0 || job.End >= from.Unix()) }
-	if source.Window == nil {
-		for cursor, more := []byte(nil), true; more; {
-			var err error
-			if cursor, more, err = source.Follow(ctx, cursor, stamped{into, time.Now(), touches}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	for w, keep := (width{seconds: firstWindow}), touches; left.From < left.To; {
-		window, began, answer := w.last(left), time.Now(), &counted{Receiver: into}
-		from, to := window.times()
-		query, cancel := withQueryTimeout(ctx)
-		err := source.Window(query, from, to, stamped{answer, began, keep})
-		cancel()
-		if err != nil && (w.narrowest() || answer.err != nil || ctx.Err() != nil) {
-			return err
-		}
-		if w.learn(window, time.Since(began), answer.runs, err); err == nil {
-			left.To, keep = window.From, endedBefore(window.From)
-		}
-	}
-	return nil
 }

@@ -14,8 +14,8 @@ import (
 // showing the scraper only some of the jobs.
 const HiddenByPrivateData = "(those that PrivateData shows)"
 
-// sight is how much of the cluster the scraper's login sees.
-type sight struct {
+// visibility is how much of the cluster the scraper's login sees.
+type visibility struct {
 	firstUser string
 	manyUsers bool
 
@@ -24,7 +24,7 @@ type sight struct {
 	known, hidden bool
 }
 
-func (s *sight) saw(user string) {
+func (s *visibility) saw(user string) {
 	if s.firstUser == "" {
 		s.firstUser = strings.Clone(user)
 	}
@@ -34,15 +34,15 @@ func (s *sight) saw(user string) {
 // Scope returns nothing if sacct shows the whole cluster. Where Slurm's
 // settings cannot be read, it takes the jobs of two users as the proof.
 func (s *Sacct) Scope(ctx context.Context) []string {
-	if s.dialect != nil && time.Since(s.sight.askedAt) > time.Hour {
+	if s.dialect != nil && time.Since(s.visibility.askedAt) > time.Hour {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		if hidden, known := s.jobsAreHidden(ctx); known {
-			s.sight.hidden, s.sight.known = hidden, true
+			s.visibility.hidden, s.visibility.known = hidden, true
 		}
-		s.sight.askedAt = time.Now()
+		s.visibility.askedAt = time.Now()
 	}
-	if s.sight.hidden || !s.sight.known && !s.sight.manyUsers {
+	if s.visibility.hidden || !s.visibility.known && !s.visibility.manyUsers {
 		return []string{HiddenByPrivateData}
 	}
 	return nil

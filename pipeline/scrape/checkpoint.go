@@ -18,8 +18,11 @@ type checkpoint[T any] struct {
 	revision      uint64
 }
 
-func newCheckpoint[T any](s *Scraper, name string) *checkpoint[T] {
-	return &checkpoint[T]{streams: s.streams, cluster: s.Cluster, name: name}
+// progressName is the name of a cluster's main checkpoint.
+const progressName = "jobs"
+
+func newCheckpoint[T any](streams *stream.Streams, cluster, name string) *checkpoint[T] {
+	return &checkpoint[T]{streams: streams, cluster: cluster, name: name}
 }
 
 // load returns the zero value if there is no checkpoint.
@@ -46,22 +49,22 @@ func (c *checkpoint[T]) save(ctx context.Context, value T) error {
 	return err
 }
 
-// memory is what a scraper knows to be in the stream.
-type memory struct {
+// state is what a scraper knows to be in the stream. Between steps it equals the checkpoints.
+type state struct {
 	progress progress
 	main     *checkpoint[progress]
 	open     *openRuns
 	ended    *endedRuns
 }
 
-// recollect makes the memory agree with the checkpoints.
-func (s *Scraper) recollect(ctx context.Context) error {
-	m := &memory{main: newCheckpoint[progress](s, "jobs")}
+// loadState makes the state agree with the checkpoints.
+func (s *Scraper) loadState(ctx context.Context) error {
+	m := &state{main: newCheckpoint[progress](s.streams, s.Cluster, progressName)}
 	var err error
 	if m.progress, err = m.main.load(ctx); err != nil {
 		return err
 	}
-	if s.memory != nil && s.memory.main.revision == m.main.revision {
+	if s.state != nil && s.state.main.revision == m.main.revision {
 		return nil
 	}
 	if m.main.revision == 0 {
@@ -74,14 +77,14 @@ func (s *Scraper) recollect(ctx context.Context) error {
 	s.width.seconds = cmp.Or(s.width.seconds, m.progress.Width, firstWindow)
 	m.ended = &endedRuns{scraper: s, generation: m.progress.Generation, hours: map[int64]*endedHour{}}
 	if m.open, err = loadOpenRuns(ctx, s, m.progress.Generation); err == nil {
-		s.memory = m
+		s.state = m
 	}
 	return err
 }
 
-// commit saves the memory. Call it only once the stream has acknowledged all
-// that the memory vouches for.
-func (m *memory) commit(ctx context.Context) error {
+// commit saves the state. Call it only once the stream has acknowledged all
+// that the state records as published.
+func (m *state) commit(ctx context.Context) error {
 	if err := m.open.save(ctx); err != nil {
 		return err
 	}

@@ -1,0 +1,133 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sources/input"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
+)
+
+// Descriptor describes Slurm.
+var Descriptor = scheduler.Descriptor{
+	Title: "sacct",
+	Jobs: []scheduler.JobFormat{
+		{Read: ReadText, HasLine: isHeader, Fallback: textWithoutHeader},
+		{
+			Read: ReadJSON, OpeningKeys: answerKeys,
+			OwnKeys: []string{"tres", "submission", "allocation_nodes", "accrue_time"},
+		},
+	},
+	Rates: []scheduler.RatesFormat{
+		{
+			Title: "slurm.conf, scontrol show", Read: readConfigFiles, ClusterName: clusterNameIn,
+			Starts: func(line, _ string) bool { return isConf(line) }, Anywhere: true,
+		},
+		{
+			Title: "sacctmgr -P show", Read: scheduler.EachFile(ReadSacctmgr),
+			Starts: func(line, _ string) bool { return isSacctmgr(line) },
+		},
+	},
+	Name:       "slurm",
+	Connect:    connect,
+	HasOwnPath: func(access site.Access) bool { return access.Commands["sacct"] != "" },
+	LocalName:  func(ctx context.Context) (string, error) { return localController().clusterName(ctx) },
+	LocalNodes: func(ctx context.Context) (*schemas.Nodes, error) { return localController().nodes(ctx) },
+}
+
+var (
+	textFormat = input.Format{
+		Number: schemas.Format_FORMAT_SLURM_TEXT, Traits: schemas.TraitReportsBackfill | schemas.TraitPreferred,
+	}
+	jsonFormat = input.Format{Number: schemas.Format_FORMAT_SLURM_JSON, Traits: schemas.TraitReportsBackfill}
+)
+
+func connect(target scheduler.Target) (schemas.Source, error) {
+	sacct, err := NewSacct(target.Cluster)
+	controller := newController(target)
+	sacct.identity = controller.identity
+	return schemas.Source{
+		Verify: controller.Verify, Window: sacct.Window, Recall: sacct.Recall, Scope: sacct.Scope,
+		Rates: controller.Rates, Inventory: controller.Inventory, Priorities: controller.Priorities,
+	}, err
+}
+
+func localController() *controller { return newController(scheduler.Target{}) }
+
+// textWithoutHeader takes a text for sacct's if the options describe one.
+func textWithoutHeader(head string, opts input.Options) (bool, error) {
+	first, _, _ := strings.Cut(strings.TrimSpace(head), "\n")
+	switch {
+	case len(opts.Columns) > 0 || opts.Delimiter != "":
+		return true, nil
+	case strings.HasPrefix(first, "sacct: "):
+		return false, fmt.Errorf("an error from sacct, and no jobs: %s", input.Excerpt(head))
+	case strings.Count(first, "|") >= 3:
+		return false, fmt.Errorf("no header: if this is sacct text, name its columns with --columns; it starts with %s",
+			input.Excerpt(first))
+	}
+	return false, nil
+}
+
+// The setting has this form both in slurm.conf and in `scontrol show config`.
+var clusterNameSetting = regexp.MustCompile(`(?im)^[\x{FEFF} \t]*ClusterName[ \t]*=[ \t]*"?([\w.-]+)`)
+
+// clusterNameIn returns the ClusterName in a text, in lower case as Slurm uses it, or "".
+func clusterNameIn(text string) string {
+	if match := clusterNameSetting.FindStringSubmatch(text); match != nil {
+		return strings.ToLower(match[1])
+	}
+	return ""
+}
+
+// readConfigFiles makes one snapshot of files of slurm.conf and of scontrol, which refer to one another's nodes.
+func readConfigFiles(files []scheduler.File) ([]*schemas.Snapshot, error) {
+	var config Config
+	var names []string
+	for _, file := range files {
+		var err error
+		text, head := strings.NewReader(file.Text), file.Text[:min(len(file.Text), file.Start+input.MaxBannerBytes)]
+		if isScontrol(head) {
+			err = config.ReadScontrol(text, file.Options)
+		} else {
+			err = config.ReadConf(text, file.Options, includeFrom(file.Folder))
+		}
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, file.Options.Name)
+	}
+	snapshot, err := config.Snapshot()
+	if err == nil && snapshot.SizeVT() == 0 {
+		err = errNoConfig
+	}
+	return []*schemas.Snapshot{snapshot}, input.Options{Name: strings.Join(names, ", ")}.Wrap(err)
+}
+
+// includeFrom opens the files that a slurm.conf in a folder includes. A copy
+// from another machine keeps its absolute paths, so a file that is not there is
+// looked for beside it.
+func includeFrom(folder string) func(string) (io.ReadCloser, error) {
+	return func(path string) (io.ReadCloser, error) {
+		if !filepath.IsAbs(path) {
+			return os.Open(filepath.Join(folder, path))
+		}
+		file, err := os.Open(path)
+		for rest := path; errors.Is(err, fs.ErrNotExist) && strings.Contains(rest, "/"); {
+			_, rest, _ = strings.Cut(rest, "/")
+			if beside, err := os.Open(filepath.Join(folder, rest)); err == nil {
+				return beside, nil
+			}
+		}
+		return file, err
+	}
+}
