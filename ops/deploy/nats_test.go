@@ -2,8 +2,11 @@ package deploy_test
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +20,8 @@ import (
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 )
 
 func client(t *testing.T, address string, options ...nats.Option) jetstream.JetStream {
@@ -99,6 +104,52 @@ func TestScraperIsConfinedToItsCluster(t *testing.T) {
 	kept, _, err := service.Checkpoint(ctx, "narval", "example")
 	require.NoError(t, err)
 	assert.Equal(t, "narval", string(kept))
+}
+
+func TestScraperReadsOnlyItsOwnRates(t *testing.T) {
+	urls := shippedNATS(t)
+	site := testbed.OpenPipeline(t, urls["sluice"], clickhouse.Config{URL: testbed.ClickHouse(t)})
+	site.CatchUp()
+	large := "# " + randomText(3<<20)
+	for _, event := range [][2]string{{"beluga", "# 1"}, {"narval", "# 2"}, {"beluga", large}, {"narval", "# 3"}} {
+		_, err := site.Streams.PublishRates(t.Context(), event[0], &schemas.RatesEvent{Settings: &event[1]})
+		require.NoError(t, err)
+	}
+	scraper := testbed.Streams(t, urls["beluga"])
+	read := func(cluster string) (settings []string, err error) {
+		last, err := scraper.LastSequence(t.Context(), stream.RatesStream)
+		require.NoError(t, err)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		for message, err := range scraper.Scan(ctx, stream.Range{Stream: stream.RatesStream, Cluster: cluster, Through: last}) {
+			if err != nil {
+				return nil, err
+			}
+			event, err := message.ReadRates()
+			require.NoError(t, err)
+			settings = append(settings, event.GetSettings())
+		}
+		return settings, nil
+	}
+	_, err := read("beluga")
+	require.ErrorIs(t, err, stream.ErrNoRelay)
+
+	site.Start(site.Worker())
+	require.Eventually(t, func() bool {
+		own, err := read("beluga")
+		return err == nil && slices.Equal(own, []string{"# 1", large})
+	}, time.Minute, 20*time.Millisecond)
+	_, err = read("narval")
+	assert.ErrorIs(t, err, stream.ErrNoRelay)
+	_, err = scraper.PublishRates(t.Context(), "beluga", &schemas.RatesEvent{Settings: new("# 4")})
+	assert.NoError(t, err, "a refused read does not stop the scraper from publishing")
+}
+
+// randomText returns text that compression shrinks little.
+func randomText(size int) string {
+	random := make([]byte, size/4*3)
+	_, _ = rand.Read(random)
+	return base64.StdEncoding.EncodeToString(random)
 }
 
 func leaderOfJobs(t *testing.T, servers []*server.Server) *server.Server {

@@ -102,7 +102,7 @@ func (s *Streams) nextAfter(ctx context.Context, name string, after uint64) (nex
 	if last = stream.CachedInfo().State.LastSeq; last <= after {
 		return 0, last, nil
 	}
-	message, err := stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(Range{}.subject()))
+	message, err := stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject("sluice.>"))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, last, nil
 	}

@@ -9,13 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-)
 
-// prefetchBytes keeps a reader far below the 64 MB at which the server cuts off
-// a slow consumer, and above the largest message.
-const prefetchBytes = 9 << 20
+	"github.com/sluice-hpc/sluice/schemas"
+)
 
 // Forever, as a range's end, follows a stream until the context ends.
 const Forever = math.MaxUint64
@@ -28,96 +25,99 @@ type Range struct {
 	After, Through uint64
 }
 
-func (r Range) subject() string {
-	switch {
-	case r.Cluster == "":
-		return "sluice.>"
-	case r.Stream == JobsStream:
-		return jobsPrefix + r.Cluster
-	default:
-		return ratesPrefix + r.Cluster
-	}
+// holds reports whether a subject is that of the range's cluster.
+func (r Range) holds(subject string) bool {
+	return r.Cluster == "" || subject == jobsPrefix+r.Cluster || subject == ratesPrefix+r.Cluster
 }
 
-// Scan yields a range's messages in order, beside any other reader.
+// recordSource reads one stream.
+type recordSource interface {
+	// next returns the first record after a sequence, if there is one up to through.
+	next(ctx context.Context, after, through uint64) (record schemas.Record, found bool, err error)
+	// part returns the record that a message lists as a part, or errForgotten.
+	part(ctx context.Context, sequence uint64) (schemas.Record, error)
+	close(ctx context.Context)
+}
+
+// Scan yields a range's events in order, beside any other reader. An event that was
+// stored in parts comes whole. A message that is missing or corrupt, whatever its
+// cluster, ends the scan with schemas.ErrLoss.
+//
+// A scraper's confined login can scan only its own cluster's rates, and only while a
+// worker runs. Otherwise it gets ErrNoRelay.
 func (s *Streams) Scan(ctx context.Context, r Range) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
-		if err := s.scan(ctx, r, func(message *Message) bool { return yield(message, nil) }); err != nil {
-			yield(nil, fmt.Errorf("reading stream %s: %w", r.Stream, err))
+		err := s.scan(ctx, r, func(record schemas.Record, from recordSource) (more bool, err error) {
+			if r.Stream == RatesStream {
+				if isPart(record) {
+					return true, nil
+				}
+				if record, err = join(ctx, record, from); errors.Is(err, errForgotten) {
+					return true, nil
+				} else if err != nil {
+					return false, err
+				}
+			}
+			message, err := MessageOf(record)
+			return err == nil && yield(message, nil), err
+		})
+		if err != nil {
+			yield(nil, err)
 		}
 	}
 }
 
-func (s *Streams) scan(ctx context.Context, r Range, visit func(*Message) bool) error {
+// Records is Scan for the messages as they are stored, with parts left apart.
+func (s *Streams) Records(ctx context.Context, r Range) iter.Seq2[schemas.Record, error] {
+	return func(yield func(schemas.Record, error) bool) {
+		err := s.scan(ctx, r, func(record schemas.Record, _ recordSource) (bool, error) {
+			return yield(record, nil), nil
+		})
+		if err != nil {
+			yield(schemas.Record{}, err)
+		}
+	}
+}
+
+// recordVisitor gets each record of a scan, and reports whether it wants more.
+type recordVisitor func(schemas.Record, recordSource) (more bool, err error)
+
+func (s *Streams) scan(ctx context.Context, r Range, visit recordVisitor) error {
 	if r.After >= r.Through {
 		return nil
 	}
-	stream, err := s.js.Stream(ctx, r.Stream)
-	if err != nil {
-		return err
+	source, err := s.sourceOf(ctx, r)
+	if err == nil {
+		defer source.close(ctx)
+		err = visitAll(ctx, source, r, visit)
 	}
-	if err := r.trim(ctx, stream); err != nil || r.After >= r.Through {
-		return err
+	if err != nil && !errors.Is(err, schemas.ErrLoss) {
+		return fmt.Errorf("reading stream %s: %w", r.Stream, err)
 	}
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
-		FilterSubjects: []string{r.subject()},
-		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.After + 1,
-		InactiveThreshold: time.Minute,
-	})
-	if err != nil {
-		return err
-	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(prefetchBytes), jetstream.PullExpiry(requestTimeout))
-	if err != nil {
-		return err
-	}
-	defer func() {
-		messages.Stop()
-		// If this fails, the consumer goes at its inactive threshold.
-		_ = stream.DeleteConsumer(ctx, consumer.CachedInfo().Name)
-	}()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	for r.After < r.Through {
-		raw, err := messages.Next(jetstream.NextMaxWait(requestTimeout))
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if errors.Is(err, nats.ErrTimeout) {
-			if err := r.trim(ctx, stream); err != nil { // the rest may have been purged
-				return err
-			}
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		message, err := newMessage(raw)
-		if err != nil {
-			return err
-		}
-		if r.After = message.Sequence; r.After <= r.Through && !visit(message) {
-			return nil
-		}
-	}
-	return nil
+	return err
 }
 
-// trim ends the range at its subject's last message. The stream's leader is
-// asked, since a consumer on a replica that lags would report nothing pending.
-func (r *Range) trim(ctx context.Context, stream jetstream.Stream) error {
-	if r.Through == Forever {
-		return nil
+func (s *Streams) sourceOf(ctx context.Context, r Range) (recordSource, error) {
+	if r.Stream == RatesStream && r.Cluster != "" && s.Confined() {
+		return relayedRates{s, r.Cluster}, nil
 	}
-	last, err := stream.GetLastMsgForSubject(ctx, r.subject())
-	switch {
-	case errors.Is(err, jetstream.ErrMsgNotFound):
-		r.Through = 0
-	case err != nil:
-		return err
-	default:
-		r.Through = min(r.Through, last.Sequence)
+	return s.newCursor(ctx, r.Stream)
+}
+
+func visitAll(ctx context.Context, source recordSource, r Range, visit recordVisitor) error {
+	for {
+		record, found, err := source.next(ctx, r.After, r.Through)
+		if err != nil || !found {
+			return err
+		}
+		r.After = record.Sequence
+		if !r.holds(record.Subject) {
+			continue
+		}
+		if more, err := visit(record, source); err != nil || !more {
+			return err
+		}
 	}
-	return nil
 }
 
 // CountByCluster counts each cluster's messages in the jobs stream after a sequence.

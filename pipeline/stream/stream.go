@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -52,6 +53,11 @@ type Streams struct {
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	replicas int
+	// access remembers what Confined found.
+	access struct {
+		sync.Mutex
+		known, confined bool
+	}
 }
 
 // Connect logs in. It creates nothing, so a scraper's narrow permissions do.
@@ -108,7 +114,8 @@ func userOf(urls string) string {
 	if err != nil {
 		return ""
 	}
-	if _, hasPassword := parsed.User.Password(); !hasPassword || schemas.CheckClusterName(parsed.User.Username()) != nil {
+	_, hasPassword := parsed.User.Password()
+	if !hasPassword || schemas.CheckClusterName(parsed.User.Username()) != nil {
 		return ""
 	}
 	return parsed.User.Username()
@@ -120,59 +127,78 @@ func (s *Streams) Close() { s.conn.Close() }
 // Connected reports whether the server is within reach.
 func (s *Streams) Connected() bool { return s.conn.IsConnected() }
 
+// Names lists the two streams of events.
+var Names = []string{JobsStream, RatesStream}
+
 // Ensure creates the streams that are missing, upgrades those of an earlier
 // format, and returns their identity. It keeps what their operator has tuned.
 func (s *Streams) Ensure(ctx context.Context) (string, error) {
-	jobs, err := s.ensureStream(ctx, JobsStream, jobsPrefix+"*")
-	if err != nil {
-		return "", err
-	}
-	rates, err := s.ensureStream(ctx, RatesStream, ratesPrefix+"*", siteSubject)
-	if err != nil {
-		return "", err
+	var streams []jetstream.Stream
+	for _, name := range Names {
+		stream, err := s.ensureStream(ctx, name)
+		if err != nil {
+			return "", err
+		}
+		streams = append(streams, stream)
 	}
 	if err := s.ensureCheckpoints(ctx); err != nil {
 		return "", fmt.Errorf("opening the checkpoints: %w", err)
 	}
-	return jobs + "/" + rates, nil
+	var ids []string
+	for _, stream := range streams {
+		config := stream.CachedInfo().Config
+		ids = append(ids, config.Metadata[idKey])
+		if config.Metadata[formatKey] == strconv.Itoa(schemas.FormatVersion) {
+			continue
+		}
+		// A confined login leaves the upgrade to a worker, and must not publish before it.
+		if s.Confined() {
+			return "", fmt.Errorf("stream %s is of an earlier format; upgrade `sluice work` first", config.Name)
+		}
+		if err := s.upgrade(ctx, stream); err != nil {
+			return "", fmt.Errorf("upgrading stream %s: %w", config.Name, err)
+		}
+	}
+	return strings.Join(ids, "/"), nil
 }
 
-func (s *Streams) ensureStream(ctx context.Context, name string, subjects ...string) (id string, err error) {
+// newConfig returns the settings of a new stream of events.
+func (s *Streams) newConfig(name string) jetstream.StreamConfig {
+	subjects := []string{jobsPrefix + "*"}
+	if name == RatesStream {
+		subjects = []string{ratesPrefix + "*", siteSubject}
+	}
+	return jetstream.StreamConfig{
+		Name: name, Subjects: subjects, Replicas: s.replicas, Storage: jetstream.FileStorage,
+		// A full stream refuses new events rather than dropping history.
+		Retention: jetstream.LimitsPolicy, Discard: jetstream.DiscardNew,
+		Metadata: map[string]string{idKey: rand.Text(), formatKey: strconv.Itoa(schemas.FormatVersion)},
+	}
+}
+
+func (s *Streams) ensureStream(ctx context.Context, name string) (jetstream.Stream, error) {
 	stream, err := s.js.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = s.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: name, Subjects: subjects, Replicas: s.replicas, Storage: jetstream.FileStorage,
-			// A full stream refuses new events rather than dropping history.
-			Retention: jetstream.LimitsPolicy, Discard: jetstream.DiscardNew,
-			Metadata: map[string]string{idKey: rand.Text(), formatKey: strconv.Itoa(schemas.FormatVersion)},
-		})
+		stream, err = s.js.CreateStream(ctx, s.newConfig(name))
 		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			stream, err = s.js.Stream(ctx, name) // another process was quicker
 		} else if err != nil {
-			return "", fmt.Errorf("stream %s does not exist, and this login could not create it; start `sluice work` first: %w", name, err)
+			return nil, fmt.Errorf("stream %s does not exist, and this login could not create it; "+
+				"start `sluice work` first: %w", name, err)
 		}
 	}
 	if err != nil {
-		return "", fmt.Errorf("opening stream %s: %w", name, err)
+		return nil, fmt.Errorf("opening stream %s: %w", name, err)
 	}
 	metadata := stream.CachedInfo().Config.Metadata
 	if metadata[restoringKey] != "" {
-		return "", fmt.Errorf("%w: a restore of stream %s is under way or was interrupted; let it finish, or run `sluice restore` again",
-			schemas.ErrIncompatible, name)
+		return nil, fmt.Errorf("%w: a restore of stream %s is under way or was interrupted; "+
+			"let it finish, or run `sluice restore` again", schemas.ErrIncompatible, name)
 	}
 	if metadata[idKey] == "" {
-		return "", fmt.Errorf("%w: stream %s was not created by sluice", schemas.ErrIncompatible, name)
+		return nil, fmt.Errorf("%w: stream %s was not created by sluice", schemas.ErrIncompatible, name)
 	}
-	if err := checkFormat("stream "+name, metadata[formatKey]); err != nil {
-		return "", err
-	}
-	if metadata[formatKey] != strconv.Itoa(schemas.FormatVersion) {
-		if err := s.upgrade(ctx, stream); err != nil {
-			return "", fmt.Errorf("stream %s is of an earlier format, and this login could not upgrade it; "+
-				"upgrade `sluice work` first: %w", name, err)
-		}
-	}
-	return metadata[idKey], nil
+	return stream, checkFormat("stream "+name, metadata[formatKey])
 }
 
 func checkFormat(what, version string) error {

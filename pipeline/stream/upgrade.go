@@ -30,6 +30,9 @@ func (s *Streams) upgrade(ctx context.Context, stream jetstream.Stream) error {
 	if err := deleteOldConsumers(ctx, stream); err != nil {
 		return err
 	}
+	if err := s.recordOldGaps(ctx, stream); err != nil {
+		return err
+	}
 	config := stream.CachedInfo().Config
 	config.Metadata[formatKey] = strconv.Itoa(schemas.FormatVersion)
 	if _, err := s.js.UpdateStream(ctx, config); err != nil {
@@ -55,4 +58,42 @@ func deleteOldConsumers(ctx context.Context, stream jetstream.Stream) error {
 		}
 	}
 	return nil
+}
+
+// recordOldGaps accounts for the messages that format 1's `forget` purged. It kept no
+// list of them, only its cut-off, so whatever is absent before the last cut-off counts
+// as purged, and whatever is absent after it as lost.
+func (s *Streams) recordOldGaps(ctx context.Context, stream jetstream.Stream) error {
+	absent, last, err := absentFrom(ctx, stream)
+	if err != nil || len(absent) == 0 {
+		return err
+	}
+	name := stream.CachedInfo().Config.Name
+	purgedThrough, err := s.lastCutOff(ctx)
+	if err != nil {
+		return err
+	}
+	return s.widenExtent(ctx, name, extent{Gaps: absent.Without(Sequences{{purgedThrough[name] + 1, last + 1}})})
+}
+
+// lastCutOff returns, for each stream, the last sequence that a `forget` may have purged.
+func (s *Streams) lastCutOff(ctx context.Context) (map[string]uint64, error) {
+	rates, err := s.js.Stream(ctx, RatesStream)
+	if err != nil {
+		return nil, err
+	}
+	through := map[string]uint64{}
+	for after := uint64(0); ; {
+		raw, err := rates.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(ratesPrefix+"*"))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return through, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		after = raw.Sequence
+		if jobs, isCutOff := CutOff(recordOfStored(raw)); isCutOff {
+			through[JobsStream], through[RatesStream] = max(through[JobsStream], jobs), raw.Sequence-1
+		}
+	}
 }

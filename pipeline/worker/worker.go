@@ -170,6 +170,7 @@ func (s *session) serve(ctx context.Context, watch func(context.Context) error) 
 		defer stop()
 		return watch(intake)
 	})
+	group.Go(func() error { return s.Streams.RelayRates(intake) })
 	group.Go(func() error {
 		return s.rates.Serve(intake, 1, func([]*stream.Message) error { return s.followRates(intake) })
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 // schemaVersion is the row of the schema_version view. It is zero for a database
@@ -46,7 +47,7 @@ func (l *Ledger) migrate(ctx context.Context, from, to schemaVersion) error {
 	if err != nil {
 		return err
 	}
-	views, err := l.topology.Views()
+	views, err := query.Views(l.topology)
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (l *Ledger) migrate(ctx context.Context, from, to schemaVersion) error {
 
 // buildVersion returns the version that this build gives a database.
 func (l *Ledger) buildVersion() (schemaVersion, error) {
-	views, err := l.topology.Views()
+	views, err := query.Views(l.topology)
 	hash := xxh3.HashString(strings.Join(views, ";"))
 	return schemaVersion{format: schemas.FormatVersion, edition: schemas.Edition, views: hash}, err
 }
@@ -71,8 +72,8 @@ func (l *Ledger) buildVersion() (schemaVersion, error) {
 // readVersion fails with schemas.ErrIncompatible if the database is newer than this build.
 func (l *Ledger) readVersion(ctx context.Context) (v schemaVersion, err error) {
 	// Format 1 has no column for its edition, which was the first.
-	const query = "SELECT format, greatest(toUInt32(1), COLUMNS('^edition$')), views FROM schema_version"
-	err = l.conn.QueryRow(ctx, query).Scan(&v.format, &v.edition, &v.views)
+	const statement = "SELECT format, greatest(toUInt32(1), COLUMNS('^edition$')), views FROM schema_version"
+	err = l.conn.QueryRow(ctx, statement).Scan(&v.format, &v.edition, &v.views)
 	if err != nil && !isMissing(err) {
 		return v, fmt.Errorf("opening ClickHouse database %s: %w", l.database(), err)
 	}

@@ -1,0 +1,98 @@
+package stream
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+func recordOf(raw jetstream.Msg) (schemas.Record, error) {
+	metadata, err := raw.Metadata()
+	if err != nil {
+		return schemas.Record{}, err
+	}
+	return schemas.Record{
+		Sequence: metadata.Sequence.Stream, Received: metadata.Timestamp,
+		Subject: raw.Subject(), Header: raw.Headers(), Data: raw.Data(),
+	}, nil
+}
+
+func recordOfStored(raw *jetstream.RawStreamMsg) schemas.Record {
+	return schemas.Record{
+		Sequence: raw.Sequence, Received: raw.Time, Subject: raw.Subject, Header: raw.Header, Data: raw.Data,
+	}
+}
+
+// Record returns a message of a queue as its stream stores it.
+func (m *Message) Record() (schemas.Record, error) { return recordOf(m.raw) }
+
+// MessageOf returns a record as a message that can be decoded.
+func MessageOf(record schemas.Record) (*Message, error) { return newMessage(recordMsg{record: record}) }
+
+// recordMsg is a record in the form in which a consumer delivers it. It cannot be acknowledged.
+type recordMsg struct {
+	jetstream.Msg
+	record schemas.Record
+}
+
+func (m recordMsg) Subject() string      { return m.record.Subject }
+func (m recordMsg) Headers() nats.Header { return m.record.Header }
+func (m recordMsg) Data() []byte         { return m.record.Data }
+
+func (m recordMsg) Metadata() (*jetstream.MsgMetadata, error) {
+	sequence := jetstream.SequencePair{Stream: m.record.Sequence}
+	return &jetstream.MsgMetadata{Sequence: sequence, Timestamp: m.record.Received}, nil
+}
+
+// recordHead is the line that precedes a record's data.
+type recordHead struct {
+	schemas.Record
+	Size uint64 `json:"size"`
+}
+
+// WriteRecord writes a line of JSON with all of a record but its data, and then the data.
+func WriteRecord(w io.Writer, record schemas.Record) error {
+	if err := json.NewEncoder(w).Encode(recordHead{record, uint64(len(record.Data))}); err != nil {
+		return err
+	}
+	_, err := w.Write(record.Data)
+	return err
+}
+
+// ReadRecord reads what WriteRecord wrote. It returns io.EOF only between records.
+func ReadRecord(r *bufio.Reader) (schemas.Record, error) {
+	line, err := r.ReadBytes('\n')
+	if err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
+		return schemas.Record{}, err
+	}
+	var head recordHead
+	if err := json.Unmarshal(line, &head); err != nil {
+		return schemas.Record{}, fmt.Errorf("a message's description: %w", err)
+	}
+	if head.Size > maxPayloadBytes {
+		return schemas.Record{}, fmt.Errorf("message %d has %d bytes, which is more than any may", head.Sequence, head.Size)
+	}
+	head.Data = make([]byte, head.Size)
+	if _, err = io.ReadFull(r, head.Data); errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return head.Record, err
+}
+
+// CutOff reports whether a record of the rates stream is the one that `forget` leaves,
+// and returns the last sequence of the jobs stream that it forgets.
+func CutOff(record schemas.Record) (through uint64, isCutOff bool) {
+	message, err := MessageOf(record)
+	if err != nil || message.Cluster == "" {
+		return 0, false
+	}
+	event, err := message.ReadRates()
+	return event.GetForgetThrough(), err == nil && event.ForgetThrough != nil
+}
