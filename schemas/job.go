@@ -36,8 +36,8 @@ type RunKey struct {
 func (j *Job) Key() RunKey {
 	key := RunKey{Submit: j.Submit, ID: j.JobId, Task: NoTask, Attempt: j.Attempt}
 	switch {
-	case j.Format == Format_FORMAT_OAR:
-		// Every OAR task has an id of its own, and not every dump shows arrays.
+	case j.Traits().Has(TraitTasksAreJobs):
+		// Not every dump of such a scheduler shows arrays.
 	case j.HetId != 0:
 		// Slurm numbers components in a row, so this is the id that formats
 		// without the offset (SARC's) give.
@@ -54,6 +54,9 @@ const (
 	EarliestTime = 631152000  // 1990-01-01
 	LatestTime   = 4102444800 // 2100-01-01
 )
+
+// maxClockChange is the most seconds that any zone repeats.
+const maxClockChange = 3 * 3600
 
 // Validate reports a job that the ledger cannot hold or that contradicts
 // itself. Sources reject such a record, and so does the worker.
@@ -74,6 +77,9 @@ func (j *Job) Validate() error {
 	}
 	if j.Start != 0 && j.End == 0 && j.Start+j.Elapsed+j.Suspended >= LatestTime {
 		return fmt.Errorf("an elapsed time of %d s reaches past 2100", j.Elapsed)
+	}
+	if j.RepeatedSeconds > maxClockChange {
+		return fmt.Errorf("no change of the clocks repeats %d s", j.RepeatedSeconds)
 	}
 	if j.State == "" {
 		return errors.New("no state")
@@ -102,3 +108,14 @@ func checkTimes(times ...int64) error {
 	}
 	return nil
 }
+
+// Clone returns a copy that shares no memory with the job, which a source may then reuse.
+func (j *Job) Clone() *Job {
+	encoded, _ := j.MarshalVT() // a job has no field that can fail to encode
+	clone := new(Job)
+	_ = clone.UnmarshalVTUnsafe(encoded)
+	return clone
+}
+
+// HasUnknownFields reports whether decoding met a field that this build does not know.
+func (j *Job) HasUnknownFields() bool { return len(j.unknownFields) > 0 }

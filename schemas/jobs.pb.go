@@ -10,12 +10,11 @@
 package schemas
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -287,14 +286,17 @@ type Job struct {
 	// The delimiter stood in free text, so name, comment, work_dir and command
 	// could not be told apart and are left empty.
 	TextAmbiguous bool `protobuf:"varint,42,opt,name=text_ambiguous,json=textAmbiguous,proto3" json:"text_ambiguous,omitempty"`
-	// A local time of the record lies in the hour that autumn repeats, and the
-	// record does not prove which reading is right. The other reading is this many
-	// seconds later.
+	// The local submit time lies in the hour that autumn repeats, and the record
+	// does not prove which reading is right. The other reading is this many seconds
+	// later.
 	RepeatedSeconds uint32 `protobuf:"varint,43,opt,name=repeated_seconds,json=repeatedSeconds,proto3" json:"repeated_seconds,omitempty"`
 	// How the start and the end sit in the calendar of the file's zone. A run that
 	// `sacct --truncate` has cut begins or ends on such an edge.
-	StartEdge     Edge `protobuf:"varint,44,opt,name=start_edge,json=startEdge,proto3,enum=sluice.v1.Edge" json:"start_edge,omitempty"`
-	EndEdge       Edge `protobuf:"varint,45,opt,name=end_edge,json=endEdge,proto3,enum=sluice.v1.Edge" json:"end_edge,omitempty"`
+	StartEdge Edge `protobuf:"varint,44,opt,name=start_edge,json=startEdge,proto3,enum=sluice.v1.Edge" json:"start_edge,omitempty"`
+	EndEdge   Edge `protobuf:"varint,45,opt,name=end_edge,json=endEdge,proto3,enum=sluice.v1.Edge" json:"end_edge,omitempty"`
+	// A set of schemas.Traits. It is 0 in events of format 1, where the format
+	// implies them; read it with Job.Traits.
+	StatedTraits  uint32 `protobuf:"varint,46,opt,name=stated_traits,json=statedTraits,proto3" json:"stated_traits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -644,14 +646,28 @@ func (x *Job) GetEndEdge() Edge {
 	return Edge_EDGE_NONE
 }
 
+func (x *Job) GetStatedTraits() uint32 {
+	if x != nil {
+		return x.StatedTraits
+	}
+	return 0
+}
+
 // Reject is a record that could not be read.
 type Reject struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Source string                 `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	// The line on which the record starts, from 1.
-	Line          uint64 `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
-	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
-	Record        []byte `protobuf:"bytes,4,opt,name=record,proto3" json:"record,omitempty"`
+	Line   uint64 `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Record []byte `protobuf:"bytes,4,opt,name=record,proto3" json:"record,omitempty"`
+	// The id and the task of the run's key, if that much could be read. A later
+	// report of that run mends the reject.
+	KeyId   uint64 `protobuf:"varint,5,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
+	KeyTask int64  `protobuf:"varint,6,opt,name=key_task,json=keyTask,proto3" json:"key_task,omitempty"`
+	// The key id of a sound record beside it in its file. A later import of that
+	// one shows that the file was read again, without this fault.
+	NeighborId    uint64 `protobuf:"varint,7,opt,name=neighbor_id,json=neighborId,proto3" json:"neighbor_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,6 +728,27 @@ func (x *Reject) GetRecord() []byte {
 		return x.Record
 	}
 	return nil
+}
+
+func (x *Reject) GetKeyId() uint64 {
+	if x != nil {
+		return x.KeyId
+	}
+	return 0
+}
+
+func (x *Reject) GetKeyTask() int64 {
+	if x != nil {
+		return x.KeyTask
+	}
+	return 0
+}
+
+func (x *Reject) GetNeighborId() uint64 {
+	if x != nil {
+		return x.NeighborId
+	}
+	return 0
 }
 
 // Scrape reports one attempt to ask a scheduler for its current jobs. After a
@@ -1091,7 +1128,7 @@ const file_jobs_proto_rawDesc = "" +
 	"\fmeasurements\x18\x04 \x03(\v2\x16.sluice.v1.MeasurementR\fmeasurements\x123\n" +
 	"\n" +
 	"priorities\x18\x05 \x03(\v2\x13.sluice.v1.PriorityR\n" +
-	"priorities\"\xd9\n" +
+	"priorities\"\xfe\n" +
 	"\n" +
 	"\x03Job\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12\x15\n" +
@@ -1149,17 +1186,22 @@ const file_jobs_proto_rawDesc = "" +
 	"\x10repeated_seconds\x18+ \x01(\rR\x0frepeatedSeconds\x12.\n" +
 	"\n" +
 	"start_edge\x18, \x01(\x0e2\x0f.sluice.v1.EdgeR\tstartEdge\x12*\n" +
-	"\bend_edge\x18- \x01(\x0e2\x0f.sluice.v1.EdgeR\aendEdgeB\a\n" +
+	"\bend_edge\x18- \x01(\x0e2\x0f.sluice.v1.EdgeR\aendEdge\x12#\n" +
+	"\rstated_traits\x18. \x01(\rR\fstatedTraitsB\a\n" +
 	"\x05_taskB\f\n" +
 	"\n" +
 	"_exit_codeB\r\n" +
 	"\v_first_taskB\x0e\n" +
-	"\f_cpu_seconds\"d\n" +
+	"\f_cpu_seconds\"\xb7\x01\n" +
 	"\x06Reject\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x04R\x04line\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06record\x18\x04 \x01(\fR\x06record\"\xc2\x01\n" +
+	"\x06record\x18\x04 \x01(\fR\x06record\x12\x15\n" +
+	"\x06key_id\x18\x05 \x01(\x04R\x05keyId\x12\x19\n" +
+	"\bkey_task\x18\x06 \x01(\x03R\akeyTask\x12\x1f\n" +
+	"\vneighbor_id\x18\a \x01(\x04R\n" +
+	"neighborId\"\xc2\x01\n" +
 	"\x06Scrape\x12\x13\n" +
 	"\x05at_ms\x18\x01 \x01(\x03R\x04atMs\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +

@@ -7,12 +7,11 @@ package schemas
 import (
 	binary "encoding/binary"
 	fmt "fmt"
+	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	math "math"
 	unsafe "unsafe"
-
-	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -142,6 +141,13 @@ func (m *Job) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.StatedTraits != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.StatedTraits))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xf0
 	}
 	if m.EndEdge != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.EndEdge))
@@ -513,6 +519,21 @@ func (m *Reject) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.NeighborId != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.NeighborId))
+		i--
+		dAtA[i] = 0x38
+	}
+	if m.KeyTask != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeyTask))
+		i--
+		dAtA[i] = 0x30
+	}
+	if m.KeyId != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeyId))
+		i--
+		dAtA[i] = 0x28
 	}
 	if len(m.Record) > 0 {
 		i -= len(m.Record)
@@ -1043,6 +1064,9 @@ func (m *Job) SizeVT() (n int) {
 	if m.EndEdge != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.EndEdge))
 	}
+	if m.StatedTraits != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.StatedTraits))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1067,6 +1091,15 @@ func (m *Reject) SizeVT() (n int) {
 	l = len(m.Record)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.KeyId != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.KeyId))
+	}
+	if m.KeyTask != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.KeyTask))
+	}
+	if m.NeighborId != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.NeighborId))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2579,6 +2612,25 @@ func (m *Job) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 46:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field StatedTraits", wireType)
+			}
+			m.StatedTraits = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.StatedTraits |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -2752,6 +2804,63 @@ func (m *Reject) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Record = dAtA[iNdEx:postIndex]
 			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeyId", wireType)
+			}
+			m.KeyId = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.KeyId |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeyTask", wireType)
+			}
+			m.KeyTask = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.KeyTask |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field NeighborId", wireType)
+			}
+			m.NeighborId = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.NeighborId |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

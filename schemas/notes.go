@@ -20,6 +20,7 @@ const (
 	NoteInferredRates
 	NoteTextAmbiguous
 	NoteOpenPastLimit
+	NoteBillingImplausible
 )
 
 // NoteCode is a reason code as users see it.
@@ -34,7 +35,7 @@ var NoteCodes = []NoteCode{
 	{"no_rates", "no weights were in force in the run's partition at its start, so billed figures are unknown",
 		"add the slurm.conf of that time with `sluice rates add`, or try `sluice rates infer`"},
 	{"no_gpu_weight", "the partition gives the run's GPUs no weight, so billed figures are unknown",
-		"if billing counts GPUs there, set billing_is_gpu in the site file"},
+		"if they had a weight, add the slurm.conf that gives it with `sluice rates add`"},
 	{"no_billing", "the record has no billing, so billed figures are unknown", ""},
 	{"billing_mode_unknown", "billed figures depend on whether billing is a sum or a maximum, which is not known",
 		"add a whole slurm.conf or `scontrol show config` with `sluice rates add`"},
@@ -56,6 +57,8 @@ var NoteCodes = []NoteCode{
 	{"text_ambiguous", "a delimiter in the job's name, comment or folder hides which text is which", ""},
 	{"open_past_limit", "the run is still open far past its time limit, and has stopped counting",
 		"close it in Slurm with `sacctmgr show runawayjobs`"},
+	{"billing_implausible", "the run would be billed as far more GPUs than it could fill, so billed figures are unknown",
+		"billing is not in the unit that the rates assume: correct billing_is_gpu in the site file, or the weights"},
 }
 
 // Codes returns the codes in the set.

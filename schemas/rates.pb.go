@@ -10,12 +10,11 @@
 package schemas
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -134,7 +133,7 @@ func (BillingMode) EnumDescriptor() ([]byte, []int) {
 // compressed with Zstandard.
 type RatesEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The snapshots at these instants leave the timeline, before any are added.
+	// All snapshots at these instants leave the timeline, before any are added.
 	RemoveSince []int64     `protobuf:"varint,1,rep,packed,name=remove_since,json=removeSince,proto3" json:"remove_since,omitempty"`
 	Snapshots   []*Snapshot `protobuf:"bytes,2,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
 	// The accounting keys of the cluster's entry in the site file, as YAML.
@@ -145,9 +144,11 @@ type RatesEvent struct {
 	// Every inferred snapshot leaves the timeline, before any are added.
 	RemoveInferred bool `protobuf:"varint,5,opt,name=remove_inferred,json=removeInferred,proto3" json:"remove_inferred,omitempty"`
 	// Absent from a scraper's events, and from those of format 1.
-	Change        *Change `protobuf:"bytes,6,opt,name=change,proto3" json:"change,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Change *Change `protobuf:"bytes,6,opt,name=change,proto3" json:"change,omitempty"`
+	// Of the snapshots at this instant, the one added last leaves the timeline.
+	RemoveLastSince *int64 `protobuf:"varint,7,opt,name=remove_last_since,json=removeLastSince,proto3,oneof" json:"remove_last_since,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *RatesEvent) Reset() {
@@ -220,6 +221,13 @@ func (x *RatesEvent) GetChange() *Change {
 		return x.Change
 	}
 	return nil
+}
+
+func (x *RatesEvent) GetRemoveLastSince() int64 {
+	if x != nil && x.RemoveLastSince != nil {
+		return *x.RemoveLastSince
+	}
+	return 0
 }
 
 // Change says which command an event belongs to. A change's number is the
@@ -1797,7 +1805,7 @@ var File_rates_proto protoreflect.FileDescriptor
 
 const file_rates_proto_rawDesc = "" +
 	"\n" +
-	"\vrates.proto\x12\tsluice.v1\"\xa3\x02\n" +
+	"\vrates.proto\x12\tsluice.v1\"\xea\x02\n" +
 	"\n" +
 	"RatesEvent\x12!\n" +
 	"\fremove_since\x18\x01 \x03(\x03R\vremoveSince\x121\n" +
@@ -1805,9 +1813,11 @@ const file_rates_proto_rawDesc = "" +
 	"\bsettings\x18\x03 \x01(\tH\x00R\bsettings\x88\x01\x01\x12*\n" +
 	"\x0eforget_through\x18\x04 \x01(\x04H\x01R\rforgetThrough\x88\x01\x01\x12'\n" +
 	"\x0fremove_inferred\x18\x05 \x01(\bR\x0eremoveInferred\x12)\n" +
-	"\x06change\x18\x06 \x01(\v2\x11.sluice.v1.ChangeR\x06changeB\v\n" +
+	"\x06change\x18\x06 \x01(\v2\x11.sluice.v1.ChangeR\x06change\x12/\n" +
+	"\x11remove_last_since\x18\a \x01(\x03H\x02R\x0fremoveLastSince\x88\x01\x01B\v\n" +
 	"\t_settingsB\x11\n" +
-	"\x0f_forget_through\"{\n" +
+	"\x0f_forget_throughB\x14\n" +
+	"\x12_remove_last_since\"{\n" +
 	"\x06Change\x12\x17\n" +
 	"\apart_of\x18\x01 \x01(\x04R\x06partOf\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +

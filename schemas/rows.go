@@ -1,5 +1,7 @@
 package schemas
 
+import "cmp"
+
 // Run is one row of the ledger: a report of a run, and what follows from it.
 // Times are Unix seconds, and 0 means "none".
 type Run struct {
@@ -8,6 +10,10 @@ type Run struct {
 	Key RunKey
 	// Version orders the reports of one run: the greatest wins.
 	Version Version
+	// Hash is that of the report; 0 if the row was put together from several.
+	Hash uint64
+	// MergedChanges are the changes of the reports that such a row was put together from.
+	MergedChanges []uint64
 	// Start is the mended start; 0 if the run never started.
 	Start int64
 	// Until is how far the report proves the run to have run or waited.
@@ -27,8 +33,16 @@ func (r *Run) Elapsed() int64 {
 	return max(0, r.Until-r.Start-r.Job.Suspended)
 }
 
+// PricedAt returns the instant whose rates price the run: its start or, if it has none, its submit time.
+func (r *Run) PricedAt() int64 { return max(r.Start, r.Key.Submit) }
+
 // Version is a 128-bit number.
 type Version struct{ High, Low uint64 }
+
+// Compare returns -1, 0 or 1.
+func (v Version) Compare(other Version) int {
+	return cmp.Or(cmp.Compare(v.High, other.High), cmp.Compare(v.Low, other.Low))
+}
 
 // Figures is what a run held and was charged. Nil means unknown.
 type Figures struct {
@@ -44,26 +58,37 @@ type Figures struct {
 	BillingFraction float32
 	// Scaling is what an hour on the run's nodes is worth.
 	Scaling float64
+	// QueuedModel is the model that the run asked for, and QueuedRGU the worth of what it asked for.
+	QueuedModel string
+	QueuedRGU   *float64
+	// GPUParts is a GPUParts in JSON if the run held several models, and otherwise empty.
+	GPUParts string
+}
+
+// GPUParts lists, model by model, the GPUs of a run that has several. The table runs reads the JSON names.
+type GPUParts struct {
+	// A model is empty, and its worth nil, where that is unknown.
+	Models []string   `json:"models"`
+	GPUs   []uint32   `json:"gpus"`
+	RGU    []*float64 `json:"rgu"`
 }
 
 // Stamp is what the rows of one message have in common.
 type Stamp struct {
-	Cluster string
+	Envelope
 	// Revision is that of the rates that the worker had.
 	Revision uint64
-	// Received is when the stream stored the message.
-	Received int64
-	// Sequence is the message's, and Change the import that it belongs to, or 0.
-	Sequence, Change uint64
 }
 
 // RowWriter takes the rows of one insert. A failure shows when the insert ends.
 type RowWriter interface {
-	Run(Stamp, *Run)
+	Run(*Stamp, *Run)
+	// Index adds a report to the index, under a key.
+	Index(*Stamp, RunKey, IndexEntry)
 	// Rest adds all of a batch but its jobs.
-	Rest(Stamp, *Batch)
+	Rest(*Stamp, *Batch)
 	// FileSpan adds the first and the last instant that a message's runs from files prove.
-	FileSpan(stamp Stamp, since, until int64)
+	FileSpan(stamp *Stamp, since, until int64)
 }
 
 // Lookup is the whole content of a small derived table, for one cluster or for
@@ -98,4 +123,7 @@ type Repricing struct {
 	Target   uint64 `json:"target"`
 	Position uint64 `json:"position"`
 	Through  uint64 `json:"through"`
+	// While an undo is carried out, it has read Restored of the ToRestore messages that it needs.
+	Restored  uint64 `json:"restored"`
+	ToRestore uint64 `json:"to_restore"`
 }

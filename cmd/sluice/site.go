@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sources"
 )
 
 func readSite(path string) (*site.Site, error) {
@@ -17,7 +18,7 @@ func readSite(path string) (*site.Site, error) {
 		return nil, err
 	}
 	defer file.Close()
-	siteFile, err := site.ReadSite(file)
+	siteFile, err := sources.ReadSite(file)
 	if err != nil {
 		return nil, fmt.Errorf("site file %s:\n%s", path, indent("  ", err.Error()))
 	}

@@ -95,10 +95,10 @@ func (b Bill) billedBy() string {
 	}
 }
 
-// settle picks the bill for the run's terms. Where the mode is not known, it
+// chooseBill picks the bill for the run's terms. Where the mode is not known, it
 // takes one that gives the billing; decided is false if the modes that remain
 // disagree on what the GPUs alone cost.
-func settle(terms []Term, mode schemas.BillingMode, billing uint64) (bill Bill, decided bool) {
+func chooseBill(terms []Term, mode schemas.BillingMode, billing uint64) (bill Bill, decided bool) {
 	if mode != schemas.BillingMode_BILLING_MODE_UNKNOWN {
 		return Combine(terms, mode), true
 	}

@@ -14,16 +14,36 @@ func (p *Price) charge() {
 	if p.GPUs == nil || *p.GPUs == 0 {
 		return // what is unknown of a bill matters only to a run with GPUs
 	}
+	if p.BilledGPUs != nil && p.implausible() {
+		p.BilledGPUs, why = nil, schemas.NoteBillingImplausible
+	}
 	if p.Notes |= why; p.BilledGPUs != nil && p.RGU != nil {
 		p.BilledRGU = new(*p.BilledGPUs * (*p.RGU / float64(*p.GPUs)))
 	}
+}
+
+// mostBilledPerGPU is far above what a run can be charged for each GPU or node that it holds. One MIG slice that
+// takes a whole node of eight GPUs, seven slices each, comes to 56.
+const mostBilledPerGPU = 200
+
+// implausible reports a billed figure that comes of a wrong unit: billing that is taken for a count of GPUs when it is
+// weighted, or a weight that is off by orders of magnitude. Slurm's own bill is believed where the rates reproduce it.
+func (p *Price) implausible() bool {
+	if p.ExpectedBilling != nil && p.Notes&schemas.NoteBillingMismatch == 0 {
+		return false
+	}
+	size := *p.GPUs
+	if p.NodeCount != nil {
+		size = max(size, *p.NodeCount)
+	}
+	return *p.BilledGPUs > mostBilledPerGPU*float64(size)
 }
 
 // chargeGPUs sets BilledGPUs for a run with GPUs, or returns why it cannot.
 func (p *Price) chargeGPUs() schemas.Notes {
 	gpus := float64(countOf(p.Holdings))
 	weights := p.Epoch.Weights.GetWeights()
-	partition := p.Epoch.Partition(p.claim.Partition)
+	partition := p.Epoch.Partition(p.resources.Partition)
 	mode := p.Epoch.BillingMode(partition)
 	if partition.GetInference() != nil && !p.Epoch.BillingIsGPU {
 		p.Notes |= schemas.NoteInferredRates
@@ -45,7 +65,11 @@ func (p *Price) chargeGPUs() schemas.Notes {
 	}
 	gpusOnly := weights.GpusOnly || partition.Inference.GetGpusOnly()
 	terms, complete := p.terms(partition, gpusOnly)
-	bill, decided := settle(terms, mode, *p.Billing)
+	if partition.Inference != nil && gpus > 0 && !complete { // the inference could not tell this kind of GPU
+		p.Notes &^= schemas.NoteInferredRates
+		return schemas.NoteNoRates
+	}
+	bill, decided := chooseBill(terms, mode, *p.Billing)
 	bill.Partition = partition
 	if p.Bill = bill; !gpusOnly && p.GPUs != nil {
 		p.audit()
@@ -86,18 +110,18 @@ func (p *Price) terms(partition *schemas.Partition, gpusOnly bool) (terms []Term
 			terms = append(terms, Term{TRES: weight.Tres, Count: count, Weight: weight.Value})
 		}
 	}
-	for name, count := range schemas.EachTRES(p.claim.Allocated) {
+	for name, count := range schemas.EachTRES(p.resources.Allocated) {
 		if weight := findWeight(weights, name); weight != nil && !isGPU(name) && name != schemas.TRESBilling {
 			add(weight, float64(count))
 		}
 	}
-	if listed, _ := p.listedGPUs(p.claim.Allocated); listed == 0 {
+	if listed, _ := p.listedGPUs(p.resources.Allocated); listed == 0 {
 		return terms, false // Slurm bills no GPU that it does not track
 	}
 	complete = true
 	untyped := findWeight(weights, schemas.TRESGPU)
 	for _, holding := range p.Holdings {
-		typed := p.typedWeight(weights, holding, gpusOnly)
+		typed := p.typedWeight(weights, holding, gpusOnly && partition.Inference == nil)
 		if typed != nil {
 			add(typed, float64(holding.Count))
 		}
@@ -122,7 +146,7 @@ func findWeight(weights []*schemas.Weight, tres string) *schemas.Weight {
 // serves, provided that all such labels weigh the same.
 func (p *Price) typedWeight(weights []*schemas.Weight, holding Holding, gpusOnly bool) *schemas.Weight {
 	found := findWeight(weights, schemas.TRESTypedGPU+holding.billedAs)
-	if found != nil || holding.Model == "" || !gpusOnly && p.claim.Format != schemas.Format_FORMAT_SARC {
+	if found != nil || holding.Model == "" || !gpusOnly && !p.resources.Traits.Has(schemas.TraitSecondHand) {
 		return found
 	}
 	for _, weight := range weights {

@@ -5,6 +5,7 @@ package convert
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
@@ -39,7 +40,7 @@ type census struct {
 type priceKey struct {
 	epoch *rates.Epoch
 	hosts string
-	Claim
+	Resources
 }
 
 type priced struct {
@@ -55,12 +56,43 @@ func New(book *rates.Book) *Converter {
 	}
 }
 
-// Convert returns the row for a valid job. hash is that of the job's content.
-func (c *Converter) Convert(cluster string, job *schemas.Job, hash uint64) schemas.Run {
+// Convert is Run.
+func (c *Converter) Convert(cluster string, job *schemas.Job, _ uint64) schemas.Run {
+	return c.Run(cluster, job)
+}
+
+// Claim is Resources.
+type Claim = Resources
+
+// Row returns the row for one valid report, with the version that ranks it among the others of its run.
+func (c *Converter) Row(report *schemas.Report) schemas.Run {
+	run := c.Run(report.Cluster, report.Job)
+	run.Hash, run.Version = report.Hash, version(report, c.Book.Revision)
+	return run
+}
+
+// ReconciledRow returns the row for all the reports of a run, which are in the order of the stream. It outranks the
+// row of each, and any that was put together from fewer. The report that stands comes with it.
+func (c *Converter) ReconciledRow(key schemas.RunKey, reports []schemas.Report) (schemas.Report, schemas.Run) {
+	standing, _ := Reconcile(key, reports)
+	run := c.Run(standing.Cluster, standing.Job)
+	for i := range reports {
+		if v := version(&reports[i], c.Book.Revision); v.Compare(run.Version) > 0 {
+			run.Version = v
+		}
+		if change := reports[i].Change; change != 0 && !slices.Contains(run.MergedChanges, change) {
+			run.MergedChanges = append(run.MergedChanges, change)
+		}
+	}
+	run.Version.Low += min(uint64(len(reports)), 1<<reportCountBits-1)
+	return standing, run
+}
+
+// Run places a valid job in time and prices it. The row has no version.
+func (c *Converter) Run(cluster string, job *schemas.Job) schemas.Run {
 	run := schemas.Run{Job: job, Key: job.Key()}
 	place(&run)
-	run.Version = version(&run, hash, c.Book.Revision)
-	figures, notes := c.Figures(cluster, run.Start, job.Nodes, ClaimOf(job))
+	figures, notes := c.figures(c.epoch(cluster, run.PricedAt()), run.Start != 0, job.Nodes, ResourcesOf(job))
 	run.Figures = figures
 	run.Notes |= notes
 	if job.TextAmbiguous {
@@ -69,27 +101,35 @@ func (c *Converter) Convert(cluster string, job *schemas.Job, hash uint64) schem
 	return run
 }
 
-// Figures prices a claim on some nodes from a start, which is 0 if it never had one.
-func (c *Converter) Figures(cluster string, start int64, nodes string, claim Claim) (*schemas.Figures, schemas.Notes) {
-	epoch := c.epoch(cluster, start)
+// Figures prices a run that held resources on some nodes from a start.
+func (c *Converter) Figures(
+	cluster string, start int64, nodes string, held Resources,
+) (*schemas.Figures, schemas.Notes) {
+	return c.figures(c.epoch(cluster, start), true, nodes, held)
+}
+
+func (c *Converter) figures(
+	epoch *rates.Epoch, started bool, nodes string, resources Resources,
+) (*schemas.Figures, schemas.Notes) {
 	hosts := c.census(epoch, nodes)
-	claim.started = start != 0
-	key := priceKey{epoch, hosts.signature, claim}
+	resources.started = started
+	key := priceKey{epoch, hosts.signature, resources}
 	known, found := c.prices[key]
 	if !found {
-		key.Claim = claim.clone() // the memo must not keep a whole message alive
-		price := newPrice(epoch, hosts.hosts, key.Claim)
+		key.Resources = resources.clone() // the memo must not keep a whole message alive
+		price := newPrice(epoch, hosts.hosts, key.Resources)
 		known = priced{price.Figures, price.Notes}
 		remember(c.prices, key, known)
 	}
 	return known.figures, known.notes
 }
 
-// Explain returns the price that Figures gives, with all its working.
-func (c *Converter) Explain(cluster string, start int64, nodes string, claim Claim) *Price {
-	epoch := c.epoch(cluster, start)
-	claim.started = start != 0
-	return newPrice(epoch, c.census(epoch, nodes).hosts, claim)
+// Explain returns the price that Run gives a job, with all its working.
+func (c *Converter) Explain(cluster string, job *schemas.Job) *Price {
+	run, resources := c.Run(cluster, job), ResourcesOf(job)
+	epoch := c.epoch(cluster, run.PricedAt())
+	resources.started = run.Start != 0
+	return newPrice(epoch, c.census(epoch, job.Nodes).hosts, resources)
 }
 
 func (c *Converter) epoch(cluster string, at int64) *rates.Epoch {

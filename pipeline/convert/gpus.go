@@ -37,14 +37,14 @@ func (p *Price) listedGPUs(list string) (total uint32, typed []*schemas.GpuCount
 
 // holdGPUs counts and names the GPUs of a Slurm or Grid Engine run.
 func (p *Price) holdGPUs() {
-	total, typed := p.listedGPUs(p.claim.Allocated)
+	total, typed := p.listedGPUs(p.resources.Allocated)
 	if total == 0 {
 		p.holdUntracked()
 		return
 	}
-	if p.claim.GPUModel != "" {
-		holding := Holding{Count: total, NamedBy: "the record's own model", GPU: p.Epoch.RGU.Resolve(p.claim.GPUModel, p.Epoch.Since)}
-		if holding.Label = p.claim.GPUModel; len(typed) == 1 {
+	if p.resources.GPUModel != "" {
+		holding := Holding{Count: total, NamedBy: "the record's own model", GPU: p.Epoch.RGU.Resolve(p.resources.GPUModel, p.Epoch.Since)}
+		if holding.Label = p.resources.GPUModel; len(typed) == 1 {
 			holding.Label = typed[0].Type
 		}
 		if holding.Model != "" && len(typed) <= 1 {
@@ -75,7 +75,7 @@ func (p *Price) holdGPUs() {
 // bookedUnderAnotherType spots Slurm's habit, where only types are tracked, of
 // booking an untyped request under any one of them.
 func (p *Price) bookedUnderAnotherType(label string) bool {
-	for name := range schemas.EachTRES(p.claim.Allocated) {
+	for name := range schemas.EachTRES(p.resources.Allocated) {
 		if name == schemas.TRESGPU {
 			return false
 		}
@@ -134,13 +134,13 @@ func countOf(holdings []Holding) (total uint32) {
 	return total
 }
 
-// holdUntracked settles a run whose record lists no GPU. It held none, unless
+// holdUntracked prices a run whose record lists no GPU. It held none, unless
 // the scheduler does not track the GPUs of its nodes.
 func (p *Price) holdUntracked() {
 	untracked := slices.ContainsFunc(p.hosts, func(hosts rates.Hosts) bool {
 		return untrackedMapping(p.Epoch, hosts) != nil || len(hosts.Group.GetGpus()) > 0 && !p.tracksGPUs(hosts.Group)
 	})
-	if !untracked && !p.claim.GPUsUnlisted {
+	if !untracked && !p.resources.GPUsUnlisted {
 		return
 	}
 	installed, known := p.installed()
@@ -150,7 +150,7 @@ func (p *Price) holdUntracked() {
 	case !untracked && p.Billing != nil:
 		// GPUs are tracked here and the list is there, so whole nodes prove nothing.
 		p.Notes |= schemas.NoteGPUCountUnknown
-	case p.Epoch.Partition(p.claim.Partition).GetExclusive():
+	case p.Epoch.Partition(p.resources.Partition).GetExclusive():
 		p.Holdings = installed
 	case !sized || p.CPUs == nil:
 		p.Notes |= schemas.NoteGPUCountUnknown | schemas.NoteNodeSizeUnknown
@@ -170,7 +170,7 @@ func (p *Price) tracksGPUs(group *schemas.NodeGroup) bool {
 		return true
 	}
 	// Slurm refuses a weight for a resource that it does not track.
-	return slices.ContainsFunc(p.Epoch.Partition(p.claim.Partition).GetWeights(), func(w *schemas.Weight) bool {
+	return slices.ContainsFunc(p.Epoch.Partition(p.resources.Partition).GetWeights(), func(w *schemas.Weight) bool {
 		return isGPU(w.Tres)
 	})
 }

@@ -117,7 +117,7 @@ func (p *Price) name(label string, count uint32) Holding {
 // fall back on the nodes' own label.
 func (p *Price) nameOn(hosts rates.Hosts, label string) Holding {
 	holding := Name(p.Epoch, hosts, label)
-	if gpus := hosts.Group.GetGpus(); p.claim.Format == schemas.Format_FORMAT_SARC && holding.Model == "" && len(gpus) == 1 {
+	if gpus := hosts.Group.GetGpus(); p.resources.Traits.Has(schemas.TraitSecondHand) && holding.Model == "" && len(gpus) == 1 {
 		if own := Name(p.Epoch, hosts, gpus[0].Type); slices.Contains(holding.Candidates, own.Model) {
 			holding.GPU, holding.NamedBy = own.GPU, own.NamedBy
 		}

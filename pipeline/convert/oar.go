@@ -13,7 +13,7 @@ import (
 
 // holdResources turns an OAR run's resource ids into cores and GPUs.
 func (p *Price) holdResources() {
-	resources, found := findResources(p.Epoch.Nodes.GetNodes().GetResources(), p.claim.ResourceIDs)
+	resources, found := findResources(p.Epoch.Nodes.GetNodes().GetResources(), p.resources.ResourceIDs)
 	if !found {
 		p.Notes |= schemas.NoteResourcesUnknown
 		return

@@ -1,6 +1,8 @@
 package convert
 
 import (
+	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -9,26 +11,27 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// Claim is what a record says of a run's resources. With the start and the
+// Resources is what a record says of a run's resources. With the start and the
 // nodes, it is all that a price depends on. The fields are schemas.Job's.
-type Claim struct {
-	Format                          schemas.Format
+type Resources struct {
+	Traits                          schemas.Traits
 	Partition, Allocated, Requested string
 	ResourceIDs, GPUModel           string
 	GPUsUnlisted                    bool
 
+	Format  schemas.Format // unused
 	started bool
 }
 
-// ClaimOf returns a job's claim.
-func ClaimOf(job *schemas.Job) Claim {
-	return Claim{
-		Format: job.Format, Partition: job.Partition, Allocated: job.Allocated, Requested: job.Requested,
+// ResourcesOf returns what a job's record says of its resources.
+func ResourcesOf(job *schemas.Job) Resources {
+	return Resources{
+		Traits: job.Traits(), Partition: job.Partition, Allocated: job.Allocated, Requested: job.Requested,
 		ResourceIDs: job.ResourceIds, GPUModel: job.GpuModel, GPUsUnlisted: job.GpusUnlisted,
 	}
 }
 
-func (c Claim) clone() Claim {
+func (c Resources) clone() Resources {
 	for _, text := range []*string{&c.Partition, &c.Allocated, &c.Requested, &c.ResourceIDs, &c.GPUModel} {
 		*text = strings.Clone(*text)
 	}
@@ -43,23 +46,22 @@ type Price struct {
 	Holdings []Holding
 	Bill     Bill
 
-	claim Claim
-	hosts []rates.Hosts
+	resources Resources
+	hosts     []rates.Hosts
 }
 
-func newPrice(epoch *rates.Epoch, hosts []rates.Hosts, claim Claim) *Price {
-	p := &Price{Figures: &schemas.Figures{Scaling: 1}, Epoch: epoch, claim: claim, hosts: hosts}
-	if claim.Requested != "" {
-		requested, _ := p.listedGPUs(claim.Requested)
-		p.RequestedGPUs = &requested
+func newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources Resources) *Price {
+	p := &Price{Figures: &schemas.Figures{Scaling: 1}, Epoch: epoch, resources: resources, hosts: hosts}
+	if resources.Requested != "" {
+		p.readRequest()
 	}
-	if !claim.started {
+	if !resources.started {
 		p.CPUs, p.NodeCount, p.MemMiB = new(uint32), new(uint32), new(uint64)
 		p.holdNoGPUs()
 		return p
 	}
 	p.readAllocation()
-	if claim.Format == schemas.Format_FORMAT_OAR {
+	if resources.Traits.Has(schemas.TraitResourceIDs) {
 		p.holdResources()
 	} else {
 		p.holdGPUs()
@@ -70,8 +72,37 @@ func newPrice(epoch *rates.Epoch, hosts []rates.Hosts, claim Claim) *Price {
 	return p
 }
 
+// readRequest counts and names the GPUs that the run asked for. A request has no nodes yet, so only the cluster's
+// own mappings and the catalogue can name them.
+func (p *Price) readRequest() {
+	total, typed := p.listedGPUs(p.resources.Requested)
+	p.RequestedGPUs = &total
+	var asked []Holding
+	for _, gpus := range typed {
+		asked = append(asked, Name(p.Epoch, rates.Hosts{}, gpus.Type))
+		asked[len(asked)-1].Count = gpus.Count
+	}
+	if untyped := total - countOf(asked); untyped > 0 {
+		asked = append(asked, p.nameByPartition(untyped))
+	}
+	sum := sumOf(asked)
+	p.QueuedModel, p.QueuedRGU = sum.model, sum.rgu
+}
+
+// nameByPartition names GPUs that were asked for without a type, if all those of the partition are worth the same.
+func (p *Price) nameByPartition(count uint32) Holding {
+	var options []Holding
+	for _, hosts := range p.Epoch.PartitionHosts(p.resources.Partition) {
+		options = append(options, Installed(p.Epoch, hosts)...)
+	}
+	if len(options) == 0 {
+		options = append(options, Name(p.Epoch, rates.Hosts{}, ""))
+	}
+	return agreed(options, count)
+}
+
 func (p *Price) readAllocation() {
-	for name, count := range schemas.EachTRES(p.claim.Allocated) {
+	for name, count := range schemas.EachTRES(p.resources.Allocated) {
 		switch name {
 		case schemas.TRESCPU:
 			p.CPUs = new(narrow(count))
@@ -84,7 +115,7 @@ func (p *Price) readAllocation() {
 		}
 	}
 	// Grid Engine names only the master node of a parallel job.
-	if p.NodeCount == nil && len(p.hosts) > 0 && p.claim.Format != schemas.Format_FORMAT_GRIDENGINE {
+	if p.NodeCount == nil && len(p.hosts) > 0 && !p.resources.Traits.Has(schemas.TraitMasterNodeOnly) {
 		p.NodeCount = new(uint32)
 		for _, hosts := range p.hosts {
 			*p.NodeCount += hosts.Count
@@ -107,23 +138,54 @@ func (p *Price) sumHoldings() {
 		p.holdNoGPUs()
 		return
 	}
-	var gpus uint32
+	sum := sumOf(p.Holdings)
+	p.GPUs, p.GPUType, p.GPUModel, p.RGU = &sum.gpus, sum.label, sum.model, sum.rgu
+	p.Notes |= sum.unknown
+	p.GPUParts = partsOf(p.Holdings)
+}
+
+// holdingSum is some holdings together. Its model is empty, and its worth nil, unless that of each is known.
+type holdingSum struct {
+	gpus         uint32
+	label, model string
+	rgu          *float64
+	unknown      schemas.Notes
+}
+
+func sumOf(holdings []Holding) (sum holdingSum) {
 	var worth float64
 	var labels, models []string
-	var unknown schemas.Notes
-	for _, holding := range p.Holdings {
-		gpus += holding.Count
+	for _, holding := range holdings {
+		sum.gpus += holding.Count
 		worth += float64(holding.Count) * holding.RGU
 		labels, models = append(labels, holding.Label), append(models, holding.Model)
-		unknown |= holding.unknown()
+		sum.unknown |= holding.unknown()
 	}
-	p.GPUs, p.GPUType = &gpus, joinNames(labels)
-	if !slices.Contains(models, "") {
-		p.GPUModel = joinNames(models)
+	if sum.label = joinNames(labels); !slices.Contains(models, "") {
+		sum.model = joinNames(models)
 	}
-	if p.Notes |= unknown; unknown == 0 {
-		p.RGU = &worth
+	if sum.unknown == 0 {
+		sum.rgu = &worth
 	}
+	return sum
+}
+
+// partsOf returns the JSON of a schemas.GPUParts, or nothing if the holdings are all of one model.
+func partsOf(holdings []Holding) string {
+	byModel := map[string][]Holding{}
+	for _, holding := range holdings {
+		byModel[holding.Model] = append(byModel[holding.Model], holding)
+	}
+	if len(byModel) < 2 {
+		return ""
+	}
+	parts := schemas.GPUParts{Models: slices.Sorted(maps.Keys(byModel))}
+	for _, model := range parts.Models {
+		sum := sumOf(byModel[model])
+		parts.GPUs, parts.RGU = append(parts.GPUs, sum.gpus), append(parts.RGU, sum.rgu)
+	}
+	encoded, _ := json.Marshal(parts) // the numbers are finite
+	return string(encoded)
 }
 
 func joinNames(names []string) string {

@@ -2,64 +2,121 @@ package convert
 
 import "github.com/sluice-hpc/sluice/schemas"
 
-// version ranks a report among those of its run, by the events alone. From the
-// most significant bits down:
+// The layout of a version, from the most significant bits down:
 //
-//	 1  it has an allocation
+//	 1  the report has an allocation
 //	 2  ended, running or pending
-//	42  when it was observed, in milliseconds
-//	19  how full it is
-//	32  a hash of its content
-//	32  the revision of the rates
-func version(run *schemas.Run, hash, revision uint64) schemas.Version {
-	job := run.Job
+//	42  when an open run was observed, in milliseconds; all ones for an ended run
+//	19  the first task of a range, or else singleRun plus the facts that the report states
+//	32  the sequence of its message
+//	26  the revision of the rates
+//	 6  how many reports the row was put together from; 0 for the row of one
+//
+// Two reports in one message may tie. ClickHouse then keeps the row that was inserted last, which is the later one.
+const (
+	observedBits    = 42
+	fullnessBits    = 19
+	reportCountBits = 6
+	// singleRun is above any range's first task, and above the fullness of any report of format 1.
+	singleRun = 0x7F000
+	// allFacts is what `import --replace` counts as.
+	allFacts = 7
+	// observedMask has the bits of the time of observation.
+	observedMask = (1<<observedBits - 1) << fullnessBits
+)
+
+// version ranks a report among those of its run, by the events alone.
+func version(report *schemas.Report, revision uint64) schemas.Version {
+	pricing := revision << reportCountBits & (1<<32 - 1)
+	if report.FormatVersion == 1 {
+		return schemas.Version{High: format1Rank(report.Job), Low: report.Hash<<32 | pricing}
+	}
+	return schemas.Version{High: progress(report.Job) | rankedFacts(report), Low: report.Sequence<<32 | pricing}
+}
+
+// progress is the first step of the order: how far the run had come when it was reported.
+func progress(job *schemas.Job) uint64 {
+	rank := stageAndObservation(job)
+	if job.End != 0 {
+		rank |= observedMask
+	}
+	if job.FirstTask != nil {
+		return rank | rangeRank(job)
+	}
+	return rank | singleRun
+}
+
+// stageAndObservation returns the top 45 bits of a version. A report was observed at the time of its scrape or, for
+// a file, at the last instant that the record proves.
+func stageAndObservation(job *schemas.Job) uint64 {
 	var allocated, phase uint64
 	observed := job.Submit
-	if run.Start != 0 {
+	if started(job) {
 		allocated, phase = 1, 1
 		observed = job.Start + job.Elapsed + job.Suspended
 	}
 	if job.End != 0 {
 		phase, observed = 2, job.End
 	}
-	observed *= 1000
-	if job.ScrapedMs != 0 {
+	if observed *= 1000; job.ScrapedMs != 0 {
 		observed = job.ScrapedMs
 	}
-	return schemas.Version{
-		High: allocated<<63 | phase<<61 | uint64(observed)<<19 | fullness(job),
-		Low:  hash<<32 | revision&(1<<32-1),
-	}
+	return allocated<<63 | phase<<61 | uint64(observed)<<fullnessBits
 }
 
-func fullness(job *schemas.Job) uint64 {
+// rangeRank orders the reports of a range of tasks. A range shrinks from below, so the higher one is the later.
+func rangeRank(job *schemas.Job) uint64 { return uint64(min(*job.FirstTask, 1<<18-1)) }
+
+// Facts are what figures rest on, in the words that messages use.
+var Facts = [...]string{"user", "account", "partition", "GPUs", "exact GPU model"}
+
+// StatedFacts says, for each of Facts, whether the job's record states it.
+func StatedFacts(job *schemas.Job) [len(Facts)]bool {
+	return [...]bool{job.User != "", job.Account != "", job.Partition != "", !job.GpusUnlisted, job.GpuModel != ""}
+}
+
+// facts is the second step of the order. In a range's version, its first task takes their place.
+func facts(job *schemas.Job) uint64 {
 	if job.FirstTask != nil {
-		// A range shrinks from below, so the higher one is the later. Any record of
-		// the task itself ranks above both.
-		return uint64(min(*job.FirstTask, 1<<18-1))
+		return 0
 	}
-	rank := uint64(1)
-	for _, has := range [...]bool{
-		job.GpuModel != "",
-		!job.GpusUnlisted,
-		job.Format == schemas.Format_FORMAT_SLURM_TEXT,
-		job.Format != schemas.Format_FORMAT_SARC,
-		job.JobId != 0,
-	} {
-		rank <<= 1
-		if has {
-			rank++
+	stated := StatedFacts(job)
+	return countTrue(stated[:]...)
+}
+
+func rankedFacts(report *schemas.Report) uint64 {
+	if report.Replaces && report.Job.FirstTask == nil {
+		return allFacts
+	}
+	return facts(report.Job)
+}
+
+func countTrue(conditions ...bool) (count uint64) {
+	for _, holds := range conditions {
+		if holds {
+			count++
 		}
 	}
-	var known uint64
+	return count
+}
+
+// format1Rank orders the reports of format 1 among themselves, as that format did: by the time of observation even
+// if the run has ended, then by how full the record is. The hash of the content breaks ties.
+func format1Rank(job *schemas.Job) uint64 {
+	rank := stageAndObservation(job)
+	if job.FirstTask != nil {
+		return rank | rangeRank(job)
+	}
+	quality, traits := uint64(1), job.Traits()
 	for _, has := range [...]bool{
+		job.GpuModel != "", !job.GpusUnlisted, traits.Has(schemas.TraitPreferred), !traits.Has(schemas.TraitSecondHand),
+		job.JobId != 0,
+	} {
+		quality = quality<<1 | countTrue(has)
+	}
+	return rank | quality<<13 | countTrue(
 		job.User != "", job.Account != "", job.Partition != "", job.Group != "", job.Qos != "", job.Nodes != "",
 		job.Name != "", job.Requested != "", job.Eligible != 0, job.TimeLimit != 0, job.ExitCode != nil,
 		job.CpuSeconds != nil, job.Command != "", job.WorkDir != "", job.ResourceIds != "",
-	} {
-		if has {
-			known++
-		}
-	}
-	return rank<<13 | known
+	)
 }

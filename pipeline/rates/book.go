@@ -1,10 +1,8 @@
-// Package rates folds the rates stream into dated timelines: what each
-// cluster's weights, nodes and settings were at any instant.
+// Package rates folds the rates stream into dated timelines: what each cluster's weights, nodes and settings were at
+// any instant. It also keeps the history of changes, and which of them are undone. It does no I/O.
 package rates
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -13,27 +11,37 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-// Book is all rates as of one revision. Once it is shared it never changes: to
-// go on from it, Clone it and apply events to the clone.
+// Book is all rates as of one revision. Once it is shared it never changes: to go on from it, Clone it and apply
+// events to the clone.
 type Book struct {
 	// Revision is the sequence of the last event applied.
 	Revision uint64
 	RGU      *rgu.Table
-	// RGUSettings is the published YAML, and RGURevision its event; 0 if none.
+	// RGUSettings is the published YAML; empty if none is.
 	RGUSettings string
+	// RGURevision is that of the last event that changed what GPUs are worth, or the edition; 0 if none did.
 	RGURevision uint64
-	People      *schemas.People
-	Awards      *schemas.Awards
-	// Changes are the events that re-price runs, oldest first.
-	Changes []Change
+	// Edition is the newest that was announced; 0 if none was.
+	Edition uint32
+	People  *schemas.People
+	Awards  *schemas.Awards
+	// Repricings are the events that re-price runs, oldest first.
+	Repricings []Repricing
 	// SetAside are the events that could not be applied.
 	SetAside []SetAside
 
 	clusters map[string]*Cluster
+	// events are all that were applied and not forgotten. An undo works from them.
+	events []Event
+	// changes are in order of number. undone gives, by number, the revision since which a change has been undone.
+	changes []Change
+	undone  map[uint64]uint64
+	// reversals are the imports that were undone or brought back, oldest first.
+	reversals []reversal
 }
 
-// Change says that a revision re-prices the runs that start at From or later.
-type Change struct {
+// Repricing says that a revision re-prices the runs that start at From or later.
+type Repricing struct {
 	Revision uint64
 	// Cluster is empty for all clusters.
 	Cluster string
@@ -57,8 +65,9 @@ func NewBook() *Book {
 // Clone returns a book that events can be applied to.
 func (b *Book) Clone() *Book {
 	clone := *b
-	clone.clusters = maps.Clone(b.clusters)
-	clone.Changes, clone.SetAside = slices.Clip(b.Changes), slices.Clip(b.SetAside)
+	clone.clusters, clone.changes = maps.Clone(b.clusters), slices.Clone(b.changes)
+	clone.Repricings, clone.SetAside = slices.Clip(b.Repricings), slices.Clip(b.SetAside)
+	clone.events, clone.reversals = slices.Clip(b.events), slices.Clip(b.reversals)
 	return &clone
 }
 
@@ -70,71 +79,28 @@ func (b *Book) Cluster(name string) *Cluster {
 	return b.newCluster(History{Name: name})
 }
 
-// Clusters returns the names of the clusters that have rates, in order.
+// Clusters returns, in order, the names of the clusters that have or ever had rates.
 func (b *Book) Clusters() []string { return slices.Sorted(maps.Keys(b.clusters)) }
 
-// Apply adds a cluster's event. A faulty event leaves the book as it was.
-func (b *Book) Apply(revision uint64, cluster string, event *schemas.RatesEvent) error {
-	if err := schemas.CheckClusterName(cluster); err != nil {
-		return err
-	}
-	history := b.Cluster(cluster).History
-	from, err := history.apply(revision, event)
-	if err != nil {
-		return err
-	}
-	b.Revision = revision
-	if event.ForgetThrough != nil {
-		b.SetAside = slices.DeleteFunc(slices.Clone(b.SetAside), func(s SetAside) bool { return s.Cluster == cluster })
-	}
-	b.clusters[cluster] = b.newCluster(history)
-	if from < schemas.LatestTime {
-		b.Changes = append(b.Changes, Change{Revision: revision, Cluster: cluster, From: from})
-	}
-	return nil
+// ConfiguredClusters returns, in order, the names of the clusters that have settings or snapshots now.
+func (b *Book) ConfiguredClusters() []string {
+	return slices.DeleteFunc(b.Clusters(), func(name string) bool {
+		return b.clusters[name].SettingsYAML == "" && len(b.clusters[name].Snapshots) == 0
+	})
 }
 
-// ApplySite adds a site-wide event. A faulty event leaves the book as it was.
-func (b *Book) ApplySite(revision uint64, event *schemas.SiteEvent) error {
-	if event.Rgu != nil {
-		settings, err := site.DecodeYAML[site.RGUSettings](*event.Rgu)
-		if err = errors.Join(err, settings.Validate()); err != nil {
-			return fmt.Errorf("rgu: %w", err)
-		}
-		table, err := rgu.New(settings)
-		if err != nil {
-			return fmt.Errorf("rgu: %w", err)
-		}
-		if !slices.Equal(table.Values(), b.RGU.Values()) {
-			b.Changes = append(b.Changes, Change{Revision: revision})
-		}
-		b.RGU, b.RGUSettings, b.RGURevision = table, *event.Rgu, revision
-		for name, cluster := range b.clusters {
-			b.clusters[name] = b.newCluster(cluster.History)
-		}
-	}
-	if event.People != nil {
-		b.People = event.People
-	}
-	if event.Awards != nil {
-		b.Awards = event.Awards
-	}
-	b.Revision = revision
-	return nil
-}
-
-// Reach gives, by cluster, the earliest start that some changes re-price. The
+// Reach gives, by cluster, the earliest start that some events re-price. The
 // empty name stands for all clusters.
 type Reach map[string]int64
 
-// ReachSince returns the reach of the changes after a revision.
+// ReachSince returns the reach of the events after a revision.
 func (b *Book) ReachSince(revision uint64) Reach {
 	reach := Reach{}
-	for _, change := range slices.Backward(b.Changes) {
-		if change.Revision <= revision {
+	for _, repricing := range slices.Backward(b.Repricings) {
+		if repricing.Revision <= revision {
 			break
 		}
-		reach[change.Cluster] = min(reach.From(change.Cluster), change.From)
+		reach[repricing.Cluster] = min(reach.From(repricing.Cluster), repricing.From)
 	}
 	return reach
 }

@@ -16,7 +16,7 @@ import (
 // History is what one cluster's events add up to.
 type History struct {
 	Name string
-	// Revision is that of the cluster's last event.
+	// Revision is that of the last event that changed the history.
 	Revision uint64
 	Settings site.Settings
 	// SettingsYAML is the published form of Settings; empty if none were.
@@ -43,46 +43,70 @@ func (h *History) Bounds(span site.Span) (since, until int64) {
 	return since, until
 }
 
-// apply returns the earliest start that the event re-prices, or LatestTime. It
-// never writes to memory that a copy of the history shares.
-func (h *History) apply(revision uint64, event *schemas.RatesEvent) (from int64, err error) {
-	from = schemas.LatestTime
+// apply adds an event. It never writes to memory that a copy of the history shares, so after an error the copy stands.
+func (h *History) apply(revision uint64, event *schemas.RatesEvent) error {
 	if event.ForgetThrough != nil {
-		*h, from = History{Name: h.Name, ForgottenAt: revision, ForgottenThrough: *event.ForgetThrough}, 0
+		*h = History{Name: h.Name, ForgottenAt: revision, ForgottenThrough: *event.ForgetThrough}
 	}
-	h.Revision = revision
 	if event.Settings != nil {
 		settings, err := site.DecodeYAML[site.Settings](*event.Settings)
 		if err = errors.Join(err, settings.Validate(), checkHostlists(settings)); err != nil {
-			return 0, err
-		}
-		if pricingKeys(settings) != pricingKeys(h.Settings) {
-			from = 0
+			return err
 		}
 		h.Settings, h.SettingsYAML = settings, *event.Settings
 	}
+	var removed *schemas.Snapshot
+	if event.RemoveLastSince != nil {
+		removed = h.LastSnapshotAt(*event.RemoveLastSince)
+	}
 	h.Snapshots = slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *schemas.Snapshot) bool {
-		removed := slices.Contains(event.RemoveSince, s.Since) ||
+		return s == removed || slices.Contains(event.RemoveSince, s.Since) ||
 			event.RemoveInferred && s.Origin == schemas.Origin_ORIGIN_INFERRED
-		if removed {
-			from = min(from, s.Since)
-		}
-		return removed
 	})
 	for _, snapshot := range event.Snapshots {
 		if err := checkSnapshot(snapshot); err != nil {
-			return 0, err
+			return err
 		}
-		place, _ := slices.BinarySearchFunc(h.Snapshots, snapshot.Since+1, func(s *schemas.Snapshot, t int64) int {
-			return cmp.Compare(s.Since, t)
-		})
-		h.Snapshots = slices.Insert(h.Snapshots, place, snapshot)
-		if snapshot.Weights != nil || snapshot.Flags != nil || snapshot.Nodes != nil {
-			from = min(from, snapshot.Since)
-		}
+		h.Snapshots = slices.Insert(h.Snapshots, h.snapshotsThrough(snapshot.Since), snapshot)
 	}
-	return from, nil
+	return nil
 }
+
+// snapshotsThrough counts the snapshots that are dated at an instant or before it.
+func (h *History) snapshotsThrough(at int64) int {
+	count, _ := slices.BinarySearchFunc(h.Snapshots, at+1, func(s *schemas.Snapshot, t int64) int {
+		return cmp.Compare(s.Since, t)
+	})
+	return count
+}
+
+// LastSnapshotAt returns, of the snapshots that are dated at an instant, the one added last; nil if there is none.
+func (h *History) LastSnapshotAt(since int64) *schemas.Snapshot {
+	if count := h.snapshotsThrough(since); count > 0 && h.Snapshots[count-1].Since == since {
+		return h.Snapshots[count-1]
+	}
+	return nil
+}
+
+// firstRepriced returns the earliest start that two histories may price differently, or LatestTime.
+func firstRepriced(before, after *History) int64 {
+	if before.SettingsYAML != after.SettingsYAML && pricingKeys(before.Settings) != pricingKeys(after.Settings) {
+		return 0
+	}
+	pricing := func(h *History) []*schemas.Snapshot {
+		list := slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *schemas.Snapshot) bool {
+			return s.Weights == nil && s.Flags == nil && s.Nodes == nil
+		})
+		return append(list, endOfTime)
+	}
+	a, b := pricing(before), pricing(after)
+	for a[0] == b[0] && a[0] != endOfTime {
+		a, b = a[1:], b[1:]
+	}
+	return min(a[0].Since, b[0].Since)
+}
+
+var endOfTime = &schemas.Snapshot{Since: schemas.LatestTime}
 
 // pricingKeys leaves out the settings that only shape reports, so that a change
 // of those re-prices nothing.

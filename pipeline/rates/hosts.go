@@ -28,6 +28,26 @@ func (h Hosts) In(list string) bool { return slices.Contains(h.lists, list) }
 // hostlist that is empty or malformed.
 func (e *Epoch) Census(list string) []Hosts { return e.hosts.census(list, e.Nodes.GetNodes()) }
 
+// PartitionHosts is the census of a partition's nodes. It is remembered, since a partition may have thousands.
+func (e *Epoch) PartitionHosts(name string) []Hosts {
+	key, x := partitionKey{e.Partition(name), e.Nodes.GetNodes()}, e.hosts
+	x.mu.Lock()
+	census, known := x.partitions[key]
+	x.mu.Unlock()
+	if !known {
+		census = e.Census(key.partition.GetNodes())
+		x.mu.Lock()
+		x.partitions[key] = census
+		x.mu.Unlock()
+	}
+	return census
+}
+
+type partitionKey struct {
+	partition *schemas.Partition
+	nodes     *schemas.Nodes
+}
+
 // AllHosts is the census of every node in the epoch's snapshot.
 func (e *Epoch) AllHosts() []Hosts {
 	var lists []string
@@ -47,11 +67,15 @@ type hostIndex struct {
 	classOf []uint32
 	classes [][]string
 	// groupOf gives, by id, one more than the index of the node's group.
-	groupOf map[*schemas.Nodes][]uint32
+	groupOf    map[*schemas.Nodes][]uint32
+	partitions map[partitionKey][]Hosts
 }
 
 func newHostIndex(lists []string) *hostIndex {
-	x := &hostIndex{ids: map[string]int{}, classes: [][]string{nil}, groupOf: map[*schemas.Nodes][]uint32{}}
+	x := &hostIndex{
+		ids: map[string]int{}, classes: [][]string{nil}, groupOf: map[*schemas.Nodes][]uint32{},
+		partitions: map[partitionKey][]Hosts{},
+	}
 	for _, list := range lists {
 		joined := map[uint32]uint32{}
 		x.mark(list, &x.classOf, func(class uint32) uint32 {

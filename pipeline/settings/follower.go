@@ -1,26 +1,35 @@
-// Package settings publishes the site's facts to the rates stream, and follows them.
+// Package settings publishes the site's facts to the rates stream as numbered changes, and follows that stream.
 package settings
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// Follower keeps a book up to date with the rates stream. It is safe for
-// concurrent use.
+// Follower keeps a book up to date with the rates stream. It is safe for concurrent use.
 type Follower struct {
 	streams *stream.Streams
+	// cluster is empty if the follower reads the whole stream.
+	cluster string
 
 	mu   sync.Mutex
 	book *rates.Book
+	// read is the sequence up to which the stream has been read.
+	read uint64
 }
 
 // Follow returns a follower that has read nothing yet.
-func Follow(streams *stream.Streams) *Follower {
-	return &Follower{streams: streams, book: rates.NewBook()}
+func Follow(streams *stream.Streams) *Follower { return FollowCluster(streams, "") }
+
+// FollowCluster returns a follower of one cluster's own events, which is all that a scraper's login may read.
+func FollowCluster(streams *stream.Streams, cluster string) *Follower {
+	return &Follower{streams: streams, cluster: cluster, book: rates.NewBook()}
 }
 
 // Current returns a book with every event that was stored before the call.
@@ -31,35 +40,49 @@ func (f *Follower) Current(ctx context.Context) (*rates.Book, error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if last <= f.book.Revision {
+	if last <= f.read {
 		return f.book, nil
 	}
 	book := f.book.Clone()
-	for message, err := range f.streams.Scan(ctx, stream.Range{Stream: stream.RatesStream, After: book.Revision, Through: last}) {
+	unread := stream.Range{Stream: stream.RatesStream, Cluster: f.cluster, After: f.read, Through: last}
+	for message, err := range f.streams.Scan(ctx, unread) {
 		if err != nil {
 			return nil, err
 		}
-		// One cluster's faulty event must not stop the accounting of the others.
-		if err := applyMessage(book, message); err != nil {
+		switch err := applyMessage(book, message); {
+		case errors.Is(err, schemas.ErrIncompatible):
+			return nil, fmt.Errorf("event %d of stream %s: %w", message.Sequence, stream.RatesStream, err)
+		case err != nil: // one cluster's faulty event must not stop the accounting of the others
 			book.Revision = message.Sequence
-			book.SetAside = append(book.SetAside, rates.SetAside{Revision: message.Sequence, Cluster: message.Cluster, Received: message.Received, Reason: err.Error()})
+			book.SetAside = append(book.SetAside, rates.SetAside{
+				Revision: message.Sequence, Cluster: message.Cluster, Received: message.Received, Reason: err.Error(),
+			})
 		}
 	}
-	f.book = book
+	f.book, f.read = book, last
 	return book, nil
 }
 
-func applyMessage(b *rates.Book, message *stream.Message) error {
-	if message.Cluster == "" {
-		event, err := message.ReadSite()
-		if err != nil {
+func applyMessage(book *rates.Book, message *stream.Message) (err error) {
+	event := rates.Event{Envelope: message.Envelope}
+	if message.Cluster != "" {
+		if event.Rates, err = message.ReadRates(); err != nil {
 			return err
 		}
-		return b.ApplySite(message.Sequence, event)
+		return book.ApplyEvent(event)
 	}
-	event, err := message.ReadRates()
+	decoded, err := message.ReadSite()
 	if err != nil {
 		return err
 	}
-	return b.Apply(message.Sequence, message.Cluster, event)
+	// The book keeps the event, and with it only the compressed message. Decoding it again gives the same result.
+	defer func() { decoded = nil }()
+	event.Site = func() *schemas.SiteEvent {
+		if decoded != nil {
+			return decoded
+		}
+		again, _ := message.ReadSite()
+		return again
+	}
+	return book.ApplyEvent(event)
 }

@@ -1,28 +1,39 @@
 package stream
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/zeebo/xxh3"
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
+// Headers that say where a message of the jobs stream came from.
+const (
+	changeHeader   = "Sluice-Change"
+	replacesHeader = "Sluice-Replaces"
+)
+
+// ReceivedHeader holds, in Unix nanoseconds, when a restored message was first stored.
+const ReceivedHeader = "Sluice-Received"
+
 // Message is one message of either stream, not yet decoded.
 type Message struct {
-	// Cluster comes from the subject, which NATS's permissions vouch for. It is
-	// empty for a site-wide event.
-	Cluster  string
-	Sequence uint64
-	// Received is when the stream stored the message, in Unix seconds.
-	Received int64
+	schemas.Envelope
 	// Pending counts the messages that the reader has yet to get.
 	Pending uint64
 
+	stored time.Time
+	header nats.Header
+	data   []byte
+	// raw is nil for a message that was asked for by its sequence, which cannot be acknowledged.
 	raw jetstream.Msg
 }
 
@@ -31,88 +42,66 @@ func newMessage(raw jetstream.Msg) (*Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	message := &Message{Sequence: metadata.Sequence.Stream, Received: metadata.Timestamp.Unix(), Pending: metadata.NumPending, raw: raw}
-	if subject := raw.Subject(); subject != siteSubject {
-		message.Cluster = subject[strings.LastIndexByte(subject, '.')+1:]
-	}
+	message := messageOf(&jetstream.RawStreamMsg{
+		Subject: raw.Subject(), Sequence: metadata.Sequence.Stream, Time: metadata.Timestamp,
+		Header: raw.Headers(), Data: raw.Data(),
+	})
+	message.Pending, message.raw = metadata.NumPending, raw
 	return message, nil
 }
 
+func messageOf(raw *jetstream.RawStreamMsg) *Message {
+	m := &Message{stored: raw.Time, header: raw.Header, data: raw.Data}
+	if first := m.number(ReceivedHeader); first > 0 {
+		m.stored = time.Unix(0, first)
+	}
+	m.Envelope = schemas.Envelope{
+		Sequence: raw.Sequence, Received: m.stored.Unix(), FormatVersion: int(m.number(formatHeader)),
+		Change: uint64(m.number(changeHeader)), Replaces: m.header.Get(replacesHeader) != "",
+	}
+	if raw.Subject != siteSubject {
+		m.Cluster = raw.Subject[strings.LastIndexByte(raw.Subject, '.')+1:]
+	}
+	return m
+}
+
+// number returns the value of a header; 0 if it is absent, or no whole number.
+func (m *Message) number(header string) int64 {
+	value, _ := strconv.ParseInt(m.header.Get(header), 10, 64)
+	return max(value, 0)
+}
+
 // Data returns the payload as it is stored.
-func (m *Message) Data() []byte { return m.raw.Data() }
+func (m *Message) Data() []byte { return m.data }
 
 // StartsBefore reports, without decoding, that all its runs start before t.
 func (m *Message) StartsBefore(t int64) bool {
-	latest, err := strconv.ParseInt(m.raw.Headers().Get(latestHeader), 10, 64)
-	return err == nil && latest < t
+	return m.header.Get(latestHeader) != "" && m.number(latestHeader) < t
 }
 
-func (m *Message) hasMore() bool { return m.raw.Headers().Get(moreHeader) != "" }
+func (m *Message) hasMore() bool { return m.header.Get(moreHeader) != "" }
 
-func (m *Message) payload() ([]byte, error) {
-	if err := checkFormat("the message", m.raw.Headers().Get(formatHeader)); err != nil {
-		return nil, err
-	}
-	payload, err := decompressor().DecodeAll(m.raw.Data(), nil)
-	if err != nil {
-		return nil, fmt.Errorf("decompressing the message: %w", err)
-	}
-	return payload, nil
-}
-
-// ReadBatch decodes a message of the jobs stream. It calls visit with each job
-// and a hash of its content, and returns the rest of the batch. The job is
-// reused, though its strings stay valid.
-func (m *Message) ReadBatch(visit func(job *schemas.Job, hash uint64)) (*schemas.Batch, error) {
-	payload, err := m.payload()
-	if err != nil {
-		return nil, err
-	}
-	return readBatch(payload, visit)
-}
-
-func readBatch(payload []byte, visit func(job *schemas.Job, hash uint64)) (*schemas.Batch, error) {
-	var rest schemas.Batch
-	var job schemas.Job
-	for len(payload) > 0 {
-		number, kind, size := protowire.ConsumeField(payload)
-		err := protowire.ParseError(size)
-		switch {
-		case err != nil:
-		case number == jobsField && kind == protowire.BytesType:
-			_, _, tagSize := protowire.ConsumeTag(payload)
-			encoded, _ := protowire.ConsumeBytes(payload[tagSize:])
-			job = schemas.Job{}
-			if err = job.UnmarshalVTUnsafe(encoded); err == nil {
-				visit(&job, xxh3.Hash(encoded))
-			}
-		default:
-			err = rest.UnmarshalVTUnsafe(payload[:size])
+// JobMessages yields the messages of the jobs stream that have these sequences. It passes over those that the stream
+// no longer has: forgetting a cluster removes them on purpose, and any other loss is found when the stores are opened.
+func (s *Streams) JobMessages(ctx context.Context, sequences []uint64) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		if len(sequences) == 0 {
+			return
 		}
+		stream, err := s.js.Stream(ctx, JobsStream)
 		if err != nil {
-			return nil, fmt.Errorf("decoding the message: %w", err)
+			yield(nil, fmt.Errorf("opening stream %s: %w", JobsStream, err))
+			return
 		}
-		payload = payload[size:]
+		for _, sequence := range sequences {
+			switch raw, err := stream.GetMsg(ctx, sequence); {
+			case errors.Is(err, jetstream.ErrMsgNotFound):
+			case err != nil:
+				yield(nil, fmt.Errorf("reading message %d of stream %s: %w", sequence, JobsStream, err))
+				return
+			case !yield(messageOf(raw), nil):
+				return
+			}
+		}
 	}
-	return &rest, nil
-}
-
-// ReadRates decodes a message of the rates stream that names a cluster.
-func (m *Message) ReadRates() (*schemas.RatesEvent, error) {
-	event := new(schemas.RatesEvent)
-	return event, m.decode(event.UnmarshalVTUnsafe)
-}
-
-// ReadSite decodes a message of the rates stream that names no cluster.
-func (m *Message) ReadSite() (*schemas.SiteEvent, error) {
-	event := new(schemas.SiteEvent)
-	return event, m.decode(event.UnmarshalVTUnsafe)
-}
-
-func (m *Message) decode(unmarshal func([]byte) error) error {
-	payload, err := m.payload()
-	if err != nil {
-		return err
-	}
-	return unmarshal(payload)
 }

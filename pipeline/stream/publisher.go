@@ -32,6 +32,11 @@ var batchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // stored until Flush returns. It is not safe for concurrent use, and after an
 // error it keeps failing.
 type Publisher struct {
+	// Change is the number of the change that the events belong to, or 0. Replaces makes its reports win even over
+	// those that state more facts, and a scraper's over those with a later stamp. Set both before the first event.
+	Change   uint64
+	Replaces bool
+
 	streams *Streams
 	cluster string
 	limit   int
@@ -52,7 +57,8 @@ func (s *Streams) Publisher(ctx context.Context, cluster string) *Publisher {
 		limit = batchBytes
 	}
 	p := &Publisher{streams: s, cluster: cluster, limit: limit, ctx: ctx, batch: new([]byte)}
-	p.sending.SetLimit(2)
+	// Of two reports of a run the later in the stream wins, so messages go one at a time.
+	p.sending.SetLimit(1)
 	return p
 }
 
@@ -82,6 +88,7 @@ func (p *Publisher) Reject(reject *schemas.Reject) error {
 	return p.add(&schemas.Batch{Rejects: []*schemas.Reject{{
 		Source: strings.ToValidUTF8(reject.Source, "\uFFFD"), Line: reject.Line,
 		Reason: strings.ToValidUTF8(reject.Reason, "\uFFFD"),
+		KeyId:  reject.KeyId, KeyTask: reject.KeyTask, NeighborId: reject.NeighborId,
 		Record: reject.Record[:min(len(reject.Record), keptRecordBytes, p.limit/2)],
 	}}})
 }
@@ -151,6 +158,12 @@ func (p *Publisher) send(more bool) {
 	header := nats.Header{latestHeader: {strconv.FormatInt(p.latest, 10)}}
 	if more {
 		header.Set(moreHeader, "1")
+	}
+	if p.Change != 0 {
+		header.Set(changeHeader, strconv.FormatUint(p.Change, 10))
+	}
+	if p.Replaces {
+		header.Set(replacesHeader, "1")
 	}
 	p.batch, p.latest = batchBuffers.Get().(*[]byte), 0
 	p.sending.Go(func() error {

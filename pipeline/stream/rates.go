@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -36,7 +35,8 @@ func (s *Streams) Forget(ctx context.Context, cluster string) error {
 	if err != nil {
 		return err
 	}
-	cutOff, err := s.PublishRates(ctx, cluster, &schemas.RatesEvent{ForgetThrough: &through})
+	event := &schemas.RatesEvent{ForgetThrough: &through, Change: schemas.NewChange(schemas.KindForget, "")}
+	cutOff, err := s.PublishRates(ctx, cluster, event)
 	if err != nil {
 		return err
 	}
@@ -48,11 +48,7 @@ func (s *Streams) Forget(ctx context.Context, cluster string) error {
 		{RatesStream, ratesPrefix + cluster, cutOff},
 		{checkpointStream, checkpointPrefix + cluster + ".>", 0},
 	} {
-		stream, err := s.js.Stream(ctx, purge.stream)
-		if err == nil && purge.below != 1 { // the server reads a sequence of 1 as "all"
-			err = stream.Purge(ctx, jetstream.WithPurgeSubject(purge.subject), jetstream.WithPurgeSequence(purge.below))
-		}
-		if err != nil {
+		if err := s.purge(ctx, purge.stream, purge.subject, purge.below); err != nil {
 			return fmt.Errorf("purging %s: %w", purge.subject, err)
 		}
 	}

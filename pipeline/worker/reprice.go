@@ -32,20 +32,27 @@ func (s *session) followRates(ctx context.Context) error {
 	}
 }
 
-// publishRates applies new rates to the lookups, deletes what they forget, and
+// publishRates applies new rates to the lookups, deletes what they forget or undo, and
 // plans the re-pricing that they call for.
 func (s *session) publishRates(ctx context.Context, progress *schemas.Repricing) (*rates.Book, error) {
 	book, err := s.follower.Current(ctx)
 	if err != nil {
 		return nil, err
 	}
+	saved := *progress
 	planned, err := s.plan(ctx, book, progress)
 	if err != nil || !planned && book.Revision <= progress.Published {
 		return book, err
 	}
-	if err := s.forget(ctx, book, max(progress.Published, s.identity.FirstRevision)); err != nil {
+	// A new plan is saved only together with the lookups, so an undo reports on a copy of the saved progress.
+	err = s.removeSince(ctx, book, max(progress.Published, s.identity.FirstRevision), func(done, total uint64) error {
+		saved.Restored, saved.ToRestore = done, total
+		return s.save(ctx, &saved, nil)
+	})
+	if progress.Step = saved.Step; err != nil {
 		return nil, err
 	}
+	progress.Restored, progress.ToRestore = 0, 0
 	lookups, err := dimensions.Since(book, progress.Published)
 	if err != nil {
 		return nil, err
@@ -87,7 +94,7 @@ func (s *session) reprice(ctx context.Context, book *rates.Book, progress *schem
 	target := progress.Target
 	err := s.replay(ctx, messages, selection{
 		message: func(m *stream.Message) bool { return !m.StartsBefore(reach.From(m.Cluster)) },
-		run:     func(cluster string, run *schemas.Run) bool { return run.Start >= reach.From(cluster) },
+		run:     func(cluster string, run *schemas.Run) bool { return run.PricedAt() >= reach.From(cluster) },
 	}, func(position uint64) error {
 		if position == progress.Through {
 			return nil
@@ -109,20 +116,30 @@ func (s *session) reprice(ctx context.Context, book *rates.Book, progress *schem
 }
 
 func (s *session) save(ctx context.Context, progress *schemas.Repricing, lookups []schemas.Lookup) error {
-	progress.Step = max(progress.Step, 1) + 1 // step 1 is publishDefaults
+	progress.Step++
 	return s.Sink.SaveProgress(ctx, *progress, lookups)
 }
 
-// publishDefaults gives a new database the lookups that hold before any rates
-// are published. They have the lowest version, so they can replace nothing.
-func (s *session) publishDefaults(ctx context.Context) error {
-	progress, err := s.Sink.Progress(ctx)
-	if err != nil || progress.Step > 0 {
+// prepareRates takes over a database that is new, or that an older edition priced. The edition is announced in the
+// rates stream: like any change of rates, that re-prices every run, and rows of the older edition can never win again.
+func (s *session) prepareRates(ctx context.Context) error {
+	priced, err := s.Sink.PricedEdition(ctx)
+	if err != nil || priced >= schemas.Edition {
 		return err
 	}
-	lookups, err := dimensions.Since(rates.NewBook(), 0)
+	book, err := s.follower.Current(ctx)
 	if err != nil {
 		return err
 	}
-	return s.Sink.SaveProgress(ctx, schemas.Repricing{Step: 1}, lookups)
+	// A database that names no edition is read from the start of the stream in any case.
+	if priced != 0 && book.Edition < schemas.Edition {
+		if _, err := s.Streams.PublishSite(ctx, &schemas.SiteEvent{Edition: schemas.Edition}); err != nil {
+			return err
+		}
+	}
+	lookups, err := dimensions.Since(book, 0)
+	if err != nil {
+		return err
+	}
+	return s.Sink.SaveEdition(ctx, lookups)
 }

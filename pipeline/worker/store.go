@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/sluice-hpc/sluice/pipeline/convert"
@@ -10,44 +11,27 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// inserters is how many inserts a worker has in flight: one is converted while
-// the server sorts and syncs the other.
+// inserters is how many inserts a worker has in flight: one is converted while the server sorts and syncs the other.
 const inserters = 2
 
-// store converts messages and writes their rows. With wanted set, it writes only
-// the runs that wanted accepts, and nothing else.
-func (s *session) store(ctx context.Context, messages []*stream.Message, wanted func(cluster string, run *schemas.Run) bool) error {
-	// The rates are read after the messages were fetched. A change that they miss
-	// is therefore published after the messages, and its replay covers them.
+// runFilter accepts the runs that are to be written.
+type runFilter = func(cluster string, run *schemas.Run) bool
+
+// store converts messages and writes their rows. With wanted set, it writes only the runs that wanted accepts, and
+// nothing else. It returns once every run that the messages report on is right on disk.
+func (s *session) store(ctx context.Context, messages []*stream.Message, wanted runFilter) error {
+	// The rates are read after the messages were fetched. A change that they miss is therefore published after the
+	// messages, and its replay covers them.
 	book, err := s.follower.Current(ctx)
 	if err != nil {
 		return err
 	}
-	converter := convert.New(book)
-	var runs, rejects uint64
+	in := &insertion{session: s, converter: convert.New(book), wanted: wanted, extents: schemas.Extents{}}
 	err = s.Sink.Write(ctx, wanted != nil, func(rows schemas.RowWriter) error {
-		var run schemas.Run
 		for _, message := range messages {
-			if message.Sequence <= book.Cluster(message.Cluster).ForgottenThrough {
-				continue
-			}
-			stamp := schemas.Stamp{Cluster: message.Cluster, Revision: book.Revision, Received: message.Received, Sequence: message.Sequence}
-			since, until := int64(schemas.LatestTime), int64(0)
-			rest := s.read(message, func(job *schemas.Job, hash uint64) {
-				if run = converter.Convert(message.Cluster, job, hash); wanted == nil || wanted(message.Cluster, &run) {
-					rows.Run(stamp, &run)
-					runs++
-				}
-				if job.ScrapedMs == 0 {
-					since, until = min(since, job.Submit), max(until, run.Until)
-				}
-			})
-			if wanted == nil {
-				rows.Rest(stamp, rest)
-				if until > 0 {
-					rows.FileSpan(stamp, since, until)
-				}
-				rejects += uint64(len(rest.Rejects))
+			if err := in.add(rows, message); err != nil {
+				return fmt.Errorf("message %d of stream %s, from %s: %w",
+					message.Sequence, stream.JobsStream, message.Cluster, err)
 			}
 		}
 		return ctx.Err()
@@ -56,56 +40,126 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 		return err
 	}
 	s.Counts.Messages.Add(uint64(len(messages)))
-	s.Counts.Runs.Add(runs)
-	s.Counts.Rejects.Add(rejects)
-	return s.honourCutOffs(ctx, book.Revision)
+	s.Counts.Runs.Add(in.runs)
+	s.Counts.Rejects.Add(in.rejects)
+	if err := s.reconcile(ctx, in.converter, in.extents, in.sequences); err != nil {
+		return err
+	}
+	if wanted == nil {
+		if err := s.removeLeftovers(ctx, book, messages); err != nil {
+			return err
+		}
+	}
+	return s.followLateRemovals(ctx, book)
 }
 
-// read visits a message's valid jobs and returns the rest. What is faulty comes
-// back as rejects, so that it is neither lost nor in the way.
-func (s *session) read(message *stream.Message, visit func(*schemas.Job, uint64)) *schemas.Batch {
+// insertion turns the messages of one insert into rows.
+type insertion struct {
+	*session
+	converter *convert.Converter
+	wanted    runFilter
+
+	runs, rejects uint64
+	// sequences are the messages that gave runs, and extents hold the keys of those runs.
+	sequences []uint64
+	extents   schemas.Extents
+}
+
+func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error {
+	book := in.converter.Book
+	if isForgotten(book, message.Cluster, message.Sequence) {
+		return nil
+	}
+	stamp := &schemas.Stamp{Envelope: message.Envelope, Revision: book.Revision}
+	undone, whole := book.Undone(message.Change), in.wanted == nil
+	submitted, proven := emptySpan(), emptySpan()
+	var run schemas.Run
+	rest, err := in.read(message, func(report *schemas.Report) {
+		if run = in.converter.Row(report); whole {
+			index(rows, stamp, report, run.Key)
+		}
+		if undone || !whole && !in.wanted(message.Cluster, &run) {
+			return
+		}
+		rows.Run(stamp, &run)
+		in.runs++
+		submitted.include(run.Key.Submit, run.Key.Submit+int64(report.Job.RepeatedSeconds))
+		if report.Job.ScrapedMs == 0 {
+			proven.include(run.Key.Submit, min(run.Until, message.Received))
+		}
+	})
+	if err != nil || undone {
+		return err
+	}
+	if submitted.last > 0 {
+		in.sequences = append(in.sequences, message.Sequence)
+		in.extents.Include(message.Cluster, submitted.first, submitted.last)
+	}
+	if whole {
+		rows.Rest(stamp, rest)
+		in.rejects += uint64(len(rest.Rejects))
+		if proven.first <= proven.last {
+			rows.FileSpan(stamp, proven.first, proven.last)
+		}
+	}
+	return nil
+}
+
+// index enters a report under its key. One whose submit time has a second reading goes under that key too, where it
+// meets any exact report of the same run.
+func index(rows schemas.RowWriter, stamp *schemas.Stamp, report *schemas.Report, key schemas.RunKey) {
+	entry := convert.IndexEntry(report)
+	rows.Index(stamp, key, entry)
+	if shift := int64(report.Job.RepeatedSeconds); shift != 0 {
+		key.Submit += shift
+		rows.Index(stamp, key, entry)
+	}
+}
+
+func isForgotten(book *rates.Book, cluster string, sequence uint64) bool {
+	return sequence <= book.Cluster(cluster).ForgottenThrough
+}
+
+// timeSpan is the first and the last of some instants, in Unix seconds.
+type timeSpan struct{ first, last int64 }
+
+func emptySpan() timeSpan { return timeSpan{first: schemas.LatestTime} }
+
+func (s *timeSpan) include(first, last int64) {
+	s.first, s.last = min(s.first, first), max(s.last, last)
+}
+
+// read visits a message's valid reports and returns the rest. What is faulty comes back as rejects, so that it is
+// neither lost nor in the way. What a later release wrote is an error: this one must not decide that it is faulty.
+func (s *session) read(message *stream.Message, visit func(*schemas.Report)) (*schemas.Batch, error) {
 	var faults []*schemas.Reject
 	fault := func(cause error, record []byte) {
-		faults = append(faults, &schemas.Reject{Source: "stream " + stream.JobsStream, Line: message.Sequence, Reason: cause.Error(), Record: record})
+		faults = append(faults, &schemas.Reject{
+			Source: "stream " + stream.JobsStream, Line: message.Sequence, Reason: cause.Error(), Record: record,
+		})
 	}
+	report := schemas.Report{Envelope: message.Envelope}
 	rest, err := message.ReadBatch(func(job *schemas.Job, hash uint64) {
 		if err := job.Validate(); err != nil {
 			fault(err, fmt.Append(nil, job))
 			return
 		}
-		visit(job, hash)
+		report.Job, report.Hash = job, hash
+		visit(&report)
 	})
+	if errors.Is(err, schemas.ErrIncompatible) {
+		return nil, err
+	}
 	if err == nil {
 		err = rest.Validate()
 	}
 	if err != nil {
 		s.Counts.SetAside.Add(1)
-		s.Log.Warn("a message was set aside in rejects", "cluster", message.Cluster, "sequence", message.Sequence, "error", err)
+		s.Log.Warn("a message was set aside in rejects",
+			"cluster", message.Cluster, "sequence", message.Sequence, "error", err)
 		fault(err, nil) // the stream keeps the message itself
 		rest = &schemas.Batch{}
 	}
 	rest.Rejects = append(rest.Rejects, faults...)
-	return rest
-}
-
-// honourCutOffs deletes what an insert brought back of a cluster that was
-// forgotten while it was in flight.
-func (s *session) honourCutOffs(ctx context.Context, since uint64) error {
-	book, err := s.follower.Current(ctx)
-	if err != nil || book.Revision == since {
-		return err
-	}
-	return s.forget(ctx, book, since)
-}
-
-// forget deletes the rows of the clusters that were forgotten after a revision.
-func (s *session) forget(ctx context.Context, book *rates.Book, since uint64) error {
-	for _, name := range book.Clusters() {
-		if at := book.Cluster(name).ForgottenAt; at > since {
-			if err := s.Sink.Forget(ctx, name, at); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return rest, nil
 }

@@ -25,6 +25,9 @@ type Sink interface {
 	Forget(ctx context.Context, cluster string, before uint64) error
 	Progress(ctx context.Context) (schemas.Repricing, error)
 	SaveProgress(ctx context.Context, progress schemas.Repricing, lookups []schemas.Lookup) error
+	PricedEdition(ctx context.Context) (uint64, error)
+	SaveEdition(ctx context.Context, lookups []schemas.Lookup) error
+	ReportIndex
 }
 
 // Worker moves events from the streams to a sink.
@@ -142,7 +145,7 @@ func (w *Worker) open(ctx context.Context) (*session, error) {
 	if s.rates, err = w.Streams.Queue(ctx, stream.RatesStream, s.identity.Database); err != nil {
 		return nil, err
 	}
-	return s, s.publishDefaults(ctx)
+	return s, s.prepareRates(ctx)
 }
 
 func (w *Worker) bind(ctx context.Context) (schemas.Identity, error) {

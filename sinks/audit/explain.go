@@ -19,9 +19,9 @@ func Explain(book *rates.Book, cluster string, runs []StoredRun) []Explanation {
 	converter := convert.New(book)
 	var explanations []Explanation
 	for i, run := range runs {
-		e := explainer{run: run, earlier: runs[:i], price: converter.Explain(cluster, int64(run.Start), run.Nodes, convert.Claim{
+		e := explainer{run: run, earlier: runs[:i], price: converter.Explain(cluster, &schemas.Job{Submit: run.Submit.Unix(), Start: int64(run.Start), Nodes: run.Nodes,
 			Format: schemas.Format(run.Format), Partition: run.Partition, Allocated: run.Allocated, Requested: run.Requested,
-			ResourceIDs: run.ResourceIDs, GPUModel: run.StatedModel, GPUsUnlisted: run.GPUsUnlisted,
+			ResourceIds: run.ResourceIDs, GpuModel: run.StatedModel, GpusUnlisted: run.GPUsUnlisted,
 		})}
 		e.record()
 		if e.time(); run.Start != 0 {

@@ -120,7 +120,7 @@ func (a *Audit) checkStaleRates(ctx context.Context) ([]Finding, error) {
 		extent := a.Extent
 		extent.Cluster = series[0].Cluster
 		var starts, revisions []uint32
-		for _, change := range a.Book.Changes {
+		for _, change := range a.Book.Repricings {
 			if (change.Cluster == "" || change.Cluster == extent.Cluster) && mayBeStale(series, change) {
 				starts, revisions = append(starts, uint32(change.From)), append(revisions, uint32(change.Revision))
 			}
@@ -143,7 +143,7 @@ func (a *Audit) checkStaleRates(ctx context.Context) ([]Finding, error) {
 	return findings, nil
 }
 
-func mayBeStale(days []Day, change rates.Change) bool {
+func mayBeStale(days []Day, change rates.Repricing) bool {
 	return slices.ContainsFunc(days, func(day Day) bool {
 		return uint64(day.OldestRevision) < change.Revision && int64(day.Day+1)*daySeconds > change.From
 	})

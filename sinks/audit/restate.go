@@ -74,7 +74,7 @@ func restateCluster(ctx context.Context, reader *report.Reader, book *rates.Book
 	accounts, converter := map[string]*restated{}, convert.New(book)
 	err := EachPriced(ctx, reader, cluster, steps, func(old *Priced) {
 		figures, _ := converter.Figures(cluster, int64(old.Start), old.Nodes, convert.Claim{
-			Format: schemas.Format(old.Format), Partition: old.Partition, Allocated: old.Allocated,
+			Traits: (&schemas.Job{Format: schemas.Format(old.Format)}).Traits(), Partition: old.Partition, Allocated: old.Allocated,
 			ResourceIDs: old.ResourceIDs, GPUModel: old.StatedModel, GPUsUnlisted: old.GPUsUnlisted,
 		})
 		if same(old.GPUs, figures.GPUs) && same(old.RGU, figures.RGU) && same(old.BilledGPUs, figures.BilledGPUs) {

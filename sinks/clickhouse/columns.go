@@ -2,18 +2,19 @@ package clickhouse
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // endEvent ends a row with the columns that every event's table has.
-func (in *insert) endEvent(stamp schemas.Stamp) {
+func (in *insert) endEvent(stamp *schemas.Stamp) {
 	in.text.put("cluster", stamp.Cluster)
 	in.u32.put("revision", uint32(stamp.Revision))
 	in.endRow()
 }
 
-func (in *insert) putRun(stamp schemas.Stamp, run *schemas.Run) {
+func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	job := run.Job
 	task, rangeTasks, billingGap := int64(schemas.NoTask), uint32(0), int64(0)
 	if job.Task != nil {
@@ -25,10 +26,7 @@ func (in *insert) putRun(stamp schemas.Stamp, run *schemas.Run) {
 	if run.ExpectedBilling != nil {
 		billingGap = int64(*run.ExpectedBilling - *run.Billing)
 	}
-	in.i64.put("submit_time", run.Key.Submit)
-	in.u64.put("key_id", run.Key.ID)
-	in.i64.put("key_task", run.Key.Task)
-	in.u32.put("attempt", run.Key.Attempt)
+	in.putKey(run.Key)
 	in.putVersion(run.Version)
 
 	in.u64.put("job_id", job.JobId)
@@ -88,19 +86,66 @@ func (in *insert) putRun(stamp schemas.Stamp, run *schemas.Run) {
 	in.text.put("billed_by", run.BilledBy)
 	in.f64.put("scaling", run.Scaling)
 	in.u32.put("note_bits", uint32(run.Notes))
+	in.text.put("queued_model", run.QueuedModel)
+	in.nullF64.put("queued_rgu", run.QueuedRGU)
+	in.text.put("gpu_parts", run.GPUParts)
+
+	in.u32.put("sequence", uint32(stamp.Sequence))
+	in.u32.put("change", uint32(stamp.Change))
+	in.u32.put("report_hash", uint32(run.Hash))
+	in.text.put("merged_changes", numberList(run.MergedChanges))
+	in.u32.put("edition", schemas.Edition)
+	in.u32.put("traits", uint32(job.Traits()))
+	in.flag.put("vanished", job.Vanished)
+	in.u32.put("repeated_seconds", job.RepeatedSeconds)
+	in.u8.put("start_edge", uint8(job.StartEdge))
+	in.u8.put("end_edge", uint8(job.EndEdge))
 	in.endEvent(stamp)
 }
 
-func (in *insert) putReject(stamp schemas.Stamp, reject *schemas.Reject) {
+// numberList spells numbers with commas between.
+func numberList(numbers []uint64) string {
+	var text []byte
+	for i, number := range numbers {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = strconv.AppendUint(text, number, 10)
+	}
+	return string(text)
+}
+
+func (in *insert) putKey(key schemas.RunKey) {
+	in.i64.put("submit_time", key.Submit)
+	in.u64.put("key_id", key.ID)
+	in.i64.put("key_task", key.Task)
+	in.u32.put("attempt", key.Attempt)
+}
+
+func (in *insert) putIndexEntry(stamp *schemas.Stamp, key schemas.RunKey, entry schemas.IndexEntry) {
+	in.putKey(key)
+	in.u32.put("sequence", uint32(entry.Sequence))
+	in.u32.put("shape", entry.Shape)
+	in.u32.put("change", uint32(entry.Change))
+	in.u8.put("irregular", uint8(entry.Irregular))
+	in.endEvent(stamp)
+}
+
+func (in *insert) putReject(stamp *schemas.Stamp, reject *schemas.Reject) {
 	in.text.put("source", reject.Source)
 	in.u64.put("line", reject.Line)
 	in.text.put("reason", reject.Reason)
 	in.text.put("record", string(reject.Record))
 	in.i64.put("received", stamp.Received)
+	in.u32.put("change", uint32(stamp.Change))
+	in.u32.put("sequence", uint32(stamp.Sequence))
+	in.u64.put("key_id", reject.KeyId)
+	in.i64.put("key_task", reject.KeyTask)
+	in.u64.put("neighbor_id", reject.NeighborId)
 	in.endEvent(stamp)
 }
 
-func (in *insert) putScrape(stamp schemas.Stamp, scrape *schemas.Scrape) {
+func (in *insert) putScrape(stamp *schemas.Stamp, scrape *schemas.Scrape) {
 	in.flag.put("succeeded", scrape.Error == "")
 	in.u64.put("at_ms", uint64(scrape.AtMs))
 	in.text.put("error", scrape.Error)
@@ -112,7 +157,7 @@ func (in *insert) putScrape(stamp schemas.Stamp, scrape *schemas.Scrape) {
 	in.endEvent(stamp)
 }
 
-func (in *insert) putFileSpan(stamp schemas.Stamp, since, until int64) {
+func (in *insert) putFileSpan(stamp *schemas.Stamp, since, until int64) {
 	in.u64.put("sequence", stamp.Sequence)
 	in.u32.put("change", uint32(stamp.Change))
 	in.i64.put("since", since)
@@ -120,7 +165,7 @@ func (in *insert) putFileSpan(stamp schemas.Stamp, since, until int64) {
 	in.endEvent(stamp)
 }
 
-func (in *insert) putPriority(stamp schemas.Stamp, priority *schemas.Priority) {
+func (in *insert) putPriority(stamp *schemas.Stamp, priority *schemas.Priority) {
 	in.i64.put("at", priority.At)
 	in.u64.put("job_id", priority.JobId)
 	in.f64.put("age", priority.Age)
@@ -131,11 +176,8 @@ func (in *insert) putPriority(stamp schemas.Stamp, priority *schemas.Priority) {
 	in.endEvent(stamp)
 }
 
-func (in *insert) putMeasurement(stamp schemas.Stamp, m *schemas.Measurement) {
-	in.i64.put("submit_time", m.Submit)
-	in.u64.put("key_id", m.KeyId)
-	in.i64.put("key_task", m.KeyTask)
-	in.u32.put("attempt", m.Attempt)
+func (in *insert) putMeasurement(stamp *schemas.Stamp, m *schemas.Measurement) {
+	in.putKey(schemas.RunKey{Submit: m.Submit, ID: m.KeyId, Task: m.KeyTask, Attempt: m.Attempt})
 	in.u64.put("fetched_ms", uint64(m.FetchedMs))
 	in.putStatistic("gpu_utilization", m.GpuUtilization)
 	in.putStatistic("sm_occupancy", m.SmOccupancy)

@@ -141,7 +141,8 @@ type Times struct{ Submit, Eligible, Start, End Instant }
 // Settle gives the job its times. Of their readings it takes the earliest that
 // are in order and that span, the seconds from start to end, fits best. A
 // negative span is not known. The choice rests on the record alone, so that
-// every dump gives a run the same key.
+// every dump gives a run the same key. Where the later submit time fits as well,
+// the job says so, and an exact report of the run can correct it.
 func (t Times) Settle(job *schemas.Job, span int64) {
 	job.Submit, job.Eligible, job.Start, job.End = t.Submit.Early, t.Eligible.Early, t.Start.Early, t.End.Early
 	if job.Submit == t.Submit.Late && job.Eligible == t.Eligible.Late && job.Start == t.Start.Late && job.End == t.End.Late {
@@ -166,8 +167,12 @@ func (t Times) Settle(job *schemas.Job, span int64) {
 				misfit += 4
 			}
 		}
-		if best < 0 || misfit < best {
-			best, job.Submit, job.Eligible, job.Start, job.End = misfit, at[0], at[1], at[2], at[3]
+		switch {
+		case best < 0 || misfit < best:
+			best, job.RepeatedSeconds = misfit, 0
+			job.Submit, job.Eligible, job.Start, job.End = at[0], at[1], at[2], at[3]
+		case misfit == best && at[0] > job.Submit:
+			job.RepeatedSeconds = uint32(at[0] - job.Submit)
 		}
 	}
 }

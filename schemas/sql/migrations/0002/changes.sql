@@ -1,10 +1,33 @@
--- sequence is the report's message in the jobs stream, and change the import that it came with; 0 for
--- a scrape or for format 1. A row that was put together from several reports lists their changes in
--- merged_changes. Rows that format 1 stored have the
--- defaults until the stream is read again.
-{{addColumns "runs" "sequence UInt32" "change UInt32" "merged_changes Array(UInt32)" "edition UInt16 DEFAULT 1"}}
+-- sequence is the report's message in the jobs stream, and change the import that it came with, or 0.
+-- report_hash lets an import see that a record is the stored one. A row that was put together from several
+-- reports has none, and lists their changes in merged_changes, with commas between. gpu_parts is JSON, from
+-- which the server fills the three arrays: that costs an insert less than arrays from the client do.
+-- Rows of format 1 have the defaults until the stream is read again.
+{{addColumns "runs"
+    "sequence UInt32"
+    "change UInt32"
+    "report_hash UInt32"
+    "merged_changes LowCardinality(String)"
+    "edition UInt32 DEFAULT 1"
+    "traits UInt32 DEFAULT transform(format, [1, 2, 3, 4, 5], [64, 32, 160, 26, 21], 0)"
+    "vanished Bool"
+    "repeated_seconds UInt32"
+    "start_edge UInt8"
+    "end_edge UInt8"
+    "queued_model LowCardinality(String)"
+    "queued_rgu Nullable(Float64)"
+    "gpu_parts LowCardinality(String)"
+    "part_models Array(String) DEFAULT JSONExtract(gpu_parts, 'models', 'Array(String)')"
+    "part_gpus Array(UInt32) DEFAULT JSONExtract(gpu_parts, 'gpus', 'Array(UInt32)')"
+    "part_rgu Array(Nullable(Float64)) DEFAULT JSONExtract(gpu_parts, 'rgu', 'Array(Nullable(Float64))')"
+}}
 
-{{addColumns "rejected_records" "change UInt32" "sequence UInt32"}}
+-- Each import keeps its own row of a reject, so that undoing one leaves the others.
+ALTER TABLE {{local "rejected_records"}} ADD COLUMN IF NOT EXISTS change UInt32,
+    MODIFY ORDER BY (cluster, source, line, cityHash64(reason, record), change);
+{{addColumns "rejected_records"
+    "change UInt32" "sequence UInt32" "key_id UInt64" "key_task Int64" "neighbor_id UInt64"
+}}
 
 -- An index of the jobs stream: where every report of a run is, whether it won, lost or was undone.
 CREATE TABLE IF NOT EXISTS {{local "reports"}} (
@@ -14,15 +37,17 @@ CREATE TABLE IF NOT EXISTS {{local "reports"}} (
     key_task     Int64 CODEC(Delta, ZSTD(1)),
     attempt      UInt32,
     sequence     UInt32 CODEC(ZSTD(1)),
-    -- Tells apart the irregular reports of one run in one message; 0 for a regular report.
+    -- shape and irregular are those of a schemas.IndexEntry.
     shape        UInt32,
     change       UInt32 CODEC(ZSTD(1)),
-    -- The bits of schemas.Irregular.
     irregular    UInt8,
-    revision     UInt32
+    revision     UInt32,
+
+    INDEX by_sequence sequence TYPE minmax GRANULARITY 1,
+    INDEX by_change change TYPE minmax GRANULARITY 1
 ) ENGINE = {{replacing "reports" "revision"}}
 PARTITION BY toYYYYMM(submit_time)
-ORDER BY (cluster, submit_time, key_id, key_task, attempt, sequence, shape)
+ORDER BY (cluster, submit_time, key_id, key_task, attempt, sequence, irregular, shape)
 SETTINGS {{durable}}, min_bytes_for_wide_part = 268435456, merge_selector_base = 10;
 {{distribute "reports" "cityHash64(cluster, key_id)"}}
 

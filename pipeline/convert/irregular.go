@@ -1,0 +1,47 @@
+package convert
+
+import (
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// IndexEntry returns a report's entry in the index of the jobs stream.
+func IndexEntry(report *schemas.Report) schemas.IndexEntry {
+	job := report.Job
+	entry := schemas.IndexEntry{Sequence: report.Sequence, Change: report.Change}
+	mark := func(reason schemas.Irregular, holds bool) {
+		if holds {
+			entry.Irregular |= reason
+		}
+	}
+	ran := started(job)
+	mayBePiece := ran && job.End != 0 && (onTheHour(job.Start, job.StartEdge) || onTheHour(job.End, job.EndEdge))
+	mark(schemas.IrregularOpen, job.End == 0)
+	mark(schemas.IrregularOnTheHour, mayBePiece)
+	mark(schemas.IrregularRepeatedHour, job.RepeatedSeconds != 0)
+	mark(schemas.IrregularResized, job.State == stateResizing)
+	mark(schemas.IrregularNoNodes, ran && job.Nodes == "" && job.ResourceIds == "")
+	mark(schemas.IrregularReplaces, report.Replaces)
+	mark(schemas.IrregularFormat1, report.FormatVersion == 1)
+	if mayBePiece || job.State == stateResizing {
+		entry.Shape = uint32(xxh3.HashStringSeed(job.Allocated, uint64(job.Start)<<32|uint64(job.End)))
+	}
+	return entry
+}
+
+// NeedsReconciling reports whether Reconcile may differ from the report with the greatest version. It cannot where
+// the reports are irregular in the same way, and a report of an ended run answers most questions about open ones.
+func NeedsReconciling(entries []schemas.IndexEntry) bool {
+	const reachesOpenReports = schemas.IrregularRepeatedHour | schemas.IrregularResized | schemas.IrregularNoNodes
+	for i, a := range entries {
+		for _, b := range entries[:i] {
+			differences := a.Irregular ^ b.Irregular
+			sameStage := differences&schemas.IrregularOpen == 0
+			if differences&reachesOpenReports != 0 || sameStage && (differences != 0 || a.Shape != b.Shape) {
+				return true
+			}
+		}
+	}
+	return false
+}

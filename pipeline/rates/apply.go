@@ -1,0 +1,158 @@
+package rates
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/pipeline/rgu"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
+)
+
+// Event is one message of the rates stream. It has either Rates or Site.
+type Event struct {
+	// Envelope.Change is set when the event is applied: the number of the change that it is part of, or 0.
+	schemas.Envelope
+	Rates *schemas.RatesEvent
+	// Site returns the same event at each call. A book keeps every event, and so need not keep every list decoded.
+	Site func() *schemas.SiteEvent
+
+	// These say which parts a site's event has.
+	hasRGU, hasPeople, hasAwards bool
+}
+
+// Apply adds a cluster's event, as ApplyEvent does.
+func (b *Book) Apply(revision uint64, cluster string, event *schemas.RatesEvent) error {
+	return b.ApplyEvent(Event{Envelope: currentEnvelope(revision, cluster), Rates: event})
+}
+
+// ApplySite adds a site-wide event, as ApplyEvent does.
+func (b *Book) ApplySite(revision uint64, event *schemas.SiteEvent) error {
+	return b.ApplyEvent(Event{Envelope: currentEnvelope(revision, ""), Site: func() *schemas.SiteEvent { return event }})
+}
+
+func currentEnvelope(revision uint64, cluster string) schemas.Envelope {
+	return schemas.Envelope{Cluster: cluster, Sequence: revision, FormatVersion: schemas.FormatVersion}
+}
+
+// ApplyEvent adds the next event. A faulty one leaves the book as it was. The error is a schemas.ErrIncompatible if
+// the event may be sound to a later release, in which case nothing may be priced without it.
+func (b *Book) ApplyEvent(event Event) error {
+	var ofSite *schemas.SiteEvent
+	if event.Site != nil {
+		ofSite = event.Site()
+		event.hasRGU, event.hasPeople, event.hasAwards = ofSite.Rgu != nil, ofSite.People != nil, ofSite.Awards != nil
+	}
+	change := changeOf(event, ofSite)
+	err := b.checkUndo(event.Cluster, change.GetUndoes())
+	switch {
+	case err != nil:
+	case ofSite != nil:
+		err = b.applySite(event.Sequence, ofSite)
+	default:
+		err = b.applyRates(event)
+	}
+	// Format 1 set such events aside, and priced on without them.
+	if errors.Is(err, site.ErrUnknownKey) && event.FormatVersion > 1 {
+		return fmt.Errorf("%w: the published settings are of a later release; upgrade sluice: %w",
+			schemas.ErrIncompatible, err)
+	}
+	if err != nil {
+		return err
+	}
+	b.Revision, event.Change = event.Sequence, b.recordChange(event, change)
+	b.events = append(b.events, event)
+	if change.GetUndoes() != 0 || change.GetKind() == schemas.KindForget {
+		b.followUndos()
+	} else if b.Undone(event.Change) { // the command was undone while it was still publishing
+		b.refold(event.Change)
+	}
+	return nil
+}
+
+func (b *Book) applyRates(event Event) error {
+	name, rates := event.Cluster, event.Rates
+	if err := schemas.CheckClusterName(name); err != nil {
+		return err
+	}
+	if !touchesRates(rates) {
+		return nil // it only numbers an import, or undoes a change
+	}
+	history := b.Cluster(name).History
+	if err := history.apply(event.Sequence, rates); err != nil {
+		return err
+	}
+	if rates.ForgetThrough != nil {
+		b.forget(name)
+		b.Repricings = append(b.Repricings, Repricing{Revision: event.Sequence, Cluster: name})
+	}
+	b.setHistory(event.Sequence, history)
+	return nil
+}
+
+func touchesRates(event *schemas.RatesEvent) bool {
+	return event.Settings != nil || event.ForgetThrough != nil || event.RemoveLastSince != nil ||
+		event.RemoveInferred || len(event.Snapshots)+len(event.RemoveSince) > 0
+}
+
+// setHistory replaces a cluster's history, and notes what that re-prices.
+func (b *Book) setHistory(revision uint64, history History) {
+	if from := firstRepriced(&b.Cluster(history.Name).History, &history); from < schemas.LatestTime {
+		b.Repricings = append(b.Repricings, Repricing{Revision: revision, Cluster: history.Name, From: from})
+	}
+	history.Revision = revision
+	b.clusters[history.Name] = b.newCluster(history)
+}
+
+// forget drops what `forget` purges from the stream, so that this book equals one that reads the stream afterwards.
+func (b *Book) forget(cluster string) {
+	b.SetAside = slices.DeleteFunc(slices.Clone(b.SetAside), func(s SetAside) bool { return s.Cluster == cluster })
+	b.events = slices.DeleteFunc(slices.Clone(b.events), func(e Event) bool { return e.Cluster == cluster })
+	var kept []Change
+	for _, change := range b.changes {
+		change.Clusters = slices.DeleteFunc(slices.Clone(change.Clusters), func(c string) bool { return c == cluster })
+		if len(change.Clusters) > 0 || change.SiteWide {
+			kept = append(kept, change)
+		}
+	}
+	b.changes = kept
+}
+
+func (b *Book) applySite(revision uint64, event *schemas.SiteEvent) error {
+	if event.Edition > schemas.Edition {
+		return fmt.Errorf("%w: the ledger is priced by edition %d, and this sluice has edition %d; upgrade sluice",
+			schemas.ErrIncompatible, event.Edition, schemas.Edition)
+	}
+	if event.Rgu != nil {
+		if err := b.setRGU(revision, *event.Rgu); err != nil {
+			return fmt.Errorf("rgu: %w", err)
+		}
+	}
+	if event.Edition > b.Edition {
+		b.Edition, b.RGURevision = event.Edition, revision
+		b.Repricings = append(b.Repricings, Repricing{Revision: revision})
+	}
+	b.People, b.Awards = cmp.Or(event.People, b.People), cmp.Or(event.Awards, b.Awards)
+	return nil
+}
+
+func (b *Book) setRGU(revision uint64, yaml string) error {
+	settings, err := site.DecodeYAML[site.RGUSettings](yaml)
+	if err = errors.Join(err, settings.Validate()); err != nil {
+		return err
+	}
+	table, err := rgu.New(settings)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(table.Values(), b.RGU.Values()) {
+		b.Repricings = append(b.Repricings, Repricing{Revision: revision})
+	}
+	b.RGU, b.RGUSettings, b.RGURevision = table, yaml, revision
+	for name, cluster := range b.clusters {
+		b.clusters[name] = b.newCluster(cluster.History)
+	}
+	return nil
+}
