@@ -1,9 +1,6 @@
 package schemas
 
-import (
-	"fmt"
-	"strings"
-)
+import "fmt"
 
 // Traits is a set of the ways in which schedulers' records differ. A reader states them with each job, and the
 // ledger stores them with each run, so that no later stage needs to know the schedulers.
@@ -36,16 +33,11 @@ func (t Traits) Has(trait Traits) bool { return t&trait != 0 }
 
 // SQL returns the condition that a run has the trait. The run is a row of `runs` under the given alias.
 func (t Traits) SQL(alias string) string {
-	var formats []string
-	for format, traits := range impliedTraits {
-		if traits.Has(t) {
-			formats = append(formats, fmt.Sprint(format))
-		}
-	}
-	return fmt.Sprintf("(%s.format IN (%s))", alias, strings.Join(formats, ", "))
+	return fmt.Sprintf("(bitAnd(%s.traits, %d) != 0)", alias, t)
 }
 
-// impliedTraits stand in for the traits that events of format 1 lack. The table is closed: later formats state theirs.
+// impliedTraits are the traits of an event that states none, as those of format 1 do not. The table is closed:
+// the readers of later formats state theirs.
 var impliedTraits = [...]Traits{
 	Format_FORMAT_SARC:       TraitSecondHand,
 	Format_FORMAT_SLURM_JSON: TraitReportsBackfill,
@@ -56,8 +48,16 @@ var impliedTraits = [...]Traits{
 
 // Traits returns the traits of the record that the job was read from.
 func (j *Job) Traits() Traits {
-	if uint(j.Format) < uint(len(impliedTraits)) {
+	if j.StatedTraits == 0 && uint(j.Format) < uint(len(impliedTraits)) {
 		return impliedTraits[j.Format]
 	}
-	return 0
+	return Traits(j.StatedTraits)
+}
+
+// SetTraits states a job's traits, after its format. Those that the format implies are left out, so that a record
+// gives the same event as it did in format 1.
+func (j *Job) SetTraits(traits Traits) {
+	if j.Traits() != traits {
+		j.StatedTraits = uint32(traits)
+	}
 }

@@ -70,7 +70,7 @@ func TestEverySourceKeepsTheContract(t *testing.T) {
 			require.NotEmpty(t, want.Jobs)
 			keys := map[schemas.RunKey]bool{}
 			for _, job := range want.Jobs {
-				requireSound(t, job)
+				requireValid(t, job)
 				keys[job.Key()] = true
 			}
 			require.Len(t, keys, len(want.Jobs), "each run has a key of its own")
@@ -78,9 +78,11 @@ func TestEverySourceKeepsTheContract(t *testing.T) {
 			utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 			require.NoError(t, err)
 			for name, variant := range map[string]string{
-				"BOM": "\uFEFF" + text, "UTF-16": utf16, "CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "CR": strings.ReplaceAll(text, "\n", "\r"),
-				"banner": "Welcome [to] the cluster\n\n" + text, "blank lines": "\n\n" + text + "\n\n \n", "no last break": strings.TrimSpace(text),
-				"gzip": gzipped(t, text), "xz": pack(t, text, xz.NewWriter),
+				"BOM": "\uFEFF" + text, "UTF-16": utf16,
+				"CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "CR": strings.ReplaceAll(text, "\n", "\r"),
+				"banner": "Welcome [to] the cluster\n\n" + text, "blank lines": "\n\n" + text + "\n\n \n",
+				"no last break": strings.TrimSpace(text),
+				"gzip":          gzipped(t, text), "xz": pack(t, text, xz.NewWriter),
 				"zstd": pack(t, text, func(w io.Writer) (*zstd.Encoder, error) { return zstd.NewWriter(w) }),
 			} {
 				t.Run(name, func(t *testing.T) { requireSame(t, want, readClean(t, variant)) })
@@ -99,14 +101,14 @@ func TestEverySourceKeepsTheContract(t *testing.T) {
 					job.Name, job.WorkDir, job.GpuModel = "", "", ""
 					return job.String()
 				}
-				sound := map[string]bool{}
+				whole := map[string]bool{}
 				for _, job := range readClean(t, text).Jobs {
-					sound[figuresOf(job)] = true
+					whole[figuresOf(job)] = true
 				}
 				for cut := 0; cut < len(text); cut += 1 + len(text)/400 {
 					out, _ := tryRead(text[:cut], options())
 					for _, job := range out.Jobs {
-						require.True(t, sound[figuresOf(job)], "cut after %q gives %v", text[max(cut-40, 0):cut], job)
+						require.True(t, whole[figuresOf(job)], "cut after %q gives %v", text[max(cut-40, 0):cut], job)
 					}
 				}
 			})
@@ -131,8 +133,8 @@ func TestEverySourceKeepsTheContract(t *testing.T) {
 	}
 }
 
-// requireSound checks what every report must hold to.
-func requireSound(t testing.TB, job *schemas.Job) {
+// requireValid checks what every report must hold to.
+func requireValid(t testing.TB, job *schemas.Job) {
 	require.NoError(t, job.Validate())
 	require.NotEqual(t, schemas.Format_FORMAT_UNSPECIFIED, job.Format)
 	require.Regexp(t, `^[A-Z_]+$`, job.State)
@@ -150,13 +152,14 @@ func requireSound(t testing.TB, job *schemas.Job) {
 
 func TestNoRunsIsAnErrorThatSaysWhy(t *testing.T) {
 	for text, cause := range map[string]string{
-		"":                                                  "empty",
-		"Dear committee,\n":                                 "no known format",
-		`{"name": "a package"}`:                             "no job records",
-		`{"meta": {}}`:                                      `no "jobs"`,
-		"PK\x03\x04 and so on":                              "save the sheet as CSV",
-		"1|" + ran + "\n":                                   "--columns",
-		"JobID|JobName|State\n1|a|PENDING\n":                "lacks the columns Submit, Start, End, AllocTRES; dump it again with:\n  SLURM_TIME_FORMAT",
+		"":                      "empty",
+		"Dear committee,\n":     "no known format",
+		`{"name": "a package"}`: "no job records",
+		`{"meta": {}}`:          `no "jobs"`,
+		"PK\x03\x04 and so on":  "save the sheet as CSV",
+		"1|" + ran + "\n":       "--columns",
+		"JobID|JobName|State\n1|a|PENDING\n": "lacks the columns Submit, Start, End, AllocTRES; " +
+			"dump it again with:\n  SLURM_TIME_FORMAT",
 		lines("JobIDRaw|"+figures, "1|"+ran):                "cannot tell array tasks from jobs",
 		lines("JobID|"+figures, "1.0|"+ran):                 "only job steps",
 		lines("JobID|"+figures, "first|"+ran):               "at line 2: JobID",
@@ -167,7 +170,9 @@ func TestNoRunsIsAnErrorThatSaysWhy(t *testing.T) {
 		require.ErrorContains(t, err, cause)
 		require.ErrorContains(t, err, "dump: ")
 	}
-	for _, empty := range []string{sample(t, "slurm-22.05/empty-window.json"), `{"jobs": []}`, lines("JobID|" + figures)} {
+	for _, empty := range []string{
+		sample(t, "slurm-22.05/empty-window.json"), `{"jobs": []}`, lines("JobID|" + figures),
+	} {
 		require.Empty(t, readClean(t, empty).Jobs)
 	}
 }
@@ -197,7 +202,8 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		{`{"jobs": [{"name": "`, "x", "more than 32 MiB"},
 	} {
 		rest := &endless{pattern: c.pattern}
-		require.ErrorContains(t, sources.ReadJobs(io.MultiReader(strings.NewReader(c.start), rest), options(), &collector{}), c.cause)
+		err := sources.ReadJobs(io.MultiReader(strings.NewReader(c.start), rest), options(), &collector{})
+		require.ErrorContains(t, err, c.cause)
 		require.LessOrEqual(t, rest.given, 3*input.MaxJSONRecordBytes)
 	}
 }
@@ -248,9 +254,29 @@ func TestImportOfFilesAndFolders(t *testing.T) {
 	require.Len(t, out.Jobs, 1)
 	require.EqualValues(t, -1, sources.Size([]string{folder, "-"}))
 
-	require.ErrorContains(t, sources.ImportJobs([]string{filepath.Join(folder, "README")}, nil, opts, out), "README: no known format")
-	require.ErrorContains(t, sources.ImportJobs([]string{filepath.Join(folder, ".hidden")}, nil, opts, out), "no known format")
+	require.ErrorContains(t, sources.ImportJobs([]string{filepath.Join(folder, "README")}, nil, opts, out),
+		"README: no known format")
+	require.ErrorContains(t, sources.ImportJobs([]string{filepath.Join(folder, ".hidden")}, nil, opts, out),
+		"no known format")
 	require.ErrorContains(t, sources.ImportJobs([]string{t.TempDir()}, nil, opts, out), "no files")
 	require.ErrorIs(t, sources.ImportJobs([]string{filepath.Join(folder, "absent")}, nil, opts, out), os.ErrNotExist)
 	require.ErrorIs(t, sources.ImportJobs([]string{filepath.Join(folder, "b")}, nil, opts, &refuser{}), errFull)
+}
+
+func TestEveryReaderOfLocalTimesMarksAGuessInTheRepeatedHour(t *testing.T) {
+	opts := options()
+	opts.Zone = montreal
+	for _, dump := range []string{
+		lines("JobID|State|Submit|Start|End|AllocTRES", "1|COMPLETED|DAY 01:10:00|DAY 03:00:00|DAY 03:00:09|cpu=1"),
+		lines("job_id,job_state,submit_time,start_time,end_time", "1,COMPLETED,DAY 01:10:00,DAY 03:00:00,DAY 03:00:09"),
+		`{"job_id": 1, "job_state": "COMPLETED", "submit_time": "DAY 01:10:00", "start_time": "DAY 03:00:00"}`,
+		lines("qname all.q", "jobnumber 1", "qsub_time DAY 01:10:00", "start_time DAY 03:00:00",
+			"end_time DAY 03:00:09", "slots 1", "maxvmem 0"),
+	} {
+		for day, want := range map[string]uint32{"2025-11-02": 3600, "2025-11-03": 0} {
+			out, err := tryRead(strings.ReplaceAll(dump, "DAY", day), opts)
+			require.NoError(t, err, dump)
+			require.Equal(t, want, out.Jobs[0].RepeatedSeconds, dump)
+		}
+	}
 }

@@ -135,7 +135,8 @@ func withText(r io.Reader, opts input.Options, read func(*input.Scanner, input.O
 		text, err = gzip.NewReader(stored)
 	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"):
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)); err == nil {
+		decoder, err = zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err == nil {
 			defer decoder.Close()
 			text = decoder
 		}

@@ -25,14 +25,14 @@ func seed(f *testing.F, texts ...string) {
 	}
 }
 
-// checker requires each job to be sound, and all that it is given to encode.
+// checker requires each job to be whole, and all that it is given to encode.
 type checker struct {
 	collector
 	t *testing.T
 }
 
 func (c *checker) Job(job *schemas.Job) error {
-	requireSound(c.t, job)
+	requireValid(c.t, job)
 	require.NoError(c.t, c.collector.Job(job))
 	return nil
 }
@@ -46,7 +46,8 @@ func (c *checker) Reject(reject *schemas.Reject) error {
 func fuzzJobs(f *testing.F, read func(io.Reader, input.Options, schemas.Receiver) error, seeds ...string) {
 	seed(f, seeds...)
 	f.Fuzz(func(t *testing.T, text string) {
-		if err := read(strings.NewReader(text), input.Options{Cluster: "lab", Zone: montreal}, &checker{t: t}); err != nil {
+		opts := input.Options{Cluster: "lab", Zone: montreal}
+		if err := read(strings.NewReader(text), opts, &checker{t: t}); err != nil {
 			require.NotEmpty(t, err.Error())
 		}
 	})
@@ -54,13 +55,18 @@ func fuzzJobs(f *testing.F, read func(io.Reader, input.Options, schemas.Receiver
 
 func FuzzSacctText(f *testing.F) {
 	fuzzJobs(f, slurm.ReadText, withLocalTimes(sample(f, "slurm-22.05/c-end-with-steps.psv"), montreal)[:1500],
-		lines("JobID|JobName|"+figures+"|AllocGRES|SubmitLine|", "1_[1-9:2%3]|a|b\nc|"+ran+"|gpu:t4:1|srun -G 1|", "2+1|d|"+ran+"|||"),
-		lines("JobID;State;Submit;Start;Elapsed;NCPUS;JobName", `1;FAILED;2.11.2025 1:10:00;2025-11-02T01:30:00;1-00:00:01;2K;"a;""b"""`),
-		lines("JobID  State     Submit      Start Elapsed NCPUS", "----- ------ ---------- ---------- ------- -----", "1     FAILED 1700000000 1700000100 0:00:01     4"))
+		lines("JobID|JobName|"+figures+"|AllocGRES|SubmitLine|",
+			"1_[1-9:2%3]|a|b\nc|"+ran+"|gpu:t4:1|srun -G 1|", "2+1|d|"+ran+"|||"),
+		lines("JobID;State;Submit;Start;Elapsed;NCPUS;JobName",
+			`1;FAILED;2.11.2025 1:10:00;2025-11-02T01:30:00;1-00:00:01;2K;"a;""b"""`),
+		lines("JobID  State     Submit      Start Elapsed NCPUS",
+			"----- ------ ---------- ---------- ------- -----",
+			"1     FAILED 1700000000 1700000100 0:00:01     4"))
 }
 
 func FuzzSacctJSON(f *testing.F) {
-	fuzzJobs(f, slurm.ReadJSON, `{"errors": [], "jobs": [`+newJob+`]}`, sample(f, "slurm-22.05/d.json"), sample(f, "slurm-22.05/empty-window.json"))
+	fuzzJobs(f, slurm.ReadJSON, `{"errors": [], "jobs": [`+newJob+`]}`,
+		sample(f, "slurm-22.05/d.json"), sample(f, "slurm-22.05/empty-window.json"))
 }
 
 func FuzzSARCJSON(f *testing.F) { fuzzJobs(f, sarc.ReadJSON, sample(f, "sarc/beluga-job.json")) }
@@ -96,21 +102,28 @@ func fuzzWhole[M proto.Message](f *testing.F, read func(io.Reader, input.Options
 }
 
 func FuzzConf(f *testing.F) {
-	fuzzWhole(f, func(r io.Reader, opts input.Options) (*schemas.Snapshot, error) { return slurm.ReadConf(r, opts, nil) },
-		sample(f, "slurm-22.05/slurm.conf.1"), "Include x\nNodeName=n[1-3] Feature=f \\\n Gres=gpu:2\nNodeSet=s Feature=f\nPartitionName=p Nodes=s,ALL MaxTime=1-0\n")
+	fuzzWhole(f, func(r io.Reader, opts input.Options) (*schemas.Snapshot, error) {
+		return slurm.ReadConf(r, opts, nil)
+	},
+		sample(f, "slurm-22.05/slurm.conf.1"),
+		"Include x\nNodeName=n[1-3] Feature=f \\\n Gres=gpu:2\n"+
+			"NodeSet=s Feature=f\nPartitionName=p Nodes=s,ALL MaxTime=1-0\n")
 }
 
 func FuzzScontrol(f *testing.F) {
-	fuzzWhole(f, slurm.ReadScontrol, sample(f, "slurm-22.05/scontrol-show-node.txt"), sample(f, "slurm-22.05/scontrol-o-show-partition.txt"),
+	fuzzWhole(f, slurm.ReadScontrol, sample(f, "slurm-22.05/scontrol-show-node.txt"),
+		sample(f, "slurm-22.05/scontrol-o-show-partition.txt"),
 		sample(f, "slurm-22.05/scontrol-show-config.txt"))
 }
 
 func FuzzSacctmgr(f *testing.F) {
-	fuzzWhole(f, slurm.ReadSacctmgr, sample(f, "slurm-22.05/sacctmgr-show-assoc.txt")+sample(f, "slurm-22.05/sacctmgr-show-qos.txt"))
+	fuzzWhole(f, slurm.ReadSacctmgr,
+		sample(f, "slurm-22.05/sacctmgr-show-assoc.txt")+sample(f, "slurm-22.05/sacctmgr-show-qos.txt"))
 }
 
 func FuzzOARNodes(f *testing.F) {
-	fuzzWhole(f, oar.ReadNodes, `{"4": {"resource_id": 4, "gpu": 1, "host": "n1", "jobs": [1]}, "n2": {"5": {"core": null}}}`)
+	fuzzWhole(f, oar.ReadNodes,
+		`{"4": {"resource_id": 4, "gpu": 1, "host": "n1", "jobs": [1]}, "n2": {"5": {"core": null}}}`)
 }
 
 func FuzzWeights(f *testing.F) {
@@ -125,7 +138,8 @@ func FuzzPeople(f *testing.F) {
 }
 
 func FuzzAwards(f *testing.F) {
-	fuzzWhole(f, sheets.ReadAwards, awardsHeader+"a b,lab,2024-04-01,2025-04-01,1200.5,3,billed,average\n", "start,end,group_name,gpu_year\n2024-04-01,2026-04-01,a,1\n")
+	fuzzWhole(f, sheets.ReadAwards, awardsHeader+"a b,lab,2024-04-01,2025-04-01,1200.5,3,billed,average\n",
+		"start,end,group_name,gpu_year\n2024-04-01,2026-04-01,a,1\n")
 }
 
 func FuzzSARCConfig(f *testing.F) {

@@ -126,9 +126,12 @@ func withLocalTimes(text string, zone *time.Location) string {
 }
 
 // belugaRows is SARC's example job as a flat row.
-const belugaRows = `job_id,array_job_id,task_id,name,cluster_user,job_state,exit_code,partition,nodes,submit_time,start_time,end_time,elapsed_time,` +
+const belugaRows = `job_id,array_job_id,task_id,name,cluster_user,job_state,exit_code,partition,nodes,` +
+	`submit_time,start_time,end_time,elapsed_time,` +
 	`requested_cpu,requested_mem,requested_node,requested_billing,requested_gres_gpu,requested_gpu_type,` +
-	`allocated_cpu,allocated_mem,allocated_node,allocated_billing,allocated_gres_gpu,allocated_gpu_type,harmonized_gpu_type
-47622739,,,,,CANCELLED,0,gpubase_bynode_b1,"{bg12106,bg12107,bg12108,bg12113}",2024-05-23 23:15:55+00,2024-05-23 23:15:57+00,2024-05-23 23:55:28+00,2371,` +
+	`allocated_cpu,allocated_mem,allocated_node,allocated_billing,` +
+	`allocated_gres_gpu,allocated_gpu_type,harmonized_gpu_type
+47622739,,,,,CANCELLED,0,gpubase_bynode_b1,"{bg12106,bg12107,bg12108,bg12113}",` +
+	`2024-05-23 23:15:55+00,2024-05-23 23:15:57+00,2024-05-23 23:55:28+00,2371,` +
 	`160,737280,4,35555,16,,160,737280,4,35555,16.0,Tesla V100-SXM2-16GB,V100-SXM2-16GB
 `

@@ -12,8 +12,10 @@ import (
 func TestOARJobs(t *testing.T) {
 	out := readClean(t, sample(t, "oar-2.5.9/all-f-J.json"))
 	require.Len(t, out.Jobs, 10)
-	requireMessage(t, `format: FORMAT_OAR job_id: 6 submit: 1798894258 start: 1798894270 end: 1798894295 elapsed: 25 state: "PREEMPTED"
-		user: "bob" account: "default" partition: "besteffort" time_limit: 300 name: "be" nodes: "node1" work_dir: "/lab/work"
+	requireMessage(t, `format: FORMAT_OAR job_id: 6 submit: 1798894258 start: 1798894270 end: 1798894295
+	elapsed: 25 state: "PREEMPTED"
+		user: "bob" account: "default" partition: "besteffort" time_limit: 300 name: "be" nodes: "node1"
+		work_dir: "/lab/work"
 		command: "./j.sh 40" resource_ids: "5-8"`, out.byID(t, 6))
 	require.EqualValues(t, 6, out.byID(t, 10).ResubmitOf)
 	require.Zero(t, out.byID(t, 10).ArrayId)
@@ -34,19 +36,23 @@ func TestOARJobs(t *testing.T) {
 }
 
 func TestOAR3OmitsHostNames(t *testing.T) {
-	out := readClean(t, `{"4":{"id":4,"state":"Terminated","submission_time":1600000090,"start_time":1600000100,"stop_time":1600000160}}`)
-	requireMessage(t, `format: FORMAT_OAR job_id: 4 submit: 1600000090 start: 1600000100 end: 1600000160 elapsed: 60 state: "COMPLETED" gpus_unlisted: true`,
+	out := readClean(t, `{"4":{"id":4,"state":"Terminated","submission_time":1600000090,`+
+		`"start_time":1600000100,"stop_time":1600000160}}`)
+	requireMessage(t, `format: FORMAT_OAR job_id: 4 submit: 1600000090 start: 1600000100 end: 1600000160
+	elapsed: 60 state: "COMPLETED" gpus_unlisted: true`,
 		out.Jobs[0])
 }
 
 func TestOARJobDeletedWhileItWaitedHasNoStart(t *testing.T) {
-	out := readClean(t, `{"4":{"id":4,"state":"Error","submission_time":1600000090,"start_time":1600099999,"stop_time":1600099999,
+	out := readClean(t, `{"4":{"id":4,"state":"Error","submission_time":1600000090,
+	"start_time":1600099999,"stop_time":1600099999,
 		"events":[{"type":"FRAG_JOB_REQUEST","date":1600000160}]}}`)
 	requireMessage(t, `format: FORMAT_OAR job_id: 4 submit: 1600000090 end: 1600000160 state: "CANCELLED"`, out.Jobs[0])
 }
 
 func TestOARRefusals(t *testing.T) {
-	_, err := tryRead(`{"4":{"Job_Id":"4","state":"Terminated","submissionTime":1600000090,"startTime":1600000100}}`, options())
+	_, err := tryRead(`{"4":{"Job_Id":"4","state":"Terminated","submissionTime":1600000090,`+
+		`"startTime":1600000100}}`, options())
 	require.ErrorContains(t, err, "oarstat -f -J")
 	require.ErrorContains(t, oar.ReadJobs(strings.NewReader("\n"), options(), &collector{}), "no output from oarstat")
 	require.NoError(t, oar.ReadJobs(strings.NewReader("{}\n"), options(), &collector{}))
@@ -61,5 +67,6 @@ func TestOARNodesLeaveOutWhatChanges(t *testing.T) {
 		properties[property.Name] = property.Value
 	}
 	require.Subset(t, properties, map[string]string{"core": "5", "gpu": "2", "gpu_model": "V100", "host": "node1"})
-	requireSame(t, snapshot, ratesOf(t, strings.NewReplacer(`"Alive"`, `"Absent"`, "1798894309", "1798899999").Replace(text)))
+	later := strings.NewReplacer(`"Alive"`, `"Absent"`, "1798894309", "1798899999").Replace(text)
+	requireSame(t, snapshot, ratesOf(t, later))
 }

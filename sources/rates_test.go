@@ -36,7 +36,8 @@ func ratesOf(t testing.TB, text string) *schemas.Snapshot {
 
 func TestConfAndScontrolAgree(t *testing.T) {
 	want := ratesOf(t, sample(t, "slurm-22.05/slurm.conf.7"))
-	requireMessage(t, `billing_mode: BILLING_MODE_MAX_TRES tracks_gpus: true half_life: 604800 dampening_factor: 1 calc_period: 60`, want.Flags)
+	requireMessage(t, `billing_mode: BILLING_MODE_MAX_TRES tracks_gpus: true half_life: 604800
+	dampening_factor: 1 calc_period: 60`, want.Flags)
 	require.Len(t, want.Weights.Partitions, 5)
 	require.Len(t, want.Nodes.Groups, 4)
 	for _, group := range want.Nodes.Groups {
@@ -64,7 +65,8 @@ PriorityUsageResetPeriod=monthly
 include %c/nodes.conf
 Include /no/such/folder/partitions.conf
 `,
-		"lab/nodes.conf": `NodeName=DEFAULT Sockets=2 CoresPerSocket=4 Gres=gpu:a30_2g.12gb:2,gpu:a30:1,shard:64 Feature=new
+		"lab/nodes.conf": `NodeName=DEFAULT Sockets=2 CoresPerSocket=4 ` +
+			`Gres=gpu:a30_2g.12gb:2,gpu:a30:1,shard:64 Feature=new
 nodename=n[08-10] \ # the first three
   RealMemory=1000
 NodeName=default Procs=4
@@ -73,22 +75,27 @@ NodeName=k1 Gres=gpu:no_consume:1K
 NodeName=later State=FUTURE
 NodeSet=aged Feature=old Nodes=n08
 `,
-		"partitions.conf": `PartitionName=DEFAULT TRESBillingWeights="CPU=.25,Mem=2GB,GRES/gpu:A30=1K,License/x=1,cpu=0.5" MaxTime=90
+		"partitions.conf": `PartitionName=DEFAULT TRESBillingWeights="CPU=.25,Mem=2GB,` +
+			`GRES/gpu:A30=1K,License/x=1,cpu=0.5" MaxTime=90
 PartitionName=all Nodes=ALL Shared=EXCLUSIVE
 PartitionName=all Nodes=c1
 PartitionName=a\#1 Nodes=aged,k1 TRESBillingWeights=Mem=2M MaxTime=INFINITE QOS=low
 PartitionName=new Nodes=feature{new} TRESBillingWeights="" MaxTime=1-0:30
 `})
 	requireMessage(t, `
-		flags {billing_mode: BILLING_MODE_MAX_TRES_GRES half_life: 129600 no_fair_tree: true dampening_factor: 1 usage_reset_period: "MONTHLY" calc_period: 300}
+		flags {billing_mode: BILLING_MODE_MAX_TRES_GRES half_life: 129600 no_fair_tree: true dampening_factor: 1
+		usage_reset_period: "MONTHLY" calc_period: 300}
 		nodes {
 			groups {nodes: "c1" cpus: 4}
 			groups {nodes: "k1" cpus: 4 gpus {count: 1024}}
-			groups {nodes: "n[08-10]" cpus: 8 mem_mib: 1000 gpus {type: "a30" count: 1} gpus {type: "a30_2g.12gb" count: 2}}}
+			groups {nodes: "n[08-10]" cpus: 8 mem_mib: 1000
+			gpus {type: "a30" count: 1} gpus {type: "a30_2g.12gb" count: 2}}}
 		weights {
 			partitions {name: "a#1" nodes: "c1,k1,n08" qos: "low" weights {tres: "mem" value: 2}}
-			partitions {name: "all" nodes: "c1,k1,n[08-10]" max_time: 5400 exclusive: true weights {tres: "cpu" value: 0.5}
-				weights {tres: "gres/gpu:A30" value: 0.0009765625} weights {tres: "license/x" value: 1} weights {tres: "mem" value: 0.001953125}}
+			partitions {name: "all" nodes: "c1,k1,n[08-10]" max_time: 5400 exclusive: true
+			weights {tres: "cpu" value: 0.5}
+				weights {tres: "gres/gpu:A30" value: 0.0009765625} weights {tres: "license/x" value: 1}
+				weights {tres: "mem" value: 0.001953125}}
 			partitions {name: "new" nodes: "k1,n[08-10]" max_time: 88200}}`,
 		only(t)(sources.ReadRates([]string{filepath.Join(folder, "slurm.conf")}, nil, options())))
 }
@@ -106,7 +113,8 @@ func TestWeightsTable(t *testing.T) {
 		partitions {name: "big" weights {tres: "gres/gpu" value: 1} weights {tres: "gres/gpu:v100" value: 14000}}}`
 	for _, text := range []string{
 		"gpu_type,billing,partition\nv100,2200.5\ngpu,1,\nv100,14000,big\n",
-		"Weights of 2024;;\r\n;;\r\nPartition; GPU type; Billing\r\n;gpu:v100;2.200,50\r\n;;1\r\nbig;v100;14 000\r\nTotal;;16201,5\r\n",
+		"Weights of 2024;;\r\n;;\r\nPartition; GPU type; Billing\r\n" +
+			";gpu:v100;2.200,50\r\n;;1\r\nbig;v100;14 000\r\nTotal;;16201,5\r\n",
 	} {
 		requireMessage(t, want, ratesOf(t, text))
 	}
@@ -116,10 +124,14 @@ func TestWeightsTable(t *testing.T) {
 	dated, err := sources.ReadRates([]string{samplePath("sarc/billings.csv")}, nil, opts)
 	require.NoError(t, err)
 	require.Len(t, dated, 3)
-	require.Equal(t, []int64{1699156800, 1710046800, 1725163200}, []int64{dated[0].Since, dated[1].Since, dated[2].Since})
-	_, err = sources.ReadRates([]string{samplePath("sarc/billings.csv"), samplePath("slurm-22.05/scontrol-show-node.txt")}, nil, opts)
+	require.Equal(t, []int64{1699156800, 1710046800, 1725163200},
+		[]int64{dated[0].Since, dated[1].Since, dated[2].Since})
+	_, err = sources.ReadRates([]string{
+		samplePath("sarc/billings.csv"), samplePath("slurm-22.05/scontrol-show-node.txt"),
+	}, nil, opts)
 	require.ErrorContains(t, err, "added alone")
-	_, err = sources.ReadRates([]string{"-", samplePath("slurm-22.05/slurm.conf.1")}, strings.NewReader("gpu_type,billing\nt4,1\n"), opts)
+	_, err = sources.ReadRates([]string{"-", samplePath("slurm-22.05/slurm.conf.1")},
+		strings.NewReader("gpu_type,billing\nt4,1\n"), opts)
 	require.ErrorContains(t, err, "two of these files")
 }
 
@@ -129,39 +141,46 @@ func TestSacctmgr(t *testing.T) {
 	requireMessage(t, `account: "def-ada_cpu" parent: "root" shares: 10`, both.Associations.Associations[0])
 	requireMessage(t, `qos {name: "high" usage_factor: 1} qos {name: "normal" usage_factor: 1}`, both.Qos)
 
-	const want = `associations {account: "art" parent: "root" shares: 2} associations {account: "bio" parent: "sci" shares_from_parent: true}
-		associations {account: "bio" user: "ann" shares: 1 limits {max_running: 2 max_wall: 86400 max_tres_per_user: "gres/gpu=8,mem=2048"}}
+	const want = `associations {account: "art" parent: "root" shares: 2}
+	associations {account: "bio" parent: "sci" shares_from_parent: true}
+		associations {account: "bio" user: "ann" shares: 1
+		limits {max_running: 2 max_wall: 86400 max_tres_per_user: "gres/gpu=8,mem=2048"}}
 		associations {account: "root" shares: 1} associations {account: "sci" parent: "root" shares: 5}`
 	for _, text := range []string{
-		lines("Cluster|Account|User|Par Name|Share|MaxJobs|GrpJobs|MaxWall|GrpTRES", "other|root|||9||||", "lab|root|||1||||", "lab|sci||root|5||||",
+		lines("Cluster|Account|User|Par Name|Share|MaxJobs|GrpJobs|MaxWall|GrpTRES",
+			"other|root|||9||||", "lab|root|||1||||", "lab|sci||root|5||||",
 			"lab|bio||sci|parent||||", "lab|bio|ann||1|5|2|1-00:00:00|mem=2G,gres/gpu=8", "lab|art||root|2||||"),
-		lines("Account|User|Share|MaxJobs|MaxWall|GrpTRES", "root||1|||", " sci||5|||", "  bio||parent|||", "   bio|ann|1|2|1-00:00:00|mem=2G,gres/gpu=8", " art||2|||"),
+		lines("Account|User|Share|MaxJobs|MaxWall|GrpTRES",
+			"root||1|||", " sci||5|||", "  bio||parent|||",
+			"   bio|ann|1|2|1-00:00:00|mem=2G,gres/gpu=8", " art||2|||"),
 	} {
 		requireMessage(t, want, ratesOf(t, text).Associations)
 	}
-	requireMessage(t, `name: "dev" usage_factor: 0.5 limits {max_wall: 1200 max_submitted: 1 max_tres_per_job: "node=4"}`,
+	requireMessage(t, `name: "dev" usage_factor: 0.5 limits {max_wall: 1200
+	max_submitted: 1 max_tres_per_job: "node=4"}`,
 		ratesOf(t, lines("Name|UsageFactor|MaxWall|MaxSubmitPU|MaxTRES", "dev|0.500000|00:20:00|1|node=4")).Qos.Qos[0])
 }
 
 func TestBadRatesAreRefusedWithTheirCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		"Dear committee,\n":                                                     "no known format",
-		"PriorityFlags=MAX_TRES\n":                                              "no partitions, no nodes",
-		"PartitionName=a TRESBillingWeights=CPU=x\n":                            "line 1: partition a: TRESBillingWeights",
-		"PartitionName=a TRESBillingWeights=CPU=1,5\n":                          "TRESBillingWeights",
-		"PartitionName=a\n  TRESBillingWeights=CPU=1\n":                         "line 2",
-		"PartitionName=a TRESBillingWeights=\"CPU=1\n":                          "open quote",
-		"PartitionName=a MaxTime=soon\n":                                        "not a time",
-		"NodeName=n[1-9999999]\n":                                               "more than 1048576 hosts",
-		"NodeName=n1 Gres=gpu:a:b:c\n":                                          "gpu[:type][:count]",
-		"Include absent.conf\n":                                                 "cannot follow Include absent.conf",
-		"gpu_type,billing\n":                                                    "a header and no rows",
-		"gpu_type,billing\nt4,1\nt4,2\n":                                        "line 3: gres/gpu:t4 has two weights",
-		"gpu_type,billing\nt4,-1\n":                                             "line 2: billing",
-		"gpu_type,billing\nt4,1,5\n":                                            "3 cells",
-		"gpu_type;billing\nt4;1.300\n":                                          "thousands",
-		sample(t, "sarc/billings.csv"):                                          "several clusters",
-		sample(t, "sarc/beluga-job.json"):                                       "oarnodes -J",
+		"Dear committee,\n":                             "no known format",
+		"PriorityFlags=MAX_TRES\n":                      "no partitions, no nodes",
+		"PartitionName=a TRESBillingWeights=CPU=x\n":    "line 1: partition a: TRESBillingWeights",
+		"PartitionName=a TRESBillingWeights=CPU=1,5\n":  "TRESBillingWeights",
+		"PartitionName=a\n  TRESBillingWeights=CPU=1\n": "line 2",
+		"PartitionName=a TRESBillingWeights=\"CPU=1\n":  "open quote",
+		"PartitionName=a MaxTime=soon\n":                "not a time",
+		"NodeName=n[1-9999999]\n":                       "more than 1048576 hosts",
+		"NodeName=n1 Gres=gpu:a:b:c\n":                  "gpu[:type][:count]",
+		"Include absent.conf\n":                         "cannot follow Include absent.conf",
+		"gpu_type,billing\n":                            "a header and no rows",
+		"gpu_type,billing\nt4,1\nt4,2\n":                "line 3: gres/gpu:t4 has two weights",
+		"gpu_type,billing\nt4,-1\n":                     "line 2: billing",
+		"gpu_type,billing\nt4,1,5\n":                    "3 cells",
+		"gpu_type;billing\nt4;1.300\n":                  "thousands",
+		sample(t, "sarc/billings.csv"):                  "several clusters",
+		sample(t, "sarc/beluga-job.json"):               "oarnodes -J",
+
 		lines("Account|User|Share", "root||1", "sci||5", "bio||1", "bio|ann|1"): "ParentName",
 	} {
 		_, err := tryRates(text)
@@ -178,7 +197,8 @@ func BenchmarkReadLargeConf(b *testing.B) {
 		fmt.Fprintf(&conf, "NodeName=n%05d CPUs=%d RealMemory=256000 Gres=gpu:a100:4\n", node, 32+node%4)
 	}
 	for partition := range 50 {
-		fmt.Fprintf(&conf, "PartitionName=p%d Nodes=n[%05d-19999] TRESBillingWeights=CPU=1,GRES/gpu=16\n", partition, partition*300)
+		fmt.Fprintf(&conf, "PartitionName=p%d Nodes=n[%05d-19999] TRESBillingWeights=CPU=1,GRES/gpu=16\n",
+			partition, partition*300)
 	}
 	for b.Loop() {
 		ratesOf(b, conf.String())

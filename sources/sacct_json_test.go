@@ -12,7 +12,8 @@ import (
 )
 
 func TestTextAndJSONGiveTheSameFacts(t *testing.T) {
-	text, document := readClean(t, sample(t, "slurm-22.05/final.psv")), readClean(t, sample(t, "slurm-22.05/final.json"))
+	text := readClean(t, sample(t, "slurm-22.05/final.psv"))
+	document := readClean(t, sample(t, "slurm-22.05/final.json"))
 	fromText := map[schemas.RunKey]*schemas.Job{}
 	for _, job := range text.Jobs {
 		fromText[job.Key()] = job
@@ -40,17 +41,23 @@ const newJob = `{"job_id": 12, "cluster": "lab", "user": "bob", "nodes": "a1", "
  "array": {"job_id": 10, "task_id": {"set": true, "infinite": false, "number": 0}, "task": ""},
  "het": {"job_id": 0, "job_offset": {"set": false, "infinite": false, "number": 0}},
  "state": {"current": ["PENDING", "REQUEUED"], "reason": "None"}, "flags": ["STARTED_ON_BACKFILL"],
- "exit_code": {"status": ["ERROR"], "return_code": {"set": true, "number": 3}, "signal": {"id": {"set": false, "number": 0}}},
- "time": {"submission": 1700000000, "start": 1700000100, "end": 1700000200, "elapsed": 100, "limit": {"set": false, "infinite": true, "number": 0},
+ "exit_code": {"status": ["ERROR"], "return_code": {"set": true, "number": 3},
+ "signal": {"id": {"set": false, "number": 0}}},
+ "time": {"submission": 1700000000, "start": 1700000100, "end": 1700000200, "elapsed": 100,
+ "limit": {"set": false, "infinite": true, "number": 0},
   "total": {"seconds": 2, "microseconds": 500000}},
- "tres": {"allocated": [{"type": "billing", "name": "", "count": 6.0}, {"type": "energy", "count": -2}, {"type": "gres", "name": "gpu:t4", "count": 3}]}}`
+ "tres": {"allocated": [{"type": "billing", "name": "", "count": 6.0}, {"type": "energy", "count": -2},
+ {"type": "gres", "name": "gpu:t4", "count": 3}]}}`
 
 func TestJSONOfNewParsers(t *testing.T) {
-	requireMessage(t, `format: FORMAT_SLURM_JSON job_id: 12 array_id: 10 task: 0 user: "bob" nodes: "a1" state: "REQUEUED" backfilled: true
-		exit_code: 3 submit: 1700000000 start: 1700000100 end: 1700000200 elapsed: 100 cpu_seconds: 2.5 allocated: "billing=6,gres/gpu:t4=3"`,
+	requireMessage(t, `format: FORMAT_SLURM_JSON job_id: 12 array_id: 10 task: 0 user: "bob" nodes: "a1"
+	state: "REQUEUED" backfilled: true
+		exit_code: 3 submit: 1700000000 start: 1700000100 end: 1700000200 elapsed: 100 cpu_seconds: 2.5
+		allocated: "billing=6,gres/gpu:t4=3"`,
 		readClean(t, `{"jobs": [`+newJob+`]}`).Jobs[0])
 	require.EqualValues(t, 100, readClean(t, strings.Replace(newJob, `"elapsed": 100,`, "", 1)).Jobs[0].Elapsed)
-	untracked := strings.NewReplacer(`"gpu:t4"`, `"shard"`, `"used_gres": ""`, `"used_gres": "gpu:2(IDX:0,1)"`).Replace(newJob)
+	untracked := strings.NewReplacer(`"gpu:t4"`, `"shard"`,
+		`"used_gres": ""`, `"used_gres": "gpu:2(IDX:0,1)"`).Replace(newJob)
 	require.True(t, readClean(t, untracked).Jobs[0].GpusUnlisted)
 }
 
@@ -69,15 +76,17 @@ func TestShapesOfJSON(t *testing.T) {
 	require.NoError(t, err)
 	want := readClean(t, text)
 	for name, variant := range map[string]string{
-		"compact": compact.String(), "no indentation": flush.String(), "lines": jsonLines.String(), "array": string(array),
+		"compact": compact.String(), "no indentation": flush.String(),
+		"lines": jsonLines.String(), "array": string(array),
 		"closed on one line": strings.ReplaceAll(text, "\n    }", "}"),
 	} {
 		t.Run(name, func(t *testing.T) { requireSame(t, want, readClean(t, variant)) })
 	}
 
 	for name, broken := range map[string]string{
-		"a lost quote":          strings.Replace(text, `"max-gpu2typed"`, `"max-gpu2typed`, 1),
-		"a lost brace":          strings.Replace(text, "\"max-gpu2typed\",\n      \"mcs\": {", `"max-gpu2typed", "mcs":`, 1),
+		"a lost quote": strings.Replace(text, `"max-gpu2typed"`, `"max-gpu2typed`, 1),
+		"a lost brace": strings.Replace(text, "\"max-gpu2typed\",\n      \"mcs\": {",
+			`"max-gpu2typed", "mcs":`, 1),
 		"a word for a number":   strings.Replace(text, `"job_id": 2,`, `"job_id": "two",`, 1),
 		"a line that is broken": strings.Replace(jsonLines.String(), `"max-gpu2typed",`, `"max-gpu2typed",[[`, 1),
 	} {

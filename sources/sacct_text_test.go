@@ -26,8 +26,10 @@ func lines(rows ...string) string { return strings.Join(rows, "\n") + "\n" }
 func TestTextGivesEveryFact(t *testing.T) {
 	out := readClean(t, sample(t, "slurm-22.05/final.psv"))
 	require.Len(t, out.Jobs, 94)
-	requireMessage(t, `format: FORMAT_SLURM_TEXT job_id: 47 submit: 1798894209 eligible: 1798894209 start: 1798894210 end: 1798894272
-		elapsed: 62 state: "TIMEOUT" user: "bob" account: "def-ada_gpu" partition: "typed" qos: "normal" nodes: "h1" time_limit: 60
+	requireMessage(t, `format: FORMAT_SLURM_TEXT job_id: 47 submit: 1798894209 eligible: 1798894209
+	start: 1798894210 end: 1798894272
+		elapsed: 62 state: "TIMEOUT" user: "bob" account: "def-ada_gpu" partition: "typed" qos: "normal"
+		nodes: "h1" time_limit: 60
 		allocated: "billing=12200,cpu=2,gres/gpu=1,gres/gpu:h100=1,mem=1024,node=1"
 		requested: "billing=12200,cpu=2,gres/gpu=1,gres/gpu:h100=1,mem=1024,node=1"
 		name: "c-timeout" work_dir: "/lab/work" exit_code: 0 signal: 15`, out.byID(t, 47))
@@ -73,7 +75,9 @@ func TestFormsOfJobID(t *testing.T) {
 		"7_[0x3A8]":         "id 7 task 9 first 3 count 5",
 	} {
 		job := readClean(t, lines("JobID|"+figures, id+"|"+ran)).Jobs[0]
-		require.Equal(t, want, fmt.Sprintf("id %d task %d first %d count %d", job.Key().ID, job.Key().Task, job.GetFirstTask(), job.TaskCount), id)
+		got := fmt.Sprintf("id %d task %d first %d count %d",
+			job.Key().ID, job.Key().Task, job.GetFirstTask(), job.TaskCount)
+		require.Equal(t, want, got, id)
 	}
 }
 
@@ -84,27 +88,36 @@ func TestFactsOfOneRow(t *testing.T) {
 	for name, c := range map[string]struct{ columns, row, want string }{
 		"typed GPUs alone": {"Start|End|AllocTRES", "COMPLETED" + times + "|cpu=2,gres/gpu:t4=3,node=1",
 			run + `elapsed: 100 allocated: "cpu=2,gres/gpu:t4=3,node=1"`},
-		"units, energy and no value": {"Start|End|AllocTRES", "COMPLETED" + times + "|mem=62.50G,energy=7,cpu=1,billing=18446744073709551614,bb/x=1T",
+		"units, energy and no value": {"Start|End|AllocTRES",
+			"COMPLETED" + times + "|mem=62.50G,energy=7,cpu=1,billing=18446744073709551614,bb/x=1T",
 			run + `elapsed: 100 allocated: "bb/x=1048576,cpu=1,mem=64000"`},
 		"old AllocGRES": {"Start|End|AllocCPUS|AllocGRES", "COMPLETED" + times + "|4|gpu:p40:2",
 			run + `elapsed: 100 allocated: "cpu=4,gres/gpu=2,gres/gpu:p40=2"`},
-		"AllocGRES beside AllocTRES": {"Start|End|AllocTRES|AllocGRES", "COMPLETED" + times + "|gres/gpu:p40=2,gres/gpu=2|gpu:p40:2",
+		"AllocGRES beside AllocTRES": {"Start|End|AllocTRES|AllocGRES",
+			"COMPLETED" + times + "|gres/gpu:p40=2,gres/gpu=2|gpu:p40:2",
 			run + `elapsed: 100 allocated: "gres/gpu=2,gres/gpu:p40=2"`},
 		"no list of what was held": {"Start|End|NCPUS|NNodes", "COMPLETED" + times + "|4|1",
 			run + `elapsed: 100 allocated: "cpu=4,node=1" gpus_unlisted: true`},
-		"the request is not the allocation": {"Start|End|ReqTRES|AllocTRES", "COMPLETED" + times + "|cpu=1|cpu=48,gres/gpu=4",
+		"the request is not the allocation": {"Start|End|ReqTRES|AllocTRES",
+			"COMPLETED" + times + "|cpu=1|cpu=48,gres/gpu=4",
 			run + `elapsed: 100 requested: "cpu=1" allocated: "cpu=48,gres/gpu=4"`},
-		"GPUs only on the submit line": {"Start|End|AllocTRES|SubmitLine", "COMPLETED" + times + "|cpu=1,gres/gpumem=0|sbatch --gres gpu:2 x",
+		"GPUs only on the submit line": {"Start|End|AllocTRES|SubmitLine",
+			"COMPLETED" + times + "|cpu=1,gres/gpumem=0|sbatch --gres gpu:2 x",
 			run + `elapsed: 100 allocated: "cpu=1,gres/gpumem=0" command: "sbatch --gres gpu:2 x" gpus_unlisted: true`},
-		"a partition named gpu": {"Start|End|AllocTRES|SubmitLine", "COMPLETED" + times + "|cpu=1|sbatch -p gpu --gpus=0",
+		"a partition named gpu": {"Start|End|AllocTRES|SubmitLine",
+			"COMPLETED" + times + "|cpu=1|sbatch -p gpu --gpus=0",
 			run + `elapsed: 100 allocated: "cpu=1" command: "sbatch -p gpu --gpus=0"`},
 		"suspended time is derived": {"Start|End|Elapsed|AllocTRES", "COMPLETED" + times + "|00:01:10|cpu=1",
 			run + `elapsed: 70 suspended: 30 allocated: "cpu=1"`},
-		"the end is derived":   {"Start|ElapsedRaw|AllocTRES", "COMPLETED|1700000000|1700000100|100|cpu=1", run + `elapsed: 100 allocated: "cpu=1"`},
-		"the start is derived": {"End|ElapsedRaw|AllocTRES", "COMPLETED|1700000000|1700000200|100|cpu=1", run + `elapsed: 100 allocated: "cpu=1"`},
-		"never started": {"Start|End|Timelimit|AllocTRES|Reason", "CANCELLED by 42|1700000000|None|1700000200|Partition_Limit||None",
+		"the end is derived": {"Start|ElapsedRaw|AllocTRES", "COMPLETED|1700000000|1700000100|100|cpu=1",
+			run + `elapsed: 100 allocated: "cpu=1"`},
+		"the start is derived": {"End|ElapsedRaw|AllocTRES", "COMPLETED|1700000000|1700000200|100|cpu=1",
+			run + `elapsed: 100 allocated: "cpu=1"`},
+		"never started": {"Start|End|Timelimit|AllocTRES|Reason",
+			"CANCELLED by 42|1700000000|None|1700000200|Partition_Limit||None",
 			base + `end: 1700000200 state: "CANCELLED"`},
-		"cancelled with its end for a start": {"Start|End|NCPUS|AllocTRES", "CANCELLED|1700000000|1700000200|1700000200|8|",
+		"cancelled with its end for a start": {"Start|End|NCPUS|AllocTRES",
+			"CANCELLED|1700000000|1700000200|1700000200|8|",
 			base + `end: 1700000200 state: "CANCELLED" `},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -128,7 +141,8 @@ func TestLocalTimes(t *testing.T) {
 	} {
 		cells := strings.Split(c.row, "|")
 		out, err := tryRead(lines("JobID|State|Submit|Start|End|ElapsedRaw|AllocTRES",
-			fmt.Sprintf("1|COMPLETED|%[1]sT%[2]s|%[1]sT%[3]s|%[1]sT%[4]s|%[5]s|cpu=1", c.day, cells[0], cells[1], cells[2], cells[3])), opts)
+			fmt.Sprintf("1|COMPLETED|%[1]sT%[2]s|%[1]sT%[3]s|%[1]sT%[4]s|%[5]s|cpu=1",
+				c.day, cells[0], cells[1], cells[2], cells[3])), opts)
 		require.NoError(t, err, name)
 		job := out.Jobs[0]
 		for i, offset := range []string{c.submit, c.start, c.end} {
@@ -150,7 +164,8 @@ func TestLocalTimes(t *testing.T) {
 }
 
 func TestFreeText(t *testing.T) {
-	const first, last, middle = "JobID|JobName|" + figures, "JobID|" + figures + "|JobName", "JobID|JobName|" + figures + "|Comment|WorkDir"
+	const first, last = "JobID|JobName|" + figures, "JobID|" + figures + "|JobName"
+	const middle = first + "|Comment|WorkDir"
 	const forgedFirst, forgedLast = "666|x|" + ran, "666|" + ran + "|x"
 	for name, c := range map[string]struct {
 		text    string
@@ -164,16 +179,21 @@ func TestFreeText(t *testing.T) {
 		"a line break in the last cell": {lines(last, "1|"+ran+"|a\nb", "2|"+ran+"|c"), []uint64{1, 2}, "a\nb", 0},
 		"pipes on both sides":           {lines(middle, "1|a|b|"+ran+"|c|d|/home"), []uint64{1}, "a|b", 0},
 		"pipes in adjacent text":        {lines(middle, "1|a|"+ran+"|c|/d|/home"), []uint64{1}, "", 0},
-		"forged figures":                {lines(middle, "1|a|"+strings.Replace(ran, "alice", "bob", 1)+"|b|"+ran+"||/home", "2|c|"+ran+"||/"), []uint64{2}, "c", 1},
-		"a forged row":                  {lines(first, "1|a\n"+forgedFirst+"\nb|"+ran, "2|c|"+ran), []uint64{2}, "c", 1},
-		"two forged rows":               {lines(first, "1|a\n"+forgedFirst+"\n"+forgedFirst+"\nb|"+ran, "2|c|"+ran), []uint64{2}, "c", 1},
+		"forged figures": {lines(middle, "1|a|"+strings.Replace(ran, "alice", "bob", 1)+"|b|"+ran+"||/home",
+			"2|c|"+ran+"||/"), []uint64{2}, "c", 1},
+		"a forged row": {lines(first, "1|a\n"+forgedFirst+"\nb|"+ran, "2|c|"+ran),
+			[]uint64{2}, "c", 1},
+		"two forged rows": {lines(first, "1|a\n"+forgedFirst+"\n"+forgedFirst+"\nb|"+ran, "2|c|"+ran),
+			[]uint64{2}, "c", 1},
 		"a forged row with our figures": {lines(first, "1|a\n666|x|"+ran, "2|c|"+ran), []uint64{2}, "c", 1},
 		"a forged row after the figures": {
 			lines(last+"|Comment", "1|"+ran+"|a\n"+forgedLast+"|", "2|"+ran+"|c|"), []uint64{1, 2}, "", 1},
-		"a forged header":          {lines(last, "1|"+ran+"|a\nJobID|State", "2|"+ran+"|c"), []uint64{1, 2}, "a", 1},
-		"a broken row":             {lines(first, "1|a|alice|COMPL", "2|c|"+ran), []uint64{2}, "c", 1},
-		"a broken row after text":  {lines(last, "1|"+ran+"|a", "7|alice|COMPL", "2|"+ran+"|c"), []uint64{1, 2}, "a", 1},
-		"a stray line":             {lines(middle, "1|a|"+ran+"||/home", "garbage", "2|c|"+ran+"||/home"), []uint64{1, 2}, "a", 1},
+		"a forged header": {lines(last, "1|"+ran+"|a\nJobID|State", "2|"+ran+"|c"), []uint64{1, 2}, "a", 1},
+		"a broken row":    {lines(first, "1|a|alice|COMPL", "2|c|"+ran), []uint64{2}, "c", 1},
+		"a broken row after text": {lines(last, "1|"+ran+"|a", "7|alice|COMPL", "2|"+ran+"|c"),
+			[]uint64{1, 2}, "a", 1},
+		"a stray line": {lines(middle, "1|a|"+ran+"||/home", "garbage", "2|c|"+ran+"||/home"),
+			[]uint64{1, 2}, "a", 1},
 		"a row above the header":   {lines("5|a|"+ran, first, "1|a|"+ran), []uint64{1}, "a", 1},
 		"bytes that are not UTF-8": {lines(first, "1|caf\xe9|"+ran), []uint64{1}, "caf\uFFFD", 0},
 	} {
@@ -189,11 +209,14 @@ func TestFreeText(t *testing.T) {
 
 func TestRandomDelimiterFramesAnyText(t *testing.T) {
 	const delimiter = "~Zq81xKa~"
-	piece := rapid.SampledFrom([]string{"|", "\n", "a", " ", `"`, "é", "\x1f", "666|" + ran, "JobID|State", "sacct: error", "\n\n"})
-	text := rapid.Map(rapid.SliceOfN(piece, 0, 6), func(pieces []string) string { return strings.Join(pieces, "") })
+	fragment := rapid.SampledFrom([]string{
+		"|", "\n", "a", " ", `"`, "é", "\x1f", "666|" + ran, "JobID|State", "sacct: error", "\n\n",
+	})
+	text := rapid.Map(rapid.SliceOfN(fragment, 0, 6), func(pieces []string) string { return strings.Join(pieces, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		row := func(id, name, figures, comment string) string {
-			return strings.Join([]string{id, name, strings.ReplaceAll(figures, "|", delimiter), comment, "\n"}, delimiter)
+			cells := []string{id, name, strings.ReplaceAll(figures, "|", delimiter), comment, "\n"}
+			return strings.Join(cells, delimiter)
 		}
 		names := rapid.SliceOfN(text, 0, 5).Draw(t, "names")
 		dump := "Welcome | to | the | cluster\n\n" + row("JobID", "JobName", figures, "Comment")
@@ -208,7 +231,8 @@ func TestRandomDelimiterFramesAnyText(t *testing.T) {
 			require.Equal(t, [2]string{names[i], names[i]}, [2]string{job.Name, job.Comment})
 		}
 	})
-	err := slurm.ReadText(strings.NewReader("Your password has expired\n"), input.Options{Delimiter: delimiter}, &collector{})
+	err := slurm.ReadText(strings.NewReader("Your password has expired\n"),
+		input.Options{Delimiter: delimiter}, &collector{})
 	require.ErrorContains(t, err, "Your password has expired")
 }
 
@@ -250,7 +274,8 @@ func TestOrdinaryDumps(t *testing.T) {
 		"tabs":              resave(t, text, '\t', byPipe),
 		"one cell a row":    resave(t, text, ',', func(row string) []string { return []string{row} }),
 		"split at commas":   strings.ReplaceAll(text, "\n", ",,,\n"),
-		"a spreadsheet's times": resave(t, strings.NewReplacer("2027-01-02T", "2.1.2027 ", "|00:00:", "|0:00:", "|0:0|", "|0:00|").Replace(text),
+		"a spreadsheet's times": resave(t,
+			strings.NewReplacer("2027-01-02T", "2.1.2027 ", "|00:00:", "|0:00:", "|0:0|", "|0:00|").Replace(text),
 			';', byPipe),
 	} {
 		t.Run(name, func(t *testing.T) { requireSame(t, want, readClean(t, variant)) })
@@ -267,7 +292,8 @@ func TestOrdinaryDumps(t *testing.T) {
 
 func TestSpreadsheetStepIsNoRun(t *testing.T) {
 	step := strings.Replace(ran, "alice", "", 1)
-	out := readClean(t, resave(t, lines("JobID|"+figures, "12|"+ran, "12|"+step), ';', func(row string) []string { return strings.Split(row, "|") }))
+	out := readClean(t, resave(t, lines("JobID|"+figures, "12|"+ran, "12|"+step), ';',
+		func(row string) []string { return strings.Split(row, "|") }))
 	require.Len(t, out.Jobs, 1)
 }
 
@@ -286,7 +312,8 @@ func TestFixedWidthRefusesCutFigures(t *testing.T) {
 }
 
 func TestJoinedDumpsHaveTheirOwnColumns(t *testing.T) {
-	out := readClean(t, lines("JobID|"+figures+"|JobName", "1|"+ran+"|a", "", "$ sacct -P", "\uFEFFJobName|JobID|"+figures, "b|2|"+ran))
+	out := readClean(t, lines("JobID|"+figures+"|JobName", "1|"+ran+"|a", "", "$ sacct -P",
+		"\uFEFFJobName|JobID|"+figures, "b|2|"+ran))
 	require.Equal(t, []uint64{1, 2}, out.ids())
 	require.Equal(t, []string{"a", "b"}, []string{out.Jobs[0].Name, out.Jobs[1].Name})
 }
@@ -309,7 +336,8 @@ func TestBadRowsAreRejectedWithTheirCause(t *testing.T) {
 		require.Equal(t, []uint64{1, 3}, out.ids(), row)
 		require.Len(t, out.Rejects, 1, row)
 		require.Contains(t, out.Rejects[0].Reason, cause)
-		require.Equal(t, fmt.Sprintf("dump 3 %s", row), fmt.Sprintf("%s %d %s", out.Rejects[0].Source, out.Rejects[0].Line, out.Rejects[0].Record))
+		require.Equal(t, fmt.Sprintf("dump 3 %s", row),
+			fmt.Sprintf("%s %d %s", out.Rejects[0].Source, out.Rejects[0].Line, out.Rejects[0].Record))
 	}
 }
 

@@ -15,7 +15,8 @@ import (
 )
 
 func TestSARCDocumentsAndRows(t *testing.T) {
-	const want = `format: FORMAT_SARC job_id: 47622739 submit: 1716506155 start: 1716506157 end: 1716508528 elapsed: 2371 state: "CANCELLED"
+	const want = `format: FORMAT_SARC job_id: 47622739 submit: 1716506155 start: 1716506157 end: 1716508528
+	elapsed: 2371 state: "CANCELLED"
 		partition: "gpubase_bynode_b1" nodes: "bg[12106-12108,12113]" exit_code: 0
 		allocated: "billing=35555,cpu=160,gres/gpu=16,gres/gpu:Tesla V100-SXM2-16GB=16,mem=737280,node=4"
 		requested: "billing=35555,cpu=160,gres/gpu=16,mem=737280,node=4" `
@@ -24,16 +25,22 @@ func TestSARCDocumentsAndRows(t *testing.T) {
 	mongo := strings.NewReplacer(`"2024-05-23 19:15:55-04:00"`, `{"$date": "2024-05-23T23:15:55.000Z"}`,
 		`"2024-05-23 19:15:57-04:00"`, `{"$date": {"$numberLong": "1716506157000"}}`).Replace(document)
 	requireMessage(t, want, readClean(t, mongo).Jobs[0])
-	for _, rows := range []string{belugaRows, strings.Replace(belugaRows, "{bg12106,bg12107,bg12108,bg12113}", "['bg12113', 'bg[12106-12108]']", 1)} {
+	for _, rows := range []string{
+		belugaRows,
+		strings.Replace(belugaRows, "{bg12106,bg12107,bg12108,bg12113}", "['bg12113', 'bg[12106-12108]']", 1),
+	} {
 		requireMessage(t, want+`gpu_model: "V100-SXM2-16GB"`, readClean(t, rows).Jobs[0])
 	}
 
 	const row = `"job_state": "COMPLETED", "submit_time": "2024-05-23T23:15:55Z", "cluster_user": "bob"`
 	out := readClean(t, lines(
-		`{"job_id": 8, "array_job_id": 7, "task_id": 0, `+row+`, "start_time": "2024-05-23T23:15:57Z", "end_time": "2024-05-23T23:16:57Z", `+
+		`{"job_id": 8, "array_job_id": 7, "task_id": 0, `+row+`, "start_time": "2024-05-23T23:15:57Z", `+
+			`"end_time": "2024-05-23T23:16:57Z", `+
 			`"allocated_cpu": 1, "allocated_gres_gpu": NaN, "allocated_gpu_type": "t4"}`,
-		`{"job_id": 7, "array_job_id": 7, "task_id": null, `+strings.Replace(row, "COMPLETED", "PENDING", 1)+`, "start_time": null}`))
-	requireMessage(t, `jobs {format: FORMAT_SARC job_id: 8 array_id: 7 task: 0 user: "bob" state: "COMPLETED" submit: 1716506155
+		`{"job_id": 7, "array_job_id": 7, "task_id": null, `+
+			strings.Replace(row, "COMPLETED", "PENDING", 1)+`, "start_time": null}`))
+	requireMessage(t, `jobs {format: FORMAT_SARC job_id: 8 array_id: 7 task: 0 user: "bob" state: "COMPLETED"
+	submit: 1716506155
 		start: 1716506157 end: 1716506217 elapsed: 60 allocated: "cpu=1" gpus_unlisted: true}`, out)
 }
 
@@ -51,7 +58,8 @@ func TestSARCCache(t *testing.T) {
 	var since []int64
 	clusters := map[string]*collector{"lab": {}, "my_cluster": {}}
 	readCache := func() error {
-		return sarc.ReadCache(folder, func(cluster string) schemas.Receiver { return clusters[cluster] }, func(cluster string, s *schemas.Snapshot) error {
+		jobs := func(cluster string) schemas.Receiver { return clusters[cluster] }
+		return sarc.ReadCache(folder, jobs, func(cluster string, s *schemas.Snapshot) error {
 			require.Equal(t, "lab", cluster)
 			require.Len(t, s.Weights.Partitions, 5)
 			since = append(since, s.Since)
@@ -103,16 +111,18 @@ func TestSiteFromSARCConfig(t *testing.T) {
 	require.Equal(t, map[string]site.Cluster{
 		"home": {Settings: site.Settings{BillingIsGPU: true}},
 		"away": {
-			Settings: site.Settings{Timezone: "America/Montreal", Domain: "drac", Accounts: []string{"rrg-ada_gpu"}, GPUs: []site.GPUMapping{
-				{Type: "a100", Model: "A100-SXM4-40GB"},
-				{Type: "a100_1g.5gb", Model: "A100-SXM4-40GB : 1g.5gb"},
-				{Type: "Big One", Model: "A100-SXM4-40GB"},
-				{Type: "a100", Nodes: "g[1-2]", Model: "A100-SXM4-80GB"},
-				{Type: "a100_1g.5gb", Nodes: "g[1-2]", Model: "A100-SXM4-80GB : 1g.5gb"},
-				{Type: "Big One", Nodes: "g[1-2]", Model: "A100-SXM4-80GB"},
-			}},
+			Settings: site.Settings{Timezone: "America/Montreal", Domain: "drac", Accounts: []string{"rrg-ada_gpu"},
+				GPUs: []site.GPUMapping{
+					{Type: "a100", Model: "A100-SXM4-40GB"},
+					{Type: "a100_1g.5gb", Model: "A100-SXM4-40GB : 1g.5gb"},
+					{Type: "Big One", Model: "A100-SXM4-40GB"},
+					{Type: "a100", Nodes: "g[1-2]", Model: "A100-SXM4-80GB"},
+					{Type: "a100_1g.5gb", Nodes: "g[1-2]", Model: "A100-SXM4-80GB : 1g.5gb"},
+					{Type: "Big One", Nodes: "g[1-2]", Model: "A100-SXM4-80GB"},
+				}},
 			Access: site.Access{SSH: "robot.example.org", Start: "2022-04-01", Commands: map[string]string{
-				"sacct": "/opt/bin/sacct", "sacctmgr": "/opt/bin/sacctmgr", "scontrol": "/opt/bin/scontrol", "sprio": "/opt/bin/sprio",
+				"sacct": "/opt/bin/sacct", "sacctmgr": "/opt/bin/sacctmgr",
+				"scontrol": "/opt/bin/scontrol", "sprio": "/opt/bin/sprio",
 			}},
 		},
 	}, siteFile.Clusters)

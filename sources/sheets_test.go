@@ -26,13 +26,16 @@ func tryAwards(text string) (*schemas.Awards, error) {
 
 func TestPeople(t *testing.T) {
 	const want = `
-		memberships {scope: "lab" login: "al" person: "Al Côté" supervisor: "Ada" split: 0.25 from: 1705276800 to: 1736899200}
+		memberships {scope: "lab" login: "al" person: "Al Côté" supervisor: "Ada" split: 0.25
+		from: 1705276800 to: 1736899200}
 		memberships {scope: "lab" login: "al" person: "Al Côté" supervisor: "Grace" from: 1705276800 to: 1736899200}
 		memberships {scope: "lab" login: "al" person: "Alma" from: 1736899200}
 		memberships {login: "bob" person: "Bob"}`
 	for _, text := range []string{
-		peopleHeader + ",bob,Bob\nlab,al,Al Côté,Ada,1/4,2024-01-15,2025-01-15\nlab,al,Al Côté,Grace,,2024-01-15,2025-01-15\nlab,al,Alma,,,2025-01-15,\n,bob,Bob\n",
-		"\uFEFFOur people\r\nLogin;Domain;Person;Group;Share;Start;End\r\nal;lab;Al\u00a0Co\u0302te\u0301;Grace;;15/01/2024;15 Jan 2025\r\n;;;\r\n" +
+		peopleHeader + ",bob,Bob\nlab,al,Al Côté,Ada,1/4,2024-01-15,2025-01-15\n" +
+			"lab,al,Al Côté,Grace,,2024-01-15,2025-01-15\nlab,al,Alma,,,2025-01-15,\n,bob,Bob\n",
+		"\uFEFFOur people\r\nLogin;Domain;Person;Group;Share;Start;End\r\n" +
+			"al;lab;Al\u00a0Co\u0302te\u0301;Grace;;15/01/2024;15 Jan 2025\r\n;;;\r\n" +
 			" al ;lab;\"Al Côté\";Ada;25 %;15.1.2024;1/15/2025\r\nal;lab;Alma;;-;2025/01/15\r\nbob;*;Bob\r\n",
 	} {
 		people, err := tryPeople(text)
@@ -42,13 +45,16 @@ func TestPeople(t *testing.T) {
 }
 
 func TestAwards(t *testing.T) {
-	awards, err := tryAwards(awardsHeader + "rrg-ada rrg-lovelace,lab,2024-04-01,2025-04-01,1200.5,0,Billed,average\ndef-ada,,2024-04-01,2025-04-01,,50\n")
+	awards, err := tryAwards(awardsHeader + "rrg-ada rrg-lovelace,lab,2024-04-01,2025-04-01,1200.5,0,Billed,average\n" +
+		"def-ada,,2024-04-01,2025-04-01,,50\n")
 	require.NoError(t, err)
 	requireMessage(t, `awards {name: "def-ada" start: 1711944000 end: 1743480000 resource: "cpu" years: 50}
-		awards {name: "rrg-ada" accounts: "rrg-lovelace" cluster: "lab" start: 1711944000 end: 1743480000 resource: "rgu" years: 1200.5 billed: true average: true}`, awards)
+		awards {name: "rrg-ada" accounts: "rrg-lovelace" cluster: "lab" start: 1711944000 end: 1743480000
+		resource: "rgu" years: 1200.5 billed: true average: true}`, awards)
 
 	// In SARC's files an amount is a level, whatever the period.
-	awards, err = tryAwards(`start,      end,        cluster_name, resource_name, group_name, cpu_year, gpu_year, rgu_year, project_size
+	awards, err = tryAwards(`start,      end,        cluster_name, resource_name, group_name, ` +
+		`cpu_year, gpu_year, rgu_year, project_size
 2023-04-01, 2024-04-01, lab,          lab-gpu,       rrg-ada,    ,         ,         400,
 2023-04-01, 2024-04-01, lab,          lab-storage,   rrg-ada,    ,         ,         ,         50TB
 
@@ -56,20 +62,23 @@ func TestAwards(t *testing.T) {
 2024-04-01
 `)
 	require.NoError(t, err)
-	requireMessage(t, `awards {name: "rrg-ada" cluster: "lab" start: 1680321600 end: 1711944000 resource: "rgu" years: 400 average: true}
-		awards {name: "rrg-ada" cluster: "lab" start: 1711944000 end: 1775016000 resource: "gpu" years: 20 average: true}`, awards)
+	requireMessage(t, `awards {name: "rrg-ada" cluster: "lab" start: 1680321600 end: 1711944000
+	resource: "rgu" years: 400 average: true}
+		awards {name: "rrg-ada" cluster: "lab" start: 1711944000 end: 1775016000
+		resource: "gpu" years: 20 average: true}`, awards)
 }
 
 func TestBadSheetsAreRefusedWithTheirCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		"who,what\n":                                                              "no header row such as",
-		peopleHeader + "lab,al\n":                                                 "line 2: a row needs a login and a person",
-		peopleHeader + "lab,al,Al,Ada,60\n":                                       "at most the whole",
-		peopleHeader + "lab,al,Al,Ada,,01/02/2024\n":                              "day or month",
-		peopleHeader + "lab,al,Al,Ada,,2024-02-01,2024-01-01\n":                   "not after",
-		peopleHeader + "lab,al,Al,Ada,0.6\nlab,al,Al,Grace,0.6,2024-01-01\n":      "add up to 1.2",
-		peopleHeader + "lab,al,Al,Ada\nlab,al,Al,Ada,,2024-01-01\n":               "both give login al",
-		peopleHeader + "lab,al,Al,,,,2024-02-01\nlab,al,Alma,Grace,,2024-01-01\n": "lines 2 and 3 give login al to both",
+		"who,what\n":                                                         "no header row such as",
+		peopleHeader + "lab,al\n":                                            "line 2: a row needs a login",
+		peopleHeader + "lab,al,Al,Ada,60\n":                                  "at most the whole",
+		peopleHeader + "lab,al,Al,Ada,,01/02/2024\n":                         "day or month",
+		peopleHeader + "lab,al,Al,Ada,,2024-02-01,2024-01-01\n":              "not after",
+		peopleHeader + "lab,al,Al,Ada,0.6\nlab,al,Al,Grace,0.6,2024-01-01\n": "add up to 1.2",
+		peopleHeader + "lab,al,Al,Ada\nlab,al,Al,Ada,,2024-01-01\n":          "both give login al",
+
+		peopleHeader + "lab,al,Al,,,,2024-02-01\nlab,al,Alma,Grace,,2024-01-01\n": "lines 2 and 3 give login al",
 	} {
 		_, err := tryPeople(text)
 		require.ErrorContains(t, err, cause)

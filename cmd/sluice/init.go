@@ -22,8 +22,8 @@ func initCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init [SITE.yaml]",
 		Short: "Write a first site file",
-		Long: "Init asks the local Slurm, or reads a slurm.conf, and writes a commented site file with each GPU label\n" +
-			"and the models that it may mean. The file is site.yaml by default, or - for standard output.\n" +
+		Long: "Init asks the local Slurm, or reads a slurm.conf, and writes a commented site file with each GPU\n" +
+			"label and the models that it may mean. The file is site.yaml by default, or - for standard output.\n" +
 			"An existing file is never replaced.",
 		Example: "  sluice init\n  sluice init --slurm-conf /etc/slurm/slurm.conf --timezone America/Montreal\n" +
 			"  sluice init --from-sarc config/sarc-prod.yaml",

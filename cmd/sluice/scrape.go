@@ -24,9 +24,9 @@ func scrapeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "scrape",
 		Short: "Publish the clusters' jobs and rates, continuously",
-		Long: "Scrape runs one scraper for each cluster of the site file, or with no site file for the Slurm cluster\n" +
-			"that this machine belongs to. It fetches history from the cluster's `start` (by default 30 days;\n" +
-			"for Grid Engine, all that its files hold).",
+		Long: "Scrape runs one scraper for each cluster of the site file, or with no site file for the Slurm\n" +
+			"cluster that this machine belongs to. It fetches history from the cluster's `start` (by default\n" +
+			"30 days; for Grid Engine, all that its files hold).",
 		Example: "  sluice scrape --once\n  sluice scrape --config site.yaml --cluster beluga",
 		Args:    cobra.NoArgs,
 	}
@@ -88,9 +88,7 @@ func (a *app) scrapers(ctx context.Context, scraped *site.Site) (service.Scraper
 	maps.Copy(clusters, whole.Clusters)
 	maps.Copy(clusters, scraped.Clusters)
 	streams, err := a.streams(ctx)
-	return service.Scrapers{
-		Streams: streams, Site: &site.Site{Clusters: clusters}, ReadsAll: a.hasLedger(), Log: a.log,
-	}, err
+	return service.Scrapers{Streams: streams, Site: &site.Site{Clusters: clusters}, Log: a.log}, err
 }
 
 // scrape runs the site's scrapers until ctx ends.

@@ -72,14 +72,12 @@ type Scrapers struct {
 	Streams *stream.Streams
 	// Site is the whole site file, with the clusters that are not scraped here.
 	Site *site.Site
-	// ReadsAll is whether the login to NATS may read more than one cluster's checkpoints.
-	ReadsAll bool
-	Log      *slog.Logger
+	Log  *slog.Logger
 }
 
 // Source returns a cluster's source, which refuses to answer for another cluster.
 func (s Scrapers) Source(name string) (schemas.Source, error) {
-	check := &scrape.NameCheck{Streams: s.Streams, Cluster: name, Site: s.Site, ReadsAll: s.ReadsAll, Log: s.Log}
+	check := &scrape.NameCheck{Streams: s.Streams, Cluster: name, Site: s.Site, Log: s.Log}
 	return sources.Connect(scheduler.Target{Name: name, Cluster: s.Site.Clusters[name], CheckName: check.Check})
 }
 

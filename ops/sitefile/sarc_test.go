@@ -45,14 +45,16 @@ func writeMembers(t *testing.T, plain string, c *simulate.Cluster) {
 		text.WriteString("Welcome to " + c.Name + "\n")
 		_, err := c.WriteJSON(&text, func(yield func(*simulate.Run) bool) {
 			for run := range c.Runs() {
-				if run.Submit < to.Unix() && (run.End == 0 || run.End >= from.Unix()) && !yield(new(run.At(to.Unix()))) {
+				touches := run.Submit < to.Unix() && (run.End == 0 || run.End >= from.Unix())
+				if touches && !yield(new(run.At(to.Unix()))) {
 					return
 				}
 			}
 		})
 		require.NoError(t, err)
 		const layout = "2006-01-02T15:04"
-		writeFile(t, filepath.Join(folder("jobs", to), c.Name+"_"+from.Format(layout)+"_"+to.Format(layout)), text.String())
+		name := c.Name + "_" + from.Format(layout) + "_" + to.Format(layout)
+		writeFile(t, filepath.Join(folder("jobs", to), name), text.String())
 		writeFile(t, filepath.Join(folder("slurm_conf", to), c.Name), c.SlurmConf(*c.EraAt(to.Unix())))
 	}
 }
@@ -60,8 +62,10 @@ func writeMembers(t *testing.T, plain string, c *simulate.Cluster) {
 // flatRows are the rows of SARC's database for the runs that ended.
 func flatRows(c *simulate.Cluster) string {
 	var text strings.Builder
-	text.WriteString("job_id,array_job_id,task_id,name,cluster_user,group,account,job_state,partition,nodes,submit_time,start_time,end_time," +
-		"elapsed_time,allocated_cpu,allocated_mem,allocated_node,allocated_billing,allocated_gres_gpu,allocated_gpu_type,harmonized_gpu_type\n")
+	text.WriteString("job_id,array_job_id,task_id,name,cluster_user,group,account,job_state,partition,nodes," +
+		"submit_time,start_time,end_time," +
+		"elapsed_time,allocated_cpu,allocated_mem,allocated_node,allocated_billing," +
+		"allocated_gres_gpu,allocated_gpu_type,harmonized_gpu_type\n")
 	at := func(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04:05-07") }
 	for r := range c.Runs() {
 		if r.Start == 0 || r.End == 0 {
@@ -71,7 +75,8 @@ func flatRows(c *simulate.Cluster) string {
 		if r.ArrayID != 0 {
 			array = fmt.Sprint(r.ArrayID, ",", r.Task)
 		}
-		fmt.Fprintf(&text, "%d,%s,%q,%s,%s,%s,%s,%s,%q,%s,%s,%s,%d,%d,%d,%d,%d,%d,%s,%s\n", r.JobID, array, r.Name, r.User, r.Group, r.Account,
+		fmt.Fprintf(&text, "%d,%s,%q,%s,%s,%s,%s,%s,%q,%s,%s,%s,%d,%d,%d,%d,%d,%d,%s,%s\n",
+			r.JobID, array, r.Name, r.User, r.Group, r.Account,
 			strings.Fields(r.State)[0], r.Partition, r.Nodes, at(r.Submit), at(r.Start), at(r.End), r.Elapsed,
 			r.CPUs, r.MemMiB, r.NodeCount, r.Billing, r.GPUs, r.GPUType, r.GPUModel)
 	}
@@ -81,11 +86,14 @@ func flatRows(c *simulate.Cluster) string {
 func assertTotals(t *testing.T, cli *testbed.CLI, c *simulate.Cluster) {
 	t.Helper()
 	var got simulate.Totals
-	require.NoError(t, json.Unmarshal([]byte(cli.Must("sql", "-o", "jsonl", `SELECT count() AS Runs, sum(cpus * elapsed) AS CPUSeconds,
-		sum(gpus * elapsed) AS GPUSeconds, sum(rgu * elapsed) AS RGUSeconds, sum(billed_rgu * elapsed) AS BilledRGUSeconds
+	require.NoError(t, json.Unmarshal([]byte(cli.Must("sql", "-o", "jsonl", `SELECT count() AS Runs,
+	sum(cpus * elapsed) AS CPUSeconds,
+		sum(gpus * elapsed) AS GPUSeconds, sum(rgu * elapsed) AS RGUSeconds,
+		sum(billed_rgu * elapsed) AS BilledRGUSeconds
 		FROM jobs WHERE cluster = '`+c.Name+"'")), &got))
 	want := c.Totals()
-	assert.Equal(t, []int64{want.Runs, want.CPUSeconds, want.GPUSeconds}, []int64{got.Runs, got.CPUSeconds, got.GPUSeconds}, c.Name)
+	assert.Equal(t, []int64{want.Runs, want.CPUSeconds, want.GPUSeconds},
+		[]int64{got.Runs, got.CPUSeconds, got.GPUSeconds}, c.Name)
 	assert.InEpsilon(t, want.RGUSeconds, got.RGUSeconds, 1e-7, c.Name)
 	assert.InEpsilon(t, want.BilledRGUSeconds, got.BilledRGUSeconds, 1e-7, c.Name)
 }
@@ -99,11 +107,14 @@ func TestMovingFromSARC(t *testing.T) {
 	config := "sarc:\n  clusters:\n"
 	for _, name := range []string{"mila", "narval", "big_red"} {
 		from := time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
-		c, err := simulate.New(simulate.Config{Seed: 7, Name: name, From: from, To: from.AddDate(0, 0, 8), Jobs: 700, WeightChanges: 1})
+		c, err := simulate.New(simulate.Config{
+			Seed: 7, Name: name, From: from, To: from.AddDate(0, 0, 8), Jobs: 700, WeightChanges: 1,
+		})
 		require.NoError(t, err)
 		clusters = append(clusters, c)
 		writeMembers(t, plain, c)
-		config += "    " + name + ":\n      timezone: America/Montreal\n      password: s3cret\n      gpus_per_nodes:\n        __DEFAULTS__:\n"
+		config += "    " + name + ":\n      timezone: America/Montreal\n      password: s3cret\n" +
+			"      gpus_per_nodes:\n        __DEFAULTS__:\n"
 		for _, gpu := range c.Settings().GPUs {
 			if strings.Contains(gpu.Model, " : ") {
 				gpu.Model = "__MIG_FLAG__a100"
@@ -116,7 +127,8 @@ func TestMovingFromSARC(t *testing.T) {
 	require.NoError(t, err, "%s", output)
 
 	cli := testbed.NewCLI(t)
-	assert.NotContains(t, cli.Must("init", "--from-sarc", writeFile(t, filepath.Join(dir, "sarc.yaml"), config), "-"), "s3cret")
+	configFile := writeFile(t, filepath.Join(dir, "sarc.yaml"), config)
+	assert.NotContains(t, cli.Must("init", "--from-sarc", configFile, "-"), "s3cret")
 	cli.Must("init", "--from-sarc", filepath.Join(dir, "sarc.yaml"), site)
 	cli.Must("apply", site)
 	assert.Contains(t, cli.Must("import", "--sarc-cache", cache, "--cluster", "mila"), "2 snapshots of rates added")
@@ -131,7 +143,9 @@ func TestMovingFromSARC(t *testing.T) {
 
 	// With no site file, only the flat rows know the models. They win, even when the cache comes after them.
 	bare := testbed.NewCLI(t)
-	unknown := []string{"sql", "-o", "csv", "SELECT countIf(rgu IS NULL AND end_time IS NOT NULL) > 0 AS unknown FROM jobs"}
+	unknown := []string{
+		"sql", "-o", "csv", "SELECT countIf(rgu IS NULL AND end_time IS NOT NULL) > 0 AS unknown FROM jobs",
+	}
 	load := []string{"import", "--sarc-cache", cache, "--cluster", "mila"}
 	bare.Must(load...)
 	assert.Equal(t, "unknown\n1\n", bare.Must(unknown...))

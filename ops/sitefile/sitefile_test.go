@@ -62,7 +62,8 @@ func TestInitAsksTheLocalSlurmAndReplacesNothing(t *testing.T) {
 	cli.Env = append(cli.Env, "PATH="+dir, "TZ=America/Montreal")
 	assert.Contains(t, cli.Run("init", siteFile).Stderr, "give --slurm-conf FILE")
 
-	writeFile(t, filepath.Join(dir, "scontrol"), "#!/bin/sh\nPATH=/usr/bin:/bin\ncd '"+fixture.Testdata(t, "slurm-22.05")+"'\n"+
+	writeFile(t, filepath.Join(dir, "scontrol"), "#!/bin/sh\nPATH=/usr/bin:/bin\n"+
+		"cd '"+fixture.Testdata(t, "slurm-22.05")+"'\n"+
 		`case "$*" in *config) cat scontrol-show-config.txt;; *node) cat scontrol-o-show-node.txt;; esac`)
 	result := cli.Run("init", siteFile)
 	require.Zero(t, result.Code, result.Stderr)

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice-hpc/sluice/pipeline/convert"
@@ -26,8 +27,8 @@ const (
 	// checkpointName holds the last sequence that is done, then a hash of the source's identity.
 	checkpointName = "measure"
 	defaultDelay   = 2 * time.Minute
-	// maxRest is the longest pause between looks at the stream.
-	maxRest = time.Minute
+	// maxInterval is the longest pause between looks at the stream, while all is well.
+	maxInterval = time.Minute
 	// batchRuns is how much work a failure can undo.
 	batchRuns = 20_000
 	// clockSkew is how far a run's end may be after the arrival of its report, in seconds.
@@ -63,11 +64,18 @@ func (m *Measurer) delay() time.Duration { return cmp.Or(m.Delay, defaultDelay) 
 
 // Run measures until the context ends. It outlasts every failure.
 func (m *Measurer) Run(ctx context.Context) {
+	interval := min(m.delay(), maxInterval)
+	retries := backoff.NewExponentialBackOff()
+	retries.InitialInterval, retries.MaxInterval = interval, 10*interval
 	for ctx.Err() == nil {
-		if _, err := m.Once(ctx); err != nil && ctx.Err() == nil {
+		pause := interval
+		if _, err := m.Once(ctx); err == nil {
+			retries.Reset()
+		} else if ctx.Err() == nil {
 			m.Log.Warn("measuring will be tried again", "cluster", m.Cluster, "error", err)
+			pause = retries.NextBackOff()
 		}
-		sleep(ctx, min(m.delay(), maxRest))
+		sleep(ctx, pause)
 	}
 }
 
@@ -106,7 +114,8 @@ func (m *Measurer) step(ctx context.Context, last uint64, counts *Counts) (uint6
 		counts.Asked, counts.Measured = counts.Asked+len(runs), counts.Measured+measured
 	}
 	// The checkpoint moves only now that the stream has the measurements.
-	if _, err := m.Streams.SaveCheckpoint(ctx, m.Cluster, checkpointName, append(binary.AppendUvarint(nil, through), identity...), revision); err != nil {
+	saved = append(binary.AppendUvarint(nil, through), identity...)
+	if _, err := m.Streams.SaveCheckpoint(ctx, m.Cluster, checkpointName, saved, revision); err != nil {
 		return 0, err
 	}
 	m.Again = false
@@ -115,7 +124,7 @@ func (m *Measurer) step(ctx context.Context, last uint64, counts *Counts) (uint6
 
 // collect returns a batch of the runs in (after, last], and the sequence of the
 // last message that it read.
-func (m *Measurer) collect(ctx context.Context, after, last uint64) (runs []schemas.Holding, through uint64, err error) {
+func (m *Measurer) collect(ctx context.Context, after, last uint64) (_ []schemas.Holding, through uint64, err error) {
 	book, err := m.Rates.Current(ctx)
 	if err != nil {
 		return nil, 0, err
@@ -123,22 +132,26 @@ func (m *Measurer) collect(ctx context.Context, after, last uint64) (runs []sche
 	converter := convert.New(book)
 	byKey := map[schemas.RunKey]schemas.Holding{}
 	through = after
-	for message, err := range m.Streams.Scan(ctx, stream.Range{Stream: stream.JobsStream, Cluster: m.Cluster, After: after, Through: last}) {
+	unread := stream.Range{Stream: stream.JobsStream, Cluster: m.Cluster, After: after, Through: last}
+	for message, err := range m.Streams.Scan(ctx, unread) {
 		if err != nil {
 			return nil, 0, err
 		}
-		_, err = message.ReadBatch(func(job *schemas.Job, hash uint64) {
+		if through = message.Sequence; book.Undone(message.Change) {
+			continue
+		}
+		_, err = message.ReadBatch(func(job *schemas.Job, _ uint64) {
 			if job.End == 0 || job.End > message.Received+clockSkew || job.Validate() != nil {
 				return
 			}
-			if holding, ok := holdingOf(converter.Convert(m.Cluster, job, hash)); ok {
+			if holding, ok := holdingOf(converter.Run(m.Cluster, job)); ok {
 				byKey[holding.Key] = holding
 			}
 		})
-		if errors.Is(err, schemas.ErrIncompatible) { // the worker reports other faults, in rejects
+		if errors.Is(err, schemas.ErrIncompatible) { // The worker reports other faults, in rejects.
 			return nil, 0, err
 		}
-		if through = message.Sequence; len(byKey) >= batchRuns {
+		if len(byKey) >= batchRuns {
 			break
 		}
 	}

@@ -54,8 +54,10 @@ func knownSeries(s samples) {
 		s.series("utilization_gpu_memory", 1, gpu, 0, hour, func(t int) float64 { return float64(10 + t/30%2*10) })
 		s.series("power_gpu", 1, gpu, 0, hour, constant(250_000))
 	}
-	s.series("core_usage", 1, `cluster="beluga",core="0"`, 0, hour, func(t int) float64 { return 1<<48 + float64(t)*1e9 })
-	s.series("core_usage_total", 1, `cluster="beluga",core="1"`, 0, hour, func(t int) float64 { return float64(t) * 0.5e9 })
+	s.series("core_usage", 1, `cluster="beluga",core="0"`, 0, hour,
+		func(t int) float64 { return 1<<48 + float64(t)*1e9 })
+	s.series("core_usage_total", 1, `cluster="beluga",core="1"`, 0, hour,
+		func(t int) float64 { return float64(t) * 0.5e9 })
 	s.series("memory_usage", 1, `cluster="beluga",instance="n1"`, 0, hour, constant(8<<30))
 	s.series("utilization_gpu", 1, `cluster="narval",gpu="0"`, 0, hour, constant(1))
 
@@ -85,15 +87,19 @@ func knownSeries(s samples) {
 // figures lists each measured run: id, hour of submission, then the statistics that it has.
 func figures(cli *testbed.CLI) string {
 	var columns []string
-	for _, name := range strings.Fields("gpu_utilization sm_occupancy gpu_memory gpu_power cpu_utilization memory_bytes") {
-		columns = append(columns, fmt.Sprintf("ifNull(concat(' %s ', round(%[1]s, 6), '/', round(peak_%[1]s, 6)), '')", name))
+	const statistics = "gpu_utilization sm_occupancy gpu_memory gpu_power cpu_utilization memory_bytes"
+	for _, name := range strings.Fields(statistics) {
+		columns = append(columns,
+			fmt.Sprintf("ifNull(concat(' %s ', round(%[1]s, 6), '/', round(peak_%[1]s, 6)), '')", name))
 	}
 	return strings.TrimPrefix(cli.Must("sql", "-o", "csv", fmt.Sprintf(
-		"SELECT concat(key_id, '@', (toInt64(submit_time) - %d) / 3600, %s) AS run FROM measurements FINAL ORDER BY key_id, submit_time",
+		"SELECT concat(key_id, '@', (toInt64(submit_time) - %d) / 3600, %s) AS run "+
+			"FROM measurements FINAL ORDER BY key_id, submit_time",
 		t0, strings.Join(columns, ", "))), "run\n")
 }
 
-const knownFigures = `1@0 gpu_utilization 0.6/0.8 sm_occupancy 0.3/0.3 gpu_memory 0.15/0.2 gpu_power 250/250 cpu_utilization 0.75/1 memory_bytes 8589934592/8589934592
+const knownFigures = `1@0 gpu_utilization 0.6/0.8 sm_occupancy 0.3/0.3 gpu_memory 0.15/0.2 gpu_power 250/250 ` +
+	`cpu_utilization 0.75/1 memory_bytes 8589934592/8589934592
 2@0 gpu_utilization 0.1/0.1
 2@1 gpu_utilization 0.9/0.9
 3@0 gpu_utilization 0.2/0.2
@@ -114,12 +120,14 @@ func TestKnownSeries(t *testing.T) {
 	once := func(prometheus string, more ...string) string {
 		return cli.Must(append([]string{"measure", "--once", "--config", siteFile(t, prometheus)}, more...)...)
 	}
-	assert.Equal(t, "beluga: 0 runs measured, 15 with too few samples\n", once("url: "+address+", labels: {cluster: typo}"))
+	assert.Equal(t, "beluga: 0 runs measured, 15 with too few samples\n",
+		once("url: "+address+", labels: {cluster: typo}"))
 
 	mended := "url: " + address + ", labels: {cluster: beluga}"
 	assert.Equal(t, "beluga: 12 runs measured, 3 with too few samples\n", once(mended), "new settings start over")
 	assert.Equal(t, knownFigures, figures(cli))
-	cli.Must("apply", writeFile(t, "gpus.yaml", "{rgu: {models: [{model: Unit, rgu: 1}]}, clusters: {beluga: {gpus: [{model: Unit}]}}}"))
+	cli.Must("apply", writeFile(t, "gpus.yaml",
+		"{rgu: {models: [{model: Unit, rgu: 1}]}, clusters: {beluga: {gpus: [{model: Unit}]}}}"))
 	var hours struct {
 		Used       float64 `json:"used_rgu_hours"`
 		Wasted     float64 `json:"wasted_rgu_hours"`
@@ -144,7 +152,8 @@ func TestOutageHoldsBackNothingAndLosesNothing(t *testing.T) {
 	var up atomic.Bool
 	var refused atomic.Int64
 	gateway := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, password, _ := r.BasicAuth(); password != "s3cret" || r.Header.Get("X-Scope-OrgID") != "t3nant" || !up.Load() {
+		_, password, _ := r.BasicAuth()
+		if password != "s3cret" || r.Header.Get("X-Scope-OrgID") != "t3nant" || !up.Load() {
 			refused.Add(1)
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
@@ -152,9 +161,11 @@ func TestOutageHoldsBackNothingAndLosesNothing(t *testing.T) {
 		httputil.NewSingleHostReverseProxy(address).ServeHTTP(w, r)
 	}))
 	defer gateway.Close()
-	site := siteFile(t, fmt.Sprintf("url: %s, labels: {cluster: beluga}, delay: 50ms, username: sluice, password_file: %s, headers_file: %s, ca_file: %s",
+	site := siteFile(t, fmt.Sprintf("url: %s, labels: {cluster: beluga}, delay: 50ms, "+
+		"username: sluice, password_file: %s, headers_file: %s, ca_file: %s",
 		gateway.URL, writeFile(t, "password", "s3cret\n"), writeFile(t, "headers", `{"X-Scope-OrgID": "t3nant"}`),
-		writeFile(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: gateway.Certificate().Raw})))))
+		writeFile(t, "ca.pem",
+			string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: gateway.Certificate().Raw})))))
 
 	cli := testbed.NewCLI(t)
 	cli.Must("apply", site)
@@ -162,7 +173,8 @@ func TestOutageHoldsBackNothingAndLosesNothing(t *testing.T) {
 	service := cli.Command("measure", "--config", site)
 	service.Stderr = &log
 	require.NoError(t, service.Start())
-	assert.Contains(t, cli.Must("import", "--cluster", "beluga", writeFile(t, "jobs.txt", knownRuns)), "The ledger has 16 runs")
+	assert.Contains(t, cli.Must("import", "--cluster", "beluga", writeFile(t, "jobs.txt", knownRuns)),
+		"The ledger has 16 runs")
 	require.Eventually(t, func() bool { return refused.Load() > 1 }, time.Minute, 10*time.Millisecond)
 	assert.Equal(t, 1, cli.Run("measure", "--once", "--config", site).Code)
 
@@ -187,7 +199,8 @@ func TestRunThatJustEndedIsWaitedFor(t *testing.T) {
 	defer empty.Close()
 	cli := testbed.NewCLI(t)
 	end := int(time.Now().Unix()) + 2 - t0
-	cli.Must("import", "--cluster", "beluga", writeFile(t, "jobs.txt", header+sacctRow("1", 1, "COMPLETED", end-60, end-60, end, 1)))
+	cli.Must("import", "--cluster", "beluga",
+		writeFile(t, "jobs.txt", header+sacctRow("1", 1, "COMPLETED", end-60, end-60, end, 1)))
 	result := cli.Run("measure", "--once", "--config", siteFile(t, "delay: 1s, url: "+empty.URL))
 	require.Contains(t, result.Stderr, "the answer may be partial: a store is down")
 	assert.GreaterOrEqual(t, (<-asked).Unix(), int64(t0+end+1))
@@ -200,7 +213,8 @@ func TestFaultySettings(t *testing.T) {
 		"credentials go in":      siteFile(t, "url: 'http://ada:s3cret@127.0.0.1:1'"),
 		"unit must be milliwatt": siteFile(t, "url: 'http://127.0.0.1:1', metrics: {gpu_power: {name: watts}}"),
 		"not the name of a labe": siteFile(t, "url: 'http://127.0.0.1:1', labels: {'a\"}': b}"),
-		"their job ids would mi": writeFile(t, "two.yaml", "clusters: {a: {prometheus: {url: 'http://127.0.0.1:1'}}, b: {prometheus: {url: 'http://127.0.0.1:1/'}}}"),
+		"their job ids would mi": writeFile(t, "two.yaml",
+			"clusters: {a: {prometheus: {url: 'http://127.0.0.1:1'}}, b: {prometheus: {url: 'http://127.0.0.1:1/'}}}"),
 	} {
 		result := cli.Run("measure", "--once", "--config", site)
 		assert.NotZero(t, result.Code)
@@ -219,7 +233,9 @@ func BenchmarkTenThousandRuns(b *testing.B) {
 			to := from + 600 + job%5*600
 			jobs.WriteString(sacctRow(strconv.Itoa(job), job, "COMPLETED", from, from, to, 2))
 			for _, unit := range []string{`n="0"`, `n="1"`} {
-				for _, name := range []string{"utilization_gpu", "sm_occupancy_gpu", "utilization_gpu_memory", "power_gpu"} {
+				for _, name := range []string{
+					"utilization_gpu", "sm_occupancy_gpu", "utilization_gpu_memory", "power_gpu",
+				} {
 					s.series(name, job, unit, from, to, func(t int) float64 { return float64(t % 97) })
 				}
 				s.series("core_usage", job, unit, from, to, func(t int) float64 { return float64(t) * 7e8 })

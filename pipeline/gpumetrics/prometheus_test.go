@@ -50,7 +50,8 @@ func startPrometheus(tb testing.TB, fill func(samples)) string {
 	fmt.Fprintln(buffer, "# EOF")
 	require.NoError(tb, buffer.Flush())
 	require.NoError(tb, file.Close())
-	output, err := exec.Command("promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=168h", text, data).CombinedOutput()
+	output, err := exec.Command("promtool", "tsdb", "create-blocks-from", "openmetrics",
+		"--max-block-duration=168h", text, data).CombinedOutput()
 	require.NoError(tb, err, "%s", output)
 	require.NoError(tb, os.Remove(text))
 
@@ -70,7 +71,8 @@ const header = "JobID|JobIDRaw|User|Account|Partition|State|Submit|Start|End|Ela
 
 // sacctRow is a run on one node that lasted for [from, to).
 func sacctRow(id string, raw int, state string, submit, from, to, gpus int) string {
-	return fmt.Sprintf("%s|%d|ada|lab|gpu|%s|%d|%d|%d|%d|n1|cpu=2,gres/gpu=%d,node=1\n", id, raw, state, t0+submit, t0+from, t0+to, to-from, gpus)
+	return fmt.Sprintf("%s|%d|ada|lab|gpu|%s|%d|%d|%d|%d|n1|cpu=2,gres/gpu=%d,node=1\n",
+		id, raw, state, t0+submit, t0+from, t0+to, to-from, gpus)
 }
 
 func writeFile(tb testing.TB, name, text string) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/pipeline/scrape"
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -131,4 +132,25 @@ func TestNoJobIsLostWhateverTheClockDoes(t *testing.T) {
 		step(day)
 		assert.True(t, maps.Equal(want, got), "seed %d: %v", seed, got)
 	}
+}
+
+func TestTheLedgerRecoversFromAFastClock(t *testing.T) {
+	p, w := testbed.NewPipeline(t), newWorld(t)
+	w.streams = p.Streams
+	running, suspended, lost := w.add("RUNNING", 100, 0), w.add("PENDING", 0, 0), w.add("RUNNING", 100, 0)
+	w.scrape(0)
+	w.skew, suspended.State, suspended.Start, lost.Account = year, "RUNNING", w.now, "moved"
+	w.scrape(minute)
+	p.CatchUp()
+
+	w.skew, w.jobs = 0, []*schemas.Job{running, suspended}
+	w.scrape(minute)
+	suspended.State = "SUSPENDED"
+	w.scrape(minute)
+	w.scrape(minute)
+	p.CatchUp()
+	var runs []string
+	require.NoError(t, p.Ledger.Conn().QueryRow(t.Context(),
+		"SELECT arraySort(groupArray(concat(job_id, ' ', state, ' ', elapsed))) FROM jobs").Scan(&runs))
+	assert.Equal(t, []string{"1 RUNNING 340", "2 SUSPENDED 180", "3 RUNNING 160"}, runs)
 }

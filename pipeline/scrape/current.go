@@ -78,10 +78,12 @@ func (s *Scraper) publishCurrent(ctx context.Context, mark *schemas.Scrape) (mor
 	p, progress := s.newPass(ctx), &s.state.progress
 	p.seen = map[schemas.RunKey]report{}
 	now := p.at.Unix()
-	wentBack := p.windowed && progress.Through > now+clockTolerance
+	wentBack := progress.Through > now+clockTolerance
 	if wentBack {
 		progress.restart(now)
+		// The stream's reports of open runs are stamped in the future, and would outrank any ordinary report.
 		s.state.open.forgetDigests()
+		p.publisher.Replaces = true
 	}
 	var coveredFrom int64
 	err = s.ask(ctx, "current", func(ctx context.Context) error {
@@ -106,7 +108,7 @@ func (s *Scraper) publishCurrent(ctx context.Context, mark *schemas.Scrape) (mor
 	if err != nil {
 		return false, err
 	}
-	if wentBack {
+	if wentBack && p.windowed {
 		s.Log.Warn("the clock has been put back; fetching the history again, as windows in the future missed jobs")
 	}
 	var vanished []*schemas.Job

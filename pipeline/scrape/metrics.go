@@ -25,7 +25,8 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 		return factory.NewCounterVec(options, append(labels, "cluster"))
 	}
 	gauge := func(name, help string) *prometheus.GaugeVec {
-		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: "sluice_scraper_" + name, Help: help}, []string{"cluster"})
+		options := prometheus.GaugeOpts{Name: "sluice_scraper_" + name, Help: help}
+		return factory.NewGaugeVec(options, []string{"cluster"})
 	}
 	return &Metrics{
 		queries:      counter("queries_total", "Queries of a scheduler.", "kind"),

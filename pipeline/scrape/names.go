@@ -24,9 +24,7 @@ type NameCheck struct {
 	Cluster string
 	// Site is the whole site file.
 	Site *site.Site
-	// ReadsAll is whether the login to NATS may read the checkpoints of other clusters.
-	ReadsAll bool
-	Log      *slog.Logger
+	Log  *slog.Logger
 
 	mutex    sync.Mutex
 	accepted string
@@ -91,8 +89,14 @@ func (n *NameCheck) conflict(ctx context.Context, ownName, before string) (strin
 	if name != n.Cluster && before == "" && slices.ContainsFunc(inLedger, isName) {
 		return "which is another cluster of the ledger", nil
 	}
-	if before != "" || !n.ReadsAll {
+	if before != "" || slices.Contains(inLedger, n.Cluster) {
 		return "", nil
+	}
+	if i := slices.IndexFunc(inLedger, isName); i >= 0 {
+		return "and the ledger has it as " + inLedger[i], nil
+	}
+	if n.Streams.Confined() {
+		return "", nil // This login may not read other clusters' checkpoints.
 	}
 	// Entries of one site file may well share a default name. A new name for a cluster that was scraped under one
 	// that the site file no longer has would double its runs.

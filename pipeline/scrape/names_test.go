@@ -30,6 +30,7 @@ func TestAnAliasIsToldFromAnotherClustersName(t *testing.T) {
 		{cluster: "narval", ownName: "graham", siteFile: "narval: {known_as: n}", refusal: `not "n"`},
 
 		{cluster: "Cedar", ownName: "cedar", siteFile: "Cedar: {known_as: cedar}", logged: "known_as=cedar"},
+		{cluster: "cedar", ownName: "cedar", siteFile: "cedar: {}", refusal: "the ledger has it as Cedar"},
 		{cluster: "narval", ownName: "beluga", siteFile: "narval: {known_as: Beluga}", logged: "known_as=beluga"},
 		{cluster: "narval", ownName: "narval", siteFile: "narval: {}"},
 	} {
@@ -37,17 +38,16 @@ func TestAnAliasIsToldFromAnotherClustersName(t *testing.T) {
 		require.NoError(t, err)
 		var log strings.Builder
 		check := &scrape.NameCheck{
-			Streams: w.streams, Cluster: c.cluster, Site: siteFile, ReadsAll: true,
+			Streams: w.streams, Cluster: c.cluster, Site: siteFile,
 			Log: slog.New(slog.NewTextHandler(&log, nil)),
 		}
-		if err := check.Check(t.Context(), c.ownName); c.refusal != "" {
+		if err = check.Check(t.Context(), c.ownName); c.refusal != "" {
 			require.ErrorIs(t, err, schemas.ErrWrongCluster, c)
 			assert.ErrorContains(t, err, c.refusal)
 			assert.ErrorContains(t, err, "give "+c.cluster+" `known_as: "+c.ownName+"`")
 			continue
-		} else {
-			require.NoError(t, err, c)
 		}
+		require.NoError(t, err, c)
 		assert.Equal(t, c.logged == "", log.Len() == 0, c)
 		assert.Contains(t, log.String(), c.logged)
 		require.NoError(t, w.streams.Publisher(t.Context(), c.cluster).Scrape(&schemas.Scrape{AtMs: w.now * 1000}))

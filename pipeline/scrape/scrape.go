@@ -78,7 +78,7 @@ func New(streams *stream.Streams, config Config) *Scraper {
 		config.Metrics = NewMetrics(nil)
 	}
 	s := &Scraper{
-		Config: config, streams: streams, rates: settings.Follow(streams),
+		Config: config, streams: streams, rates: settings.FollowCluster(streams, config.Cluster),
 		lastWarnings: map[string]string{},
 	}
 	if s.Now == nil {

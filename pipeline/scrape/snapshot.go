@@ -41,8 +41,8 @@ func (s *Scraper) warnOnce(ctx context.Context, kind string, err error) {
 	}
 }
 
-// lastSeen is a checkpoint of how each part of the configuration last was, by the part's name. It only bounds the
-// time of a change. Whether there is a change is decided against the rates in force.
+// lastSeen is a checkpoint of how each part of the configuration last was, by the part's name. It bounds the time
+// of a change. Whether there is a change is decided against the rates in force, whenever those can be read.
 type lastSeen map[string]seenPart
 
 type seenPart struct {
@@ -61,7 +61,7 @@ func (s *Scraper) snapshot(
 	if err != nil {
 		return err
 	}
-	timeline, now, err := s.timeline(ctx)
+	c, err := s.newComparison(ctx, before)
 	if err != nil {
 		return err
 	}
@@ -73,21 +73,20 @@ func (s *Scraper) snapshot(
 	if seen == nil {
 		return partial
 	}
-	c := comparison{timeline: timeline, seen: seen, now: now, before: before, after: lastSeen{}}
-	maps.Copy(c.after, before)
+	c.seen = seen
 	changes := &schemas.Snapshot{
-		Since: now, Origin: schemas.Origin_ORIGIN_SCRAPE, Source: seen.Source,
-		Weights:      ifChanged(&c, "weights", (*schemas.Snapshot).GetWeights),
-		Flags:        ifChanged(&c, "flags", (*schemas.Snapshot).GetFlags),
-		Nodes:        ifChanged(&c, "nodes", (*schemas.Snapshot).GetNodes),
-		Associations: ifChanged(&c, "associations", (*schemas.Snapshot).GetAssociations),
-		Qos:          ifChanged(&c, "qos", (*schemas.Snapshot).GetQos),
+		Since: c.now, Origin: schemas.Origin_ORIGIN_SCRAPE, Source: seen.Source,
+		Weights:      ifChanged(c, "weights", (*schemas.Snapshot).GetWeights),
+		Flags:        ifChanged(c, "flags", (*schemas.Snapshot).GetFlags),
+		Nodes:        ifChanged(c, "nodes", (*schemas.Snapshot).GetNodes),
+		Associations: ifChanged(c, "associations", (*schemas.Snapshot).GetAssociations),
+		Qos:          ifChanged(c, "qos", (*schemas.Snapshot).GetQos),
 	}
 	if c.err != nil {
 		return c.err
 	}
 	changes.PreviousSeen = c.previousSeen
-	event := &schemas.RatesEvent{RemoveSince: scrapedInTheFuture(timeline, now)}
+	event := &schemas.RatesEvent{RemoveSince: scrapedInTheFuture(c.timeline, c.now)}
 	if len(c.changed) > 0 {
 		event.Snapshots = []*schemas.Snapshot{changes}
 	}
@@ -103,18 +102,25 @@ func (s *Scraper) snapshot(
 	return errors.Join(saved.save(ctx, c.after), partial)
 }
 
-// timeline returns the cluster's snapshots in order of time, and the present, unless the clock is known to be behind.
-func (s *Scraper) timeline(ctx context.Context) (_ []*schemas.Snapshot, now int64, err error) {
+// newComparison reads the rates in force. It fails if the clock is known to be behind.
+func (s *Scraper) newComparison(ctx context.Context, before lastSeen) (*comparison, error) {
+	c := &comparison{before: before, after: lastSeen{}}
+	maps.Copy(c.after, before)
+	// A narrow login reads the rates through a worker. A change that comes while none runs must not be missed.
 	book, err := s.rates.Current(ctx)
-	if err != nil {
-		return nil, 0, err
+	if c.withoutRates = errors.Is(err, stream.ErrNoRelay); c.withoutRates {
+		s.warnOnce(ctx, "rates in force", err)
+	} else if err != nil {
+		return nil, err
+	} else {
+		c.timeline = book.Cluster(s.Cluster).Snapshots
 	}
 	progress, err := s.savedProgress(ctx)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	now = s.Now().Unix()
-	return book.Cluster(s.Cluster).Snapshots, now, progress.Newest.checkClock(now)
+	c.now = s.Now().Unix()
+	return c, progress.Newest.checkClock(c.now)
 }
 
 func (s *Scraper) publishSnapshot(ctx context.Context, event *schemas.RatesEvent, changed []string) error {
@@ -143,7 +149,9 @@ func scrapedInTheFuture(timeline []*schemas.Snapshot, now int64) (dates []int64)
 
 // comparison sets the parts of a snapshot that was just seen against the timeline.
 type comparison struct {
+	// timeline is the cluster's snapshots in order of time, unless withoutRates says that they could not be read.
 	timeline      []*schemas.Snapshot
+	withoutRates  bool
 	seen          *schemas.Snapshot
 	now           int64
 	before, after lastSeen
@@ -168,6 +176,12 @@ func ifChanged[T any, Part interface {
 		return nil
 	}
 	c.after[name] = seenPart{digest(c.seen), c.now}
+	if last, known := c.before[name]; known && c.withoutRates {
+		if last.Digest == c.after[name].Digest {
+			return nil
+		}
+		c.notePreviousSeen(min(last.At, c.now))
+	}
 	for _, old := range slices.Backward(c.timeline) {
 		// Inferred weights correct what the configuration says, so they are meant to differ from it.
 		if partOf(old) == nil || old.Since > c.now || old.Origin == schemas.Origin_ORIGIN_INFERRED {

@@ -108,3 +108,17 @@ func TestRatesThatDoNotContradictTheSchedulerAreLeftAlone(t *testing.T) {
 	assert.Empty(t, w.snapshots(minute))
 	assert.Equal(t, []int{7, 8, 9}, []int{w.weightAt(scraped - 1), w.weightAt(w.now), w.weightAt(scraped + day)})
 }
+
+func TestTheTrueWeightsComeBackAfterAnUndo(t *testing.T) {
+	w := newWorld(t)
+	w.configure(1)
+	added := w.publishRates(&schemas.RatesEvent{
+		Change:    &schemas.Change{Kind: "rates add"},
+		Snapshots: []*schemas.Snapshot{{Since: w.now, Weights: weightsOf(1)}},
+	})
+	assert.Nil(t, w.snapshots(minute)[0].Weights, "they are in force already")
+	w.publishRates(&schemas.RatesEvent{Change: &schemas.Change{Kind: "undo", Undoes: added}})
+	require.Zero(t, w.weightAt(w.now))
+	w.snapshots(minute)
+	assert.Equal(t, 1, w.weightAt(w.now))
+}

@@ -44,7 +44,8 @@ func ReadSite(r io.Reader) (*Site, error) {
 		return nil, err
 	}
 	for name, cluster := range site.Clusters {
-		cluster.Scheduler, cluster.GPUConsumable.Per = strings.ToLower(cluster.Scheduler), strings.ToLower(cluster.GPUConsumable.Per)
+		cluster.Scheduler = strings.ToLower(cluster.Scheduler)
+		cluster.GPUConsumable.Per = strings.ToLower(cluster.GPUConsumable.Per)
 		site.Clusters[name] = cluster
 	}
 	return &site, site.Validate()
@@ -53,7 +54,12 @@ func ReadSite(r io.Reader) (*Site, error) {
 // Validate reports all the faults of a site file at once.
 func (s *Site) Validate() error {
 	faults := []error{within("rgu", s.RGU.Validate())}
+	spellings := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(s.Clusters)) {
+		if other := spellings[strings.ToLower(name)]; other != "" {
+			faults = append(faults, fmt.Errorf("clusters: %s and %s differ only in case; keep one", other, name))
+		}
+		spellings[strings.ToLower(name)] = name
 		cluster := s.Clusters[name]
 		faults = append(faults, schemas.CheckClusterName(name),
 			within("clusters."+name, errors.Join(cluster.Validate(), cluster.validateAccess())))
@@ -156,7 +162,8 @@ func (s Settings) Validate() error {
 	_, err = s.BillingIsGPUUntil.In(zone)
 	f.add("billing_is_gpu_until", err)
 	f.require(!s.BillingIsGPU || s.BillingIsGPUUntil == "", "give billing_is_gpu or billing_is_gpu_until, not both")
-	f.require(slices.Contains([]string{"", "slot", "job"}, s.GPUConsumable.Per), "gpu_consumable: per must be slot or job")
+	f.require(slices.Contains([]string{"", "slot", "job"}, s.GPUConsumable.Per),
+		"gpu_consumable: per must be slot or job")
 	for i, gpu := range s.GPUs {
 		key := f.entry("gpus", i, gpu.Span, zone)
 		f.require(gpu.Model != "", key+": model is missing")

@@ -46,6 +46,7 @@ func TestFaultsOfASiteFileAreNamed(t *testing.T) {
 		strings.Replace(siteFile, "2024-04-01", "01/04/2024", 1): "day or month",
 		strings.Replace(siteFile, "13.0", ".nan", 1):             "rgu must be a number above 0",
 		strings.ReplaceAll(siteFile, "  ", "\t"):                 "spaces, not tabs",
+		siteFile + "  Beluga: {}\n":                              "differ only in case",
 		siteFile + "---\n" + siteFile:                            "a second YAML document",
 		siteFile + strings.Repeat("#", site.MaxSiteFileBytes):    "at most 8 MiB",
 	} {

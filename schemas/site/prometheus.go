@@ -71,26 +71,30 @@ var prometheusName = regexp.MustCompile(`^[a-zA-Z_:][a-zA-Z0-9_:]*$`)
 // Resolve fills in the defaults and checks the rest.
 func (m Metrics) Resolve() (resolved [MetricCount]ScaledMetric, err error) {
 	type units = map[string]float64
-	share := units{"percent": 0.01, "ratio": 1}
+	share, power := units{"percent": 0.01, "ratio": 1}, units{"milliwatts": 1e-3, "watts": 1}
+	duration, size := units{"nanoseconds": 1e-9, "seconds": 1}, units{"bytes": 1, "mebibytes": 1 << 20}
 	var f faults
 	for i, metric := range [MetricCount]struct {
-		key             string
-		given, standard Metric
-		units           units
+		key                      string
+		given                    Metric
+		defaultName, defaultUnit string
+		units                    units
 	}{
-		MetricGPUUtilization: {"gpu_utilization", m.GPUUtilization, Metric{"slurm_job_utilization_gpu", "percent"}, share},
-		MetricSMOccupancy:    {"sm_occupancy", m.SMOccupancy, Metric{"slurm_job_sm_occupancy_gpu", "percent"}, share},
-		MetricGPUMemory:      {"gpu_memory", m.GPUMemory, Metric{"slurm_job_utilization_gpu_memory", "percent"}, share},
-		MetricGPUPower:       {"gpu_power", m.GPUPower, Metric{"slurm_job_power_gpu", "milliwatts"}, units{"milliwatts": 1e-3, "watts": 1}},
-		MetricCPU:            {"cpu", m.CPU, Metric{"slurm_job_core_usage", "nanoseconds"}, units{"nanoseconds": 1e-9, "seconds": 1}},
-		MetricMemory:         {"memory", m.Memory, Metric{"slurm_job_memory_usage", "bytes"}, units{"bytes": 1, "mebibytes": 1 << 20}},
+		MetricGPUUtilization: {"gpu_utilization", m.GPUUtilization, "slurm_job_utilization_gpu", "percent", share},
+		MetricSMOccupancy:    {"sm_occupancy", m.SMOccupancy, "slurm_job_sm_occupancy_gpu", "percent", share},
+		MetricGPUMemory:      {"gpu_memory", m.GPUMemory, "slurm_job_utilization_gpu_memory", "percent", share},
+		MetricGPUPower:       {"gpu_power", m.GPUPower, "slurm_job_power_gpu", "milliwatts", power},
+		MetricCPU:            {"cpu", m.CPU, "slurm_job_core_usage", "nanoseconds", duration},
+		MetricMemory:         {"memory", m.Memory, "slurm_job_memory_usage", "bytes", size},
 	} {
 		if metric.given == (Metric{}) {
-			metric.given = metric.standard
+			metric.given = Metric{metric.defaultName, metric.defaultUnit}
 		}
 		resolved[i] = ScaledMetric{metric.given.Name, metric.units[metric.given.Unit]}
-		f.require(prometheusName.MatchString(metric.given.Name), fmt.Sprintf("%s: %q is not the name of a metric", metric.key, metric.given.Name))
-		f.require(resolved[i].Scale != 0, metric.key+": unit must be "+strings.Join(slices.Sorted(maps.Keys(metric.units)), " or "))
+		f.require(prometheusName.MatchString(metric.given.Name),
+			fmt.Sprintf("%s: %q is not the name of a metric", metric.key, metric.given.Name))
+		f.require(resolved[i].Scale != 0,
+			metric.key+": unit must be "+strings.Join(slices.Sorted(maps.Keys(metric.units)), " or "))
 	}
 	return resolved, errors.Join(f...)
 }
@@ -100,8 +104,8 @@ func (p Prometheus) Validate() error {
 	var f faults
 	// The URL is not quoted: it may hold a password, though it must not.
 	address, err := url.Parse(p.URL)
-	f.require(p.URL == "" || err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Host != "" &&
-		address.User == nil && address.RawQuery == "",
+	isWeb := err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Host != ""
+	f.require(p.URL == "" || isWeb && address.User == nil && address.RawQuery == "",
 		"url: give an http or https address with no login or query; credentials go in password_file or headers_file")
 	for _, label := range append(slices.Sorted(maps.Keys(p.Labels)), p.JobLabel) {
 		f.require(label == "" || prometheusName.MatchString(label), fmt.Sprintf("%q is not the name of a label", label))

@@ -25,7 +25,8 @@ const (
 // isAccounting reports whether a line is a record of the accounting file in its
 // colon format, or the comment that opens that file.
 func isAccounting(line string) bool {
-	return strings.HasPrefix(line, "# DO NOT MODIFY THIS FILE") || strings.Count(line, ":") >= atMaxVMem && new(lineParser).colons(line) == nil
+	return strings.HasPrefix(line, "# DO NOT MODIFY THIS FILE") ||
+		strings.Count(line, ":") >= atMaxVMem && new(lineParser).colons(line) == nil
 }
 
 // ReadAccounting reads the accounting file, or any whole lines of it, in the
@@ -46,8 +47,8 @@ func ReadAccounting(r io.Reader, opts input.Options, out schemas.Receiver) error
 		var fault error
 		if line[0] == '{' {
 			fault = parser.json(line)
-		} else if fault = parser.colons(line); fault != nil && !parser.started && strings.Count(line, ":") < atSubmit && strings.HasSuffix(text, "\n") && number < 1000 {
-			continue // a banner
+		} else if fault = parser.colons(line); fault != nil && !parser.started && isBanner(text, number) {
+			continue
 		}
 		if parser.started = true; fault != nil && !strings.HasSuffix(text, "\n") {
 			fault = input.ErrCutShort
@@ -55,6 +56,11 @@ func ReadAccounting(r io.Reader, opts input.Options, out schemas.Receiver) error
 		err = runs.add(&parser.entry, input.Record{Line: number, Text: text}, fault)
 	}
 	return runs.finish(in, err, nil)
+}
+
+// isBanner reports whether a line that is no record may be what a login prints before the first one.
+func isBanner(line string, number int) bool {
+	return number < 1000 && strings.HasSuffix(line, "\n") && strings.Count(line, ":") < atSubmit
 }
 
 type lineParser struct {
@@ -71,9 +77,12 @@ func (p *lineParser) colons(line string) error {
 	cells, shift := p.cells, 0
 	for ; ; shift++ {
 		if shift+atMaxVMem >= len(cells) {
-			return fmt.Errorf("not a record of the accounting file: %d fields, where those have 43 or more in a set order", len(cells))
+			return fmt.Errorf("not a record of the accounting file: %d fields, "+
+				"where those have 43 or more in a set order",
+				len(cells))
 		}
-		if task := cells[shift+atPETask]; isNumber(cells[shift+atIOWait]) && !isNumber(task) && !strings.ContainsAny(task, " ,=") {
+		task := cells[shift+atPETask]
+		if isNumber(cells[shift+atIOWait]) && !isNumber(task) && !strings.ContainsAny(task, " ,=") {
 			break
 		}
 	}
@@ -87,11 +96,15 @@ func (p *lineParser) colons(line string) error {
 	}
 	p.entry = entry{
 		queue: cells[atQueue], host: cells[atHost], group: cells[atGroup], owner: cells[atOwner], name: cells[atName],
-		account: cells[atAccount], project: cells[atProject], environment: cells[atEnvironment], peTask: cells[shift+atPETask],
+		account: cells[atAccount], project: cells[atProject], environment: cells[atEnvironment],
+		peTask:   cells[shift+atPETask],
 		category: strings.Join(cells[atCategory:atCategory+shift+1], ":"),
-		id:       number(atID, "job_number"), slots: number(atSlots, "slots"), failed: number(atFailed, "failed"), wallclock: -1,
+		id:       number(atID, "job_number"), slots: number(atSlots, "slots"),
+		failed: number(atFailed, "failed"), wallclock: -1,
 		times: input.Times{
-			Submit: instant(number(atSubmit, "submission_time")), Start: instant(number(atStart, "start_time")), End: instant(number(atEnd, "end_time")),
+			Submit: instant(number(atSubmit, "submission_time")),
+			Start:  instant(number(atStart, "start_time")),
+			End:    instant(number(atEnd, "end_time")),
 		},
 	}
 	// Some versions write -1 for none.

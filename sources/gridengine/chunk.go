@@ -63,10 +63,14 @@ func (l *logFiles) chunkAt(ctx context.Context, file logFile, from position) (ch
 	from.File = file.name
 	p := chunk{from: from, lines: fresh[:end], rest: fresh[end:], full: len(fresh) == chunkBytes}
 	if p.full && end == 0 {
-		return chunk{}, fmt.Errorf("%s has no whole record in the %d MiB after line %d", l.pathOf(file), chunkBytes>>20, from.Lines)
+		return chunk{}, fmt.Errorf("%s has no whole record in the %d MiB after line %d",
+			l.pathOf(file), chunkBytes>>20, from.Lines)
 	}
 	read := text[:len(from.Anchor)+end]
-	p.to = position{file.name, from.Offset + int64(end), from.Lines + strings.Count(p.lines, "\n"), bytes.Clone(read[max(0, len(read)-anchorBytes):])}
+	p.to = position{
+		File: file.name, Offset: from.Offset + int64(end), Lines: from.Lines + strings.Count(p.lines, "\n"),
+		Anchor: bytes.Clone(read[max(0, len(read)-anchorBytes):]),
+	}
 	return p, nil
 }
 

@@ -3,6 +3,7 @@ package gridengine_test
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -33,7 +34,8 @@ func record(id, start int, environment, task string, cpu int) string {
 	if task != "NONE" {
 		submit, end = epoch+start, epoch+start+1
 	}
-	return fmt.Sprintf("all.q:node1:lab:ada:job:%d:sge:0:%d:%d:%d:0:0:1:0.01:0.01:8156.0:0:0:0:0:1507:0:0:0.0:8:0:0:0:10:5:p%d:defaultdepartment:%s:2:0:%d.0:0.0:0.0:NONE:0.0:%s:5152768.0:0:0\n",
+	return fmt.Sprintf("all.q:node1:lab:ada:job:%d:sge:0:%d:%d:%d:0:0:1:0.01:0.01:8156.0:0:0:0:0:1507:"+
+		"0:0:0.0:8:0:0:0:10:5:p%d:defaultdepartment:%s:2:0:%d.0:0.0:0.0:NONE:0.0:%s:5152768.0:0:0\n",
 		id, submit, epoch+start, end, id%2, environment, cpu, task)
 }
 
@@ -294,7 +296,8 @@ func TestTheCursorStaysSmallUnderManyTasks(t *testing.T) {
 func TestAChangeOfScopeReadsTheHistoryAgain(t *testing.T) {
 	m := newMaster(t)
 	m.write(jobs(1, 6))
-	m.cluster.Accounts, m.cluster.Start = []string{"p0"}, schemas.Date(time.Unix(epoch+104, 0).UTC().Format(time.RFC3339))
+	m.cluster.Accounts = []string{"p0"}
+	m.cluster.Start = schemas.Date(time.Unix(epoch+104, 0).UTC().Format(time.RFC3339))
 	assert.Equal(t, []int{4, 6}, m.news())
 	assert.Empty(t, m.news())
 	m.cluster.Start = ""
@@ -332,4 +335,22 @@ func TestFailuresLeaveThePlace(t *testing.T) {
 	m.write("a bad line alone\n")
 	assert.Empty(t, m.news())
 	assert.Len(t, m.rejects, 1)
+}
+
+func TestACursorOfFormat1ReadsTheLogAgain(t *testing.T) {
+	m := newMaster(t)
+	m.write(jobs(1, 2))
+	type place struct {
+		File   string
+		Offset int64
+	}
+	var old bytes.Buffer
+	require.NoError(t, gob.NewEncoder(&old).Encode(struct {
+		Place      place
+		Recognised bool
+	}{place{"accounting", int64(len(m.text("")))}, true}))
+	m.cursor = old.Bytes()
+	assert.Equal(t, []int{1, 2}, m.news())
+	assert.EqualValues(t, epoch+101, m.coveredFrom)
+	assert.Empty(t, m.news())
 }

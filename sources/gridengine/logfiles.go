@@ -56,7 +56,8 @@ func (l *logFiles) locate(ctx context.Context) error {
 		env[name] = value
 	}
 	// Debian's packages set neither.
-	l.path = path.Join(cmp.Or(env["SGE_ROOT"], "/var/lib/gridengine"), cmp.Or(env["SGE_CELL"], "default"), "common", "accounting")
+	root, cell := cmp.Or(env["SGE_ROOT"], "/var/lib/gridengine"), cmp.Or(env["SGE_CELL"], "default")
+	l.path = path.Join(root, cell, "common", "accounting")
 	return nil
 }
 
@@ -95,9 +96,12 @@ func (l *logFiles) list(ctx context.Context) ([]logFile, error) {
 		}
 	}
 	// While a file is being compressed, both forms are there and only the plain one is whole.
-	files = slices.DeleteFunc(files, func(f logFile) bool { return f.compression != "" && names[strings.TrimSuffix(f.name, f.compression)] })
+	files = slices.DeleteFunc(files, func(f logFile) bool {
+		return f.compression != "" && names[strings.TrimSuffix(f.name, f.compression)]
+	})
 	if files = append(files, live...); len(files) == 0 {
-		return nil, fmt.Errorf("there is no %s: no job has ended yet, or accounting_file in the site file must give its path; ls said: %s",
+		return nil, fmt.Errorf("there is no %s: no job has ended yet, "+
+			"or accounting_file in the site file must give its path; ls said: %s",
 			l.path, shell.Excerpt(string(output)))
 	}
 	return files, nil
@@ -117,7 +121,8 @@ var errEnough = errors.New("enough was read")
 func (l *logFiles) tail(ctx context.Context, file logFile, offset int64, read func(io.Reader) error) error {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	command := shell.Command{Name: "tail", Args: []string{"-c", "+" + strconv.FormatInt(offset+1, 10), l.pathOf(file), emptyFile}}
+	start := "+" + strconv.FormatInt(offset+1, 10)
+	command := shell.Command{Name: "tail", Args: []string{"-c", start, l.pathOf(file), emptyFile}}
 	_, err := l.shell.Stream(running, command, func(stdout io.Reader) error {
 		output := bufio.NewReader(stdout)
 		for banner := []byte(nil); !bytes.HasSuffix(banner, []byte("==> "+l.pathOf(file)+" <==\n")); {
@@ -175,7 +180,8 @@ func (l *logFiles) unpack(ctx context.Context, file logFile) (err error) {
 	if err := os.Remove(l.unpacked.Name()); err != nil {
 		return err
 	}
-	if err := l.tail(ctx, file, 0, func(r io.Reader) error { return l.decompress(l.unpacked, io.LimitReader(r, file.size)) }); err != nil {
+	decompress := func(r io.Reader) error { return l.decompress(l.unpacked, io.LimitReader(r, file.size)) }
+	if err := l.tail(ctx, file, 0, decompress); err != nil {
 		return fmt.Errorf("unpacking %s: %w", l.pathOf(file), err)
 	}
 	l.packed = file

@@ -62,7 +62,10 @@ type taskKey struct {
 }
 
 func newRuns(opts input.Options, out schemas.Receiver) *runs {
-	return &runs{out: input.NewEmitter(opts, out), open: map[schemas.RunKey]*parallelRun{}, ended: map[schemas.RunKey]*parallelRun{}}
+	return &runs{
+		out:  input.NewEmitter(opts, out),
+		open: map[schemas.RunKey]*parallelRun{}, ended: map[schemas.RunKey]*parallelRun{},
+	}
 }
 
 // add takes the next entry, or rejects its record if reading it gave a fault.
@@ -97,18 +100,9 @@ func (r *runs) add(e *entry, record input.Record, fault error) error {
 			return err
 		}
 	}
-	run.job, run.line = keep(job), record.Line
+	run.job, run.line = job.Clone(), record.Line
 	r.ended[key], r.queue = run, append(r.queue, run)
 	return r.release(heldRuns)
-}
-
-// keep returns a copy of a job that aliases no buffer.
-func keep(job *schemas.Job) *schemas.Job {
-	kept := proto.CloneOf(job)
-	for _, text := range input.Texts(kept) {
-		*text = strings.Clone(*text)
-	}
-	return kept
 }
 
 func (r *runs) addTask(key schemas.RunKey, task taskKey, record input.Record) error {
@@ -167,8 +161,9 @@ func (r *runs) releaseOpen() error {
 // rejectTasks reports tasks whose job has no record. They cannot stand in for
 // it, as they lack its submit time.
 func (r *runs) rejectTasks(run *parallelRun) error {
-	return r.out.Reject(input.Record{Line: run.line}, fmt.Errorf("tasks of parallel job %d used %.0f s of CPU time, but the job's own record is "+
-		"not in this file: it is still running, or rotated files must be joined with cat", run.key.ID, run.taskCPU))
+	return r.out.Reject(input.Record{Line: run.line}, fmt.Errorf(
+		"tasks of parallel job %d used %.0f s of CPU time, but the job's own record is not in this file: "+
+			"it is still running, or rotated files must be joined with cat", run.key.ID, run.taskCPU))
 }
 
 // finish ends the input. err is what stopped its reader, if anything.

@@ -72,16 +72,25 @@ func (p *qacctParser) block(text string, last bool) error {
 			}
 		}
 	}
-	lastLine := text[strings.LastIndexByte(text, '\n')+1:]
 	switch {
-	case last && (!whole && p.times.End == input.Instant{} || !whole && p.seenWhole || p.hadCategory && p.requestsNotRecorded),
-		last && strings.HasPrefix(lastLine, "category") && !strings.Contains(lastLine, "NONE") && !strings.Contains(lastLine, " -pe "):
+	case last && p.isCutShort(text, whole):
 		return input.ErrCutShort
 	case p.slots == 0 && p.times.Start != input.Instant{}:
 		return cmp.Or(fault, errors.New("no slots"))
 	}
 	p.hadCategory, p.seenWhole = !p.requestsNotRecorded, whole
 	return fault
+}
+
+// isCutShort reports whether the last job of a file lacks lines that it should have, or the end of its requests.
+func (p *qacctParser) isCutShort(text string, whole bool) bool {
+	if !whole && (p.times.End == input.Instant{} || p.seenWhole) || p.hadCategory && p.requestsNotRecorded {
+		return true
+	}
+	// The requests are whole if there are none, or if the parallel environment, which comes after them, is there.
+	unended := text[strings.LastIndexByte(text, '\n')+1:]
+	return strings.HasPrefix(unended, "category") &&
+		!strings.Contains(unended, "NONE") && !strings.Contains(unended, " -pe ")
 }
 
 func (p *qacctParser) field(key, value string) (err error) {

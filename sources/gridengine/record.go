@@ -64,7 +64,8 @@ type converter struct {
 
 // convert fills c.job.
 func (c *converter) convert(e *entry) error {
-	if e.task > math.MaxUint32 || e.slots > math.MaxInt32 || e.exitStatus > math.MaxInt32 || !(e.cpu >= 0 && e.cpu < 1e15) {
+	cpuInRange := e.cpu >= 0 && e.cpu < 1e15
+	if e.task > math.MaxUint32 || e.slots > math.MaxInt32 || e.exitStatus > math.MaxInt32 || !cpuInRange {
 		return errors.New("a task, a count of slots, an exit status or a CPU time is out of range")
 	}
 	job := &c.job

@@ -19,7 +19,10 @@ type Format struct {
 }
 
 // Begin empties the draft for a record of that format.
-func (d *Draft) Begin(format Format) { d.Job = schemas.Job{Format: format.Number} }
+func (d *Draft) Begin(format Format) {
+	d.Job = schemas.Job{Format: format.Number}
+	d.SetTraits(format.Traits)
+}
 
 // SetTask makes the run a task of an array.
 func (d *Draft) SetTask(array uint64, task uint32) { d.ArrayId, d.task, d.Task = array, task, &d.task }

@@ -117,7 +117,8 @@ func (f *Fields) quoted() string {
 	// The lowest flag is at the first quote, backslash or control character.
 	for ; at+8 <= len(data); at += 8 {
 		word := binary.LittleEndian.Uint64(data[at:])
-		if flags := (((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones) | (word - ' '*ones)) &^ word & highs; flags != 0 {
+		flags := (((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones) | (word - ' '*ones)) &^ word & highs
+		if flags != 0 {
 			at += bits.TrailingZeros64(flags) / 8
 			break
 		}

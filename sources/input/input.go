@@ -23,7 +23,7 @@ type Options struct {
 	Columns []string
 	// Delimiter is sacct's --delimiter; empty to take it from the header.
 	Delimiter string
-	// Progress is told of each further piece of the input, as stored.
+	// Progress is told of the bytes that each read takes from the input, as stored.
 	Progress func(fileBytes int)
 }
 
@@ -32,7 +32,23 @@ func (o Options) Wrap(err error) error {
 	if err == nil || o.Name == "" {
 		return err
 	}
-	return fmt.Errorf("%s: %w", o.Name, err)
+	return &namedError{o.Name, err}
+}
+
+type namedError struct {
+	name  string
+	cause error
+}
+
+func (e *namedError) Error() string { return e.name + ": " + e.cause.Error() }
+func (e *namedError) Unwrap() error { return e.cause }
+
+// Reason returns an error's text without the name that Wrap has added. It is for a reject, which names its source.
+func Reason(err error) string {
+	if named, ok := errors.AsType[*namedError](err); ok {
+		err = named.cause
+	}
+	return err.Error()
 }
 
 // AtLine puts a line number in front of an error.
@@ -44,7 +60,8 @@ func AtLine(line int, err error) error {
 }
 
 // ErrNoZone stops an import: a guessed zone would make one run two.
-var ErrNoZone = errors.New("times have no UTC offset and the cluster has no time zone: give --timezone, or set timezone in the site file")
+var ErrNoZone = errors.New("times have no UTC offset and the cluster has no time zone: " +
+	"give --timezone, or set timezone in the site file")
 
 // Limits on input. Each is far above what schedulers write.
 const (
@@ -111,7 +128,9 @@ func Whole(text string) (n int64, ok bool) {
 	if mark > 0 && strings.Trim(text[mark+1:], "0") == "" && len(text)-mark != len(".000") {
 		text = text[:mark]
 	}
-	if n, ok = Digits(text); ok || !inThousands.MatchString(text) || strings.HasSuffix(text, ".000") && len(text) <= len("999.000") {
+	// "6.000" may be six or six thousand.
+	ambiguous := strings.HasSuffix(text, ".000") && len(text) <= len("999.000")
+	if n, ok = Digits(text); ok || ambiguous || !inThousands.MatchString(text) {
 		return n, ok
 	}
 	return Digits(Word(text))

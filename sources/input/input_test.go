@@ -46,7 +46,9 @@ func TestClockAgreesWithTheStandardLibrary(t *testing.T) {
 }
 
 func TestWhole(t *testing.T) {
-	for text, want := range map[string]int64{"6": 6, "6.0": 6, "6,00": 6, "35,555": 35555, "22,000": 22000, "1.000.000": 1e6, "1 200.0": 1200} {
+	for text, want := range map[string]int64{
+		"6": 6, "6.0": 6, "6,00": 6, "35,555": 35555, "22,000": 22000, "1.000.000": 1e6, "1 200.0": 1200,
+	} {
 		n, ok := input.Whole(text)
 		require.True(t, ok, text)
 		require.Equal(t, want, n)

@@ -33,7 +33,8 @@ func IsJSON(text string) bool {
 	text, inArray := strings.CutPrefix(strings.TrimLeft(text, space+"\uFEFF"), "[")
 	text, inObject := strings.CutPrefix(strings.TrimLeft(text, space), "{")
 	text = strings.TrimLeft(text, space)
-	return inObject && (text == "" || text[0] == '"' || text[0] == '}') || inArray && !inObject && strings.HasPrefix(text, "]")
+	return inObject && (text == "" || text[0] == '"' || text[0] == '}') ||
+		inArray && !inObject && strings.HasPrefix(text, "]")
 }
 
 // Documents calls visit at the start of each outermost object or array. It
@@ -234,7 +235,8 @@ func (j *JSON) indentedEnd() (end, searched int) {
 			return 0, at
 		}
 		at += length + 1
-		if lineBreak := at - 2 - j.indent; lineBreak > 0 && window[lineBreak] == '\n' && len(bytes.TrimLeft(window[lineBreak+1:at], " \t")) == 1 {
+		lineBreak := at - 2 - j.indent
+		if lineBreak > 0 && window[lineBreak] == '\n' && len(bytes.TrimLeft(window[lineBreak+1:at], " \t")) == 1 {
 			return at, 0
 		}
 	}
@@ -283,7 +285,8 @@ func (j *JSON) valueEnd(limit int) (int, error) {
 			}
 		}
 		if i >= limit {
-			return 0, AtLine(j.Line(), fmt.Errorf("a JSON record of more than %d MiB (sacct --allocations leaves out the steps)", MaxJSONRecordBytes>>20))
+			return 0, AtLine(j.Line(), fmt.Errorf(
+				"a JSON record of more than %d MiB (sacct --allocations leaves out the steps)", MaxJSONRecordBytes>>20))
 		}
 		if !j.More() {
 			return 0, ErrCutShort

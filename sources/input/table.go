@@ -162,7 +162,8 @@ func (t *Table) Short() bool { return len(t.cells) < len(t.names) }
 func (t *Table) Surplus() error {
 	named := len(t.names)
 	if len(t.cells) > named && !Blank(strings.Join(t.cells[named:], "")) {
-		return fmt.Errorf("%d cells where the header has %d: put a value that holds %q in quotes", len(t.cells), named, t.delimiter)
+		return fmt.Errorf("%d cells where the header has %d: put a value that holds %q in quotes",
+			len(t.cells), named, t.delimiter)
 	}
 	return nil
 }
@@ -189,7 +190,8 @@ func (t *Table) Number(text string) (float64, error) {
 	digits := digitSpacing.Replace(text)
 	switch ambiguous := twoReadings.MatchString(digits); {
 	case ambiguous && (t.delimiter == ";" || strings.Contains(digits, ",")):
-		return 0, fmt.Errorf("%q may be in thousands or have decimals: write it without the mark, or with one more decimal", text)
+		return 0, fmt.Errorf("%q may be in thousands or have decimals: "+
+			"write it without the mark, or with one more decimal", text)
 	case ambiguous:
 	case commaGroups.MatchString(digits):
 		digits = strings.ReplaceAll(digits, ",", "")
@@ -206,12 +208,14 @@ func (t *Table) Number(text string) (float64, error) {
 // loaded: that of its name, or else the only one, as an alias. The names must be
 // in lower case.
 func OwnCluster(named []string, cluster string) (string, error) {
-	named = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(named))), func(name string) bool { return name == "" })
+	named = slices.Compact(slices.Sorted(slices.Values(named)))
+	named = slices.DeleteFunc(named, func(name string) bool { return name == "" })
 	if own := strings.ToLower(cluster); slices.Contains(named, own) {
 		return own, nil
 	}
 	if len(named) > 1 {
-		return "", fmt.Errorf("names several clusters (%.200s), and %q is not among them", strings.Join(named, ", "), cluster)
+		return "", fmt.Errorf("names several clusters (%.200s), and %q is not among them",
+			strings.Join(named, ", "), cluster)
 	}
 	return strings.Join(named, ""), nil
 }

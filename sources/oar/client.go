@@ -41,8 +41,10 @@ func (c *Client) Window(ctx context.Context, from, to time.Time, into schemas.Re
 		return fmt.Sprintf("%s >= %d AND %[1]s < %[3]d", column, from.Unix(), to.Unix())
 	}
 	const ended = "jobs.state IN ('Terminated', 'Error')"
-	// A job that was deleted while it waited has its start time, if any, as its stop time. It ended with its last event.
-	where := fmt.Sprintf("%s AND (%s OR jobs.stop_time <= jobs.start_time AND (%s OR jobs.job_id IN (SELECT e.job_id FROM event_logs e WHERE %s)))",
+	// A job that was deleted while it waited has its start time, if any, as its stop time.
+	// It ended with its last event.
+	where := fmt.Sprintf("%s AND (%s OR jobs.stop_time <= jobs.start_time AND "+
+		"(%s OR jobs.job_id IN (SELECT e.job_id FROM event_logs e WHERE %s)))",
 		ended, within("jobs.stop_time"), within("jobs.submission_time"), within("e.date"))
 	current := to.After(time.Now())
 	if current {
@@ -56,7 +58,8 @@ func (c *Client) Window(ctx context.Context, from, to time.Time, into schemas.Re
 // Recall reads the jobs with these ids.
 func (c *Client) Recall(ctx context.Context, ids []uint64, into schemas.Receiver) error {
 	for some := range slices.Chunk(ids, idsAtOnce) {
-		if err := c.query(ctx, "jobs.job_id IN "+sqlList(some), into, func(job *schemas.Job) bool { return slices.Contains(some, job.JobId) }); err != nil {
+		wanted := func(job *schemas.Job) bool { return slices.Contains(some, job.JobId) }
+		if err := c.query(ctx, "jobs.job_id IN "+sqlList(some), into, wanted); err != nil {
 			return err
 		}
 	}
@@ -84,7 +87,9 @@ func (c *Client) Inventory(ctx context.Context) (*schemas.Snapshot, error) {
 type records map[uint64]map[string]json.RawMessage
 
 // query passes on the jobs that a condition on the table of jobs finds, and that are wanted.
-func (c *Client) query(ctx context.Context, where string, into schemas.Receiver, wanted func(*schemas.Job) bool) (err error) {
+func (c *Client) query(
+	ctx context.Context, where string, into schemas.Receiver, wanted func(*schemas.Job) bool,
+) (err error) {
 	defer func() {
 		if err != nil {
 			c.major = 0 // OAR may have been upgraded
@@ -110,7 +115,8 @@ func (c *Client) query(ctx context.Context, where string, into schemas.Receiver,
 	if err != nil {
 		return err
 	}
-	if err = ReadJobs(bytes.NewReader(text), input.Options{Name: "oarstat"}, answer); answer.onlyStrayRejects(len(jobs)) {
+	err = ReadJobs(bytes.NewReader(text), input.Options{Name: "oarstat"}, answer)
+	if answer.onlyStrayRejects(len(jobs)) {
 		return nil
 	}
 	return err

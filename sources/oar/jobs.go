@@ -35,14 +35,14 @@ type jobsReader struct {
 	input.JSON
 	out *input.Emitter
 	job input.Draft
-	facts
+	deferred
 	hosts     []string
 	resources []int64
 	ranges    []byte
 }
 
-// facts are the parts of a record that make sense only together.
-type facts struct {
+// deferred holds the fields of a record that can be interpreted only once all of it has been read.
+type deferred struct {
 	state, request       string
 	array, index, status int64
 	hasStatus, hasStop   bool
@@ -55,7 +55,7 @@ type facts struct {
 func (r *jobsReader) readJob(key string) error {
 	record, err := r.Decode(func() {
 		r.job.Begin(format)
-		r.facts, r.hosts, r.resources = facts{}, r.hosts[:0], r.resources[:0]
+		r.deferred, r.hosts, r.resources = deferred{}, r.hosts[:0], r.resources[:0]
 		id, _ := input.Digits(key)
 		r.job.JobId = uint64(id)
 		r.Object(r.decodeField)
@@ -120,7 +120,8 @@ func (r *jobsReader) decodeField(key string) {
 
 // causes gives the state of a job that ended in Error after an event.
 var causes = map[string]string{
-	"BESTEFFORT_KILL": "PREEMPTED", "WALLTIME": "TIMEOUT", "PING_CHECKER_NODE_SUSPECTED": "NODE_FAIL", "EXTERMINATE_JOB": "NODE_FAIL",
+	"BESTEFFORT_KILL": "PREEMPTED", "WALLTIME": "TIMEOUT",
+	"PING_CHECKER_NODE_SUSPECTED": "NODE_FAIL", "EXTERMINATE_JOB": "NODE_FAIL",
 }
 
 func (r *jobsReader) decodeEvent() {
@@ -140,7 +141,7 @@ func (r *jobsReader) decodeEvent() {
 	r.deleted = r.deleted || kind == "FRAG_JOB_REQUEST"
 }
 
-// finish puts the facts together.
+// finish works out the state, the times and the array from the deferred fields.
 func (r *jobsReader) finish() error {
 	job := &r.job
 	ended := false
@@ -166,7 +167,8 @@ func (r *jobsReader) finish() error {
 		}
 	case !r.hasStop:
 		return errors.New("an ended job with no stop time: dump it with oarstat -f -J")
-	case job.Start == 0 || r.state == "Error" && job.Start >= job.End && len(r.resources) == 0: // deleted while it waited
+	case job.Start == 0 || r.state == "Error" && job.Start >= job.End && len(r.resources) == 0:
+		// The job was deleted while it waited.
 		// A reservation stops at the time that it was for, which may be still to come.
 		end := min(cmp.Or(job.End, r.lastEvent), cmp.Or(r.lastEvent, job.End))
 		job.Start, job.End = 0, cmp.Or(end, job.Submit)

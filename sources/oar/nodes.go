@@ -15,8 +15,9 @@ import (
 
 // volatile are the properties that change as jobs run and nodes come and go.
 var volatile = []string{
-	"state", "state_num", "next_state", "finaud_decision", "next_finaud_decision", "suspended_jobs", "scheduler_priority",
-	"last_job_date", "available_upto", "last_available_upto", "expiry_date", "jobs", "drain", "maintenance", "comment",
+	"state", "state_num", "next_state", "finaud_decision", "next_finaud_decision", "suspended_jobs",
+	"scheduler_priority", "last_job_date", "available_upto", "last_available_upto", "expiry_date", "jobs", "drain",
+	"maintenance", "comment",
 }
 
 // ReadNodes reads oarnodes -J as a snapshot of the resources.
@@ -65,7 +66,8 @@ func (r *nodesReader) readProperties(key string) error {
 			} else if slices.Contains(volatile, name) {
 				r.Skip()
 			} else if value := r.String(); value != "" {
-				resource.Properties = append(resource.Properties, &schemas.Property{Name: strings.Clone(name), Value: strings.Clone(value)})
+				property := &schemas.Property{Name: strings.Clone(name), Value: strings.Clone(value)}
+				resource.Properties = append(resource.Properties, property)
 			}
 		})
 	})
@@ -76,7 +78,9 @@ func (r *nodesReader) readProperties(key string) error {
 		r.Fail(errors.New("a resource has no id"))
 	}
 	resource.Id = uint32(id)
-	slices.SortStableFunc(resource.Properties, func(a, b *schemas.Property) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(resource.Properties, func(a, b *schemas.Property) int {
+		return strings.Compare(a.Name, b.Name)
+	})
 	r.resources = append(r.resources, resource)
 	return input.AtLine(record.Line, r.Fault)
 }

@@ -91,11 +91,11 @@ func (s *Source) Measure(ctx context.Context, runs []schemas.Holding) ([]*schema
 		if err := s.fetch(ctx, query); err != nil {
 			return nil, fmt.Errorf("asking Prometheus: %w", err)
 		}
-		for _, piece := range query {
-			if piece.to < piece.run.End {
+		for _, interval := range query {
+			if interval.to < interval.run.End {
 				continue
 			}
-			if measurement := piece.run.finish(); measurement != nil {
+			if measurement := interval.run.finish(); measurement != nil {
 				measurement.FetchedMs = time.Now().UnixMilli()
 				measurements = append(measurements, measurement)
 			}
@@ -104,19 +104,20 @@ func (s *Source) Measure(ctx context.Context, runs []schemas.Holding) ([]*schema
 	return measurements, nil
 }
 
-// fetch adds the samples of some pieces, in order of their start, to their runs.
-func (s *Source) fetch(ctx context.Context, pieces []piece) error {
-	byJob := map[string][]piece{}
-	from, to := pieces[0].from, pieces[0].to
-	for _, piece := range pieces {
-		id := strconv.FormatUint(piece.run.JobID, 10)
-		byJob[id] = append(byJob[id], piece)
-		to = max(to, piece.to)
+// fetch adds the samples of some intervals, in order of their start, to their runs.
+func (s *Source) fetch(ctx context.Context, intervals []interval) error {
+	byJob := map[string][]interval{}
+	from, to := intervals[0].from, intervals[0].to
+	for _, interval := range intervals {
+		id := strconv.FormatUint(interval.run.JobID, 10)
+		byJob[id] = append(byJob[id], interval)
+		to = max(to, interval.to)
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	// The range takes one more second, since Prometheus 3 leaves out its first instant.
-	query := fmt.Sprintf("{%s,%s=~%q}[%ds]", s.matchers, s.jobLabel, strings.Join(slices.Sorted(maps.Keys(byJob)), "|"), to-from+1)
+	ids := strings.Join(slices.Sorted(maps.Keys(byJob)), "|")
+	query := fmt.Sprintf("{%s,%s=~%q}[%ds]", s.matchers, s.jobLabel, ids, to-from+1)
 	answer, warnings, _, err := s.api.Query(ctx, query, time.Unix(to, 0))
 	if err != nil {
 		return err
@@ -134,8 +135,8 @@ func (s *Source) fetch(ctx context.Context, pieces []piece) error {
 			if name != metric.Name && (kind != site.MetricCPU || name != metric.Name+counterSuffix) {
 				continue
 			}
-			for _, piece := range byJob[string(series.Metric[s.jobLabel])] {
-				piece.run.add(kind, metric.Scale, series.Metric, piece.within(series.Values))
+			for _, interval := range byJob[string(series.Metric[s.jobLabel])] {
+				interval.run.add(kind, metric.Scale, series.Metric, interval.within(series.Values))
 			}
 		}
 	}

@@ -14,8 +14,8 @@ const (
 	// Those for wider types, 2^47 and up, are above it. Only GPU metrics have
 	// them: bytes and nanoseconds really get that large.
 	dcgmBlank = 0x7FFFFFF0
-	// reach is the longest gap that a sample speaks for: Prometheus's own look-back.
-	reach = 5 * 60 * 1000 // ms
+	// lookBack is the longest gap that a sample speaks for: Prometheus's own look-back.
+	lookBack = 5 * 60 * 1000 // ms
 	// leastCoverage is how much of a run its samples must speak for. A mean over
 	// less could not be applied to all of the run's hours.
 	leastCoverage = 0.75
@@ -36,24 +36,24 @@ type seriesKey struct {
 
 // series is what one GPU, core or node showed of one metric.
 type series struct {
-	tally
+	weightedSum
 	host model.LabelValue
 	last model.SamplePair
 	seen bool
 }
 
-// tally sums weighted values.
-type tally struct {
+// weightedSum sums weighted values.
+type weightedSum struct {
 	sum, weight, peak float64
 	covered           model.Time // ms
 }
 
-func (t *tally) add(value, weight float64) {
+func (t *weightedSum) add(value, weight float64) {
 	t.sum, t.weight, t.peak = t.sum+value*weight, t.weight+weight, max(t.peak, value)
 }
 
-func (t *tally) merge(other tally) {
-	*t = tally{t.sum + other.sum, t.weight + other.weight, max(t.peak, other.peak), t.covered + other.covered}
+func (t *weightedSum) merge(other weightedSum) {
+	*t = weightedSum{t.sum + other.sum, t.weight + other.weight, max(t.peak, other.peak), t.covered + other.covered}
 }
 
 // add takes samples of one series, later than any that it took before.
@@ -83,7 +83,7 @@ func (r *run) add(kind int, scale float64, labels model.Metric, samples []model.
 		default:
 			s.add(min(raw*scale, 1), 1)
 		}
-		s.covered += min(gap, reach)
+		s.covered += min(gap, lookBack)
 		s.last, s.seen = sample, true
 	}
 }
@@ -91,20 +91,20 @@ func (r *run) add(kind int, scale float64, labels model.Metric, samples []model.
 // finish returns the run's measurement, or nil if it has none, and frees the rest.
 func (r *run) finish() *schemas.Measurement {
 	// Memory adds up over nodes. The other metrics are pooled.
-	var parts [site.MetricCount]map[model.LabelValue]tally
+	var parts [site.MetricCount]map[model.LabelValue]weightedSum
 	for key, s := range r.series {
 		if s.weight == 0 {
 			continue
 		}
-		s.covered += min(model.TimeFromUnix(r.End)-s.last.Timestamp, reach)
+		s.covered += min(model.TimeFromUnix(r.End)-s.last.Timestamp, lookBack)
 		if key.kind != site.MetricMemory {
 			s.host = ""
 		}
 		if parts[key.kind] == nil {
-			parts[key.kind] = map[model.LabelValue]tally{}
+			parts[key.kind] = map[model.LabelValue]weightedSum{}
 		}
 		part := parts[key.kind][s.host]
-		part.merge(s.tally)
+		part.merge(s.weightedSum)
 		parts[key.kind][s.host] = part
 	}
 	r.series = nil
@@ -130,7 +130,7 @@ func (r *run) finish() *schemas.Measurement {
 
 // statistic adds up parts, unless they cover too little of the time of so many
 // GPUs or nodes.
-func (r *run) statistic(parts map[model.LabelValue]tally, sources int) *schemas.Statistic {
+func (r *run) statistic(parts map[model.LabelValue]weightedSum, sources int) *schemas.Statistic {
 	var total schemas.Statistic
 	var covered model.Time
 	for _, part := range parts {

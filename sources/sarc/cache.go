@@ -27,7 +27,10 @@ import (
 //
 // A member that cannot be read is a reject of its cluster. An archive that
 // cannot be opened belongs to no cluster: it is an error, once the rest is read.
-func ReadCache(dir string, jobs func(cluster string) schemas.Receiver, rates func(cluster string, s *schemas.Snapshot) error, opts input.Options) error {
+func ReadCache(
+	dir string, jobs func(cluster string) schemas.Receiver,
+	rates func(cluster string, s *schemas.Snapshot) error, opts input.Options,
+) error {
 	c := &cacheReader{dir: dir, jobs: jobs, rates: rates, opts: opts, latest: map[string]*schemas.Snapshot{}}
 	if _, err := os.Stat(dir); err != nil {
 		return err
@@ -39,7 +42,8 @@ func ReadCache(dir string, jobs func(cluster string) schemas.Receiver, rates fun
 		return err
 	}
 	if c.members == 0 && len(c.unread) == 0 {
-		return fmt.Errorf("%s: nothing to import under jobs/YYYY/MM/DD or slurm_conf/YYYY/MM/DD: is this SARC's cache?", dir)
+		return fmt.Errorf("%s: nothing to import under jobs/YYYY/MM/DD or slurm_conf/YYYY/MM/DD: "+
+			"is this SARC's cache?", dir)
 	}
 	return errors.Join(c.unread...)
 }
@@ -72,7 +76,8 @@ func (c *cacheReader) eachMember(folder string, visit func(member) error) error 
 			return err
 		}
 		// A copy made on Windows has lost the colons.
-		saved, err := time.Parse("2006/01/02/150405", strings.NewReplacer(":", "", "_", "", "-", "").Replace(filepath.ToSlash(strings.TrimPrefix(path, root))))
+		date := filepath.ToSlash(strings.TrimPrefix(path, root))
+		saved, err := time.Parse("2006/01/02/150405", strings.NewReplacer(":", "", "_", "", "-", "").Replace(date))
 		if err != nil {
 			c.unread = append(c.unread, fmt.Errorf("%s: left out, as its name is not YYYY/MM/DD/HH:MM:SS.mmm", path))
 			return nil
@@ -84,7 +89,8 @@ func (c *cacheReader) eachMember(folder string, visit func(member) error) error 
 		}
 		defer archive.Close()
 		for _, file := range archive.File {
-			m := member{opts: input.Options{Name: path + "/" + file.Name, Cluster: clusterOf(folder, file.Name)}, saved: saved}
+			m := member{saved: saved}
+			m.opts = input.Options{Name: path + "/" + file.Name, Cluster: clusterOf(folder, file.Name)}
 			if err := c.visitMember(&archive.Reader, file, m, visit); err != nil {
 				return err
 			}
@@ -114,7 +120,9 @@ func (c *cacheReader) visitMember(archive *zip.Reader, file *zip.File, m member,
 	}
 	c.members++
 	const methodLZMA = 14
-	archive.RegisterDecompressor(methodLZMA, func(r io.Reader) io.ReadCloser { return &lzmaMember{packed: r, size: file.UncompressedSize64} })
+	archive.RegisterDecompressor(methodLZMA, func(r io.Reader) io.ReadCloser {
+		return &lzmaMember{packed: r, size: file.UncompressedSize64}
+	})
 	text, err := file.Open()
 	if err != nil {
 		return c.reject(m, err)
@@ -125,8 +133,7 @@ func (c *cacheReader) visitMember(archive *zip.Reader, file *zip.File, m member,
 }
 
 func (c *cacheReader) reject(m member, fault error) error {
-	reason := strings.TrimPrefix(fault.Error(), m.opts.Name+": ")
-	return c.jobs(m.opts.Cluster).Reject(input.NewReject(m.opts.Name, input.Record{Line: 1}, reason))
+	return c.jobs(m.opts.Cluster).Reject(input.NewReject(m.opts.Name, input.Record{Line: 1}, input.Reason(fault)))
 }
 
 func (c *cacheReader) readJobs(m member) error {
@@ -169,7 +176,8 @@ func (m *lzmaMember) Read(p []byte) (int, error) {
 		}
 		// A dictionary larger than the text would only cost memory.
 		dictionary := max(min(uint64(binary.LittleEndian.Uint32(header[5:])), m.size, maxDictionary), lzma.MinDictCap)
-		lzmaHeader := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint32(header[4:5], uint32(dictionary)), m.size)
+		lzmaHeader := binary.LittleEndian.AppendUint32(header[4:5], uint32(dictionary))
+		lzmaHeader = binary.LittleEndian.AppendUint64(lzmaHeader, m.size)
 		text, err := lzma.NewReader(bufio.NewReader(io.MultiReader(bytes.NewReader(lzmaHeader), m.packed)))
 		if err != nil {
 			return 0, err

@@ -73,8 +73,10 @@ func SiteFromConfig(r io.Reader) (*site.Site, error) {
 
 func (c clusterConfig) convert() (site.Cluster, error) {
 	cluster := site.Cluster{
-		Settings: site.Settings{Timezone: c.Timezone, Domain: c.UserDomain, Accounts: c.Accounts, BillingIsGPU: c.BillingIsGPU},
-		Access:   site.Access{Start: c.StartDate, Prometheus: site.Prometheus{URL: c.PrometheusURL}},
+		Settings: site.Settings{
+			Timezone: c.Timezone, Domain: c.UserDomain, Accounts: c.Accounts, BillingIsGPU: c.BillingIsGPU,
+		},
+		Access: site.Access{Start: c.StartDate, Prometheus: site.Prometheus{URL: c.PrometheusURL}},
 	}
 	if c.Host != "localhost" {
 		cluster.SSH = c.Host
@@ -117,7 +119,8 @@ func (c clusterConfig) mappings() ([]site.GPUMapping, error) {
 				return nil, known[key].unresolved()
 			}
 			if model != "" && (isOwn || model != defaults.model(key)) {
-				mappings, resolved[key] = append(mappings, site.GPUMapping{Type: known[key].name, Nodes: scope, Model: model}), true
+				mappings = append(mappings, site.GPUMapping{Type: known[key].name, Nodes: scope, Model: model})
+				resolved[key] = true
 			}
 		}
 	}

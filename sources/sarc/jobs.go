@@ -60,12 +60,14 @@ var (
 // keys are the fields by their names in JSON, and columns by those in a table.
 var keys, columns = func() (map[string]int, input.Columns) {
 	keys := map[string]int{
-		"job_id": fieldJobID, "array_job_id": fieldArrayID, "task_id": fieldTaskID, "cluster_name": fieldCluster, "cluster_id": fieldClusterID,
-		"name": fieldName, "user": fieldUser, "cluster_user": fieldClusterUser, "group": fieldGroup, "account": fieldAccount,
-		"job_state": fieldState, "exit_code": fieldExitCode, "signal": fieldSignal, "partition": fieldPartition, "qos": fieldQOS,
-		"nodes": fieldNodes, "work_dir": fieldWorkDir, "submit_line": fieldSubmitLine, "priority": fieldPriority,
-		"STARTED_ON_BACKFILL": fieldBackfilled, "time_limit": fieldTimeLimit, "submit_time": fieldSubmit, "start_time": fieldStart,
-		"end_time": fieldEnd, "elapsed_time": fieldElapsed, "harmonized_gpu_type": fieldModel,
+		"job_id": fieldJobID, "array_job_id": fieldArrayID, "task_id": fieldTaskID,
+		"cluster_name": fieldCluster, "cluster_id": fieldClusterID, "name": fieldName,
+		"user": fieldUser, "cluster_user": fieldClusterUser, "group": fieldGroup, "account": fieldAccount,
+		"job_state": fieldState, "exit_code": fieldExitCode, "signal": fieldSignal,
+		"partition": fieldPartition, "qos": fieldQOS, "nodes": fieldNodes, "harmonized_gpu_type": fieldModel,
+		"work_dir": fieldWorkDir, "submit_line": fieldSubmitLine, "priority": fieldPriority,
+		"STARTED_ON_BACKFILL": fieldBackfilled, "time_limit": fieldTimeLimit, "elapsed_time": fieldElapsed,
+		"submit_time": fieldSubmit, "start_time": fieldStart, "end_time": fieldEnd,
 	}
 	for i, key := range resourceKeys {
 		keys["requested_"+key], keys["allocated_"+key] = fieldRequested+i, fieldAllocated+i
@@ -157,7 +159,7 @@ func ReadCSV(r io.Reader, opts input.Options, out schemas.Receiver) error {
 	in := input.NewScanner(r)
 	p := &parser{out: input.NewEmitter(opts, out), clock: input.Clock{Zone: opts.Zone}}
 	table, err := input.NewTable(in, columns, fieldJobID, fieldState)
-	if err == nil && (!table.Has(fieldSubmit) || !table.Has(fieldStart) || !table.Has(fieldEnd) && !table.Has(fieldElapsed)) {
+	if err == nil && !hasTimes(table) {
 		err = errors.New("SARC's rows need the columns submit_time, start_time and end_time")
 	}
 	for err == nil && table.Next() {
@@ -175,6 +177,10 @@ func ReadCSV(r io.Reader, opts input.Options, out schemas.Receiver) error {
 	return p.out.Finish(in, err, errNoJobs)
 }
 
+func hasTimes(table *input.Table) bool {
+	return table.Has(fieldSubmit) && table.Has(fieldStart) && (table.Has(fieldEnd) || table.Has(fieldElapsed))
+}
+
 func (p *parser) emit(record input.Record, fault error) error {
 	if fault != nil {
 		return p.out.Reject(record, fault)
@@ -186,9 +192,10 @@ func (p *parser) emit(record input.Record, fault error) error {
 	job.Begin(format)
 	job.State, p.err = slurm.ParseState(strings.TrimPrefix(f[fieldState], "SlurmState."))
 	job.JobId = uint64(max(p.count(fieldJobID), 0))
-	job.Name, job.User, job.Group, job.Account = f[fieldName], cmp.Or(f[fieldClusterUser], f[fieldUser]), f[fieldGroup], f[fieldAccount]
-	job.Partition, job.Qos, job.WorkDir, job.Command = f[fieldPartition], f[fieldQOS], f[fieldWorkDir], f[fieldSubmitLine]
-	job.GpuModel, job.Backfilled = p.value(fieldModel), f[fieldBackfilled] != "" && strings.Contains("tT1", f[fieldBackfilled][:1])
+	job.User, job.Group, job.Account = cmp.Or(f[fieldClusterUser], f[fieldUser]), f[fieldGroup], f[fieldAccount]
+	job.Name, job.WorkDir, job.Command = f[fieldName], f[fieldWorkDir], f[fieldSubmitLine]
+	job.Partition, job.Qos, job.GpuModel = f[fieldPartition], f[fieldQOS], p.value(fieldModel)
+	job.Backfilled = f[fieldBackfilled] != "" && strings.Contains("tT1", f[fieldBackfilled][:1])
 	job.Requested, job.Allocated = p.resources(fieldRequested), p.resources(fieldAllocated)
 	var err error
 	job.Nodes, err = p.hosts.Get(p.value(fieldNodes), compressNodes)
@@ -199,11 +206,12 @@ func (p *parser) emit(record input.Record, fault error) error {
 	if limit := p.count(fieldTimeLimit); limit > 0 && limit <= math.MaxInt32 {
 		job.TimeLimit = limit
 	}
-	if code, signal := p.count(fieldExitCode), p.count(fieldSignal); max(code, signal) >= 0 && max(code, signal) < 1<<16 {
+	code, signal := p.count(fieldExitCode), p.count(fieldSignal)
+	if max(code, signal) >= 0 && max(code, signal) < 1<<16 {
 		job.SetExit(int32(max(code, 0)), uint32(max(signal, 0)))
 	}
 	p.readTimes()
-	slurm.Tidy(&job.Job, job.Allocated != "", f[fieldCount-1] != "" && f[fieldCount-2] == "")
+	slurm.Normalize(&job.Job, job.Allocated != "", f[fieldCount-1] != "" && f[fieldCount-2] == "")
 	switch array, task := p.count(fieldArrayID), p.count(fieldTaskID); {
 	case array > 0 && task >= 0 && task < math.MaxUint32-1:
 		job.SetTask(uint64(array), uint32(task))
@@ -269,7 +277,8 @@ func (p *parser) instant(field int) input.Instant {
 
 func (p *parser) readTimes() {
 	job, elapsed := &p.job, p.count(fieldElapsed)
-	input.Times{Submit: p.instant(fieldSubmit), Start: p.instant(fieldStart), End: p.instant(fieldEnd)}.Settle(&job.Job, elapsed)
+	times := input.Times{Submit: p.instant(fieldSubmit), Start: p.instant(fieldStart), End: p.instant(fieldEnd)}
+	times.Settle(&job.Job, elapsed)
 	// SARC's start is the end less the elapsed time, or else old JSON's eligible
 	// time, so it says nothing of suspensions.
 	if job.Elapsed = max(elapsed, 0); elapsed < 0 && job.Start != 0 && job.End != 0 {
@@ -302,7 +311,8 @@ func formatResources(text string) (string, error) {
 		}
 		list = append(list, schemas.TRES{Name: name, Count: uint64(count)})
 		if label := parts[len(resourceTRES)]; name == schemas.TRESGPU && label != "" {
-			list = append(list, schemas.TRES{Name: schemas.TRESTypedGPU + notInTRES.Replace(strings.TrimPrefix(label, "gpu:")), Count: uint64(count)})
+			typed := schemas.TRESTypedGPU + notInTRES.Replace(strings.TrimPrefix(label, "gpu:"))
+			list = append(list, schemas.TRES{Name: typed, Count: uint64(count)})
 		}
 	}
 	if !held {

@@ -64,15 +64,18 @@ func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
 		return nil, opts.Wrap(err)
 	}
 	slices.SortStableFunc(awards.Awards, func(a, b *schemas.Award) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Start, b.Start))
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Cluster, b.Cluster),
+			cmp.Compare(a.Start, b.Start))
 	})
 	return awards, nil
 }
 
 func (r *row) award(resource string, years float64) *schemas.Award {
-	accounts := strings.FieldsFunc(cmp.Or(r.Keep(awardAccount), r.Keep(awardSARCGroup))+" "+r.Keep(awardAccounts), func(c rune) bool { return strings.ContainsRune(" ,;|", c) })
+	names := cmp.Or(r.Keep(awardAccount), r.Keep(awardSARCGroup)) + " " + r.Keep(awardAccounts)
+	accounts := strings.FieldsFunc(names, func(c rune) bool { return strings.ContainsRune(" ,;|", c) })
 	award := &schemas.Award{
-		Name: r.Keep(awardName), Cluster: r.Keep(awardCluster), Start: r.instant(awardStart), End: r.instant(awardEnd), Resource: resource, Years: years,
+		Name: r.Keep(awardName), Cluster: r.Keep(awardCluster),
+		Start: r.instant(awardStart), End: r.instant(awardEnd), Resource: resource, Years: years,
 		Billed: r.choice(awardMeasure, "held", "billed"), Average: r.choice(awardKind, "budget", "average"),
 	}
 	// SARC's files give the Alliance's awards: so many GPUs on average, whatever the period.
@@ -83,7 +86,7 @@ func (r *row) award(resource string, years float64) *schemas.Award {
 		award.Name = accounts[0]
 	}
 	slices.Sort(accounts)
-	award.Accounts = slices.DeleteFunc(slices.Compact(accounts), func(account string) bool { return account == award.Name })
+	award.Accounts = slices.DeleteFunc(slices.Compact(accounts), func(name string) bool { return name == award.Name })
 	switch {
 	case award.Name == "":
 		r.fail("an award needs an account")

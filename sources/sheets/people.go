@@ -25,7 +25,8 @@ const (
 )
 
 var peopleColumns = input.Columns{
-	"cluster": memberCluster, "clustername": memberCluster, "scope": memberCluster, "clusterordomain": memberCluster, "domain": memberDomain,
+	"cluster": memberCluster, "clustername": memberCluster, "scope": memberCluster,
+	"clusterordomain": memberCluster, "domain": memberDomain,
 	"login": memberLogin, "user": memberLogin, "username": memberLogin,
 	"person": memberPerson, "name": memberPerson,
 	"supervisor": memberSupervisor, "pi": memberSupervisor, "grouporsupervisor": memberSupervisor, "group": memberGroup,
@@ -44,10 +45,13 @@ type member struct {
 // login and person are needed. The date in to is the first that is left out.
 func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 	var members []member
-	err := eachRow(r, opts, "cluster,login,person,supervisor,split,from,to", peopleColumns, []int{memberLogin, memberPerson}, func(r *row) {
+	const header = "cluster,login,person,supervisor,split,from,to"
+	err := eachRow(r, opts, header, peopleColumns, []int{memberLogin, memberPerson}, func(r *row) {
 		m := &schemas.Membership{
-			Scope: cmp.Or(r.Keep(memberCluster), r.Keep(memberDomain)), Login: r.Keep(memberLogin), Person: r.Keep(memberPerson),
-			Supervisor: cmp.Or(r.Keep(memberSupervisor), r.Keep(memberGroup)), Split: r.split(), From: r.instant(memberFrom), To: r.instant(memberTo),
+			Scope: cmp.Or(r.Keep(memberCluster), r.Keep(memberDomain)),
+			Login: r.Keep(memberLogin), Person: r.Keep(memberPerson),
+			Supervisor: cmp.Or(r.Keep(memberSupervisor), r.Keep(memberGroup)), Split: r.split(),
+			From: r.instant(memberFrom), To: r.instant(memberTo),
 		}
 		if m.Scope == "*" {
 			m.Scope = ""
@@ -87,7 +91,8 @@ func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 }
 
 func compareMembers(a, b member) int {
-	return cmp.Or(strings.Compare(a.Login, b.Login), strings.Compare(a.Scope, b.Scope), cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To),
+	return cmp.Or(strings.Compare(a.Login, b.Login), strings.Compare(a.Scope, b.Scope),
+		cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To),
 		strings.Compare(a.Person, b.Person), strings.Compare(a.Supervisor, b.Supervisor), cmp.Compare(a.Split, b.Split))
 }
 
@@ -125,17 +130,21 @@ func checkLogin(rows []member) error {
 			if m.Scope != begun.Scope || m.From > begun.From || m.To != 0 && m.To <= begun.From {
 				continue
 			}
-			lines := func() string { return fmt.Sprintf("lines %d and %d", min(m.line, begun.line), max(m.line, begun.line)) }
+			lines := func() string {
+				return fmt.Sprintf("lines %d and %d", min(m.line, begun.line), max(m.line, begun.line))
+			}
 			switch {
 			case m.Person != begun.Person:
-				return fmt.Errorf("%s give login %s to both %s and %s at the same time", lines(), m.Login, m.Person, begun.Person)
+				return fmt.Errorf("%s give login %s to both %s and %s at the same time",
+					lines(), m.Login, m.Person, begun.Person)
 			case m.Supervisor == begun.Supervisor && m.line != begun.line:
 				return fmt.Errorf("%s both give login %s to %q at the same time", lines(), m.Login, m.Supervisor)
 			}
 			stated += m.Split
 		}
 		if stated > 1+1e-9 {
-			return fmt.Errorf("line %d: the splits of login %s add up to %.4g, more than the whole", begun.line, begun.Login, stated)
+			return fmt.Errorf("line %d: the splits of login %s add up to %.4g, more than the whole",
+				begun.line, begun.Login, stated)
 		}
 	}
 	return nil

@@ -26,7 +26,9 @@ type row struct {
 
 // eachRow visits the rows of a table. header shows the columns to a user whose
 // file lacks the needed ones.
-func eachRow(r io.Reader, opts input.Options, header string, columns input.Columns, needed []int, visit func(*row)) error {
+func eachRow(
+	r io.Reader, opts input.Options, header string, columns input.Columns, needed []int, visit func(*row),
+) error {
 	text, err := input.ReadAll(r)
 	if err != nil {
 		return err

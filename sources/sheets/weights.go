@@ -53,7 +53,10 @@ func ReadWeights(r io.Reader, opts input.Options) ([]*schemas.Snapshot, error) {
 	weights := map[weightRow]float64{}
 	var clusters []string
 	err := eachRow(r, opts, "gpu_type,billing", weightColumns, []int{weightType, weightValue}, func(r *row) {
-		key := weightRow{strings.ToLower(r.Keep(weightCluster)), r.Keep(weightPartition), gpuTRES(r.Keep(weightType)), r.instant(weightSince)}
+		key := weightRow{
+			cluster: strings.ToLower(r.Keep(weightCluster)), partition: r.Keep(weightPartition),
+			tres: gpuTRES(r.Keep(weightType)), since: r.instant(weightSince),
+		}
 		value := r.number(weightValue)
 		if r.Has(weightSince) && key.since == 0 {
 			r.fail("since is empty")
@@ -85,7 +88,8 @@ func ReadWeights(r io.Reader, opts input.Options) ([]*schemas.Snapshot, error) {
 	}
 	var snapshots []*schemas.Snapshot
 	for _, since := range slices.Sorted(maps.Keys(dated)) {
-		snapshots = append(snapshots, &schemas.Snapshot{Since: since, Source: opts.Name, Weights: gpuWeights(dated[since])})
+		snapshot := &schemas.Snapshot{Since: since, Source: opts.Name, Weights: gpuWeights(dated[since])}
+		snapshots = append(snapshots, snapshot)
 	}
 	return snapshots, nil
 }

@@ -21,7 +21,9 @@ import (
 func overSSH(t *testing.T, script string) *shell.Shell {
 	path := filepath.Join(t.TempDir(), "ssh")
 	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script), 0o700))
-	return shell.New(site.Access{SSH: "robot@127.0.0.1", Commands: map[string]string{"ssh": path, "sacct": "/opt/slurm/bin/sacct"}})
+	return shell.New(site.Access{
+		SSH: "robot@127.0.0.1", Commands: map[string]string{"ssh": path, "sacct": "/opt/slurm/bin/sacct"},
+	})
 }
 
 func sh(script string) shell.Command { return shell.Command{Name: "sh", Args: []string{"-c", script}} }
@@ -43,7 +45,8 @@ func TestArgumentsAndEnvironmentArriveIntact(t *testing.T) {
 }
 
 func TestPlainArgumentsAreNotQuoted(t *testing.T) {
-	out, err := overSSH(t, `echo "$6"`).Output(t.Context(), shell.Command{Name: "sacct", Args: []string{"--format=JobID,End", "-S", "uts5"}})
+	out, err := overSSH(t, `echo "$6"`).Output(t.Context(),
+		shell.Command{Name: "sacct", Args: []string{"--format=JobID,End", "-S", "uts5"}})
 	require.NoError(t, err)
 	assert.Equal(t, "/opt/slurm/bin/sacct --format=JobID,End -S uts5\n", string(out))
 }

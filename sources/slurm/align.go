@@ -84,7 +84,8 @@ func (p *rowParser) fits(f field, text string) bool {
 		_, err = parseDuration(text)
 	case fieldTimelimit, fieldTimelimitRaw:
 		return unlimited(text) || strings.Trim(text, "0123456789:-") == ""
-	case fieldElapsedRaw, fieldPriority, fieldTotalCPU, fieldExitCode, fieldAllocCPUs, fieldAllocNodes, fieldReqCPUs, fieldReqNodes:
+	case fieldElapsedRaw, fieldPriority, fieldTotalCPU, fieldExitCode,
+		fieldAllocCPUs, fieldAllocNodes, fieldReqCPUs, fieldReqNodes:
 		return strings.Trim(text, "0123456789:-.KM") == ""
 	case fieldAllocTRES, fieldReqTRES:
 		_, err = p.tres.Get(text, parseTRES)

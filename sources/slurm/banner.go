@@ -24,7 +24,9 @@ type framedRows struct {
 }
 
 func newFramedRows(r io.Reader, delimiter string) *framedRows {
-	return &framedRows{in: bufio.NewReaderSize(r, 32<<10), delimiter: []byte(delimiter), rowEnd: []byte(delimiter + "\n")}
+	return &framedRows{
+		in: bufio.NewReaderSize(r, 32<<10), delimiter: []byte(delimiter), rowEnd: []byte(delimiter + "\n"),
+	}
 }
 
 func (f *framedRows) Read(p []byte) (n int, err error) {

@@ -61,13 +61,16 @@ func (f field) isText() bool { return f >= fieldJobName }
 
 var fieldsByName = map[string]field{
 	"jobid": fieldJobID, "jobidraw": fieldJobIDRaw, "cluster": fieldCluster, "user": fieldUser, "group": fieldGroup,
-	"account": fieldAccount, "partition": fieldPartition, "qos": fieldQOS, "state": fieldState, "exitcode": fieldExitCode,
+	"account": fieldAccount, "partition": fieldPartition, "qos": fieldQOS,
+	"state": fieldState, "exitcode": fieldExitCode,
 	"submit": fieldSubmit, "eligible": fieldEligible, "start": fieldStart, "end": fieldEnd,
 	"elapsed": fieldElapsed, "elapsedraw": fieldElapsedRaw, "suspended": fieldSuspended,
-	"timelimit": fieldTimelimit, "timelimitraw": fieldTimelimitRaw, "totalcpu": fieldTotalCPU, "nodelist": fieldNodeList,
+	"timelimit": fieldTimelimit, "timelimitraw": fieldTimelimitRaw,
+	"totalcpu": fieldTotalCPU, "nodelist": fieldNodeList,
 	"alloctres": fieldAllocTRES, "reqtres": fieldReqTRES, "allocgres": fieldAllocGRES, "reqgres": fieldReqGRES,
 	"alloccpus": fieldAllocCPUs, "ncpus": fieldAllocCPUs, "allocnodes": fieldAllocNodes, "nnodes": fieldAllocNodes,
-	"reqcpus": fieldReqCPUs, "reqnodes": fieldReqNodes, "flags": fieldFlags, "reason": fieldReason, "priority": fieldPriority,
+	"reqcpus": fieldReqCPUs, "reqnodes": fieldReqNodes,
+	"flags": fieldFlags, "reason": fieldReason, "priority": fieldPriority,
 	"jobname": fieldJobName, "comment": fieldComment, "workdir": fieldWorkDir, "submitline": fieldSubmitLine,
 	"admincomment": fieldOtherText, "systemcomment": fieldOtherText, "constraints": fieldOtherText,
 	"container": fieldOtherText, "extra": fieldOtherText, "licenses": fieldOtherText, "wckey": fieldOtherText,
@@ -75,7 +78,8 @@ var fieldsByName = map[string]field{
 }
 
 // DumpCommand prints all that sluice reads of a cluster's jobs.
-const DumpCommand = "SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct --allusers --allocations --duplicates --parsable2 --noconvert --starttime 2024-01-01 " +
+const DumpCommand = "SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct " +
+	"--allusers --allocations --duplicates --parsable2 --noconvert --starttime 2024-01-01 " +
 	"--format JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End," +
 	"ElapsedRaw,Suspended,TimelimitRaw,NodeList,ReqTRES,AllocTRES,Flags,Reason,Priority,JobName"
 
@@ -223,10 +227,7 @@ func (l *layout) check() error {
 	return errors.New(cause + "; dump it again with:\n  " + DumpCommand)
 }
 
-// fault names the column and the value that could not be read.
+// fault names the column and the value that could not be read. err must not quote the value itself.
 func (l *layout) fault(f field, value string, err error) error {
-	if strings.HasPrefix(err.Error(), `"`) { // it quotes the value itself
-		return fmt.Errorf("%s: %w", l.names[l.index[f]], err)
-	}
 	return fmt.Errorf("%s %.80q: %w", l.names[l.index[f]], value, err)
 }

@@ -21,7 +21,9 @@ const (
 // ReadConf reads slurm.conf, or a part of it. include opens the file that an
 // Include line names; a relative path is to be taken from slurm.conf's folder.
 // If include is nil, such lines are passed over.
-func ReadConf(r io.Reader, opts input.Options, include func(path string) (io.ReadCloser, error)) (*schemas.Snapshot, error) {
+func ReadConf(
+	r io.Reader, opts input.Options, include func(path string) (io.ReadCloser, error),
+) (*schemas.Snapshot, error) {
 	return snapshotOf(opts, func(c *Config) error { return c.ReadConf(r, opts, include) })
 }
 
@@ -31,7 +33,8 @@ func (c *Config) ReadConf(r io.Reader, opts input.Options, include func(path str
 	return opts.Wrap(confReader{c, include, 0}.read(r))
 }
 
-var confLine = regexp.MustCompile(`(?i)^\s*(include\s+\S+\s*$|(NodeName|PartitionName|NodeSet|ClusterName|SlurmctldHost|ControlMachine|Priority\w+|AccountingStorage\w+)\s*=)`)
+var confLine = regexp.MustCompile(`(?i)^\s*(include\s+\S+\s*$|` +
+	`(NodeName|PartitionName|NodeSet|ClusterName|SlurmctldHost|ControlMachine|Priority\w+|AccountingStorage\w+)\s*=)`)
 
 // isConf reports whether a line belongs to slurm.conf.
 func isConf(line string) bool { return confLine.MatchString(line) }
@@ -146,7 +149,9 @@ func (c confReader) readLine(line string) error {
 	p, kind, err := parsePairs(line)
 	if err != nil {
 		// A setting that no figure rests on may be as loose as it likes.
-		if key, _, found := strings.Cut(line, "="); found && !isConf(line) && input.Word(key) == strings.ToLower(strings.TrimSpace(key)) && !recordKeys[input.Word(key)] {
+		key, _, found := strings.Cut(line, "=")
+		word := input.Word(key)
+		if found && !isConf(line) && word == strings.ToLower(strings.TrimSpace(key)) && !recordKeys[word] {
 			return nil
 		}
 		return err
@@ -167,7 +172,8 @@ func (c confReader) readLine(line string) error {
 		}
 		for key := range p {
 			if recordKeys[key] {
-				return fmt.Errorf("%s belongs on the line of a node or partition; does the line above lack its final \\?", input.Excerpt(line))
+				return fmt.Errorf("%s belongs on the line of a node or partition; "+
+					"does the line above lack its final \\?", input.Excerpt(line))
 			}
 		}
 		maps.Copy(c.cluster, p)
@@ -177,7 +183,9 @@ func (c confReader) readLine(line string) error {
 }
 
 // recordKeys bear on figures, and mean nothing outside a node or a partition.
-var recordKeys = map[string]bool{"tresbillingweights": true, "gres": true, "nodes": true, "nodename": true, "partitionname": true}
+var recordKeys = map[string]bool{
+	"tresbillingweights": true, "gres": true, "nodes": true, "nodename": true, "partitionname": true,
+}
 
 // maxDefaults is above the number of keys that Slurm knows.
 const maxDefaults = 256
@@ -203,7 +211,8 @@ func (c confReader) readInclude(path string) error {
 	}
 	c.includes++
 	if c.depth++; c.depth > MaxIncludeDepth || c.includes > maxIncludes {
-		return fmt.Errorf("files are included more than %d deep or %d times: does one include itself?", MaxIncludeDepth, maxIncludes)
+		return fmt.Errorf("files are included more than %d deep or %d times: does one include itself?",
+			MaxIncludeDepth, maxIncludes)
 	}
 	path = strings.ReplaceAll(path, "%c", strings.ToLower(c.cluster["clustername"]))
 	file, err := c.include(path)

@@ -78,9 +78,11 @@ func (c *Config) init() {
 // partitions, all different, of 20,000 nodes each.
 const maxExpandedHosts = 8 * hostlist.MaxHosts
 
-func (c *Config) spend(hosts int) error {
+// countHosts adds to the names that hostlists have given, and returns an error past the limits.
+func (c *Config) countHosts(hosts int) error {
 	if c.expanded += hosts; c.expanded > maxExpandedHosts || len(c.nodes) > hostlist.MaxHosts {
-		return fmt.Errorf("more than %d nodes, or hostlists that expand to more than %d names", hostlist.MaxHosts, maxExpandedHosts)
+		return fmt.Errorf("more than %d nodes, or hostlists that expand to more than %d names",
+			hostlist.MaxHosts, maxExpandedHosts)
 	}
 	return nil
 }
@@ -94,7 +96,7 @@ func (c *Config) addNodes(p pairs) error {
 	gpus, gresErr := parseGres(p.first("gres"))
 	names, namesErr := hostlist.Expand(p["nodename"])
 	configured, tresErr := parseTRES(p.first("cfgtres"))
-	if err := cmp.Or(cpuErr, memoryErr, gresErr, namesErr, tresErr, c.spend(len(names))); err != nil {
+	if err := cmp.Or(cpuErr, memoryErr, gresErr, namesErr, tresErr, c.countHosts(len(names))); err != nil {
 		return fmt.Errorf("node %.80s: %w", p["nodename"], err)
 	}
 	for name, count := range schemas.EachTRES(configured) {
@@ -103,7 +105,9 @@ func (c *Config) addNodes(p pairs) error {
 		}
 	}
 	kind := &nodeKind{
-		group:    &schemas.NodeGroup{Cpus: uint32(cpus), MemMib: uint64(memory), Gpus: gpus, GpusTracked: hasGPU(configured)},
+		group: &schemas.NodeGroup{
+			Cpus: uint32(cpus), MemMib: uint64(memory), Gpus: gpus, GpusTracked: hasGPU(configured),
+		},
 		features: strings.Split(p.first("features", "availablefeatures"), ","),
 	}
 	key, err := kind.group.MarshalVT()
@@ -148,7 +152,8 @@ func (c *Config) addPartition(p pairs) error {
 	}
 	c.partitions[name] = &schemas.Partition{
 		Name: name, Weights: weights, Nodes: p.first("nodes"), MaxTime: (maxTime + 59) / 60 * 60, Qos: p.first("qos"),
-		Exclusive: strings.EqualFold(p.first("oversubscribe", "shared"), "EXCLUSIVE") || strings.EqualFold(p["exclusive"], "NODE"),
+		Exclusive: strings.EqualFold(p.first("oversubscribe", "shared"), "EXCLUSIVE") ||
+			strings.EqualFold(p["exclusive"], "NODE"),
 	}
 	return nil
 }
@@ -167,7 +172,8 @@ func parseWeights(text string) ([]*schemas.Weight, error) {
 		unit, power := cutUnit(amount[len(number):min(len(number)+1, len(amount))])
 		value, err := strconv.ParseFloat(number, 64)
 		if err != nil || unit != "" || value < 0 || name == "" {
-			return nil, fmt.Errorf("TRESBillingWeights: %.60q is not a name, '=' and a number with an optional K, M, G, T or P", item)
+			return nil, fmt.Errorf("TRESBillingWeights: %.60q is not a name, '=' and a number "+
+				"with an optional K, M, G, T or P", item)
 		}
 		if countsMiB(name) {
 			power = max(power-2, 0)
@@ -251,7 +257,7 @@ func (c *Config) nodeGroups() []*schemas.NodeGroup {
 // withSets, node sets.
 func (c *Config) resolve(list string, withSets bool) ([]string, error) {
 	items, err := hostlist.Expand(list)
-	if err = cmp.Or(err, c.spend(len(items))); err != nil {
+	if err = cmp.Or(err, c.countHosts(len(items))); err != nil {
 		return nil, err
 	}
 	var names []string
@@ -269,7 +275,7 @@ func (c *Config) resolve(list string, withSets bool) ([]string, error) {
 		} else {
 			found = []string{item}
 		}
-		if err = cmp.Or(err, c.spend(0)); err != nil {
+		if err = cmp.Or(err, c.countHosts(0)); err != nil {
 			return nil, err
 		}
 		names = append(names, found...)
@@ -291,7 +297,8 @@ func (c *Config) nodesWith(feature string) (names []string) {
 
 func (c *Config) flags() (*schemas.Flags, error) {
 	words := strings.Split(strings.ToUpper(strings.ReplaceAll(c.cluster["priorityflags"], " ", "")), ",")
-	flags := &schemas.Flags{BillingMode: schemas.BillingMode_BILLING_MODE_SUM, DepthOblivious: slices.Contains(words, "DEPTH_OBLIVIOUS")}
+	flags := &schemas.Flags{BillingMode: schemas.BillingMode_BILLING_MODE_SUM}
+	flags.DepthOblivious = slices.Contains(words, "DEPTH_OBLIVIOUS")
 	flags.NoFairTree = flags.DepthOblivious || slices.Contains(words, "NO_FAIR_TREE")
 	if slices.Contains(words, "MAX_TRES_GRES") {
 		flags.BillingMode = schemas.BillingMode_BILLING_MODE_MAX_TRES_GRES

@@ -42,6 +42,7 @@ func (d *dialect) isNoise(said string) bool {
 	return true
 }
 
+// negotiate prefers to set the environment, and falls back on local times where a restricted key refuses that.
 func (s *Sacct) negotiate(ctx context.Context) (*dialect, error) {
 	d, err := s.askFields(ctx, sacctEnv)
 	if err == nil || errors.Is(err, shell.ErrUnreachable) || ctx.Err() != nil {
@@ -56,18 +57,23 @@ func (s *Sacct) negotiate(ctx context.Context) (*dialect, error) {
 	return d, nil
 }
 
-func (s *Sacct) askFields(ctx context.Context, env []string) (*dialect, error) {
-	var help string
-	stderr, err := s.shell.Stream(ctx, shell.Command{Name: "sacct", Args: []string{"--helpformat"}, Env: env}, func(r io.Reader) (err error) {
-		help, err = input.ReadAll(r)
+func (s *Sacct) output(ctx context.Context, command shell.Command) (stdout, stderr string, err error) {
+	stderr, err = s.shell.Stream(ctx, command, func(r io.Reader) (err error) {
+		stdout, err = input.ReadAll(r)
 		return err
 	})
+	return stdout, stderr, err
+}
+
+func (s *Sacct) askFields(ctx context.Context, env []string) (*dialect, error) {
+	help, stderr, err := s.output(ctx, shell.Command{Name: "sacct", Args: []string{"--helpformat"}, Env: env})
 	if err != nil {
 		return nil, err
 	}
 	known := strings.Fields(help)
 	if !slices.Contains(known, "JobIDRaw") {
-		return nil, fmt.Errorf("sacct --helpformat lists no fields, which may be a refusal: %q", shell.Excerpt(help+stderr))
+		return nil, fmt.Errorf("sacct --helpformat lists no fields, which may be a refusal: %q",
+			shell.Excerpt(help+stderr))
 	}
 	fields := slices.DeleteFunc(slices.Clone(sacctFields), func(field string) bool {
 		return !slices.Contains(known, field) || field != "JobID" && slices.Contains(known, field+"Raw")
@@ -81,19 +87,16 @@ var windowEcho = regexp.MustCompile(`in the time window from (.+) to (.+)`)
 // A login node that is not in the cluster's zone would shift every run.
 func (s *Sacct) checkZone(ctx context.Context) error {
 	if s.zone == nil {
-		return nil // the first time without an offset stops the scrape
+		return nil // The first time without an offset will stop the scrape.
 	}
 	now := time.Now()
 	instants := []time.Time{now.AddDate(0, -6, 0), now}
-	var stdout string
-	stderr, err := s.shell.Stream(ctx, shell.Command{Name: "sacct", Args: []string{
-		"--verbose", "--jobs=1", "--format=JobID", "--starttime=" + uts(instants[0].Unix()), "--endtime=" + uts(instants[1].Unix()),
-	}}, func(r io.Reader) (err error) {
-		stdout, err = input.ReadAll(r)
-		return err
-	})
+	stdout, stderr, err := s.output(ctx, shell.Command{Name: "sacct", Args: []string{
+		"--verbose", "--jobs=1", "--format=JobID",
+		"--starttime=" + uts(instants[0].Unix()), "--endtime=" + uts(instants[1].Unix()),
+	}})
 	echo := windowEcho.FindStringSubmatch(stderr + stdout)
-	if echo == nil { // the site file's word has to do
+	if echo == nil { // This sacct does not tell, so the site file's zone is trusted.
 		if errors.Is(err, shell.ErrUnreachable) {
 			return err
 		}
@@ -105,7 +108,8 @@ func (s *Sacct) checkZone(ctx context.Context) error {
 			ours := instant.In(s.zone).Format(time.DateTime)
 			// sacct may move a window's end by a second, while zones differ by a quarter of an hour or more.
 			if wall, _ := time.Parse(time.DateTime, ours); err == nil && theirs.Sub(wall).Abs() > time.Minute {
-				return fmt.Errorf("sacct prints %s for what is %s in %s: give the zone of the machine that runs sacct as the cluster's timezone",
+				return fmt.Errorf("sacct prints %s for what is %s in %s: "+
+					"give the zone of the machine that runs sacct as the cluster's timezone",
 					theirs.Format(time.DateTime), ours, s.zone)
 			}
 		}

@@ -125,7 +125,7 @@ func (r *jsonReader) decodeJob() {
 	if job.State == "FAILED" && job.GetExitCode() == 0 && job.Signal == 0 {
 		job.ExitCode = nil
 	}
-	Tidy(&job.Job, job.Allocated != "", namesGPU(r.usedGres))
+	Normalize(&job.Job, job.Allocated != "", namesGPU(r.usedGres))
 }
 
 func (r *jsonReader) decodeField(key string) {
@@ -271,7 +271,8 @@ func (r *jsonReader) decodeState(key string) {
 		// The state comes first, then its flags. Text shows these in its place.
 		r.List(func() {
 			word := r.String()
-			if state, err := ParseState(word); job.State == "" || word == "REQUEUED" || word == "RESIZING" || word == "REVOKED" {
+			state, err := ParseState(word)
+			if job.State == "" || word == "REQUEUED" || word == "RESIZING" || word == "REVOKED" {
 				job.State = state
 				r.Fail(err)
 			}

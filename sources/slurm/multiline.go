@@ -11,10 +11,15 @@ import (
 // sacct escapes nothing, so this file decides where a record ends when a user's
 // text has line breaks in it.
 
-var errRowInText = errors.New("looks like a row, but stands inside the free text of the record above it")
+var (
+	errRowInText     = errors.New("looks like a row, but stands inside the free text of the record above it")
+	errFiguresInText = errors.New("the record breaks off in free text and what follows looks like a row, " +
+		"so its figures are ambiguous")
+)
 
-// extent is the lines of one record, at the start of the window.
-type extent struct {
+// recordLines says which lines, from the start of the scanner's window, make up one record.
+type recordLines struct {
+	// end is the offset just past the last of them.
 	end   int
 	fault error
 	// holdsRows says that the free text has lines that look like whole rows.
@@ -23,14 +28,14 @@ type extent struct {
 	textCut bool
 }
 
-// cutRecord finds the next record and splits it into r.cells. Unless there is
+// splitRecord finds the next record and splits it into r.cells. Unless there is
 // a fault, it gives at least as many cells as there are columns.
-func (r *textReader) cutRecord() extent {
+func (r *textReader) splitRecord() recordLines {
 	if r.quoted {
 		if cells, end, ok := r.unquoter.Record(r.in, r.delimiter[0]); ok && len(cells) >= len(r.fields) {
 			r.cells = cells
 			r.trimCells()
-			return extent{end: end}
+			return recordLines{end: end}
 		}
 	}
 	line, end := r.in.LineAt(0)
@@ -42,9 +47,9 @@ func (r *textReader) cutRecord() extent {
 		}
 	}
 	if r.widths != nil {
-		return r.cutFixed(line, end)
+		return r.splitFixed(line, end)
 	}
-	e, reads := extent{end: end}, r.in.Reads()
+	e, reads := recordLines{end: end}, r.in.Reads()
 	r.cells = input.Split(r.cells[:0], line, r.delimiter)
 	if len(r.cells) < len(r.fields) && !input.Blank(line) {
 		e = r.completeRecord(end)
@@ -82,8 +87,8 @@ func (r *textReader) trimCells() {
 
 // completeRecord adds lines to one that has too few cells, if it can have
 // broken off inside free text.
-func (r *textReader) completeRecord(end int) extent {
-	e, cells := extent{end: end}, len(r.cells)
+func (r *textReader) completeRecord(end int) recordLines {
+	e, cells := recordLines{end: end}, len(r.cells)
 	if cells <= r.firstText {
 		return e
 	}
@@ -111,7 +116,7 @@ const maxForgeryBytes = 2048
 // takeRows handles a whole row that follows an unfinished record of so many
 // cells. Either the record is broken, or its owner wrote the row into its text.
 // The row stands alone only if nothing points to the latter.
-func (r *textReader) takeRows(end, cells int, inText bool) extent {
+func (r *textReader) takeRows(end, cells int, inText bool) recordLines {
 	taken := end
 	if inText {
 		taken = r.in.LineEnd(end)
@@ -123,19 +128,19 @@ func (r *textReader) takeRows(end, cells int, inText bool) extent {
 			break
 		}
 		if offset = next; !r.startsRow(line) && cells+count >= len(r.fields) {
-			taken = next // the rest of the record
+			taken = next // This line is the rest of the record.
 			break
 		}
 	}
 	if taken == end {
-		return extent{end: end}
+		return recordLines{end: end}
 	}
 	for _, f := range r.fields[r.firstText:] {
 		if !f.isText() && f != fieldOther && f != fieldTrailer {
-			return extent{end: taken, fault: errors.New("the record breaks off in free text and what follows looks like a row, so its figures are ambiguous")}
+			return recordLines{end: taken, fault: errFiguresInText}
 		}
 	}
-	return extent{end: taken, holdsRows: true}
+	return recordLines{end: taken, holdsRows: true}
 }
 
 // startsRow reports whether a line has a job's id where a row has it.
@@ -165,10 +170,16 @@ func (r *textReader) extendLastCell(end int, broken bool) int {
 			offset = next
 			continue
 		}
-		if strings.Contains(line, r.delimiter) && (last != fieldSubmitLine || r.startsRow(line) || 2*strings.Count(line, r.delimiter) >= len(r.fields)) {
+		// Only a submit line goes on past a delimiter, and only where that cannot be the remains of a row.
+		if delimiters := strings.Count(line, r.delimiter); delimiters > 0 &&
+			(last != fieldSubmitLine || r.startsRow(line) || 2*delimiters >= len(r.fields)) {
 			break
 		}
-		if next == offset || r.in.Text()[next-1] != '\n' && strings.Trim(line, "0123456789_") == "" || strings.HasPrefix(line, "sacct: ") {
+		if next == offset || strings.HasPrefix(line, "sacct: ") {
+			break
+		}
+		// An unfinished last line of digits is the start of a row that was cut off.
+		if r.in.Text()[next-1] != '\n' && strings.Trim(line, "0123456789_") == "" {
 			break
 		}
 		if l, _ := r.nextHeader(offset); l != nil {
@@ -179,9 +190,9 @@ func (r *textReader) extendLastCell(end int, broken bool) int {
 	return end
 }
 
-// cutFixed splits a line of fixed-width output. sacct pads by bytes.
-func (r *textReader) cutFixed(line string, end int) extent {
-	e, start := extent{end: end}, 0
+// splitFixed splits a line of fixed-width output. sacct pads by bytes.
+func (r *textReader) splitFixed(line string, end int) recordLines {
+	e, start := recordLines{end: end}, 0
 	r.cells = r.cells[:0]
 	for c, stop := range r.widths {
 		cell := strings.TrimSpace(line[min(start, len(line)):min(stop, len(line))])
@@ -189,11 +200,11 @@ func (r *textReader) cutFixed(line string, end int) extent {
 		switch cut := len(cell) == stop-start && strings.HasSuffix(cell, "+"); {
 		case stop < len(line) && line[stop] != ' ':
 			e.fault = fmt.Errorf("the row does not line up with the header at %s", r.names[c])
-		case !cut || f == fieldOther || f == fieldOtherText || f == fieldState || f == fieldTimelimit && unlimited(cell):
+		case !cut, f == fieldOther, f == fieldOtherText, f == fieldState, f == fieldTimelimit && unlimited(cell):
 		case f.isText():
 			e.textCut = true
 		case f == fieldFlags || f == fieldReason || f == fieldReqTRES || f == fieldPriority:
-			cell = "" // no figure rests on these
+			cell = "" // No figure rests on these.
 		case e.fault == nil:
 			e.fault = r.fault(f, cell, errCut)
 		}

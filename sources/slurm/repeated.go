@@ -58,8 +58,8 @@ type repeatedHour struct {
 	eligible, ended map[localRun]bool
 	// lastID is the highest id among the eligible.
 	lastID uint64
-	// settled is whether the database had caught up when it was asked.
-	settled bool
+	// final is whether the database had caught up when it was asked.
+	final bool
 }
 
 // visitor is a receiver that looks only at jobs.
@@ -73,7 +73,10 @@ func (s *Sacct) repeatedHour(ctx context.Context, r readings) (*repeatedHour, er
 		return known, nil
 	}
 	shift := r.late - r.early
-	h := &repeatedHour{eligible: map[localRun]bool{}, ended: map[localRun]bool{}, settled: time.Now().Unix() > r.change+2*shift}
+	h := &repeatedHour{
+		eligible: map[localRun]bool{}, ended: map[localRun]bool{},
+		final: time.Now().Unix() > r.change+2*shift,
+	}
 	if err := s.run(ctx, s.window(r.change-shift, r.change), visitor(func(job *schemas.Job) {
 		h.eligible[localRunOf(job.Key().ID, job, s.zone)] = true
 		h.ended[localRunOf(job.JobId, job, s.zone)] = true
@@ -90,21 +93,18 @@ func (s *Sacct) repeatedHour(ctx context.Context, r readings) (*repeatedHour, er
 	return h, nil
 }
 
-// doubtful holds back the runs that have a time with two readings.
-type doubtful struct {
+// ambiguousRuns holds back the runs that have a time with two readings.
+type ambiguousRuns struct {
 	schemas.Receiver
 	zone *time.Location
 	jobs []*schemas.Job
 }
 
-func (d *doubtful) Job(job *schemas.Job) error {
+func (d *ambiguousRuns) Job(job *schemas.Job) error {
 	for _, at := range [...]int64{job.Submit, job.Eligible, job.Start, job.End} {
 		if readingsOf(at, d.zone).change != 0 {
-			// A copy by way of its encoding shares no string with the reader's buffer.
-			encoded, err := job.MarshalVT()
-			kept := new(schemas.Job)
-			d.jobs = append(d.jobs, kept)
-			return cmp.Or(err, kept.UnmarshalVTUnsafe(encoded))
+			d.jobs = append(d.jobs, job.Clone())
+			return nil
 		}
 	}
 	return d.Receiver.Job(job)
@@ -112,13 +112,13 @@ func (d *doubtful) Job(job *schemas.Job) error {
 
 // runInZone is run for a sacct that prints local times.
 func (s *Sacct) runInZone(ctx context.Context, filter []string, into schemas.Receiver) error {
-	maps.DeleteFunc(s.repeats, func(_ int64, h *repeatedHour) bool { return !h.settled })
-	held, now := &doubtful{Receiver: into, zone: s.zone}, time.Now().Unix()
+	maps.DeleteFunc(s.repeats, func(_ int64, h *repeatedHour) bool { return !h.final })
+	held, now := &ambiguousRuns{Receiver: into, zone: s.zone}, time.Now().Unix()
 	if err := s.run(ctx, filter, held); err != nil {
 		return err
 	}
 	for _, job := range held.jobs {
-		if err := s.settle(ctx, job, now); err != nil {
+		if err := s.chooseReadings(ctx, job, now); err != nil {
 			return err
 		}
 		if err := into.Job(job); err != nil {
@@ -131,7 +131,8 @@ func (s *Sacct) runInZone(ctx context.Context, filter []string, into schemas.Rec
 // requeueDelay is above the two minutes for which Slurm holds a requeued job.
 const requeueDelay = 150
 
-func (s *Sacct) settle(ctx context.Context, job *schemas.Job, now int64) error {
+// chooseReadings gives each of a job's times the reading that sacct's windows prove.
+func (s *Sacct) chooseReadings(ctx context.Context, job *schemas.Job, now int64) error {
 	id := job.Key().ID
 	key, raw := localRunOf(id, job, s.zone), localRunOf(job.JobId, job, s.zone)
 	for _, t := range []struct {
@@ -143,7 +144,12 @@ func (s *Sacct) settle(ctx context.Context, job *schemas.Job, now int64) error {
 		{&job.Submit, func(h *repeatedHour, r readings) bool {
 			// Of a job that had to wait to be eligible, only the id tells. A requeued one keeps an old id.
 			waited := cmp.Or(job.Eligible, schemas.LatestTime) - r.late
-			return h.eligible[key] || waited < 0 || waited > requeueDelay && id < h.lastID
+			proven := h.eligible[key] || waited < 0
+			guessed := !proven && waited > requeueDelay && id < h.lastID
+			if job.RepeatedSeconds = 0; guessed {
+				job.RepeatedSeconds = uint32(r.late - r.early)
+			}
+			return proven || guessed
 		}},
 	} {
 		if r := readingsOf(*t.at, s.zone); r.change != 0 {

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -42,15 +43,24 @@ func (p *rowParser) check(f field, err error) {
 	}
 }
 
+// checkQuoted is check for an error that quotes the value.
+func (p *rowParser) checkQuoted(f field, err error) {
+	if err != nil && p.err == nil {
+		p.err = fmt.Errorf("%s: %w", p.names[p.index[f]], err)
+	}
+}
+
 // isStep reports whether the row is a step. A spreadsheet turns step 12.0 into
 // 12, but only a step has neither user nor partition.
 func (p *rowParser) isStep() bool {
 	id := p.cell(fieldJobID)
-	if dot := strings.IndexByte(id, '.'); dot > 0 && dot+1 < len(id) && id[dot+1] != '.' && id[0] <= '9' && !strings.Contains(id, "E+") {
+	dot := strings.IndexByte(id, '.')
+	if dot > 0 && dot+1 < len(id) && id[dot+1] != '.' && id[0] <= '9' && !strings.Contains(id, "E+") {
 		return true
 	}
 	owned := p.has(fieldUser) || p.has(fieldPartition)
-	return p.quoted && owned && id != "" && p.cell(fieldUser) == "" && p.cell(fieldPartition) == "" && p.cell(fieldState) != ""
+	return p.quoted && owned && id != "" &&
+		p.cell(fieldUser) == "" && p.cell(fieldPartition) == "" && p.cell(fieldState) != ""
 }
 
 // parse fills the job from the cells.
@@ -64,7 +74,7 @@ func (p *rowParser) parse() error {
 	}
 	var err error
 	job.State, err = ParseState(p.cell(fieldState))
-	p.check(fieldState, err)
+	p.checkQuoted(fieldState, err)
 	job.User, job.Group, job.Account = p.word(fieldUser), p.word(fieldGroup), p.word(fieldAccount)
 	job.Partition, job.Qos, job.Nodes = p.word(fieldPartition), p.word(fieldQOS), p.word(fieldNodeList)
 	job.Name, job.Comment = p.cell(fieldJobName), p.cell(fieldComment)
@@ -83,7 +93,7 @@ func (p *rowParser) parse() error {
 	p.readTimes()
 	p.readLimit()
 	listed := p.readResources()
-	Tidy(&job.Job, listed, namesGPU(p.cell(fieldReqGRES)))
+	Normalize(&job.Job, listed, namesGPU(p.cell(fieldReqGRES)))
 	return p.err
 }
 
@@ -113,13 +123,16 @@ func (p *rowParser) duration(f field) int64 {
 
 func (p *rowParser) instant(f field) input.Instant {
 	instant, err := p.clock.Parse(p.cell(f))
-	p.check(f, err)
+	p.checkQuoted(f, err)
 	return instant
 }
 
 func (p *rowParser) readTimes() {
 	job := &p.job
-	times := input.Times{Submit: p.instant(fieldSubmit), Eligible: p.instant(fieldEligible), Start: p.instant(fieldStart), End: p.instant(fieldEnd)}
+	times := input.Times{
+		Submit: p.instant(fieldSubmit), Eligible: p.instant(fieldEligible),
+		Start: p.instant(fieldStart), End: p.instant(fieldEnd),
+	}
 	elapsed, suspended := p.number(fieldElapsedRaw), p.duration(fieldSuspended)
 	if elapsed < 0 {
 		elapsed = p.duration(fieldElapsed)
@@ -174,7 +187,7 @@ func (p *rowParser) readResources() (listed bool) {
 	}
 	if text := p.cell(fieldAllocGRES); text != "" && ran && !hasGPU(job.Allocated) {
 		gpus, err := p.gres.Get(text, gresAsTRES)
-		p.check(fieldAllocGRES, err)
+		p.checkQuoted(fieldAllocGRES, err)
 		job.Allocated = p.resources(fieldAllocGRES, strings.Trim(job.Allocated+","+gpus, ","))
 	}
 	return listed

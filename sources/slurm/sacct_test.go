@@ -54,9 +54,11 @@ func TestSacctTellsAnswersFromFailures(t *testing.T) {
 		want          answered
 	}{
 		{script: `header`},
-		{script: `echo "running $*"; printf 'no line break'; header; job a; echo bye`, want: answered{names: []string{"a"}}},
+		{script: `echo "running $*"; printf 'no line break'; header; job a; echo bye`,
+			want: answered{names: []string{"a"}}},
 		{script: "header; job '\n8|8|\n'; job b", want: answered{names: []string{"\n8|8|\n", "b"}}},
-		{script: `header; job a soon`, want: answered{rejects: []string{"7|7|1700000000|COMPLETED|1700000000|1700000009|soon|cpu=1|a|"}}},
+		{script: `header; job a soon`,
+			want: answered{rejects: []string{"7|7|1700000000|COMPLETED|1700000000|1700000009|soon|cpu=1|a|"}}},
 		{script: `true`, fault: "no header"},
 		{script: `echo "Command rejected: $*"`, fault: "Command rejected"},
 		{script: `header; echo 'sacct: error: Too wide' >&2`, fault: "Too wide"},
@@ -99,7 +101,8 @@ func TestControllerFollowsIncludesAndNoticesRefusals(t *testing.T) {
 }
 
 func TestPriorities(t *testing.T) {
-	sprio := writeScript(t, t.TempDir(), "sprio", `printf 'Welcome\nJOBID,PRIORITY,AGE,FAIRSHARE,PARTITION,QOS\n5,10,1,2,3,4\n6,1,-nan,0,0,0\n'`)
+	sprio := writeScript(t, t.TempDir(), "sprio",
+		`printf 'Welcome\nJOBID,PRIORITY,AGE,FAIRSHARE,PARTITION,QOS\n5,10,1,2,3,4\n6,1,-nan,0,0,0\n'`)
 	priorities, err := controllerOf(site.Access{Commands: map[string]string{"sprio": sprio}}).Priorities(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []*schemas.Priority{{JobId: 5, Total: 10, Age: 1, FairShare: 2, Partition: 3, Qos: 4}}, priorities)
@@ -108,7 +111,7 @@ func TestPriorities(t *testing.T) {
 func TestShippedWrapperOnlyReads(t *testing.T) {
 	bin := t.TempDir()
 	for _, name := range []string{"sacct", "scontrol", "sacctmgr", "sprio", "cat"} {
-		writeScript(t, bin, name, `echo "ran ${0##*/}$SLURM_TIME_FORMAT"`)
+		writeScript(t, bin, name, `echo "ran ${0##*/}$SLURM_TIME_FORMAT$SLURM_CLUSTERS$SCONTROL_FEDERATION"`)
 	}
 	for request, want := range map[string]string{
 		"env SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct --allusers --jobs=1,2": "ran sacct%s\n",
@@ -118,11 +121,14 @@ func TestShippedWrapperOnlyReads(t *testing.T) {
 		assocCommand:                                                              "ran sacctmgr\n",
 
 		"": "", " ": "", "sh": "", "sacct --file=x": "", "sacct --jobs=1; sprio": "", "env X=1 sacct": "",
-		"scontrol update PartitionName=p": "", "sacctmgr -i delete user u": "", "sacctmgr -P show assoc format=User more": "",
-		"cat /etc/slurm/slurmdbd.conf": "", "cat /etc/slurm/../x.conf": "", "cat /etc/slurm/jwt.key": "", "cat /etc/slurm/a /b.conf": "",
+		"scontrol update PartitionName=p": "", "sacctmgr -i delete user u": "",
+		"sacctmgr -P show assoc format=User more": "",
+		"cat /etc/slurm/slurmdbd.conf":            "", "cat /etc/slurm/../x.conf": "", "cat /etc/slurm/jwt.key": "",
+		"cat /etc/slurm/a /b.conf": "",
 	} {
 		wrapper := exec.Command("../../ops/deploy/sluice-ssh-wrapper", bin)
 		wrapper.Env = []string{"PATH=" + os.Getenv("PATH"), "SSH_ORIGINAL_COMMAND=" + request}
+		wrapper.Env = append(wrapper.Env, "SLURM_CLUSTERS=narval", "SCONTROL_FEDERATION=1")
 		output, err := wrapper.Output()
 		assert.Equal(t, want, string(output), request)
 		assert.Equal(t, want == "", err != nil, request)

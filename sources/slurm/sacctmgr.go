@@ -41,8 +41,10 @@ var sacctmgrColumns = input.Columns{
 	"maxjobs": colMaxRunning, "maxjobspu": colMaxRunning, "maxjobsperuser": colMaxRunning,
 	"maxsubmit": colMaxSubmitted, "maxsubmitjobs": colMaxSubmitted, "maxsubmitpu": colMaxSubmitted,
 	"maxsubmitjobspu": colMaxSubmitted, "maxsubmitjobsperuser": colMaxSubmitted,
-	"maxtres": colTRESPerJob, "maxtresperjob": colTRESPerJob, "maxtrespu": colTRESPerUser, "maxtresperuser": colTRESPerUser,
-	"grpjobs": colGroupRunning, "grpsubmit": colGroupSubmitted, "grpsubmitjobs": colGroupSubmitted, "grptres": colGroupTRES,
+	"maxtres": colTRESPerJob, "maxtresperjob": colTRESPerJob,
+	"maxtrespu": colTRESPerUser, "maxtresperuser": colTRESPerUser,
+	"grpjobs": colGroupRunning, "grpsubmit": colGroupSubmitted, "grpsubmitjobs": colGroupSubmitted,
+	"grptres": colGroupTRES,
 }
 
 const (
@@ -54,7 +56,8 @@ const (
 
 // isSacctmgr reports whether a line is the header of associations or of QOS.
 func isSacctmgr(line string) bool {
-	return sacctmgrColumns.IsHeader(line, colAccount, colUser, colShare) || sacctmgrColumns.IsHeader(line, colName, colUsageFactor)
+	return sacctmgrColumns.IsHeader(line, colAccount, colUser, colShare) ||
+		sacctmgrColumns.IsHeader(line, colName, colUsageFactor)
 }
 
 // ReadSacctmgr reads sacctmgr -P show assoc, show qos, or one after the other.
@@ -76,10 +79,13 @@ func ReadSacctmgr(r io.Reader, opts input.Options) (*schemas.Snapshot, error) {
 		other.WriteByte('\n')
 	}
 	snapshot := &schemas.Snapshot{Source: opts.Name}
-	if table, missing := input.NewTable(input.NewScanner(strings.NewReader(assoc.String())), sacctmgrColumns, colAccount, colUser, colShare); missing == nil {
+	tableIn := func(text string, needed ...int) (*input.Table, error) {
+		return input.NewTable(input.NewScanner(strings.NewReader(text)), sacctmgrColumns, needed...)
+	}
+	if table, missing := tableIn(assoc.String(), colAccount, colUser, colShare); missing == nil {
 		snapshot.Associations, err = readAssociations(table, opts.Cluster)
 	}
-	if table, missing := input.NewTable(input.NewScanner(strings.NewReader(qos.String())), sacctmgrColumns, colName, colUsageFactor); missing == nil && err == nil {
+	if table, missing := tableIn(qos.String(), colName, colUsageFactor); missing == nil && err == nil {
 		snapshot.Qos, err = readQos(table)
 	}
 	if err == nil && snapshot.Associations == nil && snapshot.Qos == nil {
@@ -145,7 +151,8 @@ func readQos(table *input.Table) (*schemas.QosList, error) {
 		if err != nil || !(factor >= 0 && factor < math.MaxInt32) {
 			row.err = cmp.Or(row.err, fmt.Errorf("UsageFactor %.40q is not a number", table.Cell(colUsageFactor)))
 		}
-		list.Qos = append(list.Qos, &schemas.Qos{Name: table.Keep(colName), UsageFactor: factor, Limits: row.limits(false)})
+		qos := &schemas.Qos{Name: table.Keep(colName), UsageFactor: factor, Limits: row.limits(false)}
+		list.Qos = append(list.Qos, qos)
 		if row.err != nil {
 			return nil, input.AtLine(table.Line, row.err)
 		}
@@ -163,19 +170,23 @@ func readAssociations(table *input.Table, cluster string) (*schemas.Associations
 	byCluster, depths := map[string][]*schemas.Association{}, map[*schemas.Association]int{}
 	for table.Next() {
 		row := newSacctmgrRow(table)
-		a := &schemas.Association{Account: table.Keep(colAccount), User: table.Keep(colUser), Partition: table.Keep(colPartition)}
+		a := &schemas.Association{
+			Account: table.Keep(colAccount), User: table.Keep(colUser), Partition: table.Keep(colPartition),
+		}
 		if a.Limits = row.limits(a.User != ""); a.User == "" {
 			a.Parent = table.Keep(colParent)
 		}
 		// The database's code for "parent" is the largest 32-bit integer.
-		if a.SharesFromParent = strings.EqualFold(table.Cell(colShare), "parent") || table.Cell(colShare) == "2147483647"; !a.SharesFromParent {
+		share := table.Cell(colShare)
+		if a.SharesFromParent = strings.EqualFold(share, "parent") || share == "2147483647"; !a.SharesFromParent {
 			a.Shares = row.count(colShare)
 		}
 		if row.err != nil {
 			return nil, input.AtLine(table.Line, row.err)
 		}
 		name, raw := strings.ToLower(table.Keep(colCluster)), table.Raw(colAccount)
-		names, byCluster[name], depths[a] = append(names, name), append(byCluster[name], a), len(raw)-len(strings.TrimLeft(raw, " "))
+		names, byCluster[name] = append(names, name), append(byCluster[name], a)
+		depths[a] = len(raw) - len(strings.TrimLeft(raw, " "))
 	}
 	if len(names) == 0 {
 		return nil, cmp.Or(table.Err(), input.ErrNoRows)
@@ -186,7 +197,8 @@ func readAssociations(table *input.Table, cluster string) (*schemas.Associations
 		err = inferParents(list, depths)
 	}
 	order := func(a, b *schemas.Association) int {
-		return cmp.Or(strings.Compare(a.Account, b.Account), strings.Compare(a.User, b.User), strings.Compare(a.Partition, b.Partition))
+		return cmp.Or(strings.Compare(a.Account, b.Account), strings.Compare(a.User, b.User),
+			strings.Compare(a.Partition, b.Partition))
 	}
 	slices.SortStableFunc(list, order)
 	list = slices.CompactFunc(list, func(a, b *schemas.Association) bool { return order(a, b) == 0 })
@@ -206,7 +218,8 @@ func inferParents(list []*schemas.Association, depths map[*schemas.Association]i
 			continue
 		}
 		if childless := i+1 < len(list) && list[i+1].User == ""; !indented && (childless || a.Account < previous) {
-			return fmt.Errorf("accounts seem to be nested (see %.64q), but no column gives their parents; dump them with:\n  %s", a.Account, assocCommand)
+			return fmt.Errorf("accounts seem to be nested (see %.64q), but no column gives their parents; "+
+				"dump them with:\n  %s", a.Account, assocCommand)
 		}
 		for len(above) > 0 && depths[above[len(above)-1]] >= depths[a] {
 			above = above[:len(above)-1]

@@ -11,7 +11,8 @@ import (
 
 const configTitle = "Configuration data as of"
 
-var scontrolOnly = regexp.MustCompile(`(?m)^` + configTitle + `|^SLURM_VERSION +=|^[^#\n]*\b(CPUTot|CfgTRES|TotalCPUs|TotalNodes)=|^PartitionName=\S+\s*\n +AllowGroups=`)
+var scontrolOnly = regexp.MustCompile(`(?m)^` + configTitle + `|^SLURM_VERSION +=|` +
+	`^[^#\n]*\b(CPUTot|CfgTRES|TotalCPUs|TotalNodes)=|^PartitionName=\S+\s*\n +AllowGroups=`)
 
 // isScontrol reports whether text comes from scontrol rather than slurm.conf.
 func isScontrol(text string) bool { return scontrolOnly.MatchString(text) }

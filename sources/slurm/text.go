@@ -81,7 +81,8 @@ func (r *textReader) readHeader() error {
 	head := r.in.Head()
 	switch {
 	case len(r.opts.Columns) > 0:
-		return fmt.Errorf("no line has the %d fields that --columns names; the text starts with %s", len(r.opts.Columns), input.Excerpt(head))
+		return fmt.Errorf("no line has the %d fields that --columns names; the text starts with %s",
+			len(r.opts.Columns), input.Excerpt(head))
 	case strings.TrimSpace(head) == "":
 		return errors.New("sacct's header is missing: there is no text at all")
 	}
@@ -119,12 +120,15 @@ func (r *textReader) bannerEnd(l *layout) int {
 	}
 }
 
+var errAboveHeader = errors.New("a row above the first header, so its columns are unknown")
+
 // skipBanner drops what stands above a header, but rejects rows among it.
 func (r *textReader) skipBanner(header, end int) error {
 	number := r.in.Line()
 	for line := range strings.Lines(r.in.Text()[:header]) {
-		if r.delimiter != "" && len(strings.FieldsFunc(line, r.isDelimiter)) > max(len(r.fields)/2, 4) && strings.ContainsAny(line, "0123456789") {
-			if err := r.out.Reject(input.Record{Line: number, Text: line}, errors.New("a row above the first header, so its columns are unknown")); err != nil {
+		cells := len(strings.FieldsFunc(line, r.isDelimiter))
+		if r.delimiter != "" && cells > max(len(r.fields)/2, 4) && strings.ContainsAny(line, "0123456789") {
+			if err := r.out.Reject(input.Record{Line: number, Text: line}, errAboveHeader); err != nil {
 				return err
 			}
 		}
@@ -151,15 +155,15 @@ func (r *textReader) headerAt(offset int) (*layout, int) {
 
 // readRecord consumes at least one line.
 func (r *textReader) readRecord() error {
-	extent := r.cutRecord()
-	record := input.Record{Line: r.in.Line(), Text: r.in.Text()[:extent.end]}
-	ambiguous, fault := false, extent.fault
+	lines := r.splitRecord()
+	record := input.Record{Line: r.in.Line(), Text: r.in.Text()[:lines.end]}
+	ambiguous, fault := false, lines.fault
 	if fault == nil && len(r.cells) > len(r.fields) {
 		ambiguous, fault = r.align()
 	}
 	if fault == nil && r.isStep() {
 		r.steps++
-		r.in.Advance(extent.end)
+		r.in.Advance(lines.end)
 		return nil
 	}
 	if fault == nil {
@@ -170,7 +174,7 @@ func (r *textReader) readRecord() error {
 		if skipped, err := r.skipNonRecord(); skipped {
 			return err
 		}
-		record.Text = r.in.Text()[:extent.end]
+		record.Text = r.in.Text()[:lines.end]
 	}
 	if !strings.HasSuffix(record.Text, "\n") && !errors.Is(fault, input.ErrNoZone) {
 		if fault != nil {
@@ -179,11 +183,11 @@ func (r *textReader) readRecord() error {
 			fault = input.ErrCutShort
 		}
 	}
-	if job := &r.job; ambiguous || extent.textCut || extent.holdsRows {
+	if job := &r.job; ambiguous || lines.textCut || lines.holdsRows {
 		job.Name, job.Comment, job.WorkDir, job.Command, job.TextAmbiguous = "", "", "", "", true
 	}
-	r.in.Advance(extent.end)
-	if fault == nil && extent.holdsRows {
+	r.in.Advance(lines.end)
+	if fault == nil && lines.holdsRows {
 		_, rest, _ := strings.Cut(record.Text, "\n")
 		if err := r.out.Reject(input.Record{Line: record.Line + 1, Text: rest}, errRowInText); err != nil {
 			return err
@@ -217,7 +221,7 @@ func (r *textReader) skipNonRecord() (skipped bool, err error) {
 	case fault == nil:
 		r.layout = l
 		return true, nil
-	case len(l.fields) == len(r.fields): // its rows would pass for ours
+	case len(l.fields) == len(r.fields): // Its rows would be read with the wrong columns.
 		return true, input.AtLine(record.Line, fault)
 	default:
 		return true, r.out.Reject(record, fault)
@@ -232,7 +236,8 @@ func (r *textReader) nextHeader(offset int) (*layout, int) {
 			return l, end
 		}
 		line, end := r.in.LineAt(offset)
-		if end == offset || strings.Contains(line, r.delimiter) && !input.Blank(line) || strings.HasPrefix(line, "sacct: ") {
+		isRow := strings.Contains(line, r.delimiter) && !input.Blank(line)
+		if end == offset || isRow || strings.HasPrefix(line, "sacct: ") {
 			break
 		}
 		offset = end
@@ -241,7 +246,7 @@ func (r *textReader) nextHeader(offset int) (*layout, int) {
 }
 
 // lastCellMayBeCut reports whether a last row with no line break could have
-// lost part of a figure. Editors drop that break, so a sound figure passes.
+// lost part of a figure. Editors drop that break, so a figure that looks whole passes.
 func (r *textReader) lastCellMayBeCut(row string) bool {
 	if r.widths != nil {
 		return len(row) < r.widths[len(r.widths)-1]
@@ -252,7 +257,8 @@ func (r *textReader) lastCellMayBeCut(row string) bool {
 		// sacct sorts TRES by name, which puts the GPUs before the nodes.
 		return job.Start != 0 && !strings.Contains(last, "node=")
 	case fieldElapsedRaw:
-		return job.Start != 0 && job.End != 0 && job.Elapsed < job.End-job.Start && (job.Suspended == 0 || !r.has(fieldSuspended))
+		return job.Start != 0 && job.End != 0 && job.Elapsed < job.End-job.Start &&
+			(job.Suspended == 0 || !r.has(fieldSuspended))
 	case fieldStart, fieldEnd, fieldUser, fieldAccount, fieldPartition:
 		return last == ""
 	}

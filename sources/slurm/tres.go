@@ -103,7 +103,9 @@ func parseGres(text string) ([]*schemas.GpuCount, error) {
 			return strings.EqualFold(part, "no_consume") || strings.HasPrefix(part, "PER_") || part == "gres"
 		})
 		// Old accounting records have the plugin's id in place of its name.
-		if len(parts) == 0 || !strings.EqualFold(strings.TrimPrefix(parts[0], "gres/"), "gpu") && parts[0] != "7696487" {
+		isGPU := len(parts) > 0 &&
+			(strings.EqualFold(strings.TrimPrefix(parts[0], "gres/"), "gpu") || parts[0] == "7696487")
+		if !isGPU {
 			continue
 		}
 		count := 1.0

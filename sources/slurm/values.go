@@ -191,7 +191,8 @@ func (r *taskRange) addMask(mask string) bool {
 			return false
 		}
 		if base := 4 * int64(len(mask)-1-i); digit != 0 {
-			r.add(base+int64(bits.TrailingZeros64(digit)), base+int64(bits.Len64(digit))-1, int64(bits.OnesCount64(digit)))
+			lowest, highest := int64(bits.TrailingZeros64(digit)), int64(bits.Len64(digit))-1
+			r.add(base+lowest, base+highest, int64(bits.OnesCount64(digit)))
 		}
 	}
 	return true
@@ -219,10 +220,10 @@ func (r *taskRange) addList(list string) bool {
 	return true
 }
 
-// Tidy gives a Slurm record the form that is the same from every format. listed
+// Normalize gives a Slurm record the form that is the same from every format. listed
 // says whether the record's allocation would show GPUs if it had any, and asked
 // whether the record shows a request for some outside its TRES.
-func Tidy(job *schemas.Job, listed, asked bool) {
+func Normalize(job *schemas.Job, listed, asked bool) {
 	if job.Nodes == "None assigned" || job.Nodes == "(null)" {
 		job.Nodes = ""
 	}
@@ -241,5 +242,6 @@ func Tidy(job *schemas.Job, listed, asked bool) {
 	if job.End == 0 {
 		job.ExitCode, job.Signal = nil, 0
 	}
-	job.GpusUnlisted = job.Start != 0 && !hasGPU(job.Allocated) && (!listed || asked || hasGPU(job.Requested) || asksForGPU(job.Command))
+	job.GpusUnlisted = job.Start != 0 && !hasGPU(job.Allocated) &&
+		(!listed || asked || hasGPU(job.Requested) || asksForGPU(job.Command))
 }

@@ -33,7 +33,8 @@ func Start(tb testing.TB) *Lab {
 		_, err := exec.LookPath(program)
 		fixture.Require(tb, err == nil, program+" (see ops/test/slurmlab/up.sh)")
 	}
-	fixture.Require(tb, exec.Command("unshare", "--net", "--mount", "true").Run() == nil, "root, to make namespaces for Slurm")
+	fixture.Require(tb, exec.Command("unshare", "--net", "--mount", "true").Run() == nil,
+		"root, to make namespaces for Slurm")
 	// Not tb.TempDir: the lab's users must get in, and its sockets need short paths.
 	dir, err := os.MkdirTemp("", "slurmlab")
 	require.NoError(tb, err)
@@ -71,7 +72,9 @@ func (l *Lab) Run(command ...string) string {
 // Submit queues a shell script as a user, with sbatch's options, and returns the job's id.
 func (l *Lab) Submit(user, script string, options ...string) string {
 	l.tb.Helper()
-	command := append([]string{"runuser", "-u", user, "--", "sbatch", "--parsable", "--output=/dev/null", "--wrap=" + script}, options...)
+	command := append([]string{
+		"runuser", "-u", user, "--", "sbatch", "--parsable", "--output=/dev/null", "--wrap=" + script,
+	}, options...)
 	return strings.TrimSpace(l.Run(command...))
 }
 

@@ -1,6 +1,7 @@
 package slurmlab_test
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"os"
@@ -25,12 +26,19 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 // forgery is a job's name that looks like the end of its row and a whole other one.
-const forgery = "x|\n999|999|1700000000|bob|bob|def-ada_gpu|gpu|normal|COMPLETED|0:0|1700000000|1700000000|1700009000|9000|00:00:00|10|v1||gres/gpu=4|||1|y|"
+const forgery = "x|\n999|999|1700000000|bob|bob|def-ada_gpu|gpu|normal|COMPLETED|0:0|" +
+	"1700000000|1700000000|1700009000|9000|00:00:00|10|v1||gres/gpu=4|||1|y|"
 
 func newCLI(t *testing.T, zone string, access site.Access) *testbed.CLI {
-	access.Start, access.Interval = schemas.Date(time.Now().Add(-3*time.Hour).Format(time.RFC3339)), 500*time.Millisecond
-	siteFile, err := site.EncodeYAML(site.Site{Clusters: map[string]site.Cluster{"lab": {
-		Access: access, Settings: site.Settings{Timezone: zone, GPUs: []site.GPUMapping{{Type: "v100", Model: "V100-SXM2-16GB"}}},
+	return newNamedCLI(t, "lab", zone, access)
+}
+
+func newNamedCLI(t *testing.T, name, zone string, access site.Access) *testbed.CLI {
+	access.Start = schemas.Date(time.Now().Add(-3 * time.Hour).Format(time.RFC3339))
+	access.Interval = 500 * time.Millisecond
+	siteFile, err := site.EncodeYAML(site.Site{Clusters: map[string]site.Cluster{name: {
+		Access:   access,
+		Settings: site.Settings{Timezone: zone, GPUs: []site.GPUMapping{{Type: "v100", Model: "V100-SXM2-16GB"}}},
 	}}})
 	require.NoError(t, err)
 	cli, path := testbed.NewCLI(t), filepath.Join(t.TempDir(), "site.yaml")
@@ -66,11 +74,13 @@ func requireSameAsSacct(t *testing.T, lab *slurmlab.Lab, cli *testbed.CLI) {
 		}
 		// sacct counts the time before a resize again in the run after it.
 		elapsed := min(number(5), number(4)-number(3))
-		want = append(want, fmt.Sprint(cells[0], "|", cells[1], "|", strings.Fields(cells[2])[0], "|", cells[3], "|", cells[4], "|", elapsed,
+		want = append(want, fmt.Sprint(cells[0], "|", cells[1], "|", strings.Fields(cells[2])[0], "|",
+			cells[3], "|", cells[4], "|", elapsed,
 			"|", tres("cpu"), "|", tres("gres/gpu"), "|", tres("billing")))
 	}
 	require.NotEmpty(t, want)
-	require.ElementsMatch(t, want, rows(t, cli, `SELECT job_id, user, state, toUnixTimestamp(submit_time), toUnixTimestamp(end_time),
+	require.ElementsMatch(t, want, rows(t, cli, `SELECT job_id, user, state,
+	toUnixTimestamp(submit_time), toUnixTimestamp(end_time),
 		elapsed, cpus, gpus, ifNull(billing, 0) FROM jobs`))
 	require.Empty(t, rows(t, cli, "SELECT reason FROM rejects"))
 }
@@ -94,7 +104,8 @@ func TestLedgerEqualsSacct(t *testing.T) {
 	suspended := lab.Submit("carol", "sleep 300", "--partition=cpu")
 	array := lab.Submit("carol", "sleep 1", "--partition=cpu", "--array=0-3", "--cpus-per-task=64")
 	forged := lab.Submit("bob", "sleep 1", "--gres=gpu:1", "--job-name="+forgery, "--comment="+forgery)
-	await("jobs WHERE state = 'RUNNING' AND elapsed > 1 AND job_id IN (" + requeued + "," + resized + "," + suspended + ") HAVING count() = 3")
+	three := requeued + "," + resized + "," + suspended
+	await("jobs WHERE state = 'RUNNING' AND elapsed > 1 AND job_id IN (" + three + ") HAVING count() = 3")
 	await("jobs WHERE range_tasks = 4 AND array_job_id = " + array)
 
 	lab.Run("scontrol", "suspend", suspended)
@@ -117,7 +128,8 @@ func TestLedgerEqualsSacct(t *testing.T) {
 	require.NoError(t, service.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, service.Wait(), log.String())
 	requireSameAsSacct(t, lab, cli)
-	assert.Equal(t, []string{forgery + "|" + forgery + "|1"}, rows(t, cli, "SELECT name, comment, billed_gpus FROM jobs WHERE job_id = "+forged))
+	assert.Equal(t, []string{forgery + "|" + forgery + "|1"},
+		rows(t, cli, "SELECT name, comment, billed_gpus FROM jobs WHERE job_id = "+forged))
 	assert.Equal(t, []string{"6000|2"}, rows(t, cli, "SELECT billing, billed_gpus FROM jobs WHERE job_id = "+unseen))
 	assert.Equal(t, 3, strings.Count(log.String(), "published a snapshot"), log.String())
 	assert.NotContains(t, log.String(), "could not read the rates")
@@ -154,6 +166,13 @@ func TestRestrictedKeys(t *testing.T) {
 	assert.Contains(t, result.Stderr, "[nodes associations qos]")
 	requireSameAsSacct(t, lab, cli)
 	assert.Equal(t, []string{"0"}, rows(t, cli, scope))
+
+	t.Log("under a name that is a slip, and under an alias")
+	for name, refusal := range map[string]string{"Lab": "differs only in case", "prod": ""} {
+		result = newNamedCLI(t, name, "", access).Run("scrape", "--once")
+		assert.Equal(t, refusal == "", result.Code == 0, result.Stderr)
+		assert.Contains(t, result.Stderr, cmp.Or(refusal, "known_as=lab"))
+	}
 
 	t.Log("with PrivateData and MaxQueryTimeRange")
 	lab.StopDatabase()

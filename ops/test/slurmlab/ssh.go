@@ -40,7 +40,8 @@ PasswordAuthentication no
 StrictModes no
 SetEnv SLURM_CONF=ETC/slurm.conf TZ=%s
 `, l.Dir, zone))
-	write("ssh_config", "Port 12222\nIdentityFile ETC/robot_key\nIdentitiesOnly yes\nUserKnownHostsFile ETC/known_hosts\nKexAlgorithms curve25519-sha256\n")
+	write("ssh_config", "Port 12222\nIdentityFile ETC/robot_key\nIdentitiesOnly yes\n"+
+		"UserKnownHostsFile ETC/known_hosts\nKexAlgorithms curve25519-sha256\n")
 	write("ssh", "#!/bin/sh\nexec "+l.Exec()+` ssh -F ETC/ssh_config "$@"`+"\n")
 	l.Run("mkdir", "-p", "/run/sshd")
 	l.Run(sshd, "-f", path("sshd_config"), "-E", filepath.Join(l.Dir, "log", "sshd.log"))
