@@ -70,6 +70,8 @@ func TestInitAsksTheLocalSlurmAndReplacesNothing(t *testing.T) {
 	assert.Regexp(t, `no RGU value.*v100`, result.Stderr)
 	assert.Contains(t, cli.Must("apply", siteFile), "+timezone: America/Montreal")
 
+	assert.Equal(t, "lab", readSite(t, cli.Must("init", "--cluster", "Prod", "-")).Clusters["Prod"].KnownAs)
+
 	writeFile(t, siteFile, "mine")
 	assert.Contains(t, cli.Run("init", siteFile).Stderr, "exists already")
 	kept, err := os.ReadFile(siteFile)

@@ -37,8 +37,8 @@ func (s span) times() (from, to time.Time) { return time.Unix(s.From, 0), time.U
 
 // progress is a cluster's main checkpoint.
 type progress struct {
-	// Generation is new whenever this checkpoint is. The others carry it, so that
-	// none saved during a `forget` vouches for runs that are gone.
+	// Generation is new whenever this checkpoint is. The other checkpoints hold a copy, so that one saved during a
+	// `forget` is ignored, and does not list as published the runs that are gone.
 	Generation uint64
 	// Through is when the last successful scrape began. All time in
 	// [Start, Through) has been published, or is in Backfill.

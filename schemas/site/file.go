@@ -152,11 +152,9 @@ func (s RGUSettings) Validate() error {
 	return errors.Join(f...)
 }
 
-// Validate checks what needs no GPU catalogue and no hostlist parser.
+// Validate checks what needs no GPU catalogue, no hostlist parser and no list of schedulers.
 func (s Settings) Validate() error {
 	var f faults
-	f.require(slices.Contains([]string{"", Slurm, GridEngine, OAR}, s.Scheduler),
-		fmt.Sprintf("scheduler: %q is none of slurm, gridengine, oar", s.Scheduler))
 	zone, err := s.Location()
 	f.add("timezone", err)
 	_, err = s.BillingIsGPUUntil.In(zone)

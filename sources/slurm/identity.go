@@ -74,7 +74,8 @@ func (c *controller) clusterName(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	shown, own := clusterNameIn(string(config)), ""
+	var own string
+	shown := clusterNameIn(string(config))
 	if c.target.IsRemote() {
 		// A key that cannot run env leaves this to the comparison with the records of jobs.
 		command := showConfig
