@@ -4,18 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-	"unicode"
 
-	pretty "github.com/jedib0t/go-pretty/v6/table"
-	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/table"
@@ -25,14 +17,21 @@ import (
 type output struct {
 	format  string
 	choices []string
+	// fields are the only columns to write, if there are any.
+	fields []string
 }
 
 // outputFlag gives a command the four outputs, and any more that it handles itself.
 func outputFlag(command *cobra.Command, more ...string) *output {
 	o := &output{format: "table", choices: append([]string{"table", "csv", "json", "jsonl"}, more...)}
 	command.Flags().VarP(o, "output", "o", "one of "+strings.Join(o.choices, ", "))
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(o.choices, cobra.ShellCompDirectiveNoFileComp))
+	completeWith(command, "output", o.choices)
 	return o
+}
+
+// completeWith has shells offer some choices for a flag that the command has.
+func completeWith(command *cobra.Command, flag string, choices []string) {
+	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (o *output) String() string { return o.format }
@@ -45,7 +44,16 @@ func (o *output) Set(format string) error {
 	return nil
 }
 
+// addFields gives --fields to a command that is not made from the catalogue of reports.
+func (o *output) addFields(command *cobra.Command) {
+	command.Flags().StringSliceVar(&o.fields, "fields", nil, "these `columns` in place of the usual ones")
+}
+
 func (o *output) write(w io.Writer, t *table.Table) error {
+	t, err := t.Pick(o.fields)
+	if err != nil {
+		return usageError(fmt.Errorf("--fields: %w", err))
+	}
 	switch o.format {
 	case "csv":
 		return t.WriteCSV(w)
@@ -54,7 +62,7 @@ func (o *output) write(w io.Writer, t *table.Table) error {
 	case "jsonl":
 		return t.WriteJSONLines(w)
 	default:
-		return writeTable(w, t)
+		return t.WriteText(w)
 	}
 }
 
@@ -71,97 +79,12 @@ func (a *app) print(ctx context.Context, o *output, query query.Query) error {
 	return o.write(a.stdout, rows)
 }
 
-// pageRows is how many rows are laid out at once, so that a table of any length
-// takes the same memory.
-const pageRows = 5000
-
-func writeTable(w io.Writer, t *table.Table) error {
-	var page [][]table.Cell
-	for row, err := range t.Rows {
-		if err != nil {
-			return err
-		}
-		if len(page) == pageRows {
-			if err := writePage(w, t.Columns, page); err != nil {
-				return err
-			}
-			page = page[:0]
-		}
-		page = append(page, slices.Clone(row))
-	}
-	if len(t.Columns) == 0 {
-		return nil
-	}
-	return writePage(w, t.Columns, page)
-}
-
-func writePage(w io.Writer, columns []string, rows [][]table.Cell) error {
-	page := pretty.NewWriter()
-	page.SetStyle(pretty.StyleLight)
-	page.Style().Format.Header = text.FormatDefault
-	page.Style().Options.DrawBorder, page.Style().Options.SeparateColumns = false, false
-	header, lines := make(pretty.Row, len(columns)), make([]pretty.Row, len(rows))
-	var layout []pretty.ColumnConfig
-	for column, name := range columns {
-		header[column] = printable(name)
-		decimals, numeric := decimalsOf(rows, column)
-		if numeric {
-			layout = append(layout, pretty.ColumnConfig{Number: column + 1, Align: text.AlignRight, AlignHeader: text.AlignRight})
-		}
-		for i, row := range rows {
-			lines[i] = append(lines[i], display(row[column], decimals))
-		}
-	}
-	page.AppendHeader(header)
-	page.AppendRows(lines)
-	page.SetColumnConfigs(layout)
-	page.SuppressTrailingSpaces()
-	_, err := fmt.Fprintln(w, page.Render())
-	return err
-}
-
-// decimalsOf gives a column's largest number eight digits, and drops the zeros
-// that all its numbers end in. The other outputs keep every digit.
-func decimalsOf(rows [][]table.Cell, column int) (decimals int, numeric bool) {
-	largest := 1.0
-	for _, row := range rows {
-		if x, ok := row[column].Float(); ok {
-			_, fraction, _ := strings.Cut(strconv.FormatFloat(x, 'f', 6, 64), ".")
-			numeric, largest = true, max(largest, math.Abs(x))
-			decimals = max(decimals, len(strings.TrimRight(fraction, "0")))
-		}
-	}
-	return min(decimals, max(7-int(math.Log10(largest)), 1)), numeric
-}
-
-func display(cell table.Cell, decimals int) string {
-	if x, ok := cell.Float(); ok && decimals > 0 {
-		return strconv.FormatFloat(x, 'f', decimals, 64)
-	}
-	if cell.Kind == table.KindNull {
-		return "NULL"
-	}
-	return oneLine(cell.Text)
-}
-
-func oneLine(s string) string { return printable(strings.ReplaceAll(s, "\n", `\n`)) }
-
-// printable spells out control characters other than newlines. A job's name could
-// otherwise drive the terminal.
-func printable(s string) string {
-	var out strings.Builder
-	for _, r := range s {
-		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
-
-// prose prints numbers with thousands separators.
-var prose = message.NewPrinter(language.English)
+var (
+	printable = table.Printable
+	oneLine   = table.OneLine
+	instant   = table.UnixInstant
+	prose     = table.Prose
+)
 
 // hours prints a total, with more decimals if it is small.
 func hours(total float64) string {
@@ -175,5 +98,3 @@ func hours(total float64) string {
 func indent(prefix, lines string) string {
 	return prefix + strings.ReplaceAll(lines, "\n", "\n"+prefix)
 }
-
-func instant(unix int64) string { return time.Unix(unix, 0).UTC().Format(time.RFC3339) }

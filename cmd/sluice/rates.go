@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -89,13 +90,13 @@ func ratesListCommand(a *app) *cobra.Command {
 	snapshots := command.Flags().Bool("snapshots", false, "show the snapshots that the weights come from")
 	command.MarkFlagsMutuallyExclusive("all", "snapshots")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		list := report.GPUBilling
+		list := report.GPUWeights
 		if *all {
-			list = report.BillingWeights
+			list = report.Weights
 		} else if *snapshots {
 			list = report.Snapshots
 		}
-		return a.print(command.Context(), format, list(cluster.name))
+		return a.printReport(command.Context(), format, list, url.Values{"cluster": {cluster.name}})
 	}
 	return command
 }

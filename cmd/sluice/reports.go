@@ -1,16 +1,48 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
+
+// ownCommands are the reports whose commands do more than print them, and so have files of their own.
+var ownCommands = []*report.Report{report.People, report.Awards, report.Status, report.Check}
+
+// auditCommands are the reports that help lists with the audit.
+var auditCommands = []*report.Report{report.History, report.Coverage, report.Rejects, report.Snapshots}
+
+func init() {
+	for _, asked := range report.Reports() {
+		group := groupReport
+		if slices.Contains(auditCommands, asked) {
+			group = groupAudit
+		}
+		if !slices.Contains(ownCommands, asked) {
+			register(group, func(a *app) *cobra.Command { return a.catalogueCommand(asked) })
+		}
+	}
+}
+
+// catalogueCommand makes a report's command, with those of the reports that also stand under it.
+func (a *app) catalogueCommand(asked *report.Report) *cobra.Command {
+	command := a.reportCommand(asked, &cobra.Command{Use: asked.Name, Aliases: asked.Aliases})
+	for _, other := range report.Reports() {
+		if parent, name, _ := strings.Cut(other.Under, " "); parent == asked.Name {
+			command.AddCommand(a.reportCommand(other, &cobra.Command{Use: name}))
+		}
+	}
+	return command
+}
 
 // parameterFlag is a flag that hands its values to a report unread.
 type parameterFlag struct {
@@ -22,7 +54,8 @@ func (f parameterFlag) String() string { return f.Default }
 
 func (f parameterFlag) Type() string {
 	return [...]string{
-		report.TypeText: "text", report.TypeList: "list", report.TypeSwitch: "bool", report.TypeCount: "number", report.TypeTime: "time",
+		report.TypeText: "text", report.TypeList: "list", report.TypeSwitch: "bool",
+		report.TypeCount: "number", report.TypeTime: "time",
 	}[f.Parameter.Type]
 }
 
@@ -34,13 +67,18 @@ func (f parameterFlag) Set(value string) error {
 	return nil
 }
 
-// reportCommand makes a command print a report, with a flag for each parameter.
+// reportCommand makes a command print a report, with a flag for each parameter. The report gives whatever help
+// the command lacks.
 func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra.Command {
-	values := url.Values{}
+	command.Short, command.Long = cmp.Or(command.Short, asked.Summary), cmp.Or(command.Long, asked.Help)
+	if command.Example == "" && asked.Examples != nil {
+		command.Example = indent("  sluice ", strings.Join(asked.Examples, "\n"))
+	}
 	command.Args = cobra.NoArgs
 	command.Flags().SortFlags = false
+	values := url.Values{}
 	for _, parameter := range asked.Parameters {
-		const mostChoicesShown = 12
+		const mostChoicesShown = 13
 		help := parameter.Help
 		if n := len(parameter.Choices); n > 0 && n <= mostChoicesShown {
 			help += ": " + strings.Join(parameter.Choices, ", ")
@@ -49,38 +87,52 @@ func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra
 		if parameter.Type == report.TypeSwitch {
 			flag.NoOptDefVal = "true"
 		}
-		_ = command.RegisterFlagCompletionFunc(parameter.Name, cobra.FixedCompletions(parameter.Choices, cobra.ShellCompDirectiveNoFileComp))
+		completeWith(command, parameter.Name, parameter.Choices)
 	}
 	format := outputFlag(command)
 	showSQL := command.Flags().Bool("sql", false, "print the query instead of running it")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		ctx := command.Context()
-		reader, err := a.reader(ctx)
-		if err != nil {
-			return err
+		if !*showSQL {
+			return a.printReport(command.Context(), format, asked, values)
 		}
-		question, err := reader.Prepare(ctx, asked, values, report.Viewer{Everything: true})
-		if _, wrong := errors.AsType[*report.ParameterError](err); wrong {
-			return usageError(fmt.Errorf("--%w", err))
-		}
-		if err != nil {
-			return err
-		}
-		if *showSQL {
+		_, question, err := a.prepare(command.Context(), asked, values)
+		if err == nil {
 			_, err = fmt.Fprintln(a.stdout, question.String())
-			return err
 		}
-		rows, err := reader.Table(ctx, question.Query)
-		if err != nil {
-			return err
-		}
-		if !question.From.IsZero() && (!values.Has("from") || !values.Has("to")) && format.format == "table" {
-			fmt.Fprintf(a.stderr, "From %s to %s.\n", question.From.Format(time.RFC3339), question.To.Format(time.RFC3339))
-		}
-		for _, note := range question.Notes {
-			fmt.Fprintln(a.stderr, printable(note))
-		}
-		return format.write(a.stdout, rows)
+		return err
 	}
 	return command
+}
+
+// prepare asks a report as an administrator, which whoever can open the database is.
+func (a *app) prepare(ctx context.Context, asked *report.Report, values url.Values,
+) (*report.Reader, *report.Question, error) {
+	reader, err := a.reader(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	question, err := reader.Prepare(ctx, asked, values, report.Viewer{Everything: true})
+	if _, wrong := errors.AsType[*report.ParameterError](err); wrong {
+		err = usageError(fmt.Errorf("--%w", err))
+	}
+	return reader, question, err
+}
+
+// printReport prints a report's rows, and on standard error its notes and any period that it chose itself.
+func (a *app) printReport(ctx context.Context, format *output, asked *report.Report, values url.Values) error {
+	reader, question, err := a.prepare(ctx, asked, values)
+	if err != nil {
+		return err
+	}
+	rows, err := reader.Answer(ctx, question)
+	if err != nil {
+		return err
+	}
+	if !question.From.IsZero() && (!values.Has("from") || !values.Has("to")) && format.format == "table" {
+		fmt.Fprintf(a.stderr, "From %s to %s.\n", table.Instant(question.From), table.Instant(question.To))
+	}
+	for _, note := range question.Notes {
+		fmt.Fprintln(a.stderr, table.Printable(note))
+	}
+	return format.write(a.stdout, rows)
 }

@@ -50,7 +50,7 @@ func (a *app) printParquet(ctx context.Context, query query.Query) error {
 	}
 	config := a.env.ClickHouse
 	if config.URL != "" && !strings.HasPrefix(config.URL, "http") {
-		return usageError(errors.New("for Parquet, set SLUICE_CLICKHOUSE_URL to the server's http:// or https:// address"))
+		return usageError(errors.New("for Parquet, set SLUICE_CLICKHOUSE_URL to the server's HTTP or HTTPS address"))
 	}
 	if _, err := a.reader(ctx); err != nil {
 		return err

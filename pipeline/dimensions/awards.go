@@ -22,9 +22,16 @@ type awardRow struct {
 func awardRows(awards *schemas.Awards) []awardRow {
 	var rows []awardRow
 	for i, a := range awards.GetAwards() {
-		accounts := append([]string{a.Name, a.Name + "_cpu", a.Name + "_gpu"}, a.Accounts...)
-		slices.Sort(accounts)
-		rows = append(rows, awardRow{i + 1, a.Name, slices.Compact(accounts), a.Cluster, a.Start, a.End, a.Resource, a.Years, a.Billed, a.Average})
+		rows = append(rows, awardRow{
+			i + 1, a.Name, AwardAccounts(a), a.Cluster, a.Start, a.End, a.Resource, a.Years, a.Billed, a.Average,
+		})
 	}
 	return rows
+}
+
+// AwardAccounts returns, in order, the accounts whose runs count against an award.
+func AwardAccounts(award *schemas.Award) []string {
+	accounts := append([]string{award.Name, award.Name + "_cpu", award.Name + "_gpu"}, award.Accounts...)
+	slices.Sort(accounts)
+	return slices.Compact(accounts)
 }

@@ -27,7 +27,8 @@ type capRow struct {
 
 // cappedTRES names the resources whose caps the ledger can judge.
 var cappedTRES = map[string]string{
-	schemas.TRESCPU: "cpus", schemas.TRESGPU: "gpus", schemas.TRESMem: "mem_mib", schemas.TRESNode: "nodes", schemas.TRESBilling: "billing",
+	schemas.TRESCPU: "cpus", schemas.TRESGPU: "gpus", schemas.TRESMem: "mem_mib",
+	schemas.TRESNode: "nodes", schemas.TRESBilling: "billing",
 }
 
 // caps collects the caps of one policy.
@@ -71,8 +72,8 @@ func capsOf(policy capRow, limits *schemas.Limits) *caps {
 
 func capRows(cluster *rates.Cluster) []dated[capRow] {
 	rows := slices.Concat(
-		whileUnchanged(cluster, func(e *rates.Epoch) [2]*schemas.Snapshot { return [2]*schemas.Snapshot{e.Weights, e.QOS} }, partitionAndQOSCaps),
-		whileUnchanged(cluster, func(e *rates.Epoch) [2]*schemas.Snapshot { return [2]*schemas.Snapshot{e.Associations} }, associationCaps))
+		whileUnchanged(cluster, func(e *rates.Epoch) inputs { return inputs{e.Weights, e.QOS} }, partitionAndQOSCaps),
+		whileUnchanged(cluster, associationsOf, associationCaps))
 	for _, p := range cluster.Settings.Limits {
 		c := capsOf(capRow{Policy: p.Name, Partitions: strings.Join(p.Partitions, ",")},
 			&schemas.Limits{MaxWall: int64(p.MaxTime.Seconds()), MaxRunning: p.MaxRunning, MaxSubmitted: p.MaxSubmitted})
@@ -90,7 +91,8 @@ func partitionAndQOSCaps(epoch *rates.Epoch) []capRow {
 	var rows []capRow
 	partitionsOf := map[string][]string{}
 	for _, p := range epoch.Weights.GetWeights().GetPartitions() {
-		rows = append(rows, capsOf(capRow{Policy: "partition " + p.Name, Partitions: p.Name}, &schemas.Limits{MaxWall: p.MaxTime}).rows...)
+		policy := capRow{Policy: "partition " + p.Name, Partitions: p.Name}
+		rows = append(rows, capsOf(policy, &schemas.Limits{MaxWall: p.MaxTime}).rows...)
 		partitionsOf[p.Qos] = append(partitionsOf[p.Qos], p.Name)
 	}
 	for _, qos := range epoch.QOS.GetQos().GetQos() {
@@ -110,7 +112,8 @@ func associationCaps(epoch *rates.Epoch) []capRow {
 	for _, a := range epoch.Associations.GetAssociations().GetAssociations() {
 		if a.User != "" && a.Limits != nil {
 			name := strings.TrimSpace("association " + a.Account + " " + a.Partition)
-			rows = append(rows, capsOf(capRow{Policy: name, Partitions: a.Partition, Account: a.Account, User: a.User}, a.Limits).rows...)
+			policy := capRow{Policy: name, Partitions: a.Partition, Account: a.Account, User: a.User}
+			rows = append(rows, capsOf(policy, a.Limits).rows...)
 		}
 	}
 	return rows

@@ -16,6 +16,7 @@ func Since(book *rates.Book, revision uint64) ([]schemas.Lookup, error) {
 	var t tables
 	add(&t, "rgu", "", rguRows(book.RGU))
 	add(&t, "set_aside", "", book.SetAside)
+	add(&t, "changes", "", changeRows(book))
 	add(&t, "memberships", "", membershipRows(book))
 	add(&t, "awards", "", awardRows(book.Awards))
 	for _, name := range book.Clusters() {
@@ -86,11 +87,18 @@ func overTime[Row comparable](cluster *rates.Cluster, rowsOf func(*rates.Epoch) 
 	return all
 }
 
-// whileUnchanged lists each row once for as long as it holds, where a change to
-// one of thousands must not repeat the rest. from gives the snapshots that the rows follow from.
-func whileUnchanged[Row comparable](cluster *rates.Cluster, from func(*rates.Epoch) [2]*schemas.Snapshot, rowsOf func(*rates.Epoch) []Row) []dated[Row] {
+// inputs are the snapshots that an epoch's rows follow from.
+type inputs [2]*schemas.Snapshot
+
+func associationsOf(epoch *rates.Epoch) inputs { return inputs{epoch.Associations} }
+
+// whileUnchanged lists each row once for as long as it holds, so that a change to one of thousands does not
+// repeat the rest. It skips the epochs whose inputs are those of the one before.
+func whileUnchanged[Row comparable](
+	cluster *rates.Cluster, from func(*rates.Epoch) inputs, rowsOf func(*rates.Epoch) []Row,
+) []dated[Row] {
 	var all []dated[Row]
-	var previous [2]*schemas.Snapshot
+	var previous inputs
 	open := map[Row]int{}
 	for _, epoch := range cluster.Epochs() {
 		if from(epoch) == previous {

@@ -21,6 +21,51 @@ type membershipRow struct {
 	OverriddenOn []string `json:"overridden_on"`
 }
 
+// People says whose a run is, as the view `memberships` does.
+type People struct {
+	timelines map[clusterLogin][]membershipRow
+}
+
+// clusterLogin has an empty cluster for all those on which the login has no rows of its own.
+type clusterLogin struct{ cluster, login string }
+
+// NewPeople reads a book's people list.
+func NewPeople(book *rates.Book) People {
+	p := People{map[clusterLogin][]membershipRow{}}
+	for _, row := range membershipRows(book) {
+		key := clusterLogin{row.Cluster, row.Login}
+		p.timelines[key] = append(p.timelines[key], row)
+	}
+	return p
+}
+
+// Boundaries returns, in order, the instants at which the entry of some login changes, in Unix seconds.
+func (p People) Boundaries() []int64 {
+	var instants []int64
+	for _, rows := range p.timelines {
+		for _, row := range rows {
+			instants = append(instants, row.Since)
+		}
+	}
+	slices.Sort(instants)
+	return slices.Compact(instants)
+}
+
+// At returns who is behind a login at an instant, and each supervisor's part. The person is empty if the login is
+// not listed then. The parts add up to 1, and an empty supervisor takes what the others leave.
+func (p People) At(cluster, login string, t int64) (person string, supervisors []string, splits []float64) {
+	rows, found := p.timelines[clusterLogin{cluster, login}]
+	if !found {
+		rows = p.timelines[clusterLogin{"", login}]
+	}
+	for _, row := range slices.Backward(rows) {
+		if row.Since <= t {
+			return row.Person, row.Supervisors, row.Splits
+		}
+	}
+	return "", []string{""}, []float64{1}
+}
+
 // membershipRows gives each login a timeline without gaps or overlaps: one for
 // each cluster that its rows name, and one for all the others.
 func membershipRows(book *rates.Book) []membershipRow {
@@ -57,12 +102,13 @@ func membershipRows(book *rates.Book) []membershipRow {
 	return rows
 }
 
-// timeline settles a login at each instant by the first of the scopes that lists it then.
+// timeline says who is behind a login at each instant, by the first of the scopes that lists it then.
 func timeline(row membershipRow, memberships []*schemas.Membership, scopes ...string) []membershipRow {
 	var edges []int64
 	for _, m := range memberships {
 		if slices.Contains(scopes, m.Scope) {
-			edges = append(edges, schemas.LatestTime, max(m.From, 0), min(cmp.Or(m.To, schemas.LatestTime), schemas.LatestTime))
+			until := min(cmp.Or(m.To, schemas.LatestTime), schemas.LatestTime)
+			edges = append(edges, max(m.From, 0), until, schemas.LatestTime)
 		}
 	}
 	slices.Sort(edges)

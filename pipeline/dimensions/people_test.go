@@ -29,7 +29,9 @@ func TestSplitsAddUpToTheWhole(t *testing.T) {
 }
 
 func TestTypedThirdsLeaveNothingOver(t *testing.T) {
-	supervisors, parts := splits([]*schemas.Membership{{Supervisor: "a", Split: 0.33}, {Supervisor: "b", Split: 0.33}, {Supervisor: "c", Split: 0.33}})
+	supervisors, parts := splits([]*schemas.Membership{
+		{Supervisor: "a", Split: 0.33}, {Supervisor: "b", Split: 0.33}, {Supervisor: "c", Split: 0.33},
+	})
 	assert.Equal(t, []string{"a", "b", "c"}, supervisors)
 	assert.InDeltaSlice(t, []float64{1. / 3, 1. / 3, 1. / 3}, parts, 1e-12)
 }

@@ -27,7 +27,9 @@ func priorityRows(epoch *rates.Epoch) []priorityRow {
 	} else if flags.NoFairTree {
 		algorithm = "classic"
 	}
-	return []priorityRow{{algorithm, flags.HalfLife, cmp.Or(flags.DampeningFactor, 1), strings.ToLower(flags.UsageResetPeriod)}}
+	return []priorityRow{{
+		algorithm, flags.HalfLife, cmp.Or(flags.DampeningFactor, 1), strings.ToLower(flags.UsageResetPeriod),
+	}}
 }
 
 type qosRow struct {
@@ -55,8 +57,7 @@ type associationRow struct {
 }
 
 func associationRows(cluster *rates.Cluster) []dated[associationRow] {
-	from := func(epoch *rates.Epoch) [2]*schemas.Snapshot { return [2]*schemas.Snapshot{epoch.Associations} }
-	return whileUnchanged(cluster, from, func(epoch *rates.Epoch) []associationRow {
+	return whileUnchanged(cluster, associationsOf, func(epoch *rates.Epoch) []associationRow {
 		all := epoch.Associations.GetAssociations().GetAssociations()
 		accounts := map[string]*schemas.Association{}
 		for _, a := range all {
@@ -66,7 +67,9 @@ func associationRows(cluster *rates.Cluster) []dated[associationRow] {
 		}
 		rows := make([]associationRow, len(all))
 		for i, a := range all {
-			rows[i] = associationRow{a.Account, a.User, a.Partition, a.Shares, a.SharesFromParent, pathTo(a.Account, accounts)}
+			rows[i] = associationRow{
+				a.Account, a.User, a.Partition, a.Shares, a.SharesFromParent, pathTo(a.Account, accounts),
+			}
 		}
 		return rows
 	})

@@ -1,4 +1,5 @@
-// Package sql holds the ledger's tables, their migrations, and the views over them.
+// Package sql holds the ledger's tables, their migrations, and the views on its small tables.
+// The views on runs are made by the query builder, in sinks/query.
 package sql
 
 import (
@@ -6,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strconv"
 	"strings"
 	"text/template"
 
@@ -25,7 +25,9 @@ type Topology struct {
 }
 
 // EventTables are the tables whose rows come from the jobs stream.
-var EventTables = []string{"runs", "measurements", "priority_terms", "rejected_records", "reports", "scrape_marks", "file_spans"}
+var EventTables = []string{
+	"runs", "measurements", "priority_terms", "rejected_records", "reports", "scrape_marks", "file_spans",
+}
 
 // Local returns the name of the table that holds one server's rows.
 func (t Topology) Local(table string) string {
@@ -49,8 +51,8 @@ func (t Topology) Migrations(from int) ([]string, error) {
 	return t.statements(files)
 }
 
-// Views returns the statements that create or replace every view. Views hold no
-// data, so they have no migrations.
+// Views returns the statements that create or replace the views on the small tables.
+// Views hold no data, so they have no migrations.
 func (t Topology) Views() ([]string, error) {
 	files, err := fs.Glob(sqlFiles, "views/*.sql")
 	if err != nil {
@@ -59,8 +61,7 @@ func (t Topology) Views() ([]string, error) {
 	return t.statements(files)
 }
 
-// statements expands templates in which a semicolon at the end of a line ends a
-// statement. A file may use what an earlier one defines.
+// statements expands templates in which a semicolon at the end of a line ends a statement.
 func (t Topology) statements(files []string) ([]string, error) {
 	var text strings.Builder
 	defined := template.New("").Funcs(t.macros())
@@ -77,7 +78,8 @@ func (t Topology) statements(files []string) ([]string, error) {
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(strings.Split(text.String(), ";\n"), func(s string) bool { return strings.TrimSpace(s) == "" }), nil
+	isBlank := func(statement string) bool { return strings.TrimSpace(statement) == "" }
+	return slices.DeleteFunc(strings.Split(text.String(), ";\n"), isBlank), nil
 }
 
 func (t Topology) macros() template.FuncMap {
@@ -85,7 +87,8 @@ func (t Topology) macros() template.FuncMap {
 		"local": t.Local,
 		"replacing": func(table, version string) string {
 			if t.Replicated {
-				return fmt.Sprintf("ReplicatedReplacingMergeTree('/clickhouse/tables/{shard}/{database}/%s', '{replica}', %s)", table, version)
+				const path = "/clickhouse/tables/{shard}/{database}/"
+				return fmt.Sprintf("ReplicatedReplacingMergeTree('%s', '{replica}', %s)", path+table, version)
 			}
 			return "ReplacingMergeTree(" + version + ")"
 		},
@@ -94,8 +97,8 @@ func (t Topology) macros() template.FuncMap {
 			if t.Cluster == "" {
 				return ""
 			}
-			return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s AS %s ENGINE = Distributed('%s', currentDatabase(), %[2]s, %[4]s);",
-				table, t.Local(table), t.Cluster, shardKey)
+			return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s AS %s "+
+				"ENGINE = Distributed('%s', currentDatabase(), %[2]s, %[4]s);", table, t.Local(table), t.Cluster, shardKey)
 		},
 		// addColumns adds to a table, and to the one that distributes it, the columns that it lacks.
 		"addColumns": func(table string, columns ...string) string {
@@ -108,61 +111,24 @@ func (t Topology) macros() template.FuncMap {
 		},
 		// By default ClickHouse syncs neither an insert nor a merge to disk.
 		"durable": func() string {
-			return "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 120"
+			return "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, " +
+				"old_parts_lifetime = 120"
 		},
-		// lookup yields `cluster`, and `r` with the given fields, for each row of a Lookup.
-		"lookup": func(kind, fields string) string {
-			return fmt.Sprintf("(SELECT cluster, arrayJoin(JSONExtract(rows, 'Array(Tuple(%s))')) AS r FROM lookups FINAL WHERE kind = '%s')", fields, kind)
+		"lookup": lookup,
+		// dated is lookup for rows that also have since and until, and dates selects those two.
+		"dated": func(kind string, fields ...string) string {
+			return lookup(kind, append([]string{"since UInt32, until UInt32"}, fields...)...)
 		},
-		// from and to are the bounds of a view that takes a period, and between hands them on. A
-		// bound without an offset is in UTC or, in the zoned forms, in the view's time zone.
-		"from":      func() string { return bound("from", "'UTC'") },
-		"to":        func() string { return bound("to", "'UTC'") },
-		"between":   func() string { return "from = {from:String}, to = {to:String}" },
-		"zonedFrom": func() string { return bound("from", "{timezone:String}") },
-		"zonedTo":   func() string { return bound("to", "{timezone:String}") },
-		"zonedBetween": func() string {
-			return "from = " + bound("from", "{timezone:String}") + ", to = " + bound("to", "{timezone:String}")
-		},
-		"byPeriod": func() string {
-			return "from = {from:String}, to = {to:String}, every = {every:String}, timezone = {timezone:String}"
-		},
-		// format is the number that the ledger stores for a kind of record.
-		"format": func(name string) (int32, error) {
-			number, found := schemas.Format_value["FORMAT_"+name]
-			if !found {
-				return 0, fmt.Errorf("no format %q", name)
-			}
-			return number, nil
-		},
-		// tres is the count of one resource in a list of TRES; NULL if it is not listed.
-		"tres": func(list, name string) string {
-			return fmt.Sprintf("CAST(toUInt64OrNull(extract(%s, '(?:^|,)%s=([0-9]+)')) AS Nullable(UInt64))", list, name)
-		},
-		// openEnd turns Unix seconds into a time that is NULL for "never".
-		"openEnd": func(seconds string) string {
-			return fmt.Sprintf("toDateTime(nullIf(%s, %d), 'UTC')", seconds, schemas.LatestTime)
-		},
-		// noted and notes read a row of the ledger view that is named r.
-		"noted": func(code string) (string, error) {
-			bit := slices.IndexFunc(schemas.NoteCodes, func(c schemas.NoteCode) bool { return c.Code == code })
-			if bit < 0 {
-				return "", fmt.Errorf("no reason code %q", code)
-			}
-			return "bitTest(r.note_bits, " + strconv.Itoa(bit) + ")", nil
-		},
-		"notes": func() string {
-			var codes []string
-			for _, code := range schemas.NoteCodes {
-				codes = append(codes, "'"+code.Code+"'")
-			}
-			return fmt.Sprintf("arrayMap(bit -> [%s][bit + 1], bitPositionsToArray(r.current_notes))", strings.Join(codes, ", "))
-		},
-		"openPastLimit": func() schemas.Notes { return schemas.NoteOpenPastLimit },
+		"dates":   func() string { return "toDateTime(r.since, 'UTC') AS since, " + openEnd + " AS until" },
+		"openEnd": func() string { return openEnd },
 	}
 }
 
-// bound reads a view's parameter as an instant, whatever the server's time zone.
-func bound(name, zone string) string {
-	return fmt.Sprintf("toTimeZone(parseDateTimeBestEffort({%s:String}, %s), 'UTC')", name, zone)
+// lookup returns a table that has `cluster`, and `r` with the given fields, for each row of a schemas.Lookup.
+func lookup(kind string, fields ...string) string {
+	return fmt.Sprintf("(SELECT cluster, arrayJoin(JSONExtract(rows, 'Array(Tuple(%s))')) AS r "+
+		"FROM lookups FINAL WHERE kind = '%s')", strings.Join(fields, ", "), kind)
 }
+
+// openEnd is the end of a dated row r as a time, which is NULL while the row holds.
+var openEnd = fmt.Sprintf("toDateTime(nullIf(r.until, %d), 'UTC')", schemas.LatestTime)

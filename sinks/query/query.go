@@ -1,4 +1,7 @@
-// Package query builds and runs the SELECTs over the ledger.
+// Package query builds and runs the SELECTs over the ledger: those of the reports, and those behind the views.
+//
+// A Frame holds a question's period and calendar. Runs selects from the table of runs within a frame, and
+// applies the filters, the viewer's scope and supervisors' splits. Totals sums declared measures over them.
 package query
 
 import (

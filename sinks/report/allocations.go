@@ -5,76 +5,155 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/sluice-hpc/sluice/schemas/columns"
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 var (
-	atParameter  = Parameter{Name: "at", Type: TypeTime, Help: "as things stood at this time", Default: "now"}
 	awardFilters = []Parameter{
 		filterOn("cluster", "the awards that hold on these clusters"),
 		filterOn("account", "the awards of these names, or that cover these accounts"),
-		{Name: "current", Type: TypeSwitch, Help: "only the awards that have started and not ended"},
+		switchParameter("current", "only the awards that have started and not ended"),
+		{Name: "in-force", Type: TypeTime, Help: "only the awards that had started and not ended at this time"},
 	}
-	awardKeys = []string{"award", "cluster", "start", "resource"}
+	awardKeys  = []string{"award", "cluster", "start", "resource"}
+	awardTerms = columns.Set{
+		column("award", columns.Text, "The award's name."),
+		column("cluster", columns.Text, "The cluster on which it holds; NULL for all."),
+		column("start", columns.Time, "Its start."),
+		column("end", columns.Time, "Its end."),
+		column("resource", columns.Text, "`rgu`, `gpu` or `cpu`."),
+		column("measure", columns.Text, "Whether it counts what was `held` or `billed`."),
+		column("kind", columns.Text, "A `budget` can run out; an `average` cannot."),
+		column("awarded_years", columns.Years, "The amount, in years of 365 days."),
+	}
+	accountsColumn = column("accounts", columns.List, "The accounts that it covers.")
+
+	awardGaps = columns.Set{
+		column("unknown_gpu_hours", columns.Hours, "The GPU-hours that `used_years` leaves out."),
+		column("uncounted_job_hours", columns.Hours, "The time run by jobs that held an unknown amount of the resource."),
+	}
+	awardUse = columns.Set{
+		column("used_years", columns.Years, "What has been used.").Leaving(awardGaps.Names()...),
+		column("left_years", columns.Years, "What is left.").Leaving(awardGaps.Names()...),
+	}
+	awardPace = columns.Set{
+		column("pace", columns.Number, "`mean_in_use` over `level`: 1 uses the award up just as it ends.").
+			Leaving(awardGaps.Names()...),
+		column("mean_in_use", columns.Number, "The mean so far, over the time that is covered.").
+			Leaving(awardGaps.Names()...),
+		column("level", columns.Number, "The mean that would use exactly the award."),
+		column("runs_out", columns.Date, "The day on which a budget ran out, or will before its end at this pace."),
+	}
+	awardCoverage = column("covered_share", columns.Share, "The part of the award's time so far that the ledger covers.")
 )
 
+// Awards lists the awards as they were loaded.
+var Awards = register(&Report{
+	Name: "awards", Summary: "The awards, and the accounts that each covers", Audience: Administrators,
+	Parameters: listParameters("award"),
+	Columns:    append(slices.Clone(awardTerms), accountsColumn),
+	build:      func(_ context.Context, q *request) query.Clauses { return q.listView("awards", awardKeys...) },
+})
+
 // Allocations says how much of each award is used.
-var Allocations = &Report{
+var Allocations = register(&Report{
 	Name: "allocations", Summary: "Each award: used, left, pace and the day on which it runs out", Audience: Administrators,
+	Help: "Amounts are in RGU-, GPU- or core-years of 365 days. A pace of 1 uses the award up just as it ends, and is\n" +
+		"taken over the time that the ledger covers. runs_out is the day on which a budget ran out or, at that pace, will.",
+	Examples:   []string{"allocations --current --sort -pace"},
 	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, awardFilters, orderParameters("award")),
-	build: func(ctx context.Context, q *request) string {
-		from, at, chosen := q.chooseAwards(ctx)
-		columns := q.shown("award", "cluster", "start", "end", "resource", "measure", "kind", "awarded_years", "used_years", "left_years",
-			"pace", "mean_in_use", "level", "runs_out", "unknown_gpu_hours", "uncounted_job_hours")
-		view := fmt.Sprintf("allocations(from = %s, to = %s, timezone = %s, %s)", utc(from), utc(at), q.zone(), q.listArgument("account"))
-		return q.listing(columns, "FROM "+view+" AS r"+chosen, awardKeys...)
+	Columns:    slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage, accountsColumn}),
+	build: func(ctx context.Context, q *request) query.Clauses {
+		awards := q.chooseAwards(ctx, query.Day)
+		q.noteUncovered()
+		q.From, q.To = time.Time{}, time.Time{} // each award has a period of its own
+		all := q.report.Columns
+		l := q.layout(all, nil, all[:len(all)-1].Names())
+		return l.over(q.runs("cluster", "account").Allocations(awards).Nested(), awardKeys...)
 	},
-}
+})
 
 // BurnDown follows each award from its start.
-var BurnDown = &Report{
-	Name: "burn-down", Summary: "What was used and left of each award after each period", Audience: Administrators,
-	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter, everyOr("week")}, awardFilters, orderParameters("award, then period")),
-	build: func(ctx context.Context, q *request) string {
-		var chosen string
-		q.From, q.To, chosen = q.chooseAwards(ctx)
-		if !q.From.Before(q.To) {
-			q.From = q.To.Add(-time.Second)
-		}
-		soFar := func(name string) string {
-			return "sum(u." + name + ") OVER (PARTITION BY r.award_number ORDER BY r.period)"
-		}
-		columns := append(q.shown("award", "cluster", "start", "resource", "period", "awarded_years"),
-			column{"used_years", nullIfOnlyUnknown(soFar("used_years"), "unknown_gpu_hours + uncounted_job_hours")},
-			column{"left_years", "r.awarded_years - used_years"},
-			column{"steady_left_years", "r.awarded_years * (r.end - least(r.end, r.until)) / (r.end - r.start)"},
-			column{"unknown_gpu_hours", soFar("unknown_gpu_hours")}, column{"uncounted_job_hours", soFar("uncounted_job_hours")})
-		awards := "SELECT * FROM (SELECT * FROM awards AS r" + chosen + ") AS a\nCROSS JOIN " + q.byPeriod("periods") +
-			" AS p\nWHERE p.until > a.start AND p.since < a.end"
-		return q.listing(columns, fromQuery(awards)+" AS r\nLEFT JOIN "+q.byPeriod("award_usage", q.listArgument("account"))+
-			" AS u ON u.award_number = r.award_number AND u.period = r.period", append(slices.Clone(awardKeys), "period")...)
-	},
+var BurnDown = register(&Report{
+	Name: "burn-down", Under: "allocations burn-down", Audience: Administrators,
+	Summary:  "What was used and left of each award after each period",
+	Examples: []string{"allocations burn-down --account rrg-ada --every month"},
+	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter, everyParameter("week")}, awardFilters,
+		orderParameters("award, then period")),
+	Columns: slices.Concat(awardTerms, columns.Set{periodColumn}, awardUse, columns.Set{
+		column("steady_left_years", columns.Years, "What a steady use would have left."),
+		column("left_share", columns.Share, "`left_years` over `awarded_years`.",
+			"r.left_years / nullIf(r.awarded_years, 0)").Leaving(awardGaps.Names()...),
+		column("steady_left_share", columns.Share, "`steady_left_years` over `awarded_years`.",
+			"r.steady_left_years / nullIf(r.awarded_years, 0)"),
+	}, awardGaps, columns.Set{awardCoverage}),
+	build: buildBurnDown,
+})
+
+func buildBurnDown(ctx context.Context, q *request) query.Clauses {
+	awards := q.chooseAwards(ctx, query.Every(q.text("every")))
+	q.Notes = append(q.Notes, q.Uncovered...)
+	periods := query.Clauses{
+		Columns: []string{"*", "least(a.end, p.until) AS gone_until"},
+		From:    awards + " AS a",
+		Joins:   []query.Join{{Kind: "CROSS", Table: q.frame.Periods().As("p")}},
+		Where:   []string{"p.until > a.start", "p.since < a.end"},
+	}
+	soFar := func(name string) string {
+		return "sum(u." + name + ") OVER (PARTITION BY r.award_number ORDER BY r.period)"
+	}
+	rows := query.Clauses{
+		Columns: []string{
+			query.JoinEach(append(awardTerms.Names(), "period"), func(name string) string { return "r." + name + " AS " + name }),
+			query.UnlessLacking(soFar("used_years"), awardGaps.Names()...) + " AS used_years",
+			"r.awarded_years - used_years AS left_years",
+			"r.awarded_years * (r.end - r.gone_until) / (r.end - r.start) AS steady_left_years",
+			soFar("unknown_gpu_hours") + " AS unknown_gpu_hours",
+			soFar("uncounted_job_hours") + " AS uncounted_job_hours",
+			q.frame.AwardCoverage("r.cluster", "r.start", "r.gone_until") + " / (r.gone_until - r.start) AS covered_share",
+		},
+		From: periods.As("r"),
+		Joins: []query.Join{{
+			Kind: "LEFT", Table: q.runs("cluster", "account").AwardUsage(awards).As("u"),
+			On: "u.award_number = r.award_number AND u.period = r.period",
+		}},
+	}
+	order := append(slices.Clone(awardKeys), "period")
+	l := q.layout(q.report.Columns, nil, slices.Concat(order, []string{"awarded_years"}, awardUse.Names(),
+		[]string{"steady_left_years"}, awardGaps.Names(), []string{"covered_share"}))
+	return l.over(query.Clauses{Columns: l.selected(order...), From: rows.As("r")}.Nested(), order...)
 }
 
-// chooseAwards returns the WHERE clause for awards r, and the time that their usage spans.
-func (q *request) chooseAwards(ctx context.Context) (from, at time.Time, where string) {
-	at = q.instant("at")
-	conditions := []string{"true", "true", "true"}
+// chooseAwards returns a subquery for the awards that pass the filters. The period runs from the first one's start.
+func (q *request) chooseAwards(ctx context.Context, every query.Every) string {
+	at := q.instant("at")
+	chosen := query.Clauses{Columns: []string{"*"}, From: "awards AS r"}
 	if q.values.Has("cluster") {
-		conditions[0] = "(r.cluster IS NULL OR " + q.matching("cluster") + ")"
+		chosen.Where = append(chosen.Where, "(r.cluster IS NULL OR "+q.matching("cluster")+")")
 	}
 	if accounts := q.wanted("account"); accounts != nil {
-		conditions[1] = "hasAny(r.accounts, " + q.bindList(accounts) + ")"
+		chosen.Where = append(chosen.Where, "hasAny(r.accounts, "+q.frame.BindList(accounts)+")")
 	}
+	inForce := func(t time.Time) string { return fmt.Sprintf("r.start <= %s AND r.end > %[1]s", query.Instant(t)) }
 	if q.on("current") {
-		conditions[2] = fmt.Sprintf("r.start <= %s AND r.end > %[1]s", timeOf(at))
+		chosen.Where = append(chosen.Where, inForce(at))
 	}
-	where = whereAll(conditions...)
+	if t := q.instant("in-force"); !t.IsZero() {
+		chosen.Where = append(chosen.Where, inForce(t))
+	}
 	first := selectOne[struct {
 		Start *time.Time `ch:"start"`
-	}](ctx, q, "SELECT minOrNull(r.start) AS start FROM awards AS r"+where).Start
+	}](ctx, q, q.frame.Query(query.Clauses{Columns: []string{"minOrNull(r.start) AS start"}, From: chosen.As("r")})).Start
 	if first == nil {
 		q.Notes = append(q.Notes, "No award fits. `sluice awards load` reads them from a CSV file.")
 		first = &at
 	}
-	return time.Unix(min(first.Unix(), at.Unix()), 0).In(q.Zone), at, where
+	q.From, q.To = first.In(q.Zone), at
+	q.readFacts(ctx)
+	if q.setPeriod(every); !first.Before(at) {
+		q.Uncovered = nil
+	}
+	return chosen.Nested()
 }

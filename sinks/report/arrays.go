@@ -4,51 +4,111 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/sluice-hpc/sluice/schemas/columns"
+	"github.com/sluice-hpc/sluice/sinks/query"
+)
+
+// The conditions on a task's last run under which the task counts in a column of its own.
+const (
+	knownEnd  = "r.state IN ('COMPLETED', 'CANCELLED', 'TIMEOUT')"
+	stillOpen = "NOT (r.ended OR r.vanished OR " + knownEnd + ")"
+)
+
+var (
+	arrayKeys = columns.Set{
+		column("cluster", columns.Text, clusterColumn.Help, "@cluster"),
+		column("array_job_id", columns.ID, "The array, or the first job of the chain.", "@family"),
+	}
+	taskColumns = columns.Set{
+		column("task_id", columns.ID, "With `--tasks`: the task.", "nullIf(r.task, -1)"),
+		column("state", columns.Text, "With `--tasks`: the state of its last run.", ofLastRun("r.state")),
+		column("command", columns.Text, "With `--tasks`: the command of its last run.", ofLastRun("@command")),
+	}
+	arrayFacts = columns.Set{
+		column("name", columns.Text, "The job's name.", "min(@name)"),
+		column("user", columns.Text, "The login.", "@user"),
+		column("account", columns.Text, "The account.", "min(@account)"),
+		column("submit_time", columns.Time, "The first submission.", "min(@submit_time)"),
+		column("end_time", columns.Time, "The last end; NULL while a run is open.",
+			"if(min(r.ended OR r.vanished), max(@until), NULL)"),
+		tasksThat("tasks", "Its tasks.", "true"),
+		column("runs", columns.Count, "The runs that started.", "countIf(r.start_time != 0)"),
+	}
+	tasksByState = columns.Set{
+		tasksThat("completed", "Tasks whose last run completed.", "r.state = 'COMPLETED'"),
+		tasksThat("cancelled", "Tasks whose last run was cancelled.", "r.state = 'CANCELLED'"),
+		tasksThat("timed_out", "Tasks whose last run reached its time limit.", "r.state = 'TIMEOUT'"),
+		tasksThat("failed", "Tasks whose last run ended in any other way, or vanished.",
+			"(r.ended OR r.vanished) AND NOT "+knownEnd),
+		tasksThat("running", "Tasks that are running.", stillOpen+" AND r.start_time != 0"),
+		tasksThat("pending", "Tasks that are waiting.", stillOpen+" AND r.start_time = 0"),
+	}
+	arrayUsage = slices.Concat(
+		usageOfRuns("", "true", "all its runs"),
+		usageOfRuns("lost_", "@lost", "the runs whose task ran again"),
+		usageOfRuns("redone_", "@redone", "the runs that follow a lost one"),
+		wholeRuns("unknown_gpu_hours", "uncounted_jobs", "uncounted_cpu_jobs"))
 )
 
 // Arrays gives one line for each array or chain of resubmissions, or for each of their tasks.
-var Arrays = &Report{
-	Name: "arrays", Summary: "Arrays and chains of resubmissions: tasks by state, usage, and usage lost and redone", Audience: Scoped,
+var Arrays = register(&Report{
+	Name: "arrays", Summary: "Arrays and chains of resubmissions: tasks by state, usage, and usage lost and redone",
+	Help: "A task has the state of its last run. The usage of its earlier runs is lost, and that of the runs\n" +
+		"after the first is redone.",
+	Examples: []string{"arrays --from 7d --user ada", "arrays --array 4700 --tasks"},
+	Audience: Scoped,
 	Parameters: slices.Concat(periodParameters, []Parameter{
 		filterOn("array", "these arrays, or the chains that start with these jobs"),
-		{Name: "tasks", Type: TypeSwitch, Help: "one row for each task, with its command"},
+		switchParameter("tasks", "one row for each task, with its command"),
 	}, orderParameters("submit_time"), runFilters),
-	build: buildArrays,
+	Columns: slices.Concat(arrayKeys, taskColumns, arrayFacts, tasksByState, arrayUsage),
+	build:   buildArrays,
+})
+
+func ofLastRun(value string) string {
+	return "argMax(" + value + ", (r.submit_time, r.key_id, r.attempt))"
 }
 
-func buildArrays(ctx context.Context, q *request) string {
-	sought := "true"
+func tasksThat(name, help, condition string) columns.Column {
+	return column(name, columns.Count, help, "sumIf(@tasks, @is_last AND "+condition+")")
+}
+
+// wholeRuns returns the columns of some measures over all of each run.
+func wholeRuns(names ...string) columns.Set {
+	totals := measures(names...)[:len(names)]
+	for i, c := range totals {
+		totals[i].SQL = query.WholeRuns(c.Name, "true")
+	}
+	return totals
+}
+
+func usageOfRuns(prefix, condition, which string) columns.Set {
+	totals := columns.Set{
+		column(prefix+"seconds", columns.Seconds, "The elapsed time of "+which+".", "sumIf(@elapsed, "+condition+")"),
+	}
+	for _, c := range wholeRuns("cpu_hours", "gpu_hours", "rgu_hours") {
+		totals = append(totals, column(prefix+c.Name, c.Unit, "Their `"+c.Name+"`.", query.WholeRuns(c.Name, condition)).
+			Leaving(c.LeftOut...))
+	}
+	return totals
+}
+
+func buildArrays(ctx context.Context, q *request) query.Clauses {
+	var sought string
 	if q.values.Has("array") { // a chain's later jobs do not name its first
 		sought = fmt.Sprintf("(%s OR %s OR r.resubmit_of != 0)", q.idIn("array", "r.array_id"), q.idIn("array", "r.key_id"))
 	}
-	q.settlePeriod(ctx, sought)
-	columns := []column{{"cluster", "r.cluster"}, {"array_job_id", "r.family"}}
-	groups, keys := "r.family, r.cluster, r.user", []string{"submit_time", "cluster", "array_job_id", "user"}
-	ofLast := func(value string) string { return "argMax(" + value + ", (r.submit_time, r.key_id, r.attempt))" }
+	q.readPeriod(ctx, sought)
+	available, order := slices.Concat(arrayKeys, arrayFacts, tasksByState, arrayUsage),
+		[]string{"submit_time", "cluster", "array_job_id", "user"}
+	usual := available
 	if q.on("tasks") {
-		columns = append(columns, column{"task_id", "nullIf(r.task, -1)"}, column{"state", ofLast("r.state")}, column{"command", ofLast("r.command")})
-		groups, keys = groups+", r.task", []string{"cluster", "array_job_id", "user", "task_id"}
+		available, order = q.report.Columns, []string{"cluster", "array_job_id", "user", "task_id"}
+		usual = slices.Concat(arrayKeys, taskColumns, arrayFacts, arrayUsage)
 	}
-	tasks := func(condition string) string { return "sumIf(greatest(r.range_tasks, 1), r.is_last" + condition + ")" }
-	columns = append(columns, column{"name", "min(r.name)"}, column{"user", "r.user"}, column{"account", "min(r.account)"},
-		column{"submit_time", q.local("min(r.submit_time)")}, column{"end_time", q.local("if(min(r.ended), max(r.until), NULL)")},
-		column{"tasks", tasks("")}, column{"runs", "countIf(r.start_time != 0)"})
-	if !q.on("tasks") {
-		columns = append(columns,
-			column{"completed", tasks(" AND r.state = 'COMPLETED'")}, column{"cancelled", tasks(" AND r.state = 'CANCELLED'")},
-			column{"timed_out", tasks(" AND r.state = 'TIMEOUT'")}, column{"failed", "toUInt64(tasks - completed - cancelled - timed_out - running - pending)"},
-			column{"running", tasks(" AND NOT r.ended AND r.start_time != 0 AND r.state NOT IN ('COMPLETED', 'CANCELLED', 'TIMEOUT')")},
-			column{"pending", tasks(" AND NOT r.ended AND r.start_time = 0 AND r.state NOT IN ('COMPLETED', 'CANCELLED', 'TIMEOUT')")})
-	}
-	for _, part := range []column{{"", ""}, {"lost_", " * r.lost"}, {"redone_", " * r.redone"}} {
-		columns = append(columns, column{part.name + "seconds", "sum(r.elapsed" + part.value + ")"})
-		for _, name := range []string{"cpu_hours", "gpu_hours", "rgu_hours"} {
-			m, _ := findMeasure(name)
-			total := fmt.Sprintf("sum(ifNull(%s, 0) * r.elapsed%s) / 3600", m.rate, part.value)
-			columns = append(columns, column{part.name + name, nullIfOnlyUnknown(total, fmt.Sprintf("sum(isNull(%s)%s)", m.rate, part.value))})
-		}
-	}
-	columns = append(columns, column{"unknown_gpu_hours", "sum(r.unknown_gpus * r.elapsed) / 3600"}, column{uncountedJobs, "countIf(r.gpus IS NULL)"})
-	from := q.runs(selection{view: q.between("array_runs"), where: []string{q.idIn("array", "r.family")}})
-	return q.listing(columns, from+"\nGROUP BY "+groups, keys...)
+	l := q.layout(available, nil, usual.Names())
+	rows := q.runs().InArrays(q.idIn("array", "@family")).
+		Select(query.Selection{Columns: l.selected(order...), GroupBy: []string{"ALL"}})
+	return l.over(rows.Nested(), order...)
 }

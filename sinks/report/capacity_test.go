@@ -41,7 +41,7 @@ func TestLoadEqualsPlainGo(t *testing.T) {
 				}
 			}
 			want.unknownIfLacking("mean_gpus", "mean_uncounted_jobs")
-			requireSheet(t, want, w.ask(report.Load, q.pairs("by="+strings.Join(by, ","))...), append([]string{"period"}, by...)...)
+			requireSheet(t, want, w.ask(report.Queue, q.pairs("by="+strings.Join(by, ","))...), append([]string{"period"}, by...)...)
 		}
 	})
 }
@@ -61,6 +61,8 @@ func TestUtilization(t *testing.T) {
 	own, partial := ranFor(1, start, 2*day), ranFor(2, start, 2*day)
 	own.GPUModel, own.RGU, partial.cluster = "A100-SXM4-40GB", new(4.), "b"
 	s.write(own, partial)
+	s.cover("a", start, start+3*day)
+	s.cover("b", start, start+3*day)
 	period := []string{"from=2025-01-01", "to=2025-01-04", "every=day"}
 	columns := []string{"mean_gpus", "capacity_gpus", "gpu_utilization", "rgu_utilization", "reason"}
 	want := []string{"1|NULL|NULL|NULL|capacity_unknown", "1|4|0.25|0.25|NULL", "0|6|0|0|NULL"}

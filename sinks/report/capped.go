@@ -8,6 +8,8 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 // Cap bounds what one query may cost the database.
@@ -20,15 +22,15 @@ type Cap struct {
 // Capped returns a reader whose queries fail past a cap. A ClickHouse user with
 // readonly = 1 may change no setting, so that user's own limits hold instead.
 func (r *Reader) Capped(ctx context.Context, limit Cap) (*Reader, error) {
-	var frozen bool
-	if err := r.conn.QueryRow(ctx, "SELECT toBool(getSetting('readonly') = 1)").Scan(&frozen); err != nil {
+	var fixed bool
+	if err := r.conn.QueryRow(ctx, "SELECT "+query.FixedSettingsSQL).Scan(&fixed); err != nil {
 		return nil, err
 	}
 	settings := clickhouse.Settings{}
-	if !frozen {
+	if !fixed {
 		settings["max_execution_time"], settings["max_memory_usage"] = limit.Time.Seconds(), limit.Memory
 	}
-	return New(cappedConn{r.conn, settings}), nil
+	return &Reader{conn: cappedConn{r.conn, settings}, auditor: r.auditor}, nil
 }
 
 // TooCostly reports whether a query ran out of time or memory.

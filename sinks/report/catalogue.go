@@ -2,25 +2,34 @@ package report
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/url"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/sluice-hpc/sluice/schemas/columns"
 	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
-// Report is a question that the commands, the API and the pages can all ask,
-// with the same parameters.
+// Report is a question that the commands, the API and the pages all ask by one name and with the same parameters.
 type Report struct {
-	Name, Summary string
-	Parameters    []Parameter
+	Name string
+	// Aliases are other names for the same command and endpoint.
+	Aliases []string
+	// Under, if set, is a second place among the commands, such as "fairshare history".
+	Under string
+	// Summary is one line. Help and Examples are for the command's help, and may be empty.
+	Summary, Help string
+	Examples      []string
 	Audience      Audience
+	// Parameters always include `fields`, which register adds.
+	Parameters []Parameter
+	// Columns are all that `fields` can name. They are nil where only the answer tells them.
+	Columns columns.Set
 
-	// build returns the SQL. It leaves faults in the request.
-	build func(context.Context, *request) string
+	// build returns the outermost SELECT, and leaves any fault in the request.
+	build func(context.Context, *request) query.Clauses
+	// audit, in place of build, gives the rows of a report that needs the streams.
+	audit func(context.Context, Auditor, *Question) (*table.Table, error)
 }
 
 // Audience says what a report shows to a viewer who may not see everything.
@@ -36,89 +45,39 @@ const (
 	Everyone
 )
 
-// Viewer is who asks. The zero value sees no run.
-type Viewer struct {
-	// Everything is for administrators.
-	Everything bool
-	// Person sees the runs that the people list gives to them, or to those whom they supervise.
-	Person string
-	// Login sees the runs of that login that the people list gives to nobody.
-	Login string
-}
+var catalogue []*Report
 
-// ErrForbidden is the answer to a viewer who may not see a report.
-var ErrForbidden = errors.New("only administrators may see this, since it draws on everybody's jobs")
-
-// Reports returns every report.
-func Reports() []*Report {
-	return []*Report{
-		Usage, Overview, Jobs, Load, Utilization, Groups, Waits, Arrays, Allocations, BurnDown, FairShare, FairShareHistory, Limits,
-		People, Unlisted, gpuBillingReport, rgusReport,
+// register adds a report to the catalogue, which makes it a command and an endpoint.
+func register(r *Report) *Report {
+	if _, found := r.Parameter("fields"); !found {
+		r.Parameters = append(slices.Clone(r.Parameters), fieldsParameter(r.Columns.Names()))
 	}
+	catalogue = append(catalogue, r)
+	return r
 }
 
-// Find returns the report of a name, or nil.
+// Reports returns every report, in order of name.
+func Reports() []*Report {
+	return slices.SortedFunc(slices.Values(catalogue), func(a, b *Report) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Find returns the report of a name or an alias, or nil.
 func Find(name string) *Report {
-	all := Reports()
-	if i := slices.IndexFunc(all, func(r *Report) bool { return r.Name == name }); i >= 0 {
-		return all[i]
+	for _, r := range catalogue {
+		if r.Name == name || slices.Contains(r.Aliases, name) {
+			return r
+		}
 	}
 	return nil
 }
 
-var gpuBillingReport = &Report{
-	Name: "gpu-billing", Summary: "The timeline of GPU weights", Audience: Everyone, Parameters: []Parameter{clusterParameter},
-	build: func(_ context.Context, q *request) string {
-		return "SELECT * FROM gpu_billing AS r WHERE " + q.matching("cluster") + " ORDER BY cluster, since, partition, gpu_type"
-	},
-}
+// HasSQL reports whether the report's answer is that of one query.
+func (r *Report) HasSQL() bool { return r.build != nil }
 
-var rgusReport = &Report{
-	Name: "rgus", Summary: "What each GPU model is worth in RGUs", Audience: Everyone,
-	build: func(context.Context, *request) string { return RGUWeights().SQL },
-}
-
-// Question is a report with its parameters settled, ready for Reader.Table.
-type Question struct {
-	query.Query
-	// From and To are the period that was taken, in Zone; zero if the report has none.
-	From, To time.Time
-	Zone     *time.Location
-	// Notes are for the person who reads the rows.
-	Notes []string
-}
-
-// Prepare turns a report's parameters into a query that shows only what the
-// viewer may see. It fails with a *ParameterError or ErrForbidden where the
-// fault is the asker's.
-func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values, viewer Viewer) (*Question, error) {
-	if report.Audience == Administrators && !viewer.Everything {
-		return nil, fmt.Errorf("%s: %w", report.Name, ErrForbidden)
+// Parameter returns the report's parameter of a name.
+func (r *Report) Parameter(name string) (Parameter, bool) {
+	if i := slices.IndexFunc(r.Parameters, func(p Parameter) bool { return p.Name == name }); i >= 0 {
+		return r.Parameters[i], true
 	}
-	q := newRequest(r, report, values, viewer)
-	if q.err != nil {
-		return nil, q.err
-	}
-	q.SQL = strings.TrimSpace(report.build(ctx, q))
-	if q.joinsMeasured {
-		q.SQL += q.keepJoinOrder(ctx)
-	}
-	if q.err != nil {
-		return nil, q.err
-	}
-	if report.Audience == Scoped && !viewer.Everything && !q.scoped {
-		return nil, fmt.Errorf("%s: %w", report.Name, ErrForbidden)
-	}
-	return &q.Question, nil
-}
-
-// keepJoinOrder stops the planner from hashing the wide rows of runs in place of the
-// narrow ones of measurements. A user with readonly = 1 may change no setting.
-func (q *request) keepJoinOrder(ctx context.Context) string {
-	if selectOne[struct {
-		Frozen bool `ch:"frozen"`
-	}](ctx, q, "SELECT toBool(getSetting('readonly') = 1) AS frozen").Frozen {
-		return ""
-	}
-	return "\nSETTINGS query_plan_join_swap_table = 0"
+	return Parameter{}, false
 }

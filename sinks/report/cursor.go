@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/schemas/columns"
 )
 
 // jobOrder is a total order on runs: by one column, NULL last, then by their key.
@@ -22,9 +21,13 @@ type jobOrder struct {
 }
 
 func (q *request) jobOrder() jobOrder {
-	column, descending := q.sortColumn(jobSortable)
-	o := jobOrder{column: cmp.Or(column, "submit_time"), descending: descending, text: slices.Contains(jobTexts, column)}
-	value := q.jobColumn(o.column)
+	sortable := slices.DeleteFunc(slices.Clone(jobColumns), func(c columns.Column) bool {
+		return c.Unit == columns.List || c.Name == "cursor"
+	})
+	name, descending := q.sortColumn(sortable.Names())
+	o := jobOrder{column: cmp.Or(name, "submit_time"), descending: descending}
+	o.text = sortable.Pick(o.column)[0].Unit == columns.Text
+	value := q.jobValue(o.column)
 	missing, known := "toUInt8(isNull("+value+"))", "ifNull(toFloat64("+value+"), 0)"
 	if descending {
 		missing = "toUInt8(isNotNull(" + value + "))"
@@ -36,12 +39,11 @@ func (q *request) jobOrder() jobOrder {
 	return o
 }
 
-func (o jobOrder) clause() string {
-	direction := ""
-	if o.descending {
-		direction = " DESC"
+func (o jobOrder) clause() (terms []string) {
+	for _, term := range o.terms {
+		terms = append(terms, term+direction(o.descending))
 	}
-	return "\nORDER BY " + query.JoinEach(o.terms, func(term string) string { return term + direction })
+	return terms
 }
 
 func (o jobOrder) name() string {
@@ -51,25 +53,26 @@ func (o jobOrder) name() string {
 	return o.column
 }
 
-// cursor spells a row's place. The value goes as its bytes, so no digit is lost.
+// cursor spells a row's place. The value goes as its bytes, so that no digit is lost.
 func (o jobOrder) cursor() string {
 	parts := slices.Clone(o.terms)
 	parts[1] = "hex(" + parts[1] + ")"
 	return fmt.Sprintf("concatWithSeparator('.', '%s', %s)", o.name(), strings.Join(parts, ", "))
 }
 
-var cursorParts = regexp.MustCompile(`^(-?\w+)\.([01])\.((?:[0-9A-F]{2})*)\.(\d{1,10}\.\d{1,19}\.-?\d{1,18}\.\d{1,10})\.(.+)$`)
+var cursorParts = regexp.MustCompile(
+	`^(-?\w+)\.([01])\.((?:[0-9A-F]{2})*)\.(\d{1,10}\.\d{1,19}\.-?\d{1,18}\.\d{1,10})\.(.+)$`)
 
-// after returns the condition for the rows that follow the cursor.
+// after returns the condition for the rows that follow the request's cursor. It is empty without one.
 func (o jobOrder) after(q *request) string {
 	cursor := q.text("after")
 	if cursor == "" {
-		return "true"
+		return ""
 	}
 	parts := cursorParts.FindStringSubmatch(cursor)
 	if parts == nil || parts[1] != o.name() || !o.text && len(parts[3]) != hex.EncodedLen(8) {
 		q.refuse("after", "this is not the cursor of a row in this order")
-		return "false"
+		return ""
 	}
 	value, comparison := "unhex('"+parts[3]+"')", ">"
 	if !o.text {
@@ -79,13 +82,5 @@ func (o jobOrder) after(q *request) string {
 		comparison = "<"
 	}
 	return fmt.Sprintf("(%s) %s (%s, %s, %s, %s)", strings.Join(o.terms, ", "), comparison,
-		parts[2], value, strings.ReplaceAll(parts[4], ".", ", "), q.bind(parts[5]))
-}
-
-func noteCodes() []string {
-	codes := make([]string, len(schemas.NoteCodes))
-	for i, code := range schemas.NoteCodes {
-		codes[i] = code.Code
-	}
-	return codes
+		parts[2], value, strings.ReplaceAll(parts[4], ".", ", "), q.frame.Bind(parts[5]))
 }

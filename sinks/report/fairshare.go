@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-hpc/sluice/schemas/columns"
 	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
@@ -16,56 +17,100 @@ var fairShareParameters = slices.Concat([]Parameter{
 	accountParameter, userParameter,
 }, peopleFilters)
 
-// FairShare works out Slurm's fair share for any time. It is computed over all
-// runs, and a viewer then sees the rows of the logins that they may see.
-var FairShare = &Report{
+var (
+	fairShareFigures = columns.Set{
+		column("usage", columns.Number, "Billing-seconds times the QOS's usage factor, decayed: sshare's RawUsage. "+
+			"With `--measure rgu`, RGU-seconds.").Leaving("unknown_seconds"),
+		column("usage_share", columns.Share, "Its part of the cluster's usage."),
+		column("shares", columns.Count, "Its shares among its siblings: sshare's RawShares."),
+		column("share", columns.Share, "Its part of the cluster's shares."),
+		column("level_fs", columns.Number, "sshare's LevelFS."),
+		column("factor", columns.Share, "sshare's FairShare."),
+		column("recovered_at", columns.Time,
+			"When `usage_share` falls to `share`, if it stops now and the cluster's total stays the same."),
+		column("unknown_seconds", columns.Seconds, "Decayed run time that has no billing, or no RGU."),
+		column("reason", columns.Text, "Why `factor` is NULL: `some_accounts_only`, `no_shares`, `no_association`, "+
+			"`usage_unknown`, `several_clusters` or `hidden_runs`."),
+	}
+	fairShareColumns = slices.Concat(columns.Set{
+		column("at", columns.Time, "The instant."),
+		column("account", columns.Text, "The association's account."),
+		column("user", columns.Text, "Its login; empty in an account's own row."),
+		column("partition", columns.Text, "Its partition; empty for a user's general association."),
+	}, fairShareFigures, columns.Set{
+		column("usage_ratio", columns.Number, "`usage_share` over `share`.", "r.usage_share / nullIf(r.share, 0)"),
+	})
+)
+
+// FairShare works out Slurm's fair share for any time.
+var FairShare = register(&Report{
 	Name: "fairshare", Summary: "Decayed usage, share and fair-share factor at one time", Audience: Scoped,
-	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, fairShareParameters, orderParameters("account, then user")),
-	build: func(ctx context.Context, q *request) string {
+	Help: "Usage is in billing-seconds, decayed by the cluster's half-life. The factor follows Fair Tree or the\n" +
+		"classic formula, as the cluster is configured. recovered_at is when a user who stops now is back within\n" +
+		"their share. Where the factor cannot be known, it is NULL and the reason column says why.",
+	Examples: []string{
+		"fairshare --cluster beluga", "fairshare --cluster beluga --at 2025-03-01 --by account", "fairshare --measure rgu",
+	},
+	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, fairShareParameters,
+		orderParameters("account, then user")),
+	Columns: fairShareColumns,
+	build: func(ctx context.Context, q *request) query.Clauses {
+		q.readFacts(ctx)
 		return q.fairShare(ctx, []int64{q.instant("at").Unix()})
 	},
-}
+})
 
 // FairShareHistory is FairShare at the end of each period.
-var FairShareHistory = &Report{
-	Name: "fairshare-history", Summary: "Decayed usage and fair-share factor at the end of each period", Audience: Scoped,
-	Parameters: slices.Concat(periodParameters, []Parameter{everyOr("week")}, fairShareParameters, orderParameters("time, account and user")),
-	build: func(ctx context.Context, q *request) string {
+var FairShareHistory = register(&Report{
+	Name: "fairshare-history", Under: "fairshare history", Audience: Scoped,
+	Summary:  "Decayed usage and fair-share factor at the end of each period",
+	Examples: []string{"fairshare history --cluster beluga --from 90d --user ada"},
+	Parameters: slices.Concat(periodParameters, []Parameter{everyParameter("week")}, fairShareParameters,
+		orderParameters("time, account and user")),
+	Columns: fairShareColumns,
+	build: func(ctx context.Context, q *request) query.Clauses {
 		const mostInstants = 400
-		q.settlePeriod(ctx)
-		instants := selectOne[struct {
-			Ends []int64 `ch:"ends"`
-		}](ctx, q, fmt.Sprintf("SELECT groupArray(%d)(toInt64(until)) AS ends FROM %s", mostInstants+1, q.byPeriod("periods"))).Ends
-		if len(instants) > mostInstants {
+		q.readPeriod(ctx)
+		ends := query.Period{From: q.From, To: q.To, Every: query.Every(q.text("every"))}.Boundaries()[1:]
+		if ends[len(ends)-1] = q.To.Unix(); len(ends) > mostInstants {
 			q.refuse("every", "that is more than %d periods: take longer ones, or a shorter time", mostInstants)
+			ends = nil
 		}
-		return q.fairShare(ctx, instants, "at")
+		return q.fairShare(ctx, ends, "at")
 	},
-}
+})
 
 // fairShare lists the rows at some instants, with any leading columns.
-func (q *request) fairShare(ctx context.Context, instants []int64, leading ...string) string {
-	cluster, measure := q.text("cluster"), q.text("measure")
+func (q *request) fairShare(ctx context.Context, instants []int64, leading ...string) query.Clauses {
+	keys, isRow := slices.Concat(leading, []string{"account", "user", "partition"}), "r.user != ''"
+	if q.text("by") == "account" {
+		keys, isRow = append(leading, "account"), "r.user = ''"
+	}
+	rows := q.runs("cluster").FairShare(query.FairShare{
+		Cluster:  q.frame.Bind(q.fairShareCluster(ctx)),
+		Instants: "[" + query.JoinEach(instants, func(t int64) string { return fmt.Sprint(t) }) + "]",
+		Measure:  query.Quote(q.text("measure")),
+	})
+	l := q.layout(fairShareColumns, nil, slices.Concat(keys, fairShareFigures.Names()))
+	return l.over(query.Clauses{Columns: l.selected(keys...), From: rows.As("r"), Where: []string{isRow}}.Nested(), keys...)
+}
+
+// fairShareCluster returns the cluster that was named, or else the only one. It is empty for all clusters together.
+func (q *request) fairShareCluster(ctx context.Context) string {
 	known := selectOne[struct {
 		Clusters []string `ch:"clusters"`
-	}](ctx, q, `SELECT arraySort(groupUniqArray(name)) AS clusters FROM (
-		SELECT CAST(cluster AS String) AS name FROM runs GROUP BY cluster UNION ALL SELECT cluster FROM lookups WHERE kind = 'associations' AND rows != '[]')`).Clusters
+	}](ctx, q, query.Query{SQL: `SELECT arraySort(groupUniqArray(name)) AS clusters FROM (
+		SELECT CAST(cluster AS String) AS name FROM runs GROUP BY cluster
+		UNION ALL SELECT cluster FROM lookups WHERE kind = 'associations' AND rows != '[]')`}).Clusters
+	cluster := q.text("cluster")
 	switch {
 	case cluster == "" && len(known) == 1:
-		cluster = known[0]
-	case cluster == "" && measure == "billing" && len(known) > 1:
-		q.refuse("cluster", "billing differs between clusters: name one of %s, or set the measure to rgu", strings.Join(known, ", "))
+		return known[0]
+	case cluster == "" && q.text("measure") == "billing" && len(known) > 1:
+		q.refuse("cluster", "billing differs between clusters: name one of %s, or set the measure to rgu",
+			strings.Join(known, ", "))
 	case cluster != "" && !slices.Contains(known, cluster):
 		q.Notes = append(q.Notes, "The ledger has no runs and no shares of "+cluster+".")
 	}
-	rows := fmt.Sprintf("(SELECT *, at AS member_time FROM fairshare_history(cluster = %s, instants = [%s], measure = '%s'))",
-		q.bind(cluster), query.JoinEach(instants, func(t int64) string { return fmt.Sprint(t) }), measure)
-	keys, kind := []string{"account", "user", "partition"}, "r.user != ''"
-	if q.text("by") == "account" {
-		keys, kind = keys[:1], "r.user = ''"
-	}
-	columns := q.shown(slices.Concat(leading, keys, []string{
-		"usage", "usage_share", "shares", "share", "level_fs", "factor", "recovered_at", "unknown_seconds", "reason",
-	})...)
-	return q.listing(columns, q.runs(selection{view: rows, where: []string{kind}}), append(leading, keys...)...)
+	return cluster
 }

@@ -2,51 +2,71 @@ package report
 
 import (
 	"context"
-	"fmt"
 	"slices"
+
+	"github.com/sluice-hpc/sluice/schemas/columns"
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
-// Groups is the accounting of groups that brought cores to the clusters: what each
-// used, in hours scaled by the worth of the nodes, against its share.
-var Groups = &Report{
-	Name: "groups", Summary: "Each group's scaled CPU time and cores, against its share and limit", Audience: Administrators,
-	Parameters: slices.Concat(periodParameters, []Parameter{everyParameter, clusterParameter, filterOn("group", "these groups")},
+var (
+	groupMeasures = measures("cpu_hours", "scaled_cpu_hours", "cpu_time_hours", "scaled_cpu_time_hours",
+		"untimed_cpu_hours", "uncounted_cpu_job_hours", "mean_cpus", "queued_cpus")
+	stakeColumns = columns.Set{
+		column("contributed_cores", columns.Number, "The cores that it brought."),
+		column("share", columns.Share,
+			"Its cores times their scaling, over the same for all groups, on the chosen clusters."),
+		column("share_line", columns.Number, "All contributed cores times its share."),
+		column("core_limit", columns.Number, "The sum of its limits."),
+	}
+)
+
+// Groups is the accounting of groups that brought cores to the clusters: what each used, in hours scaled by the
+// worth of the nodes, against its share.
+var Groups = register(&Report{
+	Name: "groups", Summary: "Each group's scaled CPU time and cores, against its share and limit",
+	Help: "A group's share is the cores that it contributed times their scaling, over the same sum for all groups;\n" +
+		"both come from the site file. A run counts for the group that its account names, or else for its Unix group.\n" +
+		"cpu_hours are cores held, and cpu_time_hours the processor time that the scheduler measured.",
+	Examples: []string{"groups --from 30d", "groups --from 7d --every hour --group physics"},
+	Audience: Administrators,
+	Parameters: slices.Concat(periodParameters,
+		[]Parameter{everyParameter(""), clusterParameter, filterOn("group", "these groups")},
 		orderParameters("period, then group")),
+	Columns: slices.Concat(
+		columns.Set{periodColumn, column("group", columns.Text, "The group that the runs count for.")},
+		plain(groupMeasures), stakeColumns, columns.Set{
+			column("uncounted_job_hours", columns.Hours, "The same as `uncounted_cpu_job_hours`.",
+				"r.uncounted_cpu_job_hours"),
+			column("usage_share", columns.Share, "Its part of all groups' `scaled_cpu_hours`.",
+				"r.scaled_cpu_hours / nullIf(sum(r.scaled_cpu_hours) OVER (PARTITION BY r.period), 0)").
+				Leaving("uncounted_cpu_jobs"),
+		}),
 	build: buildGroups,
-}
+})
 
-// A run counts for the listed group that its account names, or else for its Unix group.
-const groupOfRun = "CAST(if(by_group = '' OR by_account IN (SELECT `group` FROM contributions), by_account, by_group) AS String)"
+// A run counts for the listed group that its account names, or else for its Unix group, or else for its account.
+const groupOfRun = "CAST(if(by_group = '' OR by_account IN (SELECT `group` FROM contributions), by_account, by_group) " +
+	"AS String) AS `group`"
 
-func buildGroups(ctx context.Context, q *request) string {
-	q.settlePeriod(ctx)
-	q.notePartial(ctx)
-	// The filter is on the group that a run counts for, and shares are of all groups.
-	chosen := q.matching("group")
-	q.values.Del("group")
-	running := []column{
-		{"cpu_hours", "ifNull(r.cpus, 0)"}, {"scaled_cpu_hours", "ifNull(r.cpus, 0) * r.scaling"},
-		{"cpu_time_hours", cpuTime}, {"scaled_cpu_time_hours", cpuTime + " * r.scaling"},
-		{"untimed_cpu_hours", "ifNull(r.cpus, 0) * isNull(r.cpu_seconds)"}, {"uncounted_job_hours", "isNull(r.cpus)"},
-	}
-	list, zeros, totals := []string{"p.period AS period", groupOfRun + " AS `group`"}, "", q.shown("period", "group")
-	for _, level := range running {
-		list, zeros = append(list, spreadSum("sum_"+level.name)+" / 3600 AS "+level.name), zeros+", 0."
-		totals = append(totals, column{level.name, "sum(r." + level.name + ")"})
-	}
-	used := selectList(append(list, meanOf("cpu_hours")+" AS mean_cpus", meanOf("queued_cpus")+" AS queued_cpus",
-		"0. AS contributed_cores, 0. AS share, 0. AS share_line, NULL AS core_limit")) +
-		q.levels([]string{"account", "group"}, running, []column{queuedCPUs}) + "\nGROUP BY ALL"
-	shares := fmt.Sprintf("SELECT period, `group`%s, 0., 0., contributed_cores, share, share_line, core_limit\nFROM %s",
-		zeros, q.byPeriod("group_shares", q.listArgument("cluster")))
-	for _, name := range []string{"mean_cpus", "queued_cpus", "contributed_cores", "share", "share_line", "core_limit"} {
-		totals = append(totals, column{name, "sum(r." + name + ")"})
-	}
-	unlessUnknown(totals, "cpu_time_hours", "untimed_cpu_hours")
-	unlessUnknown(totals, "scaled_cpu_time_hours", "untimed_cpu_hours")
-	for _, name := range []string{"cpu_hours", "scaled_cpu_hours", "mean_cpus"} {
-		unlessUnknown(totals, name, "uncounted_job_hours")
-	}
-	totals = append(totals, column{"usage_share", "scaled_cpu_hours / nullIf(sum(scaled_cpu_hours) OVER (PARTITION BY period), 0)"})
-	return q.listing(totals, fromQuery(used+"\nUNION ALL\n"+shares)+" AS r\nGROUP BY r.period, r.`group`\nQUALIFY "+chosen, "period", "group")
+func buildGroups(ctx context.Context, q *request) query.Clauses {
+	q.readPeriod(ctx)
+	q.noteOn(groupMeasures.Names())
+	keys := []string{"period", "group"}
+	// The filter is on the group that a run counts for, and comes last, since shares are of all groups.
+	used := q.runs("group").Totals(query.Totals{
+		Measures: groupMeasures.Names(), By: []string{"account", "group"}, Regroup: []string{groupOfRun},
+	})
+	stakes := q.frame.GroupShares(q.frame.BindList(q.wanted("cluster")))
+	rows := q.beside(used, groupMeasures.Names(), stakes, stakeColumns.Names(), keys,
+		q.Coverage.SecondsSQL(1, "any(p.since)", "any(p.until)"))
+	rows.Columns = append(rows.Columns, "ifNull(max(r.contributed_cores), 0) AS contributed_cores",
+		"ifNull(max(r.share), 0) AS share", "ifNull(max(r.share_line), 0) AS share_line", "max(r.core_limit) AS core_limit")
+
+	l := q.layout(q.report.Columns, keys, slices.Concat([]string{
+		"cpu_hours", "scaled_cpu_hours", "cpu_time_hours", "scaled_cpu_time_hours", "untimed_cpu_hours",
+		"uncounted_job_hours", "mean_cpus", "queued_cpus",
+	}, stakeColumns.Names(), []string{"usage_share"}))
+	result := l.over(query.Clauses{Columns: l.selected(), From: rows.As("r")}.Nested(), keys...)
+	result.Where = []string{q.matching("group")}
+	return result
 }

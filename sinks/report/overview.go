@@ -4,41 +4,43 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/sluice-hpc/sluice/schemas/columns"
+	"github.com/sluice-hpc/sluice/sinks/query"
+)
+
+var (
+	overviewKeys = columns.Set{
+		column("chart", columns.Text, "The dimension: `cluster`, `gpu_model`, `account`, `user` or `state`."),
+		column("period", columns.Time, "The period of a row by cluster or model; NULL in the rows over all the time."),
+		column("name", columns.Text, "The dimension's value."),
+	}
+	overviewColumns = slices.Concat(overviewKeys, usageMeasures)
+	hoursMeasures   = columns.MeasuresWhere(func(m columns.Measure) bool { return m.Kind == columns.OverTime })
 )
 
 // Overview gives the five charts of a site's front page from one pass over the runs.
 // Its rows are those that Usage gives for each chart's dimension.
-var Overview = &Report{
-	Name: "overview", Summary: "Usage over time by cluster and by GPU model, and in all by account, user and state", Audience: Scoped,
+var Overview = register(&Report{
+	Name: "overview", Summary: "Usage over time by cluster and GPU model, and in all by account, user and state",
+	Examples: []string{"overview --from 30d --every week --top 5"},
+	Audience: Scoped,
 	Parameters: slices.Concat(periodParameters, []Parameter{
-		everyOr("day"),
-		{Name: "measure", Help: "the hours to sum", Choices: measureNames(), Default: "rgu_hours"},
+		everyParameter("day"),
+		{Name: "measure", Help: "the hours to sum", Choices: hoursMeasures.Names(), Default: "rgu_hours"},
 		{Name: "top", Type: TypeCount, Help: "how many accounts and users", Default: "10"},
-	}, runFilters),
-	build: buildOverview,
-}
-
-func buildOverview(ctx context.Context, q *request) string {
-	q.settlePeriod(ctx)
-	q.notePartial(ctx)
-	unit := q.text("measure")
-	t := newTotals(q, []string{"cluster", "gpu_model", "account", "user", "state"}, []string{"jobs", unit})
-	inner, _ := dimensionKeys(t.by)
-	aggregates, from := t.sums(q.byPeriod("run_pieces"))
-	sums := selectList(slices.Concat(inner, []string{
-		"grouping(by_cluster) = 0 AS over_time", "grouping(by_account) = 0 AS of_account", "grouping(by_user) = 0 AS of_user",
-		"r.first_period AS piece_first", "r.end_period AS piece_end", "max(r.piece_seconds) AS span_seconds",
-		"min(r.first_period) AS any_period", "countIf(r.piece = 0) AS runs", "countIf(r.piece = 0 AND r.gpus IS NULL) AS uncounted_runs",
-	}, aggregates)) + from + "\nGROUP BY GROUPING SETS ((by_cluster, by_gpu_model, piece_first, piece_end), (by_account), (by_user), (by_state))"
-	// A sum over all the time counts each run once, by its first piece, and passes for a piece of one period.
-	pieces := selectList([]string{
-		"* REPLACE (if(over_time, sum_jobs, runs) AS sum_jobs, if(over_time, sum_uncounted_jobs, uncounted_runs) AS sum_uncounted_jobs)",
-		"if(over_time, piece_first, any_period) AS first_period", "if(over_time, piece_end, any_period + 1) AS end_period",
-		"arrayJoin(multiIf(over_time, [('cluster', CAST(by_cluster AS Nullable(String))), ('gpu_model', by_gpu_model)],\n" +
-			"        of_account, [('account', toString(by_account))], of_user, [('user', toString(by_user))], [('state', toString(by_state))])) AS series",
-	}) + fromQuery(sums)
-	charts := selectList(append([]string{"series.1 AS chart", "if(over_time, p.period, NULL) AS period", "series.2 AS name"},
-		t.results(sumOf, spreadSum, "")...)) + q.spread(pieces) + "\nGROUP BY ALL"
-	return fmt.Sprintf("SELECT *\n%s\nQUALIFY chart NOT IN ('account', 'user') OR row_number() OVER (PARTITION BY chart ORDER BY %s DESC, name) <= %d"+
-		"\nORDER BY chart, period, %[2]s DESC, name", fromQuery(charts), unit, q.count("top"))
-}
+	}, bundleParameters(overviewColumns, "waste", "overbilling", "requested", "means"), runFilters),
+	Columns: overviewColumns,
+	build: func(ctx context.Context, q *request) query.Clauses {
+		q.readPeriod(ctx)
+		ranked := q.text("measure")
+		l := q.layout(overviewColumns, overviewKeys.Names(), []string{"jobs", ranked})
+		summed := l.needed(ranked)[min(len(overviewKeys), len(l.shown)):]
+		q.noteOn(summed)
+		charts := q.runs().Breakdowns(summed, []string{"cluster", "gpu_model"}, []string{"account", "user", "state"})
+		result := l.over(charts.Nested(), "chart", "period", ranked+" DESC", "name")
+		result.Qualify = fmt.Sprintf("r.chart NOT IN ('account', 'user') OR "+
+			"row_number() OVER (PARTITION BY r.chart ORDER BY r.%s DESC, r.name) <= %d", ranked, q.count("top"))
+		return result
+	},
+})

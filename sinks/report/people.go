@@ -3,28 +3,36 @@ package report
 import (
 	"context"
 	"slices"
+
+	"github.com/sluice-hpc/sluice/schemas/columns"
+	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
 // People lists who is behind each login, and who supervises them.
-var People = &Report{
+var People = register(&Report{
 	Name: "people", Summary: "The people list: logins, supervisors and their splits over time", Audience: Administrators,
-	Parameters: slices.Concat([]Parameter{timezoneParameter}, peopleFilters[:2], orderParameters("person")),
-	build: func(_ context.Context, q *request) string {
-		return q.listing(q.shown("person", "cluster", "login", "supervisor", "split", "since", "until"),
-			"FROM people AS r"+whereAll(q.matches("person", "r.person"), q.matches("supervisor", "r.supervisor")),
-			"person", "login", "cluster", "since NULLS FIRST", "supervisor")
+	Parameters: listParameters("person", personParameter, supervisorParameter),
+	Columns: columns.Set{
+		column("person", columns.Text, "The person."),
+		column("cluster", columns.Text, "The cluster; NULL for all on which the login has no rows of its own."),
+		column("login", columns.Text, "Their login there."),
+		column("supervisor", columns.Text, "One of their supervisors; NULL for the part that nobody takes."),
+		column("split", columns.Share, "That supervisor's part."),
+		sinceColumn, untilColumn,
 	},
-}
+	build: func(_ context.Context, q *request) query.Clauses {
+		return q.listView("people", "person", "login", "cluster", "since NULLS FIRST", "supervisor")
+	},
+})
 
 // Unlisted is the usage of the logins that the people list gives to nobody.
-var Unlisted = &Report{
+var Unlisted = register(&Report{
 	Name: "unlisted", Summary: "The logins that are not in the people list, with their usage", Audience: Scoped,
+	Examples:   []string{"unlisted --from 30d --sort -rgu_hours"},
 	Parameters: slices.Concat(periodParameters, orderParameters("cluster, then user"), columnFilters),
-	build: func(ctx context.Context, q *request) string {
-		q.settlePeriod(ctx)
-		q.values.Set("person", FilterUnknown)
-		keys := []string{"cluster", "user"}
-		t := newTotals(q, keys, slices.Clone(usualTotals))
-		return t.sql() + q.orderBy(slices.Concat(keys, t.columns), keys)
+	Columns:    plain(columns.Set{periodColumn}, columns.Dimensions.Pick("cluster", "user"), usageMeasures),
+	build: func(ctx context.Context, q *request) query.Clauses {
+		q.readPeriod(ctx)
+		return q.listTotals(q.runs().Where("@person IS NULL"), query.Totals{By: []string{"cluster", "user"}}, usualTotals)
 	},
-}
+})

@@ -109,11 +109,23 @@ func ranFor(id uint64, start, seconds int64) *run {
 	}}
 }
 
+func stampOf(cluster string) *schemas.Stamp {
+	return &schemas.Stamp{Envelope: schemas.Envelope{Cluster: cluster}}
+}
+
+// cover says that a cluster's files prove a stretch of time.
+func (s *site) cover(cluster string, since, until int64) {
+	require.NoError(s.t, s.ledger.Write(s.t.Context(), false, func(rows schemas.RowWriter) error {
+		rows.FileSpan(stampOf(cluster), since, until)
+		return nil
+	}))
+}
+
 // write stores the runs in one insert.
 func (s *site) write(runs ...*run) {
 	require.NoError(s.t, s.ledger.Write(s.t.Context(), false, func(rows schemas.RowWriter) error {
 		for _, r := range runs {
-			stamp := schemas.Stamp{Cluster: r.cluster}
+			stamp := stampOf(r.cluster)
 			r.Key = r.Job.Key()
 			rows.Run(stamp, &r.Run)
 			if r.utilization != nil {
@@ -128,7 +140,7 @@ func (s *site) write(runs ...*run) {
 
 func (s *site) writeRest(cluster string, batch *schemas.Batch) {
 	require.NoError(s.t, s.ledger.Write(s.t.Context(), false, func(rows schemas.RowWriter) error {
-		rows.Rest(schemas.Stamp{Cluster: cluster}, batch)
+		rows.Rest(stampOf(cluster), batch)
 		return nil
 	}))
 }

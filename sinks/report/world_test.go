@@ -59,6 +59,9 @@ func newWorld(s *site, seed int) *world {
 	s.write(w.runs...)
 	s.write(w.runs[50:150]...)
 
+	s.cover("a", begin-30*day, begin+90*day)
+	s.cover("b", begin-30*day, begin+90*day)
+
 	change := begin + 20*day
 	w.memberships = []*schemas.Membership{
 		{Login: "ada", Person: "Ada", Supervisor: "Prof, A", Split: 0.25},

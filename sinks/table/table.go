@@ -1,9 +1,11 @@
-// Package table holds typed results, and writes them as CSV and JSON.
+// Package table holds typed results, and writes them for a terminal, as CSV and as JSON.
 package table
 
 import (
+	"fmt"
 	"iter"
 	"slices"
+	"strings"
 )
 
 // Table is a result whose rows are read once, as they arrive.
@@ -23,6 +25,35 @@ func Of(columns []string, rows [][]Cell) *Table {
 			}
 		}
 	}}
+}
+
+// Pick returns a table with only some columns, in their order. With no names, it is the table itself.
+func (t *Table) Pick(names []string) (*Table, error) {
+	if len(names) == 0 {
+		return t, nil
+	}
+	places := make([]int, len(names))
+	for i, name := range names {
+		if places[i] = slices.Index(t.Columns, name); places[i] < 0 {
+			t.Rows(func([]Cell, error) bool { return false }) // releases the query
+			return nil, fmt.Errorf("%.64q is not one of %s", name, strings.Join(t.Columns, ", "))
+		}
+	}
+	return &Table{Columns: names, Rows: func(yield func([]Cell, error) bool) {
+		picked := make([]Cell, len(places))
+		for row, err := range t.Rows {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for i, place := range places {
+				picked[i] = row[place]
+			}
+			if !yield(picked, nil) {
+				return
+			}
+		}
+	}}, nil
 }
 
 // Collect reads all the rows into memory.

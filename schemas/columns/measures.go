@@ -1,0 +1,160 @@
+package columns
+
+import "slices"
+
+// Measure is a total over runs. Its SQL is a rate of one run, such as the GPUs that it holds, and is NULL
+// where that is unknown. A total that would be 0 only because something was left out is NULL.
+type Measure struct {
+	Column
+	Kind Kind
+	// Queued sums over the time that runs spent in the queue, and not the time that they ran.
+	Queued bool
+	// Of names the measure of hours of which this one is the mean, if there is one.
+	Of string
+}
+
+// Kind says how a measure's rate is summed.
+type Kind uint8
+
+// The kinds of measure.
+const (
+	// OverTime is the rate times the hours for which each run held it.
+	OverTime Kind = iota
+	// Mean is the mean rate over the time that the ledger covers, added up over clusters.
+	Mean
+	// Runs counts the runs for which the SQL is true.
+	Runs
+	// Apportioned spreads a run's total of seconds evenly from its start to its end, and gives hours.
+	Apportioned
+	// Derived is a formula over other measures of the same row, which its SQL names as @name.
+	Derived
+)
+
+// Measures are all the totals that a report can ask for.
+var Measures = slices.Concat(totals, []Measure{
+	mean("mean_cpus", "cpu_hours", "CPUs in use.", "mean_uncounted_cpu_jobs"),
+	mean("mean_gpus", "gpu_hours", "GPUs in use.", "mean_uncounted_jobs"),
+	mean("mean_rgu", "rgu_hours", "RGUs in use.", "mean_unknown_gpus", "mean_uncounted_jobs"),
+	mean("mean_billed_rgu", "billed_rgu_hours", "RGUs being charged.", "mean_unknown_billed_gpus", "mean_uncounted_jobs"),
+	mean("mean_unknown_gpus", "unknown_gpu_hours", "GPUs in use that have no RGU."),
+	mean("mean_unknown_billed_gpus", "unknown_billed_gpu_hours", "GPUs in use that have no billed RGU."),
+	mean("mean_uncounted_jobs", "uncounted_job_hours", "Running jobs whose number of GPUs is unknown."),
+	mean("mean_uncounted_cpu_jobs", "uncounted_cpu_job_hours", "Running jobs whose number of CPUs is unknown."),
+	{Column: Declare("running_jobs", Number, "Running jobs.", "@model_share"), Kind: Mean},
+	queued("queued_jobs", "1", "Queued jobs. A job is queued from when it is eligible."),
+	queued("queued_cpus", "@asked_cpus", "The CPUs that they asked for.", "queued_uncounted_cpu_jobs"),
+	queued("queued_gpus", "@asked_gpus", "The GPUs that they asked for.", "queued_uncounted_jobs"),
+	queued("queued_rgu", "@asked_rgu", "What those GPUs are worth.", "queued_unknown_gpus", "queued_uncounted_jobs"),
+	queued("queued_unknown_gpus", "ifNull(@asked_gpus, 0) * isNull(@asked_rgu)", "Queued GPUs that have no RGU."),
+	queued("queued_uncounted_jobs", "isNull(@asked_gpus)", "Queued jobs whose request for GPUs is unknown."),
+	queued("queued_uncounted_cpu_jobs", "isNull(@asked_cpus)", "Queued jobs whose request for CPUs is unknown."),
+})
+
+// What the totals of each resource leave out.
+var (
+	noCPUs        = []string{"uncounted_cpu_jobs"}
+	noGPUs        = []string{"uncounted_jobs"}
+	noRGU         = []string{"unknown_gpu_hours", "uncounted_jobs"}
+	noBilledGPUs  = []string{"unbilled_gpu_hours", "uncounted_jobs"}
+	noBilledRGU   = []string{"unknown_billed_gpu_hours", "uncounted_jobs"}
+	noMeasurement = []string{"unmeasured_rgu_hours", "unknown_gpu_hours", "uncounted_jobs"}
+	noCPUTime     = []string{"untimed_cpu_hours", "uncounted_cpu_jobs"}
+)
+
+var totals = []Measure{
+	runs("jobs", "true", "Runs that ran. A run counts in each of its periods, and for each of its supervisors."),
+	hours("cpu_hours", "@cpus", "CPUs held.", noCPUs...),
+	hours("gpu_hours", "@gpus", "GPUs held.", noGPUs...),
+	hours("rgu_hours", "@rgu", "What those GPUs are worth, in RGUs.", noRGU...),
+	hours("billed_gpu_hours", "@billed_gpus", "What was charged, in GPUs.", noBilledGPUs...),
+	hours("billed_rgu_hours", "@billed_rgu", "What was charged, in RGUs.", noBilledRGU...),
+	hours("billing_hours", "@billing", "What was charged, in the scheduler's billing.", "unbilled_jobs"),
+	hours("overbilled_gpu_hours", "@overbilled_gpus", "GPUs charged beyond those held.", noBilledGPUs...),
+	hours("overbilled_rgu_hours", "@overbilled_rgu", "RGUs charged beyond those held.", noBilledRGU...),
+	hours("requested_cpu_hours", "@requested_cpus", "CPUs asked for, over the time run.", "unknown_request_jobs"),
+	hours("requested_gpu_hours", "@requested_gpus", "GPUs asked for, over the time run.", "unknown_request_jobs"),
+	hours("node_hours", "@node_count", "Nodes held, in whole or in part.", "uncounted_node_jobs"),
+	hours("mem_gib_hours", "@mem_mib / 1024", "Memory held, in GiB.", "uncounted_mem_jobs"),
+	hours("scaled_cpu_hours", "@cpus * @scaling", "CPUs held, times what an hour on their nodes is worth.", noCPUs...),
+	apportioned("cpu_time_hours", "@cpu_seconds", "Processor time, as the scheduler measured it.", noCPUTime...),
+	apportioned("scaled_cpu_time_hours", "@cpu_seconds * @scaling", "The same, times the scaling.", noCPUTime...),
+	hours("used_rgu_hours", "@rgu * @measured_share", "RGUs held, times the mean GPU utilisation.", noMeasurement...),
+	hours("wasted_rgu_hours", "@rgu * (1 - @measured_share)", "The rest of the measured RGUs.", noMeasurement...),
+	derived("used_rgu_share", Share, "@used_rgu_hours / nullIf(@used_rgu_hours + @wasted_rgu_hours, 0)",
+		"The part of the measured RGU-hours that was used.", noMeasurement...),
+
+	hours("unknown_gpu_hours", "@unknown_gpus", "GPUs held that have no RGU."),
+	hours("unknown_billed_gpu_hours", "@unknown_billed_gpus", "GPUs held that have no billed RGU."),
+	hours("unbilled_gpu_hours", "@unbilled_gpus", "GPUs held for which the charge in GPUs is unknown."),
+	hours("unmeasured_rgu_hours", "ifNull(@rgu, 0) * isNull(@used_share)", "RGUs held that monitoring did not see."),
+	hours("untimed_cpu_hours", "ifNull(@cpus, 0) * isNull(@cpu_seconds)", "CPUs held with no processor time reported."),
+	hours("uncounted_job_hours", "isNull(@gpus)", "The time run by jobs whose number of GPUs is unknown."),
+	hours("uncounted_cpu_job_hours", "isNull(@cpus)", "The time run by jobs whose number of CPUs is unknown."),
+	runs("uncounted_jobs", "isNull(@gpus)", "Runs whose number of GPUs is unknown."),
+	runs("uncounted_cpu_jobs", "isNull(@cpus)", "Runs whose number of CPUs is unknown."),
+	runs("uncounted_node_jobs", "isNull(@node_count)", "Runs whose number of nodes is unknown."),
+	runs("uncounted_mem_jobs", "isNull(@mem_mib)", "Runs whose memory is unknown."),
+	runs("unbilled_jobs", "isNull(@billing)", "Runs whose record has no billing."),
+	runs("unknown_request_jobs", "isNull(@requested_cpus) OR isNull(@requested_gpus)",
+		"Runs whose request for CPUs or for GPUs is unknown."),
+}
+
+// Bundles are names for measures that are read together.
+var Bundles = map[string][]string{
+	"waste":       {"used_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours"},
+	"overbilling": {"overbilled_gpu_hours", "overbilled_rgu_hours"},
+	"requested":   {"requested_cpu_hours", "requested_gpu_hours"},
+	"means":       {"mean_cpus", "mean_gpus", "mean_rgu"},
+}
+
+// FindMeasure returns the measure of a name.
+func FindMeasure(name string) (Measure, bool) { return find(Measures, name) }
+
+func find(measures []Measure, name string) (Measure, bool) {
+	if i := slices.IndexFunc(measures, func(m Measure) bool { return m.Name == name }); i >= 0 {
+		return measures[i], true
+	}
+	return Measure{}, false
+}
+
+// MeasuresWhere returns the columns of the measures that meet a condition.
+func MeasuresWhere(keep func(Measure) bool) Set {
+	var kept Set
+	for _, m := range Measures {
+		if keep(m) {
+			kept = append(kept, m.Column)
+		}
+	}
+	return kept
+}
+
+// IsLeftOut reports whether a column says what some measure leaves out.
+func IsLeftOut(name string) bool {
+	return slices.ContainsFunc(Measures, func(m Measure) bool { return slices.Contains(m.LeftOut, name) })
+}
+
+func hours(name, rate, help string, leftOut ...string) Measure {
+	return Measure{Column: Declare(name, Hours, help, rate).Leaving(leftOut...), Kind: OverTime}
+}
+
+func runs(name, condition, help string) Measure {
+	return Measure{Column: Declare(name, Count, help, condition), Kind: Runs}
+}
+
+func apportioned(name, seconds, help string, leftOut ...string) Measure {
+	return Measure{Column: Declare(name, Hours, help, seconds).Leaving(leftOut...), Kind: Apportioned}
+}
+
+func derived(name string, unit Unit, formula, help string, leftOut ...string) Measure {
+	return Measure{Column: Declare(name, unit, help, formula).Leaving(leftOut...), Kind: Derived}
+}
+
+func queued(name, rate, help string, leftOut ...string) Measure {
+	return Measure{Column: Declare(name, Number, help, rate).Leaving(leftOut...), Kind: Mean, Queued: true}
+}
+
+// mean has the rate of a measure of hours.
+func mean(name, of, help string, leftOut ...string) Measure {
+	total, _ := find(totals, of)
+	return Measure{Column: Declare(name, Number, help, total.SQL).Leaving(leftOut...), Kind: Mean, Of: of}
+}

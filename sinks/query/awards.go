@@ -1,0 +1,124 @@
+package query
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/schemas/columns"
+)
+
+// hoursInYear is the length of the year in which awards are given: 365 days.
+const hoursInYear = "8760"
+
+// awardMeasures name the hours that count against each kind of award, the GPU-hours that those leave out,
+// and the hours of the runs that they cannot count at all.
+var awardMeasures = []struct{ resource, measure, used, unknown, uncounted string }{
+	{"cpu", "held", "cpu_hours", "", "uncounted_cpu_job_hours"},
+	{"gpu", "held", "gpu_hours", "", "uncounted_job_hours"},
+	{"gpu", "billed", "billed_gpu_hours", "unbilled_gpu_hours", "uncounted_job_hours"},
+	{"rgu", "held", "rgu_hours", "unknown_gpu_hours", "uncounted_job_hours"},
+	{"rgu", "billed", "billed_rgu_hours", "unknown_billed_gpu_hours", "uncounted_job_hours"},
+}
+
+// awardSlices selects what each award's accounts used in each slice of time. Periods are cut wherever an award or a
+// span of coverage starts or ends, so a slice is wholly inside or outside each. awards is a subquery on their view.
+func (r Runs) awardSlices(awards string) Clauses {
+	f := r.frame
+	r.frame = f.cutAt("(SELECT arrayJoin([start, end]) AS cut FROM " + awards +
+		" UNION ALL SELECT arrayJoin([since, until]) FROM coverage)")
+	totals := Totals{By: []string{"cluster", "account"}}
+	var choices [3][]string
+	for _, kind := range awardMeasures {
+		for i, name := range []string{kind.used, kind.unknown, kind.uncounted} {
+			if m, found := columns.FindMeasure(name); found {
+				// What is left out is judged for the award as a whole, and not for each slice.
+				m.LeftOut = nil
+				totals.Measures, totals.Extra = append(totals.Measures, name), append(totals.Extra, m)
+				choices[i] = append(choices[i],
+					fmt.Sprintf("a.resource = '%s' AND a.measure = '%s', s.%s", kind.resource, kind.measure, name))
+			}
+		}
+	}
+	selected := []string{"a.award_number AS award_number", "s.period AS period", "s.since AS since", "s.until AS until",
+		"CAST(s.cluster AS String) AS cluster"}
+	for i, name := range []string{"used", "unknown", "uncounted"} {
+		selected = append(selected, "multiIf("+strings.Join(choices[i], ",\n\t")+", 0) AS "+name)
+	}
+	return Clauses{
+		Columns: selected,
+		From:    r.Where("r.account GLOBAL IN (SELECT arrayJoin(accounts) FROM " + awards + ")").Totals(totals).As("s"),
+		Joins: []Join{
+			{"INNER", "(SELECT *, arrayJoin(accounts) AS account FROM " + awards + ") AS a", "a.account = s.account"},
+		},
+		Where: []string{"ifNull(a.cluster = s.cluster, true)", "s.since >= toInt64(a.start)", "s.until <= toInt64(a.end)"},
+	}
+}
+
+// AwardUsage selects what was used of some awards in each period. awards is a subquery on their view.
+func (r Runs) AwardUsage(awards string) Clauses {
+	f := r.frame
+	return Clauses{
+		Columns: []string{
+			"award_number", "period",
+			"toDateTime(" + f.until(f.periods, f.periods.number("min(since)")) + ", 'UTC') AS period_end",
+			"sum(used) * 3600 AS used_seconds", "sum(used) / " + hoursInYear + " AS used_years",
+			"sum(unknown) AS unknown_gpu_hours", "sum(uncounted) AS uncounted_job_hours",
+		},
+		From:    r.awardSlices(awards).Nested(),
+		GroupBy: []string{"award_number", "period"},
+	}
+}
+
+// AwardCoverage returns the SQL of the seconds of [since, until) that the ledger covers for an award on a cluster.
+// For an award on all clusters, whose cluster is NULL, it takes the best covered.
+func (f *Frame) AwardCoverage(cluster, since, until string) string {
+	return fmt.Sprintf("arrayMax(one -> %s, if(%s IS NULL, %s, [ifNull(%[2]s, '')]))",
+		f.Covered("one", Unix(since), Unix(until)), cluster, f.knownClusters())
+}
+
+// Allocations selects some awards as they stand at the end of the frame, which must be divided into days and
+// start no later than any of them.
+func (r Runs) Allocations(awards string) Clauses {
+	f := r.frame
+	used := Clauses{
+		Columns: []string{
+			"award_number",
+			"sumMap([toUInt32(period)], [used]) AS days",
+			"sumMap([cluster], [used * (" + f.Covered("cluster", "since", "until") + " > 0)]) AS covered_use",
+			"groupUniqArray(cluster) AS clusters",
+			"sum(unknown) AS unknown_hours", "sum(uncounted) AS uncounted_hours",
+		},
+		From:    r.awardSlices(awards).Nested(),
+		GroupBy: []string{"award_number"},
+	}
+	covered := f.Covered("one", Unix("a.start"), Unix("gone_until"))
+	sums := Clauses{
+		With: []string{"least(a.end, " + f.to + ") AS gone_until"},
+		Columns: []string{
+			"a.* EXCEPT award_number",
+			"toInt64(gone_until) - toInt64(a.start) AS seconds_gone",
+			"arraySum(u.days.2) AS known_hours",
+			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_years * " + hoursInYear + ", arrayCumSum(u.days.2))] AS last_day",
+			// Each cluster's mean is over its own covered time.
+			"arraySum((one, hours) -> hours * 3600 / " + covered + ", u.covered_use.1, u.covered_use.2) AS known_mean",
+			fmt.Sprintf("if(empty(u.clusters), [%s], arrayMap(one -> %s, u.clusters)) AS covered_seconds",
+				f.AwardCoverage("a.cluster", "a.start", "gone_until"), covered),
+			"u.unknown_hours AS unknown_hours", "u.uncounted_hours AS uncounted_hours",
+		},
+		From:  awards + " AS a",
+		Joins: []Join{{"LEFT", used.As("u"), "u.award_number = a.award_number"}},
+	}
+	return Clauses{From: sums.Nested(), Columns: []string{
+		"award", "accounts", "cluster", "start", "end", "resource", "measure", "kind", "awarded_years",
+		UnlessLacking("known_hours", "unknown_hours", "uncounted_hours") + " / " + hoursInYear + " AS used_years",
+		"awarded_years - used_years AS left_years",
+		"mean_in_use / level AS pace",
+		"if(used_years IS NULL OR arrayMax(covered_seconds) = 0, NULL, known_mean) AS mean_in_use",
+		"awarded_years * " + hoursInYear + " * 3600 / (end - start) AS level",
+		"toDate(toDateTime(multiIf(kind = 'average' OR pace IS NULL, NULL, last_day > 0, toInt64(last_day),\n\t" +
+			"pace > 1, toInt64(start) + toInt64((end - start) / greatest(ifNull(pace, 1), 1)), NULL), 'UTC'), " +
+			f.zone + ") AS runs_out",
+		"unknown_hours AS unknown_gpu_hours", "uncounted_hours AS uncounted_job_hours",
+		"if(seconds_gone > 0, arrayMin(covered_seconds) / seconds_gone, NULL) AS covered_share",
+	}}
+}

@@ -1,0 +1,137 @@
+package query
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+)
+
+// Frame is what the parts of one statement share: its period and calendar, what is known of each cluster,
+// and the values that are bound. A report's frame holds values, and a view's holds parameters and subqueries,
+// so that the same code builds both.
+type Frame struct {
+	*statement
+	// from and to are the SQL of the period's bounds, as DateTime('UTC'), and zone that of its time zone's name.
+	from, to, zone string
+	// periods are those that the answer shows. Runs are summed over slices, which are the same or finer.
+	periods, slices calendar
+	divided         bool
+	// facts is nil in a view.
+	facts *Facts
+}
+
+// statement is what frames that derive from one another have in common.
+type statement struct {
+	constants []constant
+	args      []driver.NamedValue
+	// joinsMeasurements is set once a selection has joined them.
+	joinsMeasurements bool
+}
+
+type constant struct{ name, sql string }
+
+// NewFrame returns the frame of a report that shows times in a zone. It has no period until SetPeriod.
+func NewFrame(zone *time.Location) *Frame {
+	return &Frame{statement: new(statement), zone: Quote(zone.String()), facts: new(Facts)}
+}
+
+// SetFacts tells the frame what is known of the ledger. It comes before any selection of runs.
+func (f *Frame) SetFacts(facts Facts) { f.facts = &facts }
+
+// SetPeriod gives the frame its period.
+func (f *Frame) SetPeriod(p Period) {
+	f.from, f.to = f.Define("period_from", Instant(p.From)), f.Define("period_to", Instant(p.To))
+	boundaries := p.Boundaries()
+	f.periods, f.divided = f.calendarOf(boundaries), len(boundaries) > 2
+	f.slices = f.periods
+}
+
+// Instant spells a time in an expression.
+func Instant(t time.Time) string {
+	return "toDateTime(" + Quote(t.UTC().Format(time.DateTime)) + ", 'UTC')"
+}
+
+// Define gives a name to a value that is the same for every row, and returns the name.
+func (s *statement) Define(name, sql string) string {
+	if !slices.ContainsFunc(s.constants, func(c constant) bool { return c.name == name }) {
+		s.constants = append(s.constants, constant{name, sql})
+	}
+	return name
+}
+
+// Bind returns a placeholder for a user's text, which reaches the server apart from the SQL.
+func (s *statement) Bind(text string) string { return bind(s, text, "String") }
+
+// BindList is Bind for a list.
+func (s *statement) BindList(texts []string) string {
+	return bind(s, append([]string{}, texts...), "Array(String)")
+}
+
+func bind[T string | []string](s *statement, value T, sqlType string) string {
+	name := "p" + strconv.Itoa(len(s.args))
+	s.args = append(s.args, clickhouse.Named(name, value))
+	return "{" + name + ":" + sqlType + "}"
+}
+
+// Query finishes a statement whose outermost SELECT is given.
+func (f *Frame) Query(outermost Clauses) Query {
+	var constants []string
+	for _, c := range f.constants {
+		constants = append(constants, Named(c.sql, c.name))
+	}
+	outermost.With = append(constants, outermost.With...)
+	sql := outermost.String()
+	if f.joinsMeasurements && f.facts != nil && !f.facts.FixedSettings {
+		// The planner would hash the wide rows of runs in place of the narrow ones of measurements.
+		sql += "\nSETTINGS query_plan_join_swap_table = 0"
+	}
+	return Query{SQL: sql, Args: f.args}
+}
+
+// Local shows a time in the frame's zone.
+func (f *Frame) Local(time string) string { return "toTimeZone(" + time + ", " + f.zone + ")" }
+
+// periodAt returns the start of the period that holds a time, in the frame's zone.
+func (f *Frame) periodAt(time string) string {
+	return "toDateTime(" + f.periods.start(f.periods.number(time)) + ", " + f.zone + ")"
+}
+
+// numbers returns the array of a calendar's periods that overlap the frame, and some more after them.
+func (f *Frame) numbers(c calendar, more int) string {
+	return fmt.Sprintf("range(%s, %s + %d)", c.number(f.from), c.number("("+f.to+" - 1)"), 1+more)
+}
+
+// since and until return the bounds of one of a calendar's periods, cut to the frame.
+func (f *Frame) since(c calendar, number string) string {
+	return "greatest(" + c.start(number) + ", toInt64(" + f.from + "))"
+}
+
+func (f *Frame) until(c calendar, number string) string {
+	return "least(" + c.start(number+" + 1") + ", toInt64(" + f.to + "))"
+}
+
+// Periods selects each period: its period_number, its start as period, since and until, which are cut to the
+// frame, and period_seconds.
+func (f *Frame) Periods() Clauses {
+	return Clauses{From: "(SELECT arrayJoin(" + f.numbers(f.periods, 0) + ") AS period_number)", Columns: []string{
+		"period_number",
+		"toDateTime(" + f.periods.start("period_number") + ", " + f.zone + ") AS period",
+		"toDateTime(" + f.since(f.periods, "period_number") + ", 'UTC') AS since",
+		"toDateTime(" + f.until(f.periods, "period_number") + ", 'UTC') AS until",
+		"toInt64(until) - toInt64(since) AS period_seconds",
+	}}
+}
+
+// cutAt returns a frame whose slices also start at the times that a SELECT gives in its column `cut`.
+func (f *Frame) cutAt(cuts string) *Frame {
+	finer := *f
+	finer.divided = true
+	finer.slices = searchedCalendar{f.Define("slice_starts", fmt.Sprintf(
+		"(SELECT arraySort(arrayDistinct(arrayConcat(groupArray(toInt64(cut)), arrayMap(n -> %s, %s))))\n"+
+			"FROM %s\nWHERE cut > %s AND cut < %s)", f.periods.start("n"), f.numbers(f.periods, 1), cuts, f.from, f.to))}
+	return &finer
+}

@@ -1,0 +1,260 @@
+package query
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/schemas/columns"
+)
+
+// Runs is the runs of a frame that pass some filters and that a viewer may see. Every report and every view
+// reads the table of runs through it. Its methods return changed copies.
+type Runs struct {
+	frame   *Frame
+	viewer  Viewer
+	filters Filters
+	where   []string
+	joins   []Join
+	// defined are columns that come before the declared ones.
+	defined columns.Set
+	// byModel divides a run with several GPU models among them.
+	byModel bool
+}
+
+// Runs returns the frame's runs as a viewer may see them.
+func (f *Frame) Runs(viewer Viewer, filters Filters) Runs {
+	return Runs{frame: f, viewer: viewer, filters: filters}
+}
+
+// Where returns the runs that also meet some conditions, which may name columns as @name.
+func (r Runs) Where(conditions ...string) Runs {
+	r.where = slices.Concat(r.where, conditions)
+	return r
+}
+
+// PerModel returns the runs such that one with several GPU models counts for each with the GPUs that it held
+// of it, wherever runs are grouped or filtered by model.
+func (r Runs) PerModel() Runs {
+	r.byModel = true
+	return r
+}
+
+func (r Runs) define(name, sql string) Runs {
+	r.defined = slices.Concat(columns.Set{{Name: name, SQL: sql}}, r.defined)
+	return r
+}
+
+// Activity says which runs belong to a period.
+type Activity uint8
+
+// The activities.
+const (
+	// Present runs waited or ran in the period.
+	Present Activity = iota
+	// Running runs ran in it, if only for no time.
+	Running
+	// Queued runs spent some of it in the queue. Their columns are those of that time.
+	Queued
+	// Started runs started in it.
+	Started
+	// Ever takes the runs of all time, and Stored also the rows that stand for no run.
+	Ever
+	Stored
+)
+
+// Selection is one flat SELECT on runs. Its SQL names columns as @name.
+type Selection struct {
+	During Activity
+	// With defines aliases for Columns.
+	With, Columns []string
+	// By are the dimensions in use. By supervisor, a run comes once for each, with that one's part in @split.
+	By      []string
+	GroupBy []string
+	OrderBy []string
+	Limit   uint64
+}
+
+// Select returns a SELECT that defines and joins only what it uses.
+func (r Runs) Select(s Selection) Clauses {
+	return r.selectFrom("runs AS r FINAL", r.frame.during(s.During), s)
+}
+
+// selectFrom is Select on any table r that has the columns in use.
+func (r Runs) selectFrom(table string, conditions []string, s Selection) Clauses {
+	f := r.frame
+	e := &expansion{frame: f, queued: s.During == Queued}
+	e.resolved, e.joined = map[string]string{}, map[columns.Join]bool{}
+	e.byModel = r.byModel && !e.queued && (slices.Contains(s.By, "gpu_model") || r.filters.Values["gpu_model"] != nil)
+	bySupervisor := slices.Contains(s.By, "supervisor")
+	r = r.filtered(bySupervisor).define("visible", f.scope(r.viewer))
+	if !r.viewer.Everything {
+		r = r.Where("@visible")
+	}
+	e.defined = r.defined
+
+	c := Clauses{From: table, Limit: s.Limit}
+	c.Where, c.Columns = e.all(slices.Concat(conditions, r.where)), e.all(s.Columns)
+	aliases := e.all(s.With)
+	c.GroupBy, c.OrderBy = e.all(s.GroupBy), e.all(s.OrderBy)
+	// A join is GLOBAL so that shards receive its table, and need not each ask the others for it.
+	for _, join := range r.joins {
+		c.Joins = append(c.Joins, Join{join.Kind, join.Table, e.expand(join.On)})
+	}
+	if e.joined[columns.JoinMeasurements] {
+		f.joinsMeasurements = true
+		c.Joins = append(c.Joins, Join{"GLOBAL LEFT", f.measurements().As("g"), e.expand("g.run_hash = @run_hash")})
+	}
+	if e.joined[columns.JoinPriorities] {
+		c.Joins = append(c.Joins, Join{"GLOBAL ASOF LEFT", "priorities AS t",
+			"t.cluster = r.cluster AND t.job_id = r.job_id AND t.at <= r.start_time"})
+	}
+	if e.joined[columns.JoinPeople] || bySupervisor {
+		c.Joins = append(c.Joins, Join{"GLOBAL ASOF LEFT", "memberships AS m",
+			e.expand("m.member_cluster = r.cluster AND m.login = r.user AND m.member_since <= @member_time")})
+	}
+	if bySupervisor {
+		c.Joins = append(c.Joins, Join{Kind: "ARRAY",
+			Table: e.expand(everySupervisor + " AS supervised_by, " + everySplit + " AS supervised_part")})
+	}
+	if e.byModel {
+		// A run with one model has empty arrays, and so keeps one row, in which model_gpus is 0.
+		c.Joins = append(c.Joins, Join{Kind: "LEFT ARRAY",
+			Table: "r.part_models AS model_name, r.part_gpus AS model_gpus, r.part_rgu AS model_rgu"})
+	}
+	c.With = append(e.with, aliases...)
+	return c
+}
+
+// A run that is nobody's belongs wholly to the empty supervisor.
+const (
+	everySupervisor = "if(empty(@splits), [''], @supervisors)"
+	everySplit      = "if(empty(@splits), [1.], @splits)"
+)
+
+// filtered turns the filters into conditions, and defines @split as the part of a run that counts.
+func (r Runs) filtered(bySupervisor bool) Runs {
+	if bySupervisor {
+		r = r.define("split", "supervised_part")
+	}
+	for _, dimension := range columns.Dimensions.Names() {
+		wanted := r.filters.Values[dimension]
+		if dimension != "supervisor" || bySupervisor || wanted == nil {
+			r = r.Where(r.frame.Match(dimension, "@"+dimension, wanted))
+			continue
+		}
+		chosen := "ifNull(" + r.frame.Match(dimension, "nullIf(one, '')", wanted) + ", false)"
+		r = r.Where("arrayExists(one -> "+chosen+", "+everySupervisor+")").
+			define("split", "arraySum((one, part) -> part * "+chosen+", "+everySupervisor+", "+everySplit+")")
+	}
+	if r.filters.Listed {
+		r = r.Where("@person IS NOT NULL")
+	}
+	return r
+}
+
+// isRun leaves out a job or a range of tasks that vanished from the queue. The scheduler has forgotten it,
+// or its tasks have rows of their own.
+const isRun = "NOT (r.vanished AND r.start_time = 0)"
+
+// during returns the conditions for the runs of an activity.
+func (f *Frame) during(activity Activity) []string {
+	switch activity {
+	case Stored:
+		return nil
+	case Ever:
+		return []string{isRun}
+	}
+	return append([]string{
+		"r.submit_time < @to", "r.reach >= @from",
+		// FINAL widens what the index on reach picks to all parts whose keys overlap it, which is most of history,
+		// so whole months are ruled out first. That revives no superseded report: all of a run's share a month.
+		"(r.submit_time >= @from OR has((SELECT groupUniqArray(toYYYYMM(submit_time)) FROM runs " +
+			"WHERE reach >= @from AND submit_time < @from), toYYYYMM(r.submit_time)))",
+	}, map[Activity][]string{
+		Present: {"(@until > @from OR @member_time >= @from)", isRun},
+		Running: {"@ran", "(@until > @from OR r.start_time >= @from)"},
+		Queued:  {"@ran_to > @ran_from"},
+		Started: {"r.start_time >= @from", "r.start_time < @to"},
+	}[activity]...)
+}
+
+// measurements selects what monitoring saw of the runs that may have run in the period, with their run_hash.
+func (f *Frame) measurements() Clauses {
+	return Clauses{
+		Columns: []string{"r.* EXCEPT (fetched_ms, revision)", Named(columns.Key.Pick("run_hash")[0].SQL, "run_hash")},
+		From:    "measurements AS r FINAL",
+		Where: []string{"r.submit_time < " + f.to, fmt.Sprintf("r.submit_time >= (SELECT min(submit_time) FROM runs "+
+			"WHERE reach >= %s AND submit_time < %s AND start_time != 0)", f.from, f.to)},
+	}
+}
+
+// References returns the SQL that selects some columns under their own names.
+func References(names ...string) []string {
+	selected := make([]string, len(names))
+	for i, name := range names {
+		selected[i] = Named("@"+name, name)
+	}
+	return selected
+}
+
+var reference = regexp.MustCompile(`@\w+`)
+
+// expansion replaces each @name in the SQL of one SELECT, and gathers the definitions and joins that it needs.
+type expansion struct {
+	frame           *Frame
+	defined         columns.Set
+	queued, byModel bool
+
+	// with holds the definitions, each after those that it uses, and resolved what stands for each name.
+	with     []string
+	resolved map[string]string
+	joined   map[columns.Join]bool
+}
+
+func (e *expansion) all(parts []string) []string {
+	expanded := make([]string, len(parts))
+	for i, sql := range parts {
+		expanded[i] = e.expand(sql)
+	}
+	return expanded
+}
+
+func (e *expansion) expand(sql string) string {
+	return reference.ReplaceAllStringFunc(sql, func(found string) string {
+		name := found[1:]
+		if _, known := e.resolved[name]; !known {
+			e.resolved[name] = e.resolve(name)
+		}
+		return e.resolved[name]
+	})
+}
+
+// resolve returns a stored column as it is. Any other gets an alias that cannot clash with a result's name.
+func (e *expansion) resolve(name string) string {
+	var sql string
+	switch name {
+	case "from":
+		return e.frame.from
+	case "to":
+		return e.frame.to
+	case "last_scrape":
+		sql = e.frame.lastScrape("r.cluster")
+	case "start_period":
+		sql = e.frame.periodAt("r.start_time")
+	default:
+		column := slices.Concat(e.defined, columns.Run).Pick(name)[0]
+		e.joined[column.Join] = true
+		switch sql = column.SQL; {
+		case e.queued && column.InQueue != "":
+			sql = column.InQueue
+		case e.byModel && column.OfModel != "":
+			sql = column.OfModel
+		case sql == "":
+			return "r." + Identifier(name)
+		}
+	}
+	sql = e.expand(sql)
+	e.with = append(e.with, sql+" AS _"+name)
+	return "_" + name
+}

@@ -1,0 +1,83 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/schemas/columns"
+	"github.com/sluice-hpc/sluice/sinks/query"
+)
+
+// In a filter, these stand for an empty value and for NULL.
+const (
+	FilterNone    = query.FilterNone
+	FilterUnknown = query.FilterUnknown
+)
+
+func filterOn(name, what string) Parameter {
+	return Parameter{Name: name, Type: TypeList, Help: "only " + what}
+}
+
+var (
+	clusterParameter = filterOn("cluster", "these clusters")
+	accountParameter = filterOn("account", "these accounts")
+	userParameter    = filterOn("user", "these logins")
+
+	columnFilters = []Parameter{
+		clusterParameter,
+		accountParameter,
+		userParameter,
+		filterOn("group", "these Unix groups"),
+		filterOn("partition", "these partitions"),
+		filterOn("qos", "these QOS"),
+		filterOn("gpu-model", "these GPU models; (none) for runs without GPUs, (unknown) for unknown models"),
+		filterOn("state", "runs in these states"),
+		filterOn("billed-by", "runs whose billing was set by gpu, cpu, memory, sum or other"),
+	}
+	personParameter     = filterOn("person", "these people; repeat it for several")
+	supervisorParameter = filterOn("supervisor", "the runs of these supervisors' people; repeat it for several")
+	peopleFilters       = []Parameter{
+		personParameter, supervisorParameter, switchParameter("listed", "only logins that are in the people list"),
+	}
+	// runFilters are shared by every report on runs.
+	runFilters = slices.Concat(columnFilters, peopleFilters)
+)
+
+// wanted returns the values of a dimension's filter. One with a comma may be a name or a list, so it counts as both,
+// except for people, whose names often have one.
+func (q *request) wanted(dimension string) []string {
+	name := strings.ReplaceAll(dimension, "_", "-")
+	values := slices.Clone(q.values[name])
+	if name != "person" && name != "supervisor" {
+		values = appendNew(values, q.list(name)...)
+	}
+	return values
+}
+
+// matching returns the condition of a filter on the column of its name in r. It is empty without the filter.
+func (q *request) matching(name string) string {
+	return q.frame.Match(name, "r."+query.Identifier(name), q.wanted(name))
+}
+
+// runs returns the runs that the viewer may see and that pass the filters, except those that the report applies
+// in a way of its own. It is the only way in which a report reads runs.
+func (q *request) runs(except ...string) query.Runs {
+	filters := query.Filters{Values: map[string][]string{}, Listed: q.on("listed")}
+	for _, dimension := range columns.Dimensions.Names() {
+		if !slices.Contains(except, dimension) {
+			filters.Values[dimension] = q.wanted(dimension)
+		}
+	}
+	q.scoped = true
+	return q.frame.Runs(q.viewer, filters)
+}
+
+// idIn returns the condition of a filter whose values are numbers. It is empty without the filter.
+func (q *request) idIn(name, column string) string {
+	ids := q.list(name)
+	if ids == nil {
+		return ""
+	}
+	return column + " IN (" + query.JoinEach(ids, func(id string) string { return fmt.Sprint(q.whole(name, id)) }) + ")"
+}
