@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-hpc/sluice/ops/service"
 	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/web"
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 )
 
 func init() { register(groupOperate, serveCommand) }
@@ -114,26 +115,24 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 	}
 	reader, err := open(ctx)
 	if err == nil {
-		reader, err = reader.Capped(ctx, web.Cap)
+		reader, err = reader.Capped(ctx, api.Cap)
 	}
 	if err != nil || a.env.ClickHouse.URL != "" && a.env.NATS.URL == "" && a.openedStreams.opened() == nil {
 		return &web.Dashboard{Reader: reader}, err
 	}
-	inspection := &web.Audit{
-		Checks: audit.Names, Status: a.statusTable,
+	auditor := service.Auditor{
+		StatusTable: a.statusTable,
 		Findings: func(ctx context.Context, extent audit.Extent) ([]audit.Finding, error) {
 			return a.audit(ctx, reader, extent)
 		},
-		Explain: func(ctx context.Context, cluster, job string) ([]audit.Explanation, error) {
-			id, task, err := parseJobID(job)
-			if err != nil {
-				return nil, err
-			}
-			return a.explainRuns(ctx, reader, cluster, id, task)
-		},
 	}
-	a.registry().MustRegister(service.Checks(inspection.Findings, a.log))
-	return &web.Dashboard{Reader: reader, Audit: inspection}, nil
+	a.registry().MustRegister(service.Checks(auditor.Findings, a.log))
+	return &web.Dashboard{
+		Reader: reader.WithAuditor(auditor),
+		Explain: func(ctx context.Context, cluster string, job schemas.JobID) ([]audit.Explanation, error) {
+			return a.explainRuns(ctx, reader, cluster, job.ID, job.Task)
+		},
+	}, nil
 }
 
 // opened returns the value if it has been opened, and never opens it.

@@ -62,8 +62,8 @@ func (s Sample) matches(converter *convert.Converter, cluster string, at int64) 
 	if s.GPUType != "" {
 		held = append(held, schemas.TRES{Name: schemas.TRESTypedGPU + s.GPUType, Count: uint64(s.GPUs)})
 	}
-	figures, notes := converter.Figures(cluster, at, "", convert.Claim{
-		Format: schemas.Format_FORMAT_SLURM_TEXT, Partition: s.Partition, Allocated: schemas.FormatTRES(held),
+	figures, notes := converter.Figures(cluster, at, "", convert.Resources{
+		Partition: s.Partition, Allocated: schemas.FormatTRES(held),
 	})
 	return figures.ExpectedBilling != nil && notes&schemas.NoteBillingMismatch == 0
 }

@@ -23,15 +23,18 @@ func (s *Statement) writeHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	whose := map[string]string{"account": "this account", "supervisor": "this supervisor's people"}[run.By]
 	sheet := view.Sheet{
 		Kind: "Statement for " + run.Month.Format("January 2006"), Title: s.Name,
-		Lead: fmt.Sprintf("Usage by this %s, %s to %s, %s",
-			run.By, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
-		Figures: s.figures(),
+		Lead: fmt.Sprintf("Usage by %s, %s to %s, %s",
+			whose, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
+		Uncovered: run.uncovered, Figures: s.figures(),
 		Panels:  []view.Panel{chart, s.awardPanel(), s.usagePanel("By person", s.persons, "person")},
 	}
+	if run.At.Before(run.end()) {
+		sheet.Notices = []string{"The month was not over when this statement was computed."}
+	}
 	if run.By == "supervisor" {
-		sheet.Lead = strings.Replace(sheet.Lead, "this supervisor", "this supervisor's people", 1)
 		sheet.Panels[2].Note = "Where a person has several supervisors, " +
 			"hours are this supervisor's part, and jobs count in full."
 		sheet.Panels = append(sheet.Panels, s.usagePanel("By account", s.accounts, "account", "cluster"))
@@ -40,10 +43,9 @@ func (s *Statement) writeHTML(w io.Writer) error {
 		view.Panel{Title: "What these figures rest on", Wide: true, Facts: s.basis()})
 	return layout.Execute(w, struct {
 		view.Sheet
-		Notices []string
 		Policy  string
 		Style   template.CSS
-	}{sheet, run.caveats, view.Policy(view.CSS), template.CSS(view.CSS)})
+	}{sheet, view.Policy(view.CSS), template.CSS(view.CSS)})
 }
 
 func (s *Statement) figures() []view.Figure {
@@ -68,8 +70,7 @@ func (s *Statement) figures() []view.Figure {
 }
 
 func (s *Statement) measured() bool {
-	_, measured := view.Measured(view.Data{Rows: []view.Row{s.Total}})
-	return measured > 0
+	return s.Total["used_rgu_share"].Kind != table.KindNull
 }
 
 // chart falls back on CPU-hours for those who held no known RGU.
@@ -89,8 +90,7 @@ func (s *Statement) chart() (panel view.Panel, err error) {
 func (s *Statement) awardPanel() view.Panel {
 	panel := view.Panel{Title: "Against the award", Wide: true, Empty: "No award covers this usage."}
 	if panel.Table, _ = view.Awards(s.awards, nil); panel.Table != nil {
-		panel.Note = "From each award's start to " + view.Instant(s.run.asOf()) +
-			", for all who used it. A pace of 100% spends it exactly by its end."
+		panel.Note = "As they stood on " + view.Instant(s.run.asOf()) + ". " + view.PaceNote
 	}
 	return panel
 }
@@ -103,25 +103,25 @@ func (s *Statement) usagePanel(title string, usage view.Data, dimensions ...stri
 	for _, gap := range view.Gaps {
 		figures = append(figures, gap.Column)
 	}
-	if usage.Rows = slices.Clone(usage.Rows); len(dimensions) == 1 { // else a name's rows stay together
+	if usage.Rows = slices.Clone(usage.Rows); len(dimensions) == 1 { // Otherwise a name's rows stay together.
 		usage.LargestFirst("rgu_hours")
 	}
 	columns := usage.Shown(slices.Concat(dimensions, figures)...)
-	table := view.Tabulate(usage, columns, func(row view.Row, column string, cell *view.Cell) {
+	shown := view.Tabulate(usage, columns, func(row view.Row, column string, cell *view.Cell) {
 		if slices.Contains(dimensions, column) {
 			cell.Text = view.Name(column, row.Filter(column))
 		}
 	})
-	view.Gauge(table, usage, columns, "rgu_hours", usage.Largest("rgu_hours"))
-	if table != nil {
-		table.Total = make([]view.Cell, len(columns))
+	view.Gauge(shown, usage, columns, "rgu_hours", usage.Largest("rgu_hours"))
+	if shown != nil {
+		shown.Total = make([]view.Cell, len(columns))
 		for i := len(dimensions); i < len(columns); i++ {
-			table.Total[i] = view.Show(s.Total, columns[i])
-			table.Total[i].Numeric = true
+			shown.Total[i] = view.Show(s.Total, columns[i])
+			shown.Total[i].Numeric = true
 		}
-		table.Total[0].Text = "Total"
+		shown.Total[0].Text = "Total"
 	}
-	return view.Panel{Title: title, Wide: true, Table: table}
+	return view.Panel{Title: title, Wide: true, Table: shown}
 }
 
 func (s *Statement) basis() []view.Fact {
@@ -139,6 +139,9 @@ func (s *Statement) basis() []view.Fact {
 			gaps = append(gaps, view.Number(size)+" "+gap.Words)
 		}
 	}
+	if run.uncovered != nil {
+		gaps = append(gaps, "any jobs in the time that the ledger does not cover")
+	}
 	unknown := "Nothing is left out."
 	if gaps != nil {
 		unknown = "The totals leave out " + strings.Join(gaps, ", and ") + "."
@@ -146,7 +149,7 @@ func (s *Statement) basis() []view.Fact {
 	facts := [][2]string{
 		{"Units", "An RGU (Reference GPU Unit) makes GPU models comparable. " +
 			"Billed RGUs are what the scheduler charged, which CPUs or memory can raise."},
-		{"Waste", view.WasteSummary(view.Data{Rows: []view.Row{s.Total}})},
+		{"Waste", view.WasteSummary(s.Total)},
 		{"Unknowns", unknown},
 		{"Stream position", computed},
 		{"Computed", view.Instant(run.At)},

@@ -49,8 +49,8 @@ type Run struct {
 	At                time.Time
 
 	timeline view.Timeline
-	// caveats say why the month may be incomplete.
-	caveats []string
+	// uncovered has a sentence for each cluster that the ledger covers for less than the month.
+	uncovered []string
 }
 
 // NobodySupervised reports whether statements by supervisor found no supervisor at all.
@@ -95,50 +95,61 @@ func Compute(ctx context.Context, ledger Ledger, request Request) (run *Run, err
 // measures are the columns of a statement. Usage adds those that say what they leave out.
 const measures = "jobs,cpu_hours,gpu_hours,rgu_hours,billed_rgu_hours,waste"
 
+// answer is a report's rows, and the question that gave them.
+type answer struct {
+	view.Data
+	question *report.Question
+}
+
+// ask answers a report, for an administrator and in the statements' zone.
+func (run *Run) ask(ctx context.Context, reader *report.Reader, r *report.Report, values url.Values) (answer, error) {
+	values.Set("timezone", run.Month.Location().String())
+	question, err := reader.Prepare(ctx, r, values, report.Viewer{Everything: true})
+	if err != nil {
+		return answer{}, err
+	}
+	result, err := reader.Answer(ctx, question)
+	if err != nil {
+		return answer{}, err
+	}
+	data, err := view.Read(result)
+	return answer{data, question}, err
+}
+
 func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2)
-	ask := func(r *report.Report, asked url.Values) *view.Data {
-		values := url.Values{
-			"from": {table.Instant(run.Month)}, "to": {table.Instant(run.end())}, "at": {table.Instant(run.asOf())},
-			"timezone": {run.Month.Location().String()},
-		}
-		maps.DeleteFunc(values, func(name string, _ []string) bool { _, taken := r.Parameter(name); return !taken })
-		maps.Copy(values, asked)
-		data := new(view.Data)
-		group.Go(func() error {
-			question, err := reader.Prepare(ctx, r, values, report.Viewer{Everything: true})
-			if err != nil {
-				return err
-			}
-			result, err := reader.Table(ctx, question.Query)
-			if err == nil {
-				*data, err = view.Read(result)
-			}
+	// start begins a query, whose answer is there once the group has finished.
+	start := func(r *report.Report, values url.Values) *answer {
+		a := new(answer)
+		group.Go(func() (err error) {
+			*a, err = run.ask(ctx, reader, r, values)
 			return err
 		})
-		return data
+		return a
 	}
-	usage := func(fields, every string, by ...string) *view.Data {
-		values := url.Values{"by": append([]string{run.By}, by...), "fields": {fields}, "every": {every}}
+	from, to := []string{table.Instant(run.Month)}, []string{table.Instant(run.end())}
+	usage := func(fields, every string, by ...string) *answer {
+		values := url.Values{
+			"from": from, "to": to, "by": append([]string{run.By}, by...), "fields": {fields}, "every": {every},
+		}
 		maps.Copy(values, run.Filters)
-		return ask(report.Usage, values)
+		return start(report.Usage, values)
 	}
-	totals, logins := usage(measures, ""), usage(measures, "", "person", "user", "cluster")
-	persons := usage(measures, "", "person")
-	accounts, days := usage(measures, "", "account", "cluster"), usage("rgu_hours,cpu_hours", "day", "cluster")
-	periods := ask(report.Periods, url.Values{"every": {"day"}})
-	allocations, awards := ask(report.Allocations, nil), ask(report.Awards, nil)
-	var freshness []report.Freshness
-	group.Go(func() (err error) { freshness, err = reader.Freshness(ctx); return err })
+	totals, persons := usage(measures+","+view.WasteFields, ""), usage(measures, "", "person")
+	logins, accounts := usage(measures, "", "person", "user", "cluster"), usage(measures, "", "account", "cluster")
+	days := usage("rgu_hours,cpu_hours", "day", "cluster")
+	periods := start(report.Periods,
+		url.Values{"from": from, "to": to, "every": {"day"}, "cluster": run.Filters["cluster"]})
+	awards := start(report.Allocations, url.Values{"at": {table.Instant(run.asOf())}, "fields": {view.AwardFields}})
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	view.AddAccounts(*allocations, *awards)
-	run.timeline, run.caveats = view.Timeline{Periods: *periods, Every: "day"}, run.findCaveats(freshness)
-	personsOf, loginsOf := run.byPayer(*persons), run.byPayer(*logins)
-	accountsOf, daysOf := run.byPayer(*accounts), run.byPayer(*days)
-	awardsOf := run.covering(*allocations)
+	run.timeline = view.Timeline{Periods: periods.Data, Every: "day", Coverage: periods.question.Coverage}
+	run.uncovered = periods.question.Uncovered
+	personsOf, loginsOf := run.byPayer(persons.Data), run.byPayer(logins.Data)
+	accountsOf, daysOf := run.byPayer(accounts.Data), run.byPayer(days.Data)
+	awardsOf := run.covering(awards.Data)
 	for _, total := range totals.Rows {
 		key := total[run.By]
 		run.Statements = append(run.Statements, &Statement{
@@ -193,22 +204,4 @@ func (run *Run) covering(allocations view.Data) func(usage view.Data) view.Data 
 		}
 		return found
 	}
-}
-
-func (run *Run) findCaveats(clusters []report.Freshness) (caveats []string) {
-	if run.At.Before(run.end()) {
-		caveats = append(caveats, "The month was not over when this statement was computed.")
-	}
-	for _, c := range clusters {
-		switch {
-		case c.SucceededMs == 0:
-		case c.Succeeded().Before(run.end()) && c.Overdue(run.At):
-			last := view.Instant(c.Succeeded().In(run.At.Location()))
-			caveats = append(caveats, c.Cluster+" was last scraped on "+last+", so later jobs there are missing.")
-		case c.BackfillLeft > 0:
-			caveats = append(caveats,
-				"The history of "+c.Cluster+" was still being fetched, so some jobs there may be missing.")
-		}
-	}
-	return caveats
 }

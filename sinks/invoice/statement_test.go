@@ -38,26 +38,6 @@ func TestFileNamesAreSafeAndDistinct(t *testing.T) {
 	assert.Equal(t, "Helene_Cote", slug("Hélène Côté"))
 }
 
-func TestCaveatsNameWhatMayBeMissing(t *testing.T) {
-	scraped := func(cluster string, month time.Month, day int, backfill int64) report.Freshness {
-		at := time.Date(2025, month, day, 0, 0, 0, 0, time.UTC)
-		return report.Freshness{Scrapes: report.Scrapes{
-			Cluster: cluster, SucceededMs: uint64(at.UnixMilli()), BackfillLeft: backfill,
-		}}
-	}
-	run := &Run{Request: march, At: time.Date(2025, time.April, 5, 0, 0, 0, 0, time.UTC)}
-	assert.Equal(t, []string{
-		"silent was last scraped on 20 Mar 2025, so later jobs there are missing.",
-		"The history of new was still being fetched, so some jobs there may be missing.",
-	}, run.findCaveats([]report.Freshness{
-		{}, scraped("silent", time.March, 20, 0), scraped("late", time.April, 2, 0),
-		scraped("new", time.April, 5, 1),
-	}))
-
-	run.At = march.Month.AddDate(0, 0, 10)
-	assert.Equal(t, []string{"The month was not over when this statement was computed."}, run.findCaveats(nil))
-}
-
 func TestAMonthStartsAtItsFirstInstant(t *testing.T) {
 	asuncion, err := time.LoadLocation("America/Asuncion")
 	require.NoError(t, err)

@@ -106,6 +106,33 @@ func testOpenAPI(t *testing.T, s server) {
 	}
 }
 
+func testCatalogue(t *testing.T, s server) {
+	for _, r := range report.Reports() {
+		whole := s.api(t, admin, r.Name)
+		for _, alias := range r.Aliases {
+			assert.Equal(t, whole.Columns, s.api(t, admin, alias).Columns, alias)
+		}
+		last := whole.Columns[len(whole.Columns)-1]
+		assert.Contains(t, s.api(t, admin, r.Name+"?fields="+last).Columns, last, r.Name)
+		assert.Equal(t, http.StatusBadRequest, s.get(t, admin, "api/v1/"+r.Name+"?fields=colour").status, r.Name)
+	}
+	released := "usage overview load waits arrays limits unlisted jobs fairshare fairshare-history gpu-billing " +
+		"billing-weights rgus periods utilization groups awards allocations burn-down people status check rejects"
+	for name := range strings.FieldsSeq(released) {
+		s.must(t, admin, "api/v1/"+name)
+	}
+	assert.Equal(t, s.api(t, admin, "load?"+march), s.api(t, admin, "queue?"+march))
+}
+
+func TestTheDocsNameEveryReport(t *testing.T) {
+	page := readFile(t, filepath.Join(fixture.Root(t), "docs", "api.md"))
+	for _, r := range report.Reports() {
+		for _, name := range append([]string{r.Name}, r.Aliases...) {
+			assert.Contains(t, page, "`"+name+"`")
+		}
+	}
+}
+
 func testDownloads(t *testing.T, s server) {
 	answer := s.get(t, admin, "api/v1/jobs?user=mal&fields=name,account&output=csv")
 	assert.Contains(t, answer.header.Get("Content-Disposition"), "jobs.csv")

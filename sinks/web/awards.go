@@ -16,8 +16,10 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-// awardParameters choose awards. A page's period does not: each award has its own.
-var awardParameters = []string{"at", "account", "cluster", "current", "timezone"}
+// awardParameters choose awards. A page's period does not, because each award has its own.
+var awardParameters = []string{"at", "account", "cluster", "current", "in-force", "timezone"}
+
+const noAward = "No award applies. “sluice awards load” reads them from a CSV file."
 
 func showAwards(v *pageRequest) error {
 	if !v.viewer.Everything {
@@ -25,44 +27,39 @@ func showAwards(v *pageRequest) error {
 	}
 	v.page.Lead = "What is used and left of each award"
 	v.panel("Awards", wide, func(p *view.Panel) error {
-		p.Empty = noAward
-		columns, err := v.awardTable(p, with(v.query, "from", "", "to", "", "measure", ""))
-		if v.sortable(p.Table, columns, v.query.Get("sort")); p.Table != nil {
-			p.Note = "Use counts from each award's start, for all who used it. " +
-				"A pace of 100% spends it exactly by its end."
+		values := with(only(v.query, awardParameters...), "sort", v.query.Get("sort"))
+		allocations, err := v.read(report.Allocations, with(values, "fields", view.AwardFields))
+		if p.Empty = noAward; err != nil || len(allocations.Rows) == 0 {
+			return err
 		}
+		at, err := schemas.ParseTime(cmp.Or(values.Get("at"), "now"), allocations.question.Zone, time.Now())
+		if p.Note, p.Sources = view.PaceNote, sources(report.Allocations, values); values.Has("at") {
+			p.Note = "As they stood on " + view.Instant(at.In(allocations.question.Zone)) + ". " + p.Note
+		}
+		var columns []string
+		p.Table, columns = view.Awards(allocations.Data, func(award view.Row, column string, cell *view.Cell) {
+			v.linkAward(award, column, cell, at)
+		})
+		v.sortable(p.Table, columns, v.query.Get("sort"))
 		return err
 	})
 	return nil
 }
 
-const noAward = "No award applies. “sluice awards load” reads them from a CSV file."
-
-// awardTable fills a panel with allocations. Each leads to its accounts over its own period.
-func (v *pageRequest) awardTable(p *view.Panel, values url.Values) (columns []string, err error) {
-	allocations, err := v.read(endpoint{Report: report.Allocations}, values)
-	if err != nil {
-		return nil, err
+// linkAward makes an award lead to its accounts and their jobs, over its own period up to an instant.
+func (v *pageRequest) linkAward(award view.Row, column string, cell *view.Cell, at time.Time) {
+	filters := with(only(v.query, "timezone"), "cluster", award["cluster"].Text,
+		"from", award["start"].Text, "to", award["end"].Text, "measure", awardMeasure(award))
+	filters["account"] = award.List("accounts")
+	if award.Time("end").After(at) && award.Time("start").Before(at) {
+		filters = with(filters, "to", v.query.Get("at"))
 	}
-	awards, err := v.read(endpoint{Report: report.Awards}, only(values, "timezone"))
-	view.AddAccounts(allocations.Data, awards.Data)
-	p.Sources = allocations.sources
-	p.Table, columns = view.Awards(allocations.Data, func(row view.Row, column string, cell *view.Cell) {
-		covered := with(only(values, "timezone"), "cluster", row["cluster"].Text,
-			"from", row["start"].Text, "to", row["end"].Text, "measure", awardMeasure(row))
-		covered["account"] = row.List("accounts")
-		at, _ := schemas.ParseTime(cmp.Or(values.Get("at"), "now"), time.UTC, time.Now()) // the report has read it
-		if row.Time("end").After(at) {
-			covered = with(covered, "to", values.Get("at"))
-		}
-		switch column {
-		case "award":
-			cell.Link = address("account", covered)
-		case "used_years":
-			cell.Link = address("jobs", with(covered, "ran", "true", "clip", "true"))
-		}
-	})
-	return columns, err
+	switch column {
+	case "award":
+		cell.Link = address("account", filters)
+	case "used_years":
+		cell.Link = address("jobs", with(filters, "ran", "true", "clip", "true"))
+	}
 }
 
 func awardMeasure(award view.Row) string {
@@ -87,16 +84,20 @@ func (v *pageRequest) accountsOn(b breakdowns) (accounts []string, err error) {
 	return accounts, nil
 }
 
-// awardsOn adds a panel of the awards that cover a page's accounts in the last second
-// of its period. The browser fetches it after the page, since it counts from their start.
+// awardsOn adds a panel of the awards that cover a page's accounts in the last second of its period. Unless the page
+// was given an end, they stand as they do now, as on the page of all awards. The browser fetches the panel after the
+// page, because it counts from each award's start.
 func (v *pageRequest) awardsOn(b breakdowns, title string, width bool, path string) {
 	v.panel(title, width, func(p *view.Panel) error {
 		holdings, err := v.holdings()
 		if err != nil || !holdings.Awards || !v.viewer.Everything {
 			return cmp.Or(err, errOmit)
 		}
-		values := with(only(v.filters, "cluster", "timezone"),
-			"at", table.Instant(v.period.to.Add(-time.Second)), "current", "true")
+		lastSecond := table.Instant(v.period.to.Add(-time.Second))
+		values := with(only(v.filters, "cluster", "timezone"), "in-force", lastSecond)
+		if v.query.Has("to") && v.period.to.Before(time.Now()) {
+			values.Set("at", table.Instant(v.period.to))
+		}
 		values["account"], err = v.accountsOn(b)
 		p.Deferred = address(path, values)
 		return err
@@ -110,22 +111,24 @@ func showBurnDown(v *pageRequest) error {
 		return report.ErrForbidden
 	}
 	if !v.query.Has("account") {
-		return problem{http.StatusBadRequest, "name an account"}
+		return api.BadRequest("name an account")
 	}
 	v.page.Kind, v.page.Title = "burn-down", strings.Join(v.query["account"], ", ")
 	v.panel(burnDownTitle, half, func(p *view.Panel) error {
-		a, err := v.read(endpoint{Report: report.BurnDown}, with(v.query, "every", "week"))
+		const fields = "award,cluster,start,end,resource,period,left_years,left_share,steady_left_share"
+		a, err := v.read(report.BurnDown, with(v.query, "every", "week", "fields", fields))
 		if p.Empty = noAward; err != nil || len(a.Rows) == 0 {
 			return err
 		}
-		a.annotate(p)
-		weeks := view.TimelineOf(a.Data, "period", "week")
+		p.Sources = sources(report.BurnDown, with(v.query, "every", "week"))
+		weeks, err := v.timeline(v.spanOfAwards(a), "week")
+		if err != nil {
+			return err
+		}
 		c := burnDownChart(weeks, a.Data)
 		for i, week := range weeks.Periods.Rows {
-			start := week.Time("period")
 			c.Periods[i].Link = address("jobs", with(only(v.query, "account", "cluster", "timezone"),
-				"from", start.Format(time.DateOnly), "to", start.AddDate(0, 0, 7).Format(time.DateOnly),
-				"ran", "true", "clip", "true"))
+				"from", week["since"].Text, "to", week["until"].Text, "ran", "true", "clip", "true"))
 		}
 		p.Chart, err = c.HTML()
 		return err
@@ -133,36 +136,50 @@ func showBurnDown(v *pageRequest) error {
 	return nil
 }
 
+// spanOfAwards returns the parameters for the time and the clusters on which the awards of a burn-down hold.
+func (v *pageRequest) spanOfAwards(burnDown answer) url.Values {
+	var clusters []string
+	var lastEnd time.Time
+	for _, row := range burnDown.Rows {
+		clusters = append(clusters, row["cluster"].Text)
+		if row.Time("end").After(lastEnd) {
+			lastEnd = row.Time("end")
+		}
+	}
+	to := slices.MinFunc([]time.Time{lastEnd, burnDown.question.To}, time.Time.Compare)
+	span := with(only(v.query, "timezone"), "from", table.Instant(burnDown.question.From), "to", table.Instant(to))
+	if !slices.Contains(clusters, "") { // An award without a cluster holds on all.
+		span["cluster"] = slices.Compact(clusters)
+	}
+	return span
+}
+
 // burnDownChart shows the part that is left of each award, against a steady use.
 func burnDownChart(timeline view.Timeline, weeks view.Data) chart.Chart {
 	c := timeline.Chart("Percent left after each week")
 	c.Format = func(percent float64) string { return view.Percent(percent / 100) }
-	percent := func(name string, award view.Data, column string) chart.Series {
-		series := timeline.Series(name, award, column)
-		for i, years := range series.Values {
-			if series.Values[i] = 100 * max(years, 0) / award.Rows[0].Number("awarded_years"); years < 0 {
-				c.Periods[i].Note = "An award is overspent"
+	inPercent := func(shares chart.Series) chart.Series {
+		for i, share := range shares.Values {
+			if shares.Values[i] = 100 * max(share, 0); share < 0 {
+				c.Periods[i].AddNote(shares.Name + " is overspent")
 			}
 		}
-		return series
+		return shares
 	}
 	awards := weeks.Split("award", "cluster", "start", "resource")
 	if len(awards) > chart.Colours {
 		awards, c.Unit = awards[:chart.Colours], c.Unit+". The CSV has more awards than these"
 	}
+	steady := inPercent(timeline.Series("Steady use", awards[0], "steady_left_share"))
+	steady.Muted = true
+	sameTime := true // One line of steady use serves only awards that run over the same time.
 	for _, award := range awards {
 		first := award.Rows[0]
-		name := strings.TrimSpace(first["award"].Text+" "+first["cluster"].Text) +
-			" (" + view.Title(first["resource"].Text) + ")"
-		c.Lines = append(c.Lines, percent(name, award, "left_years"))
+		name := joinNonEmpty(" ", first["award"].Text, first["cluster"].Text, "("+view.Title(first["resource"].Text)+")")
+		c.Lines = append(c.Lines, inPercent(timeline.WhereCovered(name, award, "left_share")))
+		sameTime = sameTime && first["start"] == awards[0].Rows[0]["start"] && first["end"] == awards[0].Rows[0]["end"]
 	}
-	// One line of steady use serves only awards that run over the same time.
-	steady := percent("Steady use", awards[0], "steady_left_years")
-	if !slices.ContainsFunc(awards, func(award view.Data) bool {
-		own := percent("", award, "steady_left_years")
-		return !slices.EqualFunc(steady.Values, own.Values, func(a, b float64) bool { return math.Abs(a-b) < 1 })
-	}) {
-		steady.Muted = true
+	if sameTime {
 		c.Lines = append(c.Lines, steady)
 	}
 	timeline.NoteGaps(c, weeks)

@@ -19,6 +19,7 @@ var noFactor = map[string]string{
 	"no_shares": "The cluster's shares are not known. The scraper takes them from sacctmgr, " +
 		"and “sluice rates add” from a file.",
 	"no_association": "The scheduler gives no share here.",
+	"hidden_runs": "This share also depends on jobs that you may not see.",
 	"usage_unknown":  "The billing of the cluster's jobs is not known.",
 }
 
@@ -50,9 +51,9 @@ func (v *pageRequest) fairShare(b breakdowns, byUser bool) {
 	})
 }
 
-// fairShareParameters are the report's, less the two that the page chooses.
+// fairShareParameters are the report's, less those that the page chooses.
 var fairShareParameters = slices.DeleteFunc(names(report.FairShareHistory.Parameters), func(name string) bool {
-	return name == "every" || name == "measure"
+	return name == "every" || name == "measure" || name == "fields"
 })
 
 func showFairShare(v *pageRequest) error {
@@ -63,14 +64,22 @@ func showFairShare(v *pageRequest) error {
 	v.panel(strings.TrimSuffix("Fair share on "+v.query.Get("cluster"), " on "), half, func(p *view.Panel) error {
 		every := steps[v.period.step(0, mostFairSharePoints)].every
 		values := with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "every", every)
-		a, err := v.read(endpoint{Report: report.FairShareHistory}, values)
-		a.annotate(p)
-		if p.Empty = "No share is known in this period."; err != nil || len(a.Rows) == 0 {
+		byAccount := strings.EqualFold(v.query.Get("by"), "account")
+		if values.Set("fields", "at,account,user,partition,factor,reason"); byAccount {
+			values.Set("fields", "at,account,usage_ratio,reason")
+		}
+		history, err := v.read(report.FairShareHistory, values)
+		history.annotate(p)
+		if p.Empty = "No share is known in this period."; err != nil || len(history.Rows) == 0 {
 			return err
 		}
-		c := fairShareChart(a.Data, every, slices.Contains(a.Columns, "user"))
+		timeline, err := v.timeline(values, every)
+		if err != nil {
+			return err
+		}
+		c := fairShareChart(timeline, history.Data, !byAccount)
 		if len(c.Lines) == 0 {
-			p.Empty = cmp.Or(noFactor[a.Rows[len(a.Rows)-1]["reason"].Text], p.Empty)
+			p.Empty = cmp.Or(noFactor[history.Rows[len(history.Rows)-1]["reason"].Text], p.Empty)
 			return nil
 		}
 		p.Chart, err = c.HTML()
@@ -90,24 +99,26 @@ func busiest(usage view.Data, among []string) (name string) {
 	return name
 }
 
-func fairShareChart(history view.Data, every string, byUser bool) chart.Chart {
-	timeline := view.TimelineOf(history, "at", every)
-	c := timeline.Chart("Recent use, as a multiple of the account's share")
+// fairShareChart draws each association's figure at the end of each period.
+func fairShareChart(timeline view.Timeline, history view.Data, byUser bool) chart.Chart {
+	unit, column := "Recent use, as a multiple of the account's share", "usage_ratio"
 	if byUser {
-		c.Unit = "Fair-share factor: 1 goes first in the queue"
+		unit, column = "Fair-share factor: 1 goes first in the queue", "factor"
 	}
-	for i, row := range timeline.Periods.Rows {
-		c.Periods[i].Label = "At " + view.Instant(row.Time("period"))
+	for _, period := range timeline.Periods.Rows {
+		period["period"] = period["until"]
+	}
+	for _, row := range history.Rows {
+		row["period"] = row["at"]
+	}
+	c := timeline.Chart(unit)
+	for i, period := range timeline.Periods.Rows {
+		c.Periods[i].Label = "At " + view.Instant(period.Time("until"))
 	}
 	for _, holder := range history.Split("account", "user", "partition") {
-		for _, row := range holder.Rows {
-			if row["period"] = row["at"]; !byUser {
-				row["factor"] = table.Number(row.Number("usage_share") / row.Number("share"))
-			}
-		}
 		first := holder.Rows[0]
 		name := joinNonEmpty(" · ", first["user"].Text, first["account"].Text, first["partition"].Text)
-		c.Lines = append(c.Lines, nonEmpty(timeline.Series(name, holder, "factor"))...)
+		c.Lines = append(c.Lines, nonEmpty(timeline.WhereCovered(name, holder, column))...)
 		if len(c.Lines) > chart.Colours {
 			c.Lines, c.Unit = c.Lines[:chart.Colours], c.Unit+". The CSV has more than these"
 			break

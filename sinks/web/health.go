@@ -18,18 +18,19 @@ func showHealth(v *pageRequest) error {
 		return err
 	}
 	v.page.Lead = "The checks cover the jobs submitted from " + v.page.Lead
+	v.page.Uncovered = nil // This page has no totals.
 	v.page.Controls.Switches = []choices{v.periodChoices()}
-	period := only(v.filters, "from")
+	period := only(v.filters, "from", "timezone")
 	if v.query.Has("to") { // Otherwise the checks go up to now, because a silence is a fault too.
-		period = only(v.filters, "from", "to")
+		period = only(v.filters, "from", "to", "timezone")
 	}
-	findings := sync.OnceValues(func() (answer, error) { return v.read(checkEndpoint, period) })
-	v.figures(func() ([]view.Figure, error) {
+	findings := sync.OnceValues(func() (answer, error) { return v.read(report.Check, period) })
+	v.figures(func() ([]view.Figure, []string, error) {
 		a, err := findings()
 		if err != nil {
-			return nil, errOmit // the first panel has the cause
+			return nil, nil, errOmit // The first panel gives the cause.
 		}
-		return outcomes(v.Audit.Checks, a.Data), nil
+		return outcomes(audit.Names, a.Data), nil, nil
 	})
 	v.panel("Findings", wide, func(p *view.Panel) error {
 		a, err := findings()
@@ -38,14 +39,14 @@ func showHealth(v *pageRequest) error {
 		return err
 	})
 	v.panel("Clusters", wide, func(p *view.Panel) error {
-		a, err := v.read(statusEndpoint, nil)
+		a, err := v.read(report.Status, nil)
 		a.annotate(p)
 		p.Table = view.Tabulate(a.Data, nonEmptyColumns(a.Data, a.Columns), v.linkJob)
 		p.Empty = "The ledger has no cluster yet."
 		return err
 	})
 	v.panel("Latest rejects", wide, func(p *view.Panel) error {
-		a, err := v.read(endpoint{Report: report.Rejects}, with(nil, "limit", "50"))
+		a, err := v.read(report.Rejects, with(nil, "limit", "50"))
 		a.annotate(p)
 		p.Table, p.Empty = view.Tabulate(a.Data, a.Columns, shorten), "Every record could be read."
 		return err

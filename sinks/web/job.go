@@ -17,22 +17,22 @@ import (
 )
 
 // errNoJob is also the answer for another's job, so that nobody learns which exist.
-var errNoJob = problem{http.StatusNotFound, "there is no such job among those that you may see"}
+var errNoJob = api.NotFound("there is no such job among those that you may see")
 
-// jobFilters returns the filters for one job or array, over all its life.
-func (v *pageRequest) jobFilters(kind string) (url.Values, error) {
+// jobFilters returns the filters for one job or array, over all its life. kind is "job" or "array".
+func (v *pageRequest) jobFilters(kind string) (url.Values, schemas.JobID, error) {
 	cluster, id := v.query["cluster"], v.query[kind]
 	if len(cluster) != 1 || len(id) != 1 || strings.Contains(cluster[0]+id[0], ",") {
-		return nil, problem{http.StatusBadRequest, "name one cluster and one " + kind}
+		return nil, schemas.JobID{}, api.BadRequest("name one cluster and one %s", kind)
 	}
 	v.page.Kind, v.page.Title = kind+" on "+cluster[0], id[0]
-	number, _, _ := strings.Cut(id[0], "_")
-	whole, err := strconv.ParseUint(number, 10, 63)
+	job, err := schemas.ParseJobID(id[0])
 	if err != nil {
-		return nil, problem{http.StatusBadRequest, kind + ": write an id such as 4711, or 4700_11 for a task"}
+		return nil, job, api.BadRequest("%s: %v", kind, err)
 	}
-	from, to, err := v.Reader.Lifetime(v.ctx, cluster[0], whole)
-	return with(only(v.query, "cluster", kind, "timezone"), "from", table.Instant(from), "to", table.Instant(to)), err
+	from, to, err := v.Reader.Lifetime(v.ctx, cluster[0], job.ID)
+	filters := only(v.query, "cluster", kind, "timezone")
+	return with(filters, "from", table.Instant(from), "to", table.Instant(to)), job, err
 }
 
 var (
@@ -43,26 +43,26 @@ var (
 	}
 	jobResources = []string{
 		"nodes", "cpus", "mem_mib", "gpus", "gpu_model", "rgu", "billing", "billed_by", "billed_gpus", "billed_rgu",
-		"gpu_utilization", "sm_occupancy", "cpu_utilization", "work_dir", "command", "comment", "notes",
+		"gpu_utilization", "sm_occupancy", "cpu_utilization", "requested_tres", "work_dir", "command", "comment", "notes",
 	}
 	jobTotals = []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"}
 )
 
 func showJob(v *pageRequest) error {
-	values, err := v.jobFilters("job")
+	values, job, err := v.jobFilters("job")
 	if err != nil {
 		return err
 	}
 	explained := sync.OnceValues(func() ([]audit.Explanation, error) {
-		if v.Audit == nil {
-			return nil, errNoStream
+		if v.Explain == nil {
+			return nil, report.ErrNoStreams
 		}
-		return v.Audit.Explain(v.ctx, values.Get("cluster"), values.Get("job"))
+		return v.Explain(v.ctx, values.Get("cluster"), job)
 	})
-	v.working.Go(func() { _, _ = explained() }) // read below, once the runs are known
+	v.working.Go(func() { _, _ = explained() }) // The result is read below, once the runs are known.
 	fields := strings.Join(slices.Concat(linkFields, jobFacts, jobResources, jobTotals), ",")
 	asked := with(values, "fields", fields, "limit", strconv.Itoa(audit.MostStoredRuns))
-	runs, err := v.read(endpoint{Report: report.Jobs}, asked)
+	runs, err := v.read(report.Jobs, asked)
 	if err != nil || len(runs.Rows) == 0 {
 		return cmp.Or(err, error(errNoJob))
 	}
@@ -77,7 +77,7 @@ func showJob(v *pageRequest) error {
 	if err != nil {
 		v.panel("Why these figures", wide, func(*view.Panel) error { return err })
 	}
-	v.explain(explanations, runs.Data)
+	v.addExplanations(explanations, runs.Data)
 	return nil
 }
 
@@ -120,9 +120,9 @@ func (v *pageRequest) describeRuns(runs answer) {
 	v.panel("What it held", half, describe(jobResources))
 }
 
-// explain shows the explanations of the runs that the viewer may see. Ids are
+// addExplanations shows the explanations of the runs that the viewer may see. Ids are
 // reused, so the rest may be other people's.
-func (v *pageRequest) explain(explanations []audit.Explanation, visible view.Data) {
+func (v *pageRequest) addExplanations(explanations []audit.Explanation, visible view.Data) {
 	for _, e := range explanations {
 		alike := 0
 		for _, other := range explanations {
@@ -150,11 +150,11 @@ func (v *pageRequest) explain(explanations []audit.Explanation, visible view.Dat
 }
 
 func showArray(v *pageRequest) error {
-	values, err := v.jobFilters("array")
+	values, _, err := v.jobFilters("array")
 	if err != nil {
 		return err
 	}
-	arrays, err := v.read(endpoint{Report: report.Arrays}, values)
+	arrays, err := v.read(report.Arrays, values)
 	if err != nil || len(arrays.Rows) == 0 {
 		return cmp.Or(err, error(errNoJob))
 	}
@@ -166,6 +166,7 @@ func showArray(v *pageRequest) error {
 	}}
 	for _, column := range []string{
 		"rgu_hours", "lost_rgu_hours", "redone_rgu_hours", "cpu_hours", "unknown_gpu_hours", "uncounted_jobs",
+"uncounted_cpu_jobs",
 	} {
 		if slices.Contains(arrays.Shown(), column) {
 			v.page.Figures = append(v.page.Figures, view.Figure{

@@ -51,24 +51,24 @@ func (v *pageRequest) jobList(
 	if values = with(values); !values.Has("fields") {
 		values.Set("fields", strings.Join(columns, ","))
 	}
-	whole := sources(endpoint{Report: report.Jobs}, values)
+	whole := sources(report.Jobs, values)
 	asked := strings.Split(strings.Join(slices.Concat(values["fields"], values["with"]), ","), ",")
 	values["with"] = append(values["with"], linkFields...)
-	paging, err := pageJobs(values, rows, mostJobsPerPage)
+	paging, err := api.PageJobs(values, rows, mostJobsPerPage)
 	if err != nil {
 		return nil, nil, err
 	}
-	_, table, err := v.open(v.ctx, endpoint{Report: report.Jobs}, values, v.viewer, false)
+	_, result, err := v.open(report.Jobs, values)
 	if err != nil {
 		return nil, nil, err
 	}
-	data, err := view.Read(paging.cut(table))
+	data, err := view.Read(paging.Cut(result))
 	shown = slices.DeleteFunc(slices.Clone(data.Columns), func(column string) bool {
 		unasked := slices.Contains(linkFields, column) && !slices.Contains(asked, column)
 		return unasked || column == "notes" && len(data.Where("notes", "[]").Rows) == len(data.Rows)
 	})
 	p.Table, p.Sources, p.Empty = view.Tabulate(data, shown, v.linkJob), whole, "No jobs match."
-	return shown, paging.next, err
+	return shown, paging.Next, err
 }
 
 // pagedJobs is a list of runs that the page's sort and after move through.
@@ -92,12 +92,8 @@ func showJobs(v *pageRequest) error {
 	values := with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "measure", "")
 	clipped := v.query.Get("clip") == "true"
 	if clipped && v.query.Get("ran") == "true" && len(only(v.query, "job", "array", "name", "note", "after")) == 0 {
-		v.figures(func() ([]view.Figure, error) {
-			a, err := v.ask(report.Usage, "fields", "jobs,"+v.unit.hours)
-			if err != nil {
-				return nil, err
-			}
-			return v.headline(a.Data), nil
+		v.headline(func() (answer, error) {
+			return v.ask(report.Usage, "fields", "jobs,"+v.unit.hours+","+v.unit.mean)
 		})
 	}
 	columns := []string{
@@ -105,12 +101,18 @@ func showJobs(v *pageRequest) error {
 		"gpus", "gpu_model", v.unit.hours,
 	}
 	if v.unit.load == "cpus" {
-		columns = slices.Replace(columns, 8, 10, "cpus")
+		columns = slices.Replace(columns, slices.Index(columns, "gpus"), len(columns)-1, "cpus")
+	}
+	if v.query.Has("supervisor") {
+		columns = append(columns, "split")
 	}
 	columns = append(columns, strings.TrimPrefix(v.query.Get("sort"), "-"), "notes")
 	v.panel("Runs", wide, func(p *view.Panel) error {
 		if clipped {
 			p.Note = "Times and hours count only the part of each run that lies in the period."
+		}
+		if v.query.Has("supervisor") {
+			p.Note = joinNonEmpty(" ", p.Note, "Hours are the supervisor's split of each run.")
 		}
 		return v.pagedJobs(p, values, columns, "-submit_time")
 	})
@@ -122,6 +124,9 @@ func (v *pageRequest) latestJobs() {
 	v.panel("Latest jobs", wide, func(p *view.Panel) error {
 		columns := []string{
 			"job_id", "cluster", "name", "user", "state", "submit_time", "elapsed", "gpus", "gpu_model", v.unit.hours,
+		}
+		if v.query.Has("supervisor") {
+			columns = append(columns, "split")
 		}
 		_, next, err := v.jobList(p, with(v.filters, "sort", "-submit_time"), columns, rows)
 		if next != nil {

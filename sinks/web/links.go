@@ -32,6 +32,9 @@ var gapNotes = map[string]string{
 
 // figureLink leads to the runs behind a column of usage, the largest first.
 func (v *pageRequest) figureLink(column string, pairs ...string) string {
+	if column == "uncounted_cpu_jobs" || column == "unbilled_jobs" {
+		return "" // No reason code finds just these runs.
+	}
 	sort := ""
 	if strings.HasSuffix(column, "_hours") {
 		sort = "-" + column

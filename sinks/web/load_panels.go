@@ -14,16 +14,6 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-// orZero is for the series in which a period without a row had nothing.
-func orZero(series chart.Series) chart.Series {
-	for i, x := range series.Values {
-		if math.IsNaN(x) {
-			series.Values[i] = 0
-		}
-	}
-	return series
-}
-
 // nonEmpty keeps the series that have some value above 0.
 func nonEmpty(all ...chart.Series) []chart.Series {
 	return slices.DeleteFunc(all, func(s chart.Series) bool {
@@ -31,9 +21,10 @@ func nonEmpty(all ...chart.Series) []chart.Series {
 	})
 }
 
-// load charts what was in use and queued. A queued job has no GPU model yet, and so no RGUs.
+// load charts what was in use and queued. It counts GPUs and not RGUs, because a queued job need not
+// name a model.
 func (v *pageRequest) load(p *view.Panel) error {
-	a, err := v.ask(report.Load, "every", v.period.every)
+	a, err := v.ask(report.Queue, "every", v.period.every)
 	if err != nil {
 		return err
 	}
@@ -42,8 +33,27 @@ func (v *pageRequest) load(p *view.Panel) error {
 		resource = "cpus"
 	}
 	return v.plot(p, a, view.Title(resource)+", mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
-		c.Bars = []chart.Series{t.Series("In use", a.Data, "mean_"+resource)}
-		c.Lines = []chart.Series{orZero(t.Series("Queued", a.Data, "queued_"+resource))}
+		c.Bars = []chart.Series{t.ZeroIfIdle("In use", a.Data, "mean_"+resource)}
+		c.Lines = []chart.Series{t.ZeroIfIdle("Queued", a.Data, "queued_"+resource)}
+	})
+}
+
+// queuedByModel charts the queued GPUs under the model that their jobs asked for.
+func (v *pageRequest) queuedByModel(p *view.Panel) error {
+	a, err := v.ask(report.Queue, "every", v.period.every, "by", "gpu_model", "fields", "queued_gpus")
+	if err != nil {
+		return err
+	}
+	if a.Sum("queued_gpus") == 0 && !v.period.uncovered {
+		a.annotate(p)
+		p.Empty = "No GPUs were queued in this period."
+		return nil
+	}
+	return v.plot(p, a, "GPUs, mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
+		c.Bars = t.Stack(a.Data, "gpu_model", "queued_gpus")
+		for i := range c.Periods {
+			c.Periods[i].Link = "" // The runs behind other bars are those that ran, and not those that waited.
+		}
 	})
 }
 
@@ -60,8 +70,8 @@ func (v *pageRequest) groupShare(dimension string) {
 			return err
 		}
 		return v.plot(p, a, "Cores, mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
-			c.Bars = []chart.Series{t.Series("In use", a.Data, "mean_cpus")}
-			c.Lines = []chart.Series{orZero(t.Series("Queued", a.Data, "queued_cpus"))}
+			c.Bars = []chart.Series{t.ZeroIfIdle("In use", a.Data, "mean_cpus")}
+			c.Lines = []chart.Series{t.ZeroIfIdle("Queued", a.Data, "queued_cpus")}
 			c.Levels = nonEmpty(t.Series("Share line", a.Data, "share_line"), t.Series("Limit", a.Data, "core_limit"))
 		})
 	})
@@ -78,14 +88,14 @@ func (v *pageRequest) capacity(p *view.Panel) error {
 	if err != nil {
 		return err
 	}
-	for reason, words := range noUtilization {
+	for _, reason := range slices.Sorted(maps.Keys(noUtilization)) {
 		if len(a.Where("reason", reason).Rows) > 0 {
-			a.notes = append(a.notes, words)
+			a.notes = append(a.notes, noUtilization[reason])
 		}
 	}
 	caption := strings.TrimPrefix(v.unit.held, "billed ") + ", mean of each " + v.period.every
 	return v.plot(p, a, caption, func(t view.Timeline, c *chart.Chart) {
-		c.Bars = []chart.Series{t.Series("In use", a.Data, "mean_"+v.unit.load)}
+		c.Bars = []chart.Series{t.ZeroIfIdle("In use", a.Data, "mean_"+v.unit.load)}
 		if len(a.Where("reason", "some_accounts_only").Rows) == 0 {
 			c.Levels = nonEmpty(t.Series("Capacity", a.Data, "capacity_"+v.unit.load))
 		}
@@ -101,7 +111,11 @@ func (v *pageRequest) waste(p *view.Panel) error {
 	if err != nil {
 		return err
 	}
-	p.Note, p.Empty = view.WasteSummary(a.Data), "No GPUs were held in this period."
+	total, err := v.ask(report.Usage, "fields", view.WasteFields)
+	if p.Empty = "No GPUs were held in this period."; err != nil || len(total.Rows) == 0 {
+		return err
+	}
+	p.Note = view.WasteSummary(total.Rows[0])
 	return v.plot(p, a, "RGU-hours each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
 		c.Bars = t.Waste(a.Data)
 	})
@@ -128,24 +142,19 @@ func (v *pageRequest) waits(p *view.Panel) error {
 	return err
 }
 
-// limits has a row for each cap, with the user who came closest to it.
+// limits has a row for each cap: that of the user whom it bound most.
 func (v *pageRequest) limits(p *view.Panel) error {
 	a, err := v.ask(report.Limits)
 	a.annotate(p)
 	var caps view.Data
 	for _, users := range a.Split("cluster", "policy", "per", "capped", "cap") {
-		users.LargestFirst("peak")
-		row := maps.Clone(users.Rows[0])
-		for _, column := range []string{"seconds_at_cap", "breaches", "uncounted_jobs"} {
-			row[column] = table.Number(users.Sum(column))
-		}
-		caps.Rows = append(caps.Rows, row)
+		users.LargestFirst("breaches", "seconds_at_cap", "peak")
+		caps.Rows = append(caps.Rows, users.Rows[0])
 	}
-	caps.LargestFirst("seconds_at_cap")
-	caps.LargestFirst("breaches")
+	caps.LargestFirst("breaches", "seconds_at_cap")
 	const most = 20
 	caps.Rows = caps.Rows[:min(len(caps.Rows), most)]
-	p.Note = strings.TrimSpace("The caps that bind most, each with its highest peak and whose it was. " +
+	p.Note = strings.TrimSpace("The caps that bind most, each with the user whom it bound most. " +
 		"The CSV has every user. " + p.Note)
 	p.Empty = "No limit applied to a job of this period."
 	columns := caps.Shown(

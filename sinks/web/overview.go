@@ -14,7 +14,8 @@ import (
 type breakdowns func() (answer, error)
 
 func (v *pageRequest) breakdowns() breakdowns {
-	return v.once(report.Overview, "every", v.period.every, "measure", v.unit.hours, "top", v.query.Get("top"))
+	return v.once(report.Overview, "every", v.period.every, "measure", v.unit.hours, "top", v.query.Get("top"),
+"with", v.unit.mean)
 }
 
 // by returns one part, as the usage report would give it, and with that report as its source.
@@ -23,8 +24,9 @@ func (b breakdowns) by(v *pageRequest, dimension string) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	part := answer{notes: all.notes}
+	var part answer
 	part.Columns = append([]string{dimension}, all.Columns[slices.Index(all.Columns, "jobs"):]...)
+	part.Columns = slices.DeleteFunc(part.Columns, func(column string) bool { return column == v.unit.mean })
 	for _, row := range all.Where("chart", dimension).Rows {
 		row = maps.Clone(row)
 		row[dimension] = row["name"]
@@ -34,17 +36,16 @@ func (b breakdowns) by(v *pageRequest, dimension string) (answer, error) {
 	if dimension == "cluster" || dimension == "gpu_model" {
 		same = with(same, "every", v.period.every, "sort", "")
 	}
-	part.sources = sources(endpoint{Report: report.Usage}, same)
+	part.sources = sources(report.Usage, same)
 	return part, nil
 }
 
+// headlineOf takes the headline from the rows by state, since each run has one state.
 func (v *pageRequest) headlineOf(b breakdowns) {
-	v.figures(func() ([]view.Figure, error) {
-		states, err := b.by(v, "state")
-		if err != nil {
-			return nil, err
-		}
-		return v.headline(states.Data), nil
+	v.headline(func() (answer, error) {
+		all, err := b()
+		all.Data = all.Where("chart", "state")
+		return all, err
 	})
 }
 

@@ -34,7 +34,6 @@ type page struct {
 	// Tabs lead to the page's siblings.
 	Tabs     []view.Link
 	Controls *controls
-	Notices  []string
 	Problem  string
 	// SignIn, if set, makes this the sign-in form, and is where it leads.
 	SignIn string

@@ -91,11 +91,11 @@ func testPanels(t *testing.T, s server) {
 		"?" + march: {
 			"Left out 7 GPU-hours of unknown RGU", "Leaves out 7 GPU-hours", "from files", "TIMEOUT",
 		},
-		"?from=2020-01-01&to=2020-02-01": {"Nothing in this period."},
-		"?from=7d":                       {"Nothing in this period."},
+		"?from=2020-01-01&to=2020-02-01": {"The ledger does not cover this period."},
+		"?from=7d":                       {"The ledger does not cover this period."},
 		"?from=2020-01-01&every=hour":    {"so it goes by week"},
 		"account?account=vision&" + march: {
-			"Members", "Queued", "Share line 48", "Limit 60", "25.0% of the", "Show this",
+			"Members", "Queued", "Share line 48", "Limit 60", "75.0% of the", "Show this",
 		},
 		"burn-down?account=vision":      {"Steady use", "vision lab (RGU)"},
 		"awards?account=speech":         {"No award applies"},
@@ -131,7 +131,7 @@ func testFaults(t *testing.T, s server) {
 		"jobs?after=1":                   {400, "not the cursor"},
 		"jobs?limit=99999":               {400, "1 to 1000"},
 		"job?cluster=lab":                {400, "one job"},
-		"job?cluster=lab&job=x":          {400, "write an id"},
+		"job?cluster=lab&job=x":          {400, "not a job id"},
 		"?top=5000":                      {400, "at most 100"},
 		"nowhere":                        {404, "no page"},
 		"api/v1/nowhere":                 {404, "no such report"},

@@ -39,10 +39,10 @@ var steps = []step{
 type period struct {
 	from, to time.Time
 	every    string
+	// uncovered says that the ledger covers none of it.
+	uncovered bool
 	timeline func() (view.Timeline, error)
 }
-
-func (p period) hours() float64 { return p.to.Sub(p.from).Hours() }
 
 // step returns the first of the steps, from one on, that gives at most so many periods.
 func (p period) step(from, most int) int {
@@ -54,15 +54,17 @@ func (p period) step(from, most int) int {
 
 // unit is what a page's figures count.
 type unit struct {
-	// hours is its column in usage. held is what one hour of it holds.
-	hours, held string
+	// hours and mean are its columns in usage. held names what is held for those hours.
+	hours, mean, held string
 	// load ends the names of the columns of what is in use and queued.
 	load string
 }
 
 var units = []unit{
-	{"gpu_hours", "GPUs", "gpus"}, {"rgu_hours", "RGUs", "rgu"},
-	{"billed_rgu_hours", "billed RGUs", "rgu"}, {"cpu_hours", "CPUs", "cpus"},
+	{"gpu_hours", "mean_gpus", "GPUs", "gpus"},
+	{"rgu_hours", "mean_rgu", "RGUs", "rgu"},
+	{"billed_rgu_hours", "mean_billed_rgu", "billed RGUs", "rgu"},
+	{"cpu_hours", "mean_cpus", "CPUs", "cpus"},
 }
 
 const defaultMeasure = "rgu_hours"
@@ -71,22 +73,22 @@ func (u unit) title() string { return view.Title(u.hours) }
 
 // readPeriod reads the period, the unit and the filters from the address.
 func (v *pageRequest) readPeriod() error {
-	defer func() { v.page.Controls = v.controls() }() // after a fault too, so that it can be mended
+	defer func() { v.page.Controls = v.controls() }() // They are shown after a fault too, to mend it with.
 	measure := strings.ReplaceAll(strings.ToLower(cmp.Or(v.query.Get("measure"), defaultMeasure)), "-", "_")
 	i := slices.IndexFunc(units, func(u unit) bool { return u.hours == measure })
 	if i < 0 {
-		return problem{http.StatusBadRequest, "measure: use gpu_hours, rgu_hours, billed_rgu_hours or cpu_hours"}
+		return api.BadRequest("measure: use gpu_hours, rgu_hours, billed_rgu_hours or cpu_hours")
 	}
 	v.unit = units[i]
-	asked := only(v.query, names(report.Periods.Parameters)...)
+	asked := only(v.query, "from", "to", "timezone", "cluster", "every")
 	question, err := v.Reader.Prepare(v.ctx, report.Periods, asked, v.viewer)
 	if err != nil {
 		return err
 	}
 	from, to := question.From, question.To
 	if !v.query.Has("from") && !v.query.Has("job") && !v.query.Has("array") {
-		year, month, date := to.AddDate(0, 0, -defaultDays).Date()
-		if recent := time.Date(year, month, date, 0, 0, 0, 0, question.Zone); recent.After(from) {
+		year, month, date := to.Date()
+		if recent := schemas.StartOfDay(year, month, date-defaultDays, question.Zone); recent.After(from) {
 			from = recent
 		}
 	}
@@ -98,10 +100,14 @@ func (v *pageRequest) readPeriod() error {
 		"every", "", "measure", "", "top", "")
 	v.period = period{from: from, to: to}
 	v.chooseStep()
-	v.period.timeline = sync.OnceValues(func() (view.Timeline, error) {
-		periods, err := v.ask(report.Periods, "every", v.period.every)
-		return view.Timeline{Periods: periods.Data, Every: v.period.every}, err
-	})
+	v.period.timeline = sync.OnceValues(func() (view.Timeline, error) { return v.timeline(v.filters, v.period.every) })
+	if !from.Equal(question.From) || !to.Equal(question.To) {
+		pinned := only(v.filters, "from", "to", "timezone", "cluster")
+		if question, err = v.Reader.Prepare(v.ctx, report.Periods, pinned, v.viewer); err != nil {
+			return err
+		}
+	}
+	v.page.Uncovered, v.period.uncovered = question.Uncovered, len(question.Coverage) == 0
 	v.page.Lead = fmt.Sprintf("%s to %s, %s", view.Instant(from), view.Instant(to), question.Zone)
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 func showRates(v *pageRequest) error {
 	v.page.Lead = "What a GPU is billed on each cluster, and what it is worth. Times are in UTC."
-	weights, err := v.read(endpoint{Report: report.Find("gpu-billing")}, only(v.query, "cluster"))
+	weights, err := v.read(report.GPUWeights, only(v.query, "cluster"))
 	if err != nil {
 		return err
 	}
@@ -21,7 +21,7 @@ func showRates(v *pageRequest) error {
 	}
 	for _, cluster := range slices.Compact(clusters) {
 		v.panel("GPU weights on "+cluster, half, func(p *view.Panel) error {
-			p.Sources = sources(endpoint{Report: report.Find("gpu-billing")}, with(nil, "cluster", cluster))
+			p.Sources = sources(report.GPUWeights, with(nil, "cluster", cluster))
 			weightsTimeline(p, weights.Where("cluster", cluster))
 			return nil
 		})
@@ -33,7 +33,7 @@ func showRates(v *pageRequest) error {
 		})
 	}
 	v.panel("RGUs of each GPU model", wide, func(p *view.Panel) error {
-		a, err := v.read(endpoint{Report: report.Find("rgus")}, nil)
+		a, err := v.read(report.RGUs, nil)
 		a.annotate(p)
 		columns := nonEmptyColumns(a.Data, a.Columns)
 		p.Table = view.Tabulate(a.Data, columns, nil)
@@ -63,7 +63,7 @@ func weightsTimeline(p *view.Panel, weights view.Data) {
 	slices.SortFunc(kinds, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
 	p.Table = &view.Table{Columns: []view.Column{{Title: "Partition"}, {Title: "GPU type"}, {Title: "GPU model"}}}
 	for _, since := range changes {
-		at, _ := time.Parse(time.RFC3339, since) // the report wrote it
+		at, _ := time.Parse(time.RFC3339, since) // The report wrote it.
 		p.Table.Columns = append(p.Table.Columns, view.Column{Title: "From " + view.Instant(at), Numeric: true})
 	}
 	for _, kind := range slices.Compact(kinds) {

@@ -71,15 +71,15 @@ var menu = []struct {
 	{"Jobs", "jobs", false}, {"Awards", "awards", true}, {"Rates", "rates", false}, {"Health", "health", true},
 }
 
-func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handler {
+func (s *Server) pageHandler(route route, pages api.Limiter) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		given, err := parseQuery(r)
-		query := withoutBlanks(given)
+		given, err := api.ParseQuery(r)
+		query := normalize(given)
 		if !maps.EqualFunc(given, query, slices.Equal) && route.section != "" {
 			redirect(w, address(route.path, query))
 			return
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), requestTime)
+		ctx, cancel := context.WithTimeout(r.Context(), api.RequestTime)
 		defer cancel()
 		v := &pageRequest{
 			Dashboard: s.Dashboard, ctx: ctx, viewer: auth.ViewerOf(r), route: route, query: query,
@@ -91,28 +91,35 @@ func (s *Server) pageHandler(route route, turns *semaphore.Weighted) http.Handle
 			err = v.checkParameters()
 		}
 		if err == nil {
-			err = takeTurn(ctx, turns)
+			err = v.fill(pages)
 		}
-		if err == nil {
-			err = v.work(turns)
-		}
-		s.render(w, v.finish(err, func(err error) problem { return s.explainFailure(r, err) }), &v.page)
+		status := v.finish(err, func(err error) api.Problem { return api.Explain(s.Log, r, err) })
+		s.render(w, status, &v.page)
 	})
 }
 
-// work fills the page in, and gives its turn back before a slow client has read it.
-func (v *pageRequest) work(turns *semaphore.Weighted) error {
-	defer turns.Release(1)
+// fill works out the page's content. It makes room for the next page before a slow client has read this one.
+func (v *pageRequest) fill(pages api.Limiter) error {
+	if err := pages.Acquire(v.ctx); err != nil {
+		return err
+	}
+	defer pages.Release()
 	defer v.working.Wait()
 	return v.route.show(v)
 }
 
-// withoutBlanks drops what a form leaves empty, so that addresses are fit to share. An empty
+// spaceInJobID matches a job id such as 1+0 that was typed into an address, where a plus sign stands for a space.
+var spaceInJobID = regexp.MustCompile(`^(\d+) (\d+)$`)
+
+// normalize drops what a form leaves empty, so that addresses are fit to share. An empty
 // from stays: it means all of history, where none means the last days.
-func withoutBlanks(given url.Values) url.Values {
+func normalize(given url.Values) url.Values {
 	query := url.Values{}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		for _, value := range given[key] {
+			if key == "job" {
+				value = spaceInJobID.ReplaceAllString(value, "$1+$2")
+			}
 			if value != "" || key == "from" {
 				query.Add(strings.ReplaceAll(key, "_", "-"), value)
 			}
@@ -124,11 +131,11 @@ func withoutBlanks(given url.Values) url.Values {
 func (v *pageRequest) checkParameters() error {
 	for _, name := range slices.Sorted(maps.Keys(v.query)) {
 		if !slices.Contains(v.route.takes, name) && v.route.section != "" {
-			return problem{http.StatusBadRequest, name + ": this page has no such parameter"}
+			return api.BadRequest("%s: this page has no such parameter", name)
 		}
 	}
 	if top, err := strconv.Atoi(v.query.Get("top")); err == nil && top > listRows {
-		return problem{http.StatusBadRequest, fmt.Sprintf("top: a ranking has at most %d rows; its CSV has all", listRows)}
+		return api.BadRequest("top: a ranking has at most %d rows; its CSV has all", listRows)
 	}
 	return nil
 }

@@ -19,8 +19,6 @@ const (
 	// shutdownGrace is how long requests in flight outlive the order to stop.
 	shutdownGrace = 5 * time.Second
 	readyTimeout  = 3 * time.Second
-	// writeTimeout also bounds a download, however slowly its client reads.
-	writeTimeout   = 15 * time.Minute
 	maxHeaderBytes = 64 << 10
 )
 
@@ -75,7 +73,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:     s.Handler(),
-		ReadTimeout: 10 * time.Second, WriteTimeout: writeTimeout, IdleTimeout: 2 * time.Minute,
+		ReadTimeout: 10 * time.Second, WriteTimeout: api.DownloadTime, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
 	}

@@ -26,21 +26,21 @@ func (s *Server) requireViewer(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		if s.Dashboard != nil && !strings.HasPrefix(r.URL.Path, apiRoot) && r.URL.Path != "/metrics" {
+		if s.Dashboard != nil && !strings.HasPrefix(r.URL.Path, api.Root) && r.URL.Path != "/metrics" {
 			s.askToSignIn(w, "."+r.URL.RequestURI(), "")
 			return
 		}
-		writeProblem(w, problem{
-			http.StatusUnauthorized,
-			"send the token in the header Authorization: Bearer TOKEN; `sluice token` prints it",
-		})
+		api.Problem{
+			Status: http.StatusUnauthorized,
+			Message: "send the token in the header Authorization: Bearer TOKEN; `sluice token` prints it",
+		}.Write(w)
 	})
 }
 
 func requireAdministrator(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !auth.ViewerOf(r).Everything {
-			writeProblem(w, problemOf(report.ErrForbidden))
+			api.ProblemOf(report.ErrForbidden).Write(w)
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -108,21 +108,22 @@ func sacct() string {
 	return out.String()
 }
 
+func writeFile(t *testing.T, name, content string) string {
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
 // loadSite returns the commands of a small ledger, with measurements of Ada's jobs.
 func loadSite(t *testing.T) *testbed.CLI {
-	cli, dir := testbed.NewCLI(t), t.TempDir()
-	file := func(name, content string) string {
-		path := filepath.Join(dir, name)
-		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-		return path
-	}
-	cli.Must("apply", file("site.yaml", siteFile))
+	cli := testbed.NewCLI(t)
+	cli.Must("apply", writeFile(t, "site.yaml", siteFile))
 	cli.Must("rates", "add", "--cluster", "lab", "--since", "2025-01-01",
-		file("slurm.conf", slurmConf), file("assoc.txt", associations))
-	imported := cli.Run("import", "--cluster", "lab", file("sacct.txt", sacct()))
+		writeFile(t, "slurm.conf", slurmConf), writeFile(t, "assoc.txt", associations))
+	imported := cli.Run("import", "--cluster", "lab", writeFile(t, "sacct.txt", sacct()))
 	require.Equal(t, 3, imported.Code, "one record is unreadable\n%s", imported.Stderr)
-	cli.Must("people", "load", file("people.csv", people))
-	cli.Must("awards", "load", file("awards.csv", awards))
+	cli.Must("people", "load", writeFile(t, "people.csv", people))
+	cli.Must("awards", "load", writeFile(t, "awards.csv", awards))
 	cli.Must("sql", `INSERT INTO measurements (cluster, submit_time, key_id, key_task, attempt, gpu_utilization)
 		SELECT cluster, submit_time, key_id, key_task, attempt, 0.75 FROM runs WHERE user = 'ada'`)
 	return cli

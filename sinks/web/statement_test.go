@@ -52,7 +52,7 @@ func testStatements(t *testing.T, cli *testbed.CLI) {
 		}
 		if by == "supervisor" {
 			grace := visible(readFile(t, filepath.Join(dir, "2025-03-supervisor-Grace.html")))
-			assert.Contains(t, grace, "25.0% of the")
+			assert.Contains(t, grace, "75.0% of the")
 			assert.Contains(t, grace, "vision lab")
 			assert.NotContains(t, grace, "speech")
 			graceCSV := readFile(t, filepath.Join(dir, "2025-03-supervisor-Grace.csv"))

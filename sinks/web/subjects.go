@@ -40,7 +40,7 @@ func (s subject) showAll(v *pageRequest) error {
 	}
 	limit, err := strconv.Atoi(cmp.Or(v.query.Get("limit"), strconv.Itoa(listRows)))
 	if err != nil || limit < 1 || limit > mostListRows {
-		return problem{http.StatusBadRequest, fmt.Sprintf("limit: a page has 1 to %d rows; its CSV has all", mostListRows)}
+		return api.BadRequest("limit: a page has 1 to %d rows; its CSV has all", mostListRows)
 	}
 	v.panel("Usage by "+s.dimension, wide, func(p *view.Panel) error {
 		sort := cmp.Or(v.query.Get("sort"), "-"+v.unit.hours)
@@ -75,7 +75,8 @@ func (s subject) showOne(v *pageRequest) error {
 	switch s.dimension {
 	case "cluster":
 		v.panel("In use against capacity", half, v.capacity)
-		v.panel("In use and queued", wide, v.load)
+		v.panel("In use and queued", half, v.load)
+		v.panel("Queued GPUs by model", half, v.queuedByModel)
 		v.panel("Waits", wide, v.waits)
 		v.panel("Limits", wide, v.limits)
 		v.top(b, "Top accounts", "account")

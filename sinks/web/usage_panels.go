@@ -8,33 +8,52 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-// headline sums rows of usage that count each run once.
-func (v *pageRequest) headline(usage view.Data) []view.Figure {
-	total := usage.Sum(v.unit.hours)
-	figures := []view.Figure{
-		{Label: v.unit.title(), Value: view.Number(total), Note: "in this period", Link: v.jobsLink()},
-		{
-			Label: "Mean " + v.unit.held, Value: view.Number(total / v.period.hours()), Note: "in use at a time",
-			Link: v.jobsLink(),
-		},
-		{
-			Label: "Jobs", Value: view.Number(usage.Sum("jobs")), Note: "ran in this period",
-			Link: v.jobsLink("sort", ""),
-		},
+// headline adds the page's headline figures, from rows of usage among which each run is counted once.
+func (v *pageRequest) headline(read func() (answer, error)) {
+	v.figures(func() ([]view.Figure, []string, error) {
+		usage, err := read()
+		if err != nil {
+			return nil, nil, err
+		}
+		return append(v.totals(usage.Data), v.leftOut(usage.Data)...), usage.notes, nil
+	})
+}
+
+func (v *pageRequest) totals(usage view.Data) []view.Figure {
+	figure := func(label, column, note, link string) view.Figure {
+		if total := usage.Sum(column); total != 0 || !v.period.uncovered {
+			return view.Figure{Label: label, Value: view.Number(total), Note: note, Link: link}
+		}
+		return view.Figure{Label: label, Value: view.Number(math.NaN()), Note: note}
 	}
-	counted := len(figures)
+	meanNote := "in use at a time"
+	if v.page.Uncovered != nil {
+		meanNote = "over the time that the ledger covers"
+	}
+	return []view.Figure{
+		figure(v.unit.title(), v.unit.hours, "in this period", v.jobsLink()),
+		figure("Mean "+v.unit.held, v.unit.mean, meanNote, v.jobsLink()),
+		figure("Jobs", "jobs", "ran in this period", v.jobsLink("sort", "")),
+	}
+}
+
+// leftOut returns a figure for each thing that the totals leave out, or else one that says that they are whole.
+func (v *pageRequest) leftOut(usage view.Data) (figures []view.Figure) {
 	for _, gap := range view.Gaps {
-		if size := usage.Sum(gap.Column); size > 0 && slices.Contains(usage.Columns, gap.Column) {
+		if size := usage.Sum(gap.Column); size > 0 {
 			figures = append(figures, view.Figure{
 				Label: "Left out", Value: view.Number(size), Note: gap.Words, Link: v.figureLink(gap.Column),
 				Tone: view.Warn,
 			})
 		}
 	}
-	if len(figures) == counted && slices.Contains(usage.Columns, "uncounted_jobs") { // else the report does not say
-		figures = append(figures, view.Figure{Label: "Left out", Value: "0", Note: "all of this total is known"})
+	switch {
+	case figures != nil || v.period.uncovered:
+		return figures
+	case v.page.Uncovered != nil:
+		return []view.Figure{{Label: "Left out", Value: "0", Note: "of the time that the ledger covers"}}
 	}
-	return figures
+	return []view.Figure{{Label: "Left out", Value: "0", Note: "all of this total is known"}}
 }
 
 // plot fills a panel with a chart over the page's period, whose bars lead to their

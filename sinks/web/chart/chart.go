@@ -50,6 +50,16 @@ type Period struct {
 	Link        string
 	// Note marks the period, and shows on hover.
 	Note string
+	// Unknown hatches the period, to show that an empty one was not idle.
+	Unknown bool
+}
+
+// AddNote adds a sentence, without its full stop, to the period's note.
+func (p *Period) AddNote(sentence string) {
+	if p.Note != "" {
+		p.Note += ". "
+	}
+	p.Note += sentence
 }
 
 // Series has a value for each period. NaN is a gap.
@@ -87,6 +97,7 @@ func (c Chart) HTML() (template.HTML, error) {
 		labels = append(labels, short(tick))
 	}
 	all := slices.Concat(bars, lines, levels)
+	anyUnknown := slices.ContainsFunc(c.Periods, func(p Period) bool { return p.Unknown })
 	var out bytes.Buffer
 	err = layout.Execute(&out, struct {
 		Unit    string
@@ -94,7 +105,9 @@ func (c Chart) HTML() (template.HTML, error) {
 		Ticks   []string
 		Marks   template.HTML
 		Columns []column
-	}{c.Unit, all, labels, marks, c.columns(all)})
+		// AnyUnknown adds the hatching to the legend.
+		AnyUnknown bool
+	}{c.Unit, all, labels, marks, c.columns(all), anyUnknown})
 	return template.HTML(out.String()), err
 }
 
@@ -149,7 +162,7 @@ func (c Chart) columns(all []key) []column {
 			if v := k.Values[i]; v > 0 || v == 0 && (n >= len(c.Bars) || len(c.Bars) == 1) {
 				column.Readings = append(column.Readings, reading{k.Class, k.Name, c.Format(v)})
 			}
-			if n > 0 && n == len(c.Bars)-1 {
+			if n > 0 && n == len(c.Bars)-1 && (!period.Unknown || c.stack(i) > 0) {
 				column.Readings = append(column.Readings, reading{"total", "Total", c.Format(c.stack(i))})
 			}
 		}

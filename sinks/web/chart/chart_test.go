@@ -63,3 +63,10 @@ func TestTicksAreFewAndReachTheTop(t *testing.T) {
 	assert.Equal(t, []float64{0, 2500, 5000, 7500, 10000, 12500}, ticksUpTo(12001))
 	assert.Equal(t, "12.5k", short(12500))
 }
+
+func TestAnUnknownPeriodHasNoTotal(t *testing.T) {
+	bars := []Series{{Values: []float64{math.NaN(), math.NaN()}}, {Values: []float64{math.NaN(), math.NaN()}}}
+	drawn := render(t, Chart{Periods: []Period{{Unknown: true}, {}}, Bars: bars})
+	assert.Len(t, regexp.MustCompile(`<a class="[^"]* unknown"`).FindAllString(drawn, -1), 1)
+	assert.Len(t, regexp.MustCompile(`Total</span> <b>0<`).FindAllString(drawn, -1), 1, "the other period was idle")
+}

@@ -47,7 +47,7 @@ func (r Row) Number(column string) float64 {
 
 // Time returns a column's time, or the zero time.
 func (r Row) Time(column string) time.Time {
-	t, _ := time.Parse(time.RFC3339, r[column].Text) // NULL is no time
+	t, _ := time.Parse(time.RFC3339, r[column].Text) // NULL gives the zero time.
 	return t
 }
 
@@ -100,9 +100,11 @@ func (d Data) Largest(column string) (largest float64) {
 	return largest
 }
 
-// LargestFirst sorts the rows by a column, with unknowns last.
-func (d Data) LargestFirst(column string) {
-	slices.SortStableFunc(d.Rows, func(a, b Row) int { return cmp.Compare(b.Number(column), a.Number(column)) })
+// LargestFirst sorts the rows by some columns, the first of which counts most. Unknowns come last.
+func (d Data) LargestFirst(columns ...string) {
+	for _, column := range slices.Backward(columns) {
+		slices.SortStableFunc(d.Rows, func(a, b Row) int { return cmp.Compare(b.Number(column), a.Number(column)) })
+	}
 }
 
 // Shown returns the given columns, or else all, less the period and less those

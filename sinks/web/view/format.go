@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/number"
 
+	"github.com/sluice-hpc/sluice/schemas/columns"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
@@ -73,18 +74,42 @@ func Title(column string) string {
 	return strings.ToUpper(title[:min(1, len(title))]) + title[min(1, len(title)):]
 }
 
-// Columns are shown by what their name says that they hold.
-var (
-	identifiers = []string{"job_id", "array_job_id", "task_id", "het_job_id", "resubmit_of", "line"}
-	durations   = []string{
-		"elapsed", "wait", "time_limit", "suspended", "wait_p50", "wait_p90", "wait_p99", "wait_max", "seconds_at_cap",
+// units are those that the catalogue declares, by the column's name.
+var units = sync.OnceValue(func() map[string]columns.Unit {
+	declared := map[string]columns.Unit{}
+	for _, r := range report.Reports() {
+		for _, column := range r.Columns {
+			declared[column.Name] = column.Unit
+		}
 	}
-	shares = []string{"gpu_utilization", "cpu_utilization", "sm_occupancy", "pace"}
-	rates  = []string{"rgu", "billed_rgu", "billed_gpus", "billing", "weight"}
-	prose  = []string{"cause", "remedy", "reason", "record", "scrape_error", "command"}
-	// absent are the columns in which NULL means "none" rather than "unknown".
-	absent = []string{"task_id", "array_job_id", "time_limit", "wait", "exit_code", "backfill_days"}
+	declared["pace"] = columns.Share // It reads best as a percentage, though it can pass 1.
+	return declared
+})
+
+// unitOf returns a column's unit. The columns of status are not declared, and name their unit if it is seconds.
+func unitOf(column string) columns.Unit {
+	if strings.HasSuffix(column, "_seconds") {
+		return columns.Seconds
+	}
+	return units()[column]
+}
+
+var (
+	// precise columns are shown to three decimals, and prose columns may wrap.
+	precise = []string{"rgu", "billed_rgu", "billed_gpus", "billing", "weight"}
+	prose   = []string{"cause", "remedy", "reason", "record", "scrape_error", "command", "requested_tres"}
 )
+
+// nullIsUnknown reports whether NULL in a column stands for an unknown amount, rather than for none.
+func nullIsUnknown(column string) bool {
+	switch unitOf(column) {
+	case columns.Hours, columns.Years:
+		return true
+	case columns.Share:
+		return false
+	}
+	return strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
+}
 
 var stateTones = map[string]Tone{
 	"RUNNING": Good, "PENDING": Faint, "FAILED": Bad, "NODE_FAIL": Bad, "OUT_OF_MEMORY": Bad,
@@ -98,9 +123,7 @@ func Show(row Row, column string) Cell {
 	case table.KindNumber:
 		return showNumber(row, column)
 	case table.KindNull:
-		figure := strings.HasSuffix(column, "_hours") || strings.HasSuffix(column, "_years") ||
-			strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
-		if figure && !slices.Contains(absent, column) && !slices.Contains(shares, column) {
+		if nullIsUnknown(column) {
 			return Cell{Text: "unknown", Tone: Warn}
 		}
 		return Cell{Text: Absent, Tone: Faint}
@@ -125,22 +148,23 @@ func Show(row Row, column string) Cell {
 	return shown
 }
 
-// isGap reports whether a column says what other columns leave out.
+// isGap reports whether a column says what other columns leave out as unknown.
 func isGap(column string) bool {
-	return strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_")
+	return strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_") ||
+		strings.HasPrefix(column, "unbilled_")
 }
 
 func showNumber(row Row, column string) Cell {
 	x := row.Number(column)
 	shown := Cell{Text: Number(x), Hint: row[column].Text, Numeric: true}
 	switch {
-	case slices.Contains(identifiers, column):
+	case unitOf(column) == columns.ID:
 		return Cell{Text: row[column].Text}
-	case slices.Contains(durations, column) || strings.HasSuffix(column, "_seconds"):
+	case unitOf(column) == columns.Seconds:
 		shown.Text, shown.Hint = Duration(time.Duration(x)*time.Second), shown.Hint+" s"
-	case slices.Contains(shares, column) || strings.HasSuffix(column, "share"):
+	case unitOf(column) == columns.Share:
 		shown.Text = Percent(x)
-	case slices.Contains(rates, column) && x >= 0.01:
+	case slices.Contains(precise, column) && x >= 0.01:
 		shown.Text = table.Prose.Sprint(number.Decimal(x, number.MaxFractionDigits(3)))
 	case x > 0 && isGap(column):
 		shown.Tone = Warn
@@ -156,13 +180,13 @@ func showNumber(row Row, column string) Cell {
 
 // Tabulate lays out some columns of data. adjust, unless nil, may change each
 // cell. There is no table without rows.
-func Tabulate(data Data, columns []string, adjust func(row Row, column string, cell *Cell)) *Table {
+func Tabulate(data Data, shown []string, adjust func(row Row, column string, cell *Cell)) *Table {
 	if len(data.Rows) == 0 {
 		return nil
 	}
 	result := &Table{Rows: make([][]Cell, len(data.Rows))}
-	for _, column := range columns {
-		numeric := strings.HasSuffix(column, "_hours")
+	for _, column := range shown {
+		numeric := unitOf(column) == columns.Hours
 		for i, row := range data.Rows {
 			cell := Show(row, column)
 			if numeric = numeric || cell.Numeric; adjust != nil {
@@ -190,10 +214,10 @@ func Name(dimension, value string) string {
 }
 
 // Gauge draws each row's part of a whole beside a column's figure.
-func Gauge(result *Table, data Data, columns []string, column string, whole float64) {
+func Gauge(result *Table, data Data, shown []string, column string, whole float64) {
 	for i, row := range data.Rows {
 		if part := math.Round(1000*row.Number(column)/whole) / 10; part >= 0 {
-			result.Rows[i][slices.Index(columns, column)].Bar = &part
+			result.Rows[i][slices.Index(shown, column)].Bar = &part
 		}
 	}
 }

@@ -17,7 +17,8 @@ var CSS = style + chart.CSS
 //go:embed view.html
 var markup string
 
-// Template parses a document, which may use the templates "figures" and "panels" on a Sheet.
+// Template parses a document, which may use the templates "heading", "notices", "figures" and "panels"
+// on a Sheet.
 func Template(document string) *template.Template {
 	return template.Must(template.Must(template.New("document").Parse(markup)).Parse(document))
 }
@@ -27,6 +28,9 @@ type Sheet struct {
 	Title string
 	// Kind says what the title names; Lead follows it.
 	Kind, Lead string
+	// Uncovered has a sentence for each cluster that the ledger covers for less than the sheet's period.
+	Uncovered []string
+	Notices []string
 	Figures    []Figure
 	Panels     []Panel
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
 
@@ -14,6 +15,8 @@ type Timeline struct {
 	// Periods are the rows of report.Periods.
 	Periods Data
 	Every   string
+	// Coverage is that of the question that gave the periods.
+	Coverage query.Coverage
 }
 
 var periodLayouts = map[string]struct{ label, tick string }{
@@ -24,24 +27,77 @@ var periodLayouts = map[string]struct{ label, tick string }{
 	"year":  {"2006", "2006"},
 }
 
-// TimelineOf has a period for each time in a column.
-func TimelineOf(data Data, column, every string) Timeline {
-	t := Timeline{Every: every}
-	for _, same := range data.Split(column) {
-		t.Periods.Rows = append(t.Periods.Rows, Row{"period": same.Rows[0][column]})
-	}
-	slices.SortFunc(t.Periods.Rows, func(a, b Row) int { return a.Time("period").Compare(b.Time("period")) })
-	return t
-}
-
-// Chart returns a chart of these periods, with no series yet.
+// Chart returns a chart of these periods, with no series yet. It marks those that the ledger does not wholly cover.
 func (t Timeline) Chart(unit string) chart.Chart {
 	c := chart.Chart{Unit: unit, Format: Number}
 	for _, row := range t.Periods.Rows {
 		start, layout := row.Time("period"), periodLayouts[t.Every]
-		c.Periods = append(c.Periods, chart.Period{Label: start.Format(layout.label), Tick: start.Format(layout.tick)})
+		c.Periods = append(c.Periods, chart.Period{
+			Label: start.Format(layout.label), Tick: start.Format(layout.tick),
+			Note: t.describeCoverage(row), Unknown: isUncovered(row),
+		})
 	}
 	return c
+}
+
+// isUncovered reports whether the ledger covers none of a period. A report with no end of its own takes one second
+// more than the ledger covers, which deserves no mark.
+func isUncovered(period Row) bool {
+	return period.Number("covered_seconds") == 0 && period.Time("until").Sub(period.Time("since")) > time.Second
+}
+
+// nearlyAll is the share of a time from which it passes for wholly covered.
+const nearlyAll = 0.99
+
+// describeCoverage says how far the ledger falls short of covering a period, if it does so noticeably.
+func (t Timeline) describeCoverage(period Row) string {
+	since, until := period.Time("since"), period.Time("until")
+	seconds := until.Sub(since).Seconds()
+	switch share := period.Number("covered_seconds") / seconds; {
+	case isUncovered(period):
+		return "The ledger does not cover this time"
+	case seconds <= 1:
+		return ""
+	case share < nearlyAll:
+		return "The ledger covers " + Percent(share) + " of this time"
+	}
+	var lacking []string
+	for _, span := range t.Coverage {
+		if t.Coverage.Of(span.Cluster).Within(since, until).Duration().Seconds() < nearlyAll*seconds {
+			lacking = append(lacking, span.Cluster)
+		}
+	}
+	if lacking == nil {
+		return ""
+	}
+	return "The ledger does not cover all of this time on " + strings.Join(slices.Compact(lacking), ", ")
+}
+
+// ZeroIfIdle is Series for a report that has no row where nothing happened. Covered periods without a row are 0.
+func (t Timeline) ZeroIfIdle(name string, data Data, column string) chart.Series {
+	hasRow := map[string]bool{}
+	for _, row := range data.Rows {
+		hasRow[row["period"].Text] = true
+	}
+	series := t.Series(name, data, column)
+	for i, period := range t.Periods.Rows {
+		if !hasRow[period["period"].Text] && period.Number("covered_seconds") > 0 {
+			series.Values[i] = 0
+		}
+	}
+	return series
+}
+
+// WhereCovered is Series for a figure that a report carries on through time that the ledger does not cover, as if
+// that were idle. The series has a gap there.
+func (t Timeline) WhereCovered(name string, data Data, column string) chart.Series {
+	series := t.Series(name, data, column)
+	for i, period := range t.Periods.Rows {
+		if isUncovered(period) {
+			series.Values[i] = math.NaN()
+		}
+	}
+	return series
 }
 
 // Series sums a column for each period. It is NaN where nothing is known.
@@ -100,24 +156,32 @@ var Gaps = []Gap{
 	{"unknown_gpu_hours", "GPU-hours of unknown RGU"},
 	{"unknown_billed_gpu_hours", "GPU-hours of unknown billing"},
 	{"uncounted_jobs", "jobs with an unknown number of GPUs"},
+	{"uncounted_cpu_jobs", "jobs with an unknown number of CPUs"},
 }
 
 // meanGaps are the same for the reports of what is in use.
 var meanGaps = []Gap{
 	{"mean_unknown_gpus", "GPUs of unknown RGU from any figure in RGUs"},
 	{"mean_uncounted_jobs", "running jobs with an unknown number of GPUs"},
+	{"mean_uncounted_cpu_jobs", "running jobs with an unknown number of CPUs"},
+	{"queued_uncounted_jobs", "queued jobs whose request for GPUs is unknown"},
+	{"queued_uncounted_cpu_jobs", "queued jobs whose request for CPUs is unknown"},
 	{"uncounted_job_hours", "hours of jobs whose size is unknown"},
 }
 
 // NoteGaps marks the periods of a chart in which the data leave something out.
 func (t Timeline) NoteGaps(c chart.Chart, data Data) {
+	leftOut := make([][]string, len(c.Periods))
 	for _, gap := range slices.Concat(Gaps, meanGaps) {
 		for i, x := range t.Series("", data, gap.Column).Values {
-			if note := &c.Periods[i].Note; x > 0 && *note == "" {
-				*note = "Leaves out " + Number(x) + " " + gap.Words
-			} else if x > 0 {
-				*note += ", and " + Number(x) + " " + gap.Words
+			if x > 0 {
+				leftOut[i] = append(leftOut[i], Number(x)+" "+gap.Words)
 			}
+		}
+	}
+	for i, gaps := range leftOut {
+		if gaps != nil {
+			c.Periods[i].AddNote("Leaves out " + strings.Join(gaps, ", and "))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
@@ -28,9 +29,26 @@ func TestSumOfOnlyUnknownsIsUnknown(t *testing.T) {
 	assert.Zero(t, Data{}.Sum("x"))
 }
 
-func TestWhollyIdleGPUsCountAsMeasured(t *testing.T) {
-	usage := Data{Rows: []Row{{"wasted_rgu_hours": table.Number(8), "unmeasured_rgu_hours": table.Number(2)}}}
-	assert.Equal(t, "100.0% of the 8 RGU-hours that were measured were wasted.", WasteSummary(usage))
+func TestOnlyCoveredPeriodsCanBeIdle(t *testing.T) {
+	day := func(n int) time.Time { return time.Date(2025, time.March, n, 0, 0, 0, 0, time.UTC) }
+	timeline := Timeline{Every: "day", Coverage: query.Coverage{
+		{Cluster: "a", Since: day(1), Until: day(4).Add(6 * time.Hour)}, {Cluster: "b", Since: day(1), Until: day(3)},
+	}}
+	for i, hours := range []uint64{24, 24, 24, 6, 0} {
+		since, until := table.Time(day(i+1)), table.Time(day(i+2))
+		timeline.Periods.Rows = append(timeline.Periods.Rows,
+			Row{"period": since, "since": since, "until": until, "covered_seconds": table.Count(hours * 3600)})
+	}
+	queue := Data{Rows: []Row{{"period": table.Time(day(1)), "x": table.Count(5)}, {"period": table.Time(day(2))}}}
+	assert.Equal(t, "[5 NaN 0 0 NaN]", fmt.Sprint(timeline.ZeroIfIdle("", queue, "x").Values))
+	var notes []string
+	for _, period := range timeline.Chart("").Periods {
+		notes = append(notes, period.Note)
+	}
+	assert.Equal(t, []string{
+		"", "", "The ledger does not cover all of this time on b", "The ledger covers 25.0% of this time",
+		"The ledger does not cover this time",
+	}, notes)
 }
 
 func TestStackLosesNothing(t *testing.T) {
@@ -41,7 +59,7 @@ func TestStackLosesNothing(t *testing.T) {
 			"period": period, "cluster": table.Text(table.Count(i).Text), "hours": table.Count(i),
 		})
 	}
-	stack := TimelineOf(usage, "period", "day").Stack(usage, "cluster", "hours")
+	stack := Timeline{Periods: Data{Rows: []Row{{"period": period}}}}.Stack(usage, "cluster", "hours")
 	assert.Len(t, stack, chart.Colours+1)
 	assert.Equal(t, "19", stack[0].Name)
 	sum := 0.0

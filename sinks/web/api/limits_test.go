@@ -1,4 +1,4 @@
-package web
+package api
 
 import (
 	"context"
@@ -22,6 +22,19 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// statusQuery answers the status report by a query of the test's choice.
+type statusQuery struct {
+	report.Auditor
+	reader *report.Reader
+	sql    string
+}
+
+func (s statusQuery) Status(ctx context.Context) (*table.Table, error) {
+	return s.reader.Table(ctx, query.Query{SQL: s.sql})
+}
+
 func TestQueriesPastTheCapFailVisibly(t *testing.T) {
 	t.Parallel()
 	ledger, err := clickhouse.Open(clickhouse.Config{URL: testbed.ClickHouse(t)})
@@ -32,15 +45,14 @@ func TestQueriesPastTheCapFailVisibly(t *testing.T) {
 	get := func(limit report.Cap, sql string) (int, error) {
 		reader, err := report.New(ledger.Conn()).Capped(t.Context(), limit)
 		require.NoError(t, err)
-		s := &Server{Access: auth.Access{Token: "t"}, Dashboard: &Dashboard{Audit: new(Audit)}, Log: slog.New(slog.DiscardHandler)}
-		rows := func(ctx context.Context, _ *Audit, _ audit.Extent) (*table.Table, error) {
-			return reader.Table(ctx, query.Query{SQL: sql})
-		}
-		server := httptest.NewServer(s.requireViewer(s.apiHandler(endpoint{&report.Report{}, rows}, semaphore.NewWeighted(1))))
+		handler := Handler(reader.WithAuditor(statusQuery{reader: reader, sql: sql}), slog.New(slog.DiscardHandler))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			handler.ServeHTTP(w, auth.WithViewer(r, report.Viewer{Everything: true}))
+		}))
 		defer server.Close()
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+"?output=csv", nil)
+		address := server.URL + Root + "status?output=csv"
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 		require.NoError(t, err)
-		request.Header.Set("Authorization", "Bearer t")
 		response, err := server.Client().Do(request)
 		require.NoError(t, err)
 		defer response.Body.Close()
