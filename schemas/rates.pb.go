@@ -243,7 +243,10 @@ type Change struct {
 	Login  string `protobuf:"bytes,4,opt,name=login,proto3" json:"login,omitempty"`
 	// The change that this one takes back. On a cluster's subject it has no effect
 	// on other clusters.
-	Undoes        uint64 `protobuf:"varint,5,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	Undoes uint64 `protobuf:"varint,5,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	// Random for each event. A retry may store an event twice, and its publisher
+	// knows only of the second copy, so the first is dropped.
+	EventId       uint64 `protobuf:"fixed64,6,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -309,6 +312,13 @@ func (x *Change) GetLogin() string {
 func (x *Change) GetUndoes() uint64 {
 	if x != nil {
 		return x.Undoes
+	}
+	return 0
+}
+
+func (x *Change) GetEventId() uint64 {
+	if x != nil {
+		return x.EventId
 	}
 	return 0
 }
@@ -1817,13 +1827,14 @@ const file_rates_proto_rawDesc = "" +
 	"\x11remove_last_since\x18\a \x01(\x03H\x02R\x0fremoveLastSince\x88\x01\x01B\v\n" +
 	"\t_settingsB\x11\n" +
 	"\x0f_forget_throughB\x14\n" +
-	"\x12_remove_last_since\"{\n" +
+	"\x12_remove_last_since\"\x96\x01\n" +
 	"\x06Change\x12\x17\n" +
 	"\apart_of\x18\x01 \x01(\x04R\x06partOf\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x14\n" +
 	"\x05login\x18\x04 \x01(\tR\x05login\x12\x16\n" +
-	"\x06undoes\x18\x05 \x01(\x04R\x06undoes\"\xc5\x01\n" +
+	"\x06undoes\x18\x05 \x01(\x04R\x06undoes\x12\x19\n" +
+	"\bevent_id\x18\x06 \x01(\x06R\aeventId\"\xc5\x01\n" +
 	"\tSiteEvent\x12\x15\n" +
 	"\x03rgu\x18\x01 \x01(\tH\x00R\x03rgu\x88\x01\x01\x12)\n" +
 	"\x06people\x18\x02 \x01(\v2\x11.sluice.v1.PeopleR\x06people\x12)\n" +

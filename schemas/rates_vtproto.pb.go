@@ -154,6 +154,12 @@ func (m *Change) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.EventId != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.EventId))
+		i--
+		dAtA[i] = 0x31
+	}
 	if m.Undoes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Undoes))
 		i--
@@ -1599,6 +1605,9 @@ func (m *Change) SizeVT() (n int) {
 	if m.Undoes != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Undoes))
 	}
+	if m.EventId != 0 {
+		n += 9
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2603,6 +2612,16 @@ func (m *Change) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 6:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EventId", wireType)
+			}
+			m.EventId = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.EventId = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -127,3 +127,14 @@ type Repricing struct {
 	Restored  uint64 `json:"restored"`
 	ToRestore uint64 `json:"to_restore"`
 }
+
+// Fraction returns how far the undo or the pass that is under way has come. The total is 0 if there is none.
+func (r Repricing) Fraction() (done, total uint64) {
+	switch {
+	case r.ToRestore > 0:
+		return r.Restored, r.ToRestore
+	case r.Target > r.Settled:
+		return r.Position, max(r.Through, 1)
+	}
+	return 0, 0
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
@@ -22,13 +21,20 @@ func ImportJobs(paths []string, stdin io.Reader, opts input.Options, out schemas
 	read := 0
 	for _, f := range files {
 		err := withFile(f.path, stdin, opts, jobsInto(guard))
+		// An import that names no cluster learns its zone from the first record. Standard input cannot be read again.
+		if zoned := opts; f.size >= 0 {
+			if zoned.Zone = guard.ZoneFor(err); zoned.Zone != nil {
+				err = withFile(f.path, stdin, zoned, jobsInto(guard))
+				guard.ZoneFor(nil)
+			}
+		}
 		if err == nil {
 			read++
 			continue
 		}
 		if f.found && !guard.Failed() && !errors.Is(err, input.ErrNoZone) {
 			firstRefusal = cmp.Or(firstRefusal, err)
-			reason := strings.TrimPrefix(err.Error(), f.path+": ")
+			reason := input.Reason(err)
 			err = guard.Reject(input.NewReject(f.path, input.Record{Line: 1}, reason))
 		}
 		if err != nil {

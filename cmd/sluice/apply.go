@@ -7,12 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/pipeline/rates"
-	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 )
 
 func init() { register(groupLoad, applyCommand) }
@@ -36,73 +33,23 @@ func applyCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// A file that was cut to nothing must not put the RGU scale back to its default.
-		if len(siteFile.Clusters)+len(siteFile.RGU.Models) == 0 && siteFile.RGU.Scale == "" {
-			return fmt.Errorf("site file %s sets nothing; to return to the default scale, name it under rgu", path)
-		}
-		book, err := a.book(command.Context())
+		ctx := command.Context()
+		book, err := a.book(ctx)
 		if err != nil {
 			return err
 		}
-		differences, err := compareSite(book, siteFile)
+		change, diff, err := settings.Apply(book, siteFile, path)
+		if err == nil {
+			err = a.checkClusterCase(ctx, slices.Sorted(maps.Keys(siteFile.Clusters))...)
+		}
 		if err != nil {
-			return err
-		}
-		changes, shown := []ratesChange{}, "The settings are unchanged.\n"
-		for i, difference := range differences {
-			if changes = append(changes, difference.change); i == 0 {
-				shown = ""
-			}
-			shown += difference.diff
-		}
-		if _, err := withChanges(book, changes); err != nil {
 			return fmt.Errorf("site file %s: %w", path, err)
 		}
-		out := a.stdout
-		if preview.format.format != "table" {
-			out = a.stderr // standard output is for a program
-		}
-		fmt.Fprint(out, shown)
-		if err = a.change(command.Context(), preview, changes...); err == nil && !preview.on && len(changes) > 0 {
+		fmt.Fprint(preview.prose(a), cmp.Or(diff, "The settings are unchanged.\n"))
+		if err = a.change(ctx, preview, change); err == nil && !preview.on && diff != "" {
 			fmt.Fprintln(a.stderr, "The settings are applied.")
 		}
 		return err
 	}
 	return command
-}
-
-// difference is a section of the site file that is not what the stream has.
-type difference struct {
-	change ratesChange
-	diff   string
-	// isNew says that the stream has nothing for the section.
-	isNew bool
-}
-
-func compareSite(book *rates.Book, siteFile *site.Site) ([]difference, error) {
-	const empty = "{}\n"
-	var differences []difference
-	add := func(section, applied, written string, isNew bool, change ratesChange) {
-		diff := udiff.Unified(section+", as applied", section+", in the file", applied, written)
-		differences = append(differences, difference{change, diff, isNew})
-	}
-	written, err := site.EncodeYAML(siteFile.RGU)
-	if err != nil {
-		return nil, err
-	}
-	if written != cmp.Or(book.RGUSettings, empty) {
-		// Once any file was applied, its silence on RGUs was a choice of the defaults.
-		untouched := book.RGUSettings == "" && !slices.ContainsFunc(book.Clusters(), func(c string) bool { return book.Cluster(c).SettingsYAML != "" })
-		add("rgu", book.RGUSettings, written, untouched, ratesChange{site: &schemas.SiteEvent{Rgu: new(written)}})
-	}
-	for _, name := range slices.Sorted(maps.Keys(siteFile.Clusters)) {
-		written, err := site.EncodeYAML(siteFile.Clusters[name].Settings)
-		if err != nil {
-			return nil, err
-		}
-		if applied := book.Cluster(name).SettingsYAML; written != applied {
-			add("clusters."+name, applied, written, applied == "", changeTo(name, &schemas.RatesEvent{Settings: &written}))
-		}
-	}
-	return differences, nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
@@ -23,7 +24,7 @@ func awardsCommand(a *app) *cobra.Command {
 			return usageError(errors.New("say what to do: awards load FILE; `sluice allocations` lists them"))
 		},
 	}
-	command.AddCommand(a.sheetCommand(&cobra.Command{
+	command.AddCommand(a.sheetCommand(schemas.KindAwardsLoad, &cobra.Command{
 		Short: "Replace the awards with a CSV file",
 		Long: "The columns are account,cluster,start,end,rgu_years,gpu_years,core_years,measure,kind, or SARC's.\n" +
 			"measure is held or billed, and kind is budget or average. An award to rrg-ada also covers\n" +
@@ -31,7 +32,8 @@ func awardsCommand(a *app) *cobra.Command {
 		Example: "  sluice awards load --timezone America/Toronto awards.csv",
 	}, func(file string, options input.Options) (*schemas.SiteEvent, string, error) {
 		awards, err := sources.ReadAwards(file, a.stdin, options)
-		return &schemas.SiteEvent{Awards: awards}, prose.Sprintf("The list of awards has %d rows.", len(awards.GetAwards())), err
+		summary := "The list of awards has " + audit.Count(len(awards.GetAwards()), "row") + "."
+		return &schemas.SiteEvent{Awards: awards}, summary, err
 	}))
 	return command
 }

@@ -3,25 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
-
-// ratesChange is one event for the rates stream: a cluster's, or the site's.
-type ratesChange struct {
-	cluster string
-	event   *schemas.RatesEvent
-	site    *schemas.SiteEvent
-}
-
-func changeTo(cluster string, event *schemas.RatesEvent) ratesChange {
-	return ratesChange{cluster: cluster, event: event}
-}
 
 // dryRun is the flags of a command that can show a change without making it.
 type dryRun struct {
@@ -31,18 +22,31 @@ type dryRun struct {
 
 func dryRunFlags(command *cobra.Command) *dryRun {
 	preview := &dryRun{format: outputFlag(command)}
-	command.Flags().BoolVar(&preview.on, "dry-run", false, "change nothing; show the runs and RGU-hours that would be restated")
+	command.Flags().BoolVar(&preview.on, "dry-run", false, "change nothing; show the runs and hours that would be restated")
 	return preview
 }
 
-// change publishes changes and returns once the runs are re-priced, or only shows
-// what they would restate. It publishes none unless all are sound. preview may be nil.
-func (a *app) change(ctx context.Context, preview *dryRun, changes ...ratesChange) error {
+// prose returns where a command's sentences go: standard output, unless that is for a program.
+func (d *dryRun) prose(a *app) io.Writer {
+	if d.format.format != "table" {
+		return a.stderr
+	}
+	return a.stdout
+}
+
+func (a *app) printDryRun(preview *dryRun, restated *table.Table) error {
+	fmt.Fprintln(a.stderr, "This is a dry run: nothing was changed.")
+	return preview.format.write(a.stdout, restated)
+}
+
+// change publishes a change and returns once its effect can be queried, or only shows what it would restate. It
+// publishes nothing unless all of it is sound. preview may be nil.
+func (a *app) change(ctx context.Context, preview *dryRun, change settings.Change) error {
 	before, err := a.book(ctx)
 	if err != nil {
 		return err
 	}
-	after, err := withChanges(before, changes)
+	after, err := change.Preview(before)
 	if err != nil {
 		return err
 	}
@@ -51,40 +55,33 @@ func (a *app) change(ctx context.Context, preview *dryRun, changes ...ratesChang
 		if err != nil {
 			return err
 		}
-		restated, err := audit.Restatement(ctx, reader, after, after.ReachSince(before.Revision))
+		restated, err := audit.DryRun(ctx, reader, change.Kind, before, after)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintln(a.stderr, "This is a dry run: nothing was changed.")
-		return preview.format.write(a.stdout, restated)
+		return a.printDryRun(preview, restated)
 	}
-	return a.publish(ctx, func(streams *stream.Streams) error { return publishChanges(ctx, streams, changes) })
+	var number uint64
+	stop := a.showRestating(ctx, "restating")
+	err = a.publish(ctx, func(streams *stream.Streams) (err error) {
+		number, err = change.Publish(ctx, streams)
+		return err
+	})
+	stop()
+	printChangeNumber(a.stderr, number)
+	return err
 }
 
-func withChanges(book *rates.Book, changes []ratesChange) (*rates.Book, error) {
-	book = book.Clone()
-	for _, c := range changes {
-		if c.site != nil {
-			if err := book.ApplySite(book.Revision+1, c.site); err != nil {
-				return nil, err
-			}
-		} else if err := book.Apply(book.Revision+1, c.cluster, c.event); err != nil {
-			return nil, fmt.Errorf("cluster %s: %w", c.cluster, err)
-		}
+func printChangeNumber(w io.Writer, number uint64) {
+	if number != 0 {
+		fmt.Fprintf(w, "This is change %d. `sluice undo %[1]d` takes it back.\n", number)
 	}
-	return book, nil
 }
 
-func publishChanges(ctx context.Context, streams *stream.Streams, changes []ratesChange) (err error) {
-	for _, c := range changes {
-		if c.site != nil {
-			_, err = streams.PublishSite(ctx, c.site)
-		} else {
-			_, err = streams.PublishRates(ctx, c.cluster, c.event)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+func changeTo(cluster string, event *schemas.RatesEvent) settings.Change {
+	return ratesChange(schemas.KindRatesInfer, "", cluster, event)
+}
+
+func ratesChange(kind, source, cluster string, event *schemas.RatesEvent) settings.Change {
+	return settings.Change{Kind: kind, Source: source, Events: []settings.Event{{Cluster: cluster, Rates: event}}}
 }

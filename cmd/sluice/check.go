@@ -49,11 +49,15 @@ func checkCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		inspection, err := a.newAudit(ctx, reader, extent)
+		if err != nil {
+			return err
+		}
 		var findings []audit.Finding
 		if *against {
-			findings, err = a.compareWithSchedulers(ctx, reader, extent, *repair)
+			findings, err = a.compareWithSchedulers(ctx, inspection, *repair)
 		} else {
-			findings, err = a.audit(ctx, reader, extent, *skip...)
+			findings, err = inspection.Run(ctx, *skip...)
 		}
 		if err != nil {
 			return err
@@ -70,13 +74,23 @@ func checkCommand(a *app) *cobra.Command {
 	return command
 }
 
-func (a *app) audit(ctx context.Context, reader *report.Reader, extent audit.Extent, skip ...string) ([]audit.Finding, error) {
+func (a *app) newAudit(ctx context.Context, reader *report.Reader, extent audit.Extent) (*audit.Audit, error) {
 	book, err := a.book(ctx)
 	if err != nil {
 		return nil, err
 	}
-	inspection := audit.Audit{Reader: reader, Book: book, Extent: extent, Now: time.Now(), Durability: a.durability}
-	return inspection.Run(ctx, skip...)
+	ledger, err := a.ledger(ctx)
+	return &audit.Audit{
+		Reader: reader, Ledger: ledger, Book: book, Extent: extent, Now: time.Now(), Durability: a.durability,
+	}, err
+}
+
+func (a *app) audit(ctx context.Context, reader *report.Reader, extent audit.Extent) ([]audit.Finding, error) {
+	inspection, err := a.newAudit(ctx, reader, extent)
+	if err != nil {
+		return nil, err
+	}
+	return inspection.Run(ctx)
 }
 
 func (a *app) durability(ctx context.Context) ([]string, error) {

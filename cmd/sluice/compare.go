@@ -2,48 +2,40 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
-	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 // compareWithSchedulers is `check --against-scheduler`.
-func (a *app) compareWithSchedulers(ctx context.Context, reader *report.Reader, extent audit.Extent, repair bool) ([]audit.Finding, error) {
-	site, err := a.scrapedSite(ctx, extent.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	book, err := a.book(ctx)
+func (a *app) compareWithSchedulers(ctx context.Context, inspection *audit.Audit, repair bool) ([]audit.Finding, error) {
+	siteFile, err := a.scrapedSite(ctx, inspection.Extent.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	var findings []audit.Finding
-	for _, extent.Cluster = range slices.Sorted(maps.Keys(site.Clusters)) {
-		comparison, err := audit.Compare(ctx, reader, book, extent, time.Now(), func(from, to time.Time, into schemas.Receiver) error {
-			return a.fetchRuns(ctx, site, extent.Cluster, from, to, into)
+	change := settings.NewDraft(schemas.KindRepair, "the scheduler")
+	defer func() { printChangeNumber(a.stderr, change.Number) }()
+	for _, cluster := range slices.Sorted(maps.Keys(siteFile.Clusters)) {
+		inspection.Extent.Cluster = cluster
+		comparison, err := inspection.Compare(ctx, func(from, to time.Time, into schemas.Receiver) error {
+			return a.fetchRuns(ctx, siteFile, cluster, from, to, into)
 		})
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", extent.Cluster, err)
-		}
-		if repair && len(comparison.Repairs) > 0 {
-			err := a.publish(ctx, func(streams *stream.Streams) error {
-				publisher := streams.Publisher(ctx, extent.Cluster)
-				for _, job := range comparison.Repairs {
-					if err := publisher.Job(job); err != nil {
-						return err
-					}
-				}
-				return publisher.Flush()
+		if err == nil && repair {
+			err = a.publish(ctx, func(streams *stream.Streams) error {
+				return errors.Join(change.PublishRuns(ctx, streams, cluster, comparison.Repairs, false),
+					change.PublishRuns(ctx, streams, cluster, comparison.Replacements, true))
 			})
-			if err != nil {
-				return nil, err
-			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", cluster, err)
 		}
 		findings = append(findings, comparison.Findings(repair)...)
 	}

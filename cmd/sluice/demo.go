@@ -68,7 +68,11 @@ func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int) error {
 		return usageError(err)
 	}
 	// An earlier demo had another history, which must not add to this one.
-	for _, cluster := range book.Clusters() {
+	published, err := a.publishedClusters(ctx, book)
+	if err != nil {
+		return err
+	}
+	for _, cluster := range published {
 		if slices.Contains(script.Clusters, cluster) {
 			script.Load = slices.Insert(script.Load, 0, []string{"forget", "--yes", "--cluster", cluster})
 		}

@@ -1,10 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -22,28 +21,33 @@ func explainCommand(a *app) *cobra.Command {
 		Use:   "explain --cluster NAME JOBID",
 		Short: "Show why a job's figures are what they are",
 		Long: "For each run of the job, explain shows what the scheduler said, the rates that applied, how its GPUs\n" +
-			"were named, and the arithmetic to each figure. JOBID may be a raw id, ARRAY_TASK or LEADER+OFFSET.",
+			"were named, the arithmetic to each figure, and the reports that it came from. JOBID may be a raw\n" +
+			"id, ARRAY_TASK or LEADER+OFFSET.",
 		Example: "  sluice explain --cluster beluga 47622739\n  sluice explain --cluster beluga 47622800_3",
 		Args:    cobra.ExactArgs(1),
 	}
 	cluster, format := requiredCluster(command), outputFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		id, task, err := parseJobID(args[0])
+		ctx := command.Context()
+		job, err := schemas.ParseJobID(args[0])
 		if err != nil {
-			return usageError(fmt.Errorf("%q is not a job id such as 123, 123_4 or 123+1", args[0]))
+			return usageError(err)
 		}
-		reader, err := a.reader(command.Context())
+		reader, err := a.reader(ctx)
 		if err != nil {
 			return err
 		}
-		explanations, err := a.explainRuns(command.Context(), reader, cluster.name, id, task)
+		explanations, err := a.explainRuns(ctx, reader, cluster.name, job.ID, job.Task)
 		switch {
 		case err != nil:
 			return err
 		case len(explanations) == 0:
-			return fmt.Errorf("%s has no job %s", cluster.name, args[0])
+			return cmp.Or(a.requireKnownCluster(ctx, cluster.name), fmt.Errorf("%s has no job %s", cluster.name, args[0]))
 		case len(explanations) == audit.MostStoredRuns:
-			fmt.Fprintf(a.stderr, "These are the first %d runs. Name one task as %d_TASK.\n", len(explanations), id)
+			fmt.Fprintf(a.stderr, "These are the first %d runs. Name one task as %d_TASK.\n", len(explanations), job.ID)
+		}
+		if err := a.addOrigins(ctx, cluster.name, explanations); err != nil {
+			return err
 		}
 		if format.format != "table" {
 			return format.write(a.stdout, explanationRows(explanations))
@@ -53,20 +57,15 @@ func explainCommand(a *app) *cobra.Command {
 	return command
 }
 
-func parseJobID(text string) (id uint64, task int64, err error) {
-	split := strings.IndexAny(text, "_.+")
-	if split < 0 {
-		id, err = strconv.ParseUint(text, 10, 64)
-		return id, schemas.NoTask, err
+// addOrigins adds to each explanation the reports of its run, which it finds by the index and reads from the stream.
+func (a *app) addOrigins(ctx context.Context, cluster string, explanations []audit.Explanation) error {
+	ledger, ledgerErr := a.ledger(ctx)
+	streams, streamsErr := a.streams(ctx)
+	book, bookErr := a.book(ctx)
+	if err := cmp.Or(ledgerErr, streamsErr, bookErr); err != nil {
+		return err
 	}
-	if id, err = strconv.ParseUint(text[:split], 10, 64); err != nil {
-		return 0, 0, err
-	}
-	part, err := strconv.ParseUint(text[split+1:], 10, 32)
-	if text[split] == '+' {
-		return id + part, schemas.NoTask, err
-	}
-	return id, int64(part), err
+	return audit.AddOrigins(ctx, ledger, streams.Reports, book, cluster, explanations)
 }
 
 func (a *app) explainRuns(ctx context.Context, reader *report.Reader, cluster string, id uint64, task int64) ([]audit.Explanation, error) {
@@ -108,4 +107,9 @@ func (a *app) printExplanations(explanations []audit.Explanation) error {
 		}
 	}
 	return out.Flush()
+}
+
+func parseJobID(text string) (id uint64, task int64, err error) {
+	job, err := schemas.ParseJobID(text)
+	return job.ID, job.Task, err
 }

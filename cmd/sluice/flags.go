@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
-	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 // clusterName is the value of --cluster, where it names one cluster.
@@ -48,7 +47,7 @@ func clusterZoneFlag(command *cobra.Command) *string {
 // parseInstant reads the value of a flag such as --since. An empty one is the zero
 // time, and a nil zone is UTC.
 func parseInstant(flag, value string, zone *time.Location) (time.Time, error) {
-	t, err := report.ParseTime(value, cmp.Or(zone, time.UTC), time.Now())
+	t, err := schemas.ParseTime(value, cmp.Or(zone, time.UTC), time.Now())
 	if err != nil {
 		return t, usageError(fmt.Errorf("--%s: %w", flag, err))
 	}

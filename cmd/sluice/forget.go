@@ -2,13 +2,16 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 func init() { register(groupOperate, forgetCommand) }
@@ -18,22 +21,33 @@ func forgetCommand(a *app) *cobra.Command {
 		Use:   "forget --cluster NAME",
 		Short: "Remove a cluster from the stream and the tables, for good",
 		Long: "Forget deletes the cluster's jobs, rates, settings and checkpoints. Stop its scraper first, or the\n" +
-			"scraper will start afresh.",
+			"scraper will start afresh. To take back one import or snapshot, use `sluice undo`.",
 		Example: "  sluice forget --cluster test",
 		Args:    cobra.NoArgs,
 	}
 	cluster := requiredCluster(command)
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		ctx := command.Context()
+		// A cluster whose events this release cannot read can be forgotten all the same.
+		if book, err := a.book(ctx); !errors.Is(err, schemas.ErrIncompatible) {
+			if err != nil {
+				return err
+			}
+			clusters, err := a.publishedClusters(ctx, book)
+			if err != nil || !slices.Contains(clusters, cluster.name) {
+				return cmp.Or(err, errors.New(schemas.UnknownName("cluster", cluster.name, clusters)))
+			}
+		}
 		if !*yes {
-			fmt.Fprintf(a.stderr, "This deletes all of %s, and cannot be undone. Type the cluster's name to go on: ", cluster.name)
+			fmt.Fprintf(a.stderr, "This deletes all of %s, and cannot be undone. Type its name to go on: ", cluster.name)
 			answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is a no
 			if strings.TrimSpace(answer) != cluster.name {
 				return errors.New("not confirmed, so nothing was deleted; --yes skips the question")
 			}
 		}
-		err := a.publish(command.Context(), func(streams *stream.Streams) error {
-			return streams.Forget(command.Context(), cluster.name)
+		err := a.publish(ctx, func(streams *stream.Streams) error {
+			return streams.Forget(ctx, cluster.name)
 		})
 		if err == nil {
 			fmt.Fprintln(a.stdout, "Forgot", cluster.name)

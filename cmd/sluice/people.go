@@ -1,13 +1,17 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
@@ -26,15 +30,16 @@ func peopleCommand(a *app) *cobra.Command {
 		},
 	}
 	command.AddCommand(
-		a.sheetCommand(&cobra.Command{
+		a.sheetCommand(schemas.KindPeopleLoad, &cobra.Command{
 			Short: "Replace the people list with a CSV file",
 			Long: "The columns are cluster,login,person,supervisor,split,from,to; only login and person are needed.\n" +
 				"cluster may be a domain, or empty for all. A person has a row for each supervisor, and split is that\n" +
 				"one's part. A run belongs to whoever is listed at its start.",
-			Example: "  sluice people load people.csv",
+			Example: "  sluice people load --dry-run people.csv\n  sluice people load people.csv",
 		}, func(file string, options input.Options) (*schemas.SiteEvent, string, error) {
 			people, err := sources.ReadPeople(file, a.stdin, options)
-			return &schemas.SiteEvent{People: people}, prose.Sprintf("The people list has %d rows.", len(people.GetMemberships())), err
+			summary := "The people list has " + audit.Count(len(people.GetMemberships()), "row") + "."
+			return &schemas.SiteEvent{People: people}, summary, err
 		}),
 		a.reportCommand(report.People, &cobra.Command{Use: "list", Short: "Show the people list", Example: "  sluice people list --supervisor 'Ada Lovelace'"}),
 		a.reportCommand(report.Unlisted, &cobra.Command{
@@ -43,11 +48,16 @@ func peopleCommand(a *app) *cobra.Command {
 	return command
 }
 
-// sheetCommand makes the load command of a table that holds for the whole site.
-func (a *app) sheetCommand(command *cobra.Command, read func(string, input.Options) (event *schemas.SiteEvent, summary string, err error)) *cobra.Command {
+// sheetReader reads a table that holds for the whole site, and says in a sentence what it has.
+type sheetReader func(file string, options input.Options) (event *schemas.SiteEvent, summary string, err error)
+
+// sheetCommand makes the load command of such a table.
+func (a *app) sheetCommand(kind string, command *cobra.Command, read sheetReader) *cobra.Command {
 	command.Use, command.Args = "load FILE", cobra.ExactArgs(1)
 	zoneName := command.Flags().String("timezone", "UTC", "`zone` of dates without an offset")
+	preview := dryRunFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
+		ctx := command.Context()
 		zone, err := schemas.LoadZone(*zoneName)
 		if err != nil {
 			return usageError(err)
@@ -56,11 +66,37 @@ func (a *app) sheetCommand(command *cobra.Command, read func(string, input.Optio
 		if err != nil {
 			return err
 		}
-		if err := a.change(command.Context(), nil, ratesChange{site: event}); err != nil {
+		if err := a.noteUnknownNames(ctx, event); err != nil {
 			return err
 		}
-		fmt.Fprintln(a.stderr, summary)
-		return nil
+		err = a.change(ctx, preview, settings.Change{Kind: kind, Source: args[0], Events: []settings.Event{{Site: event}}})
+		if err == nil && !preview.on {
+			fmt.Fprintln(a.stderr, summary)
+		}
+		return err
 	}
 	return command
+}
+
+func (a *app) noteUnknownNames(ctx context.Context, event *schemas.SiteEvent) error {
+	if !a.hasLedger() {
+		return nil
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return err
+	}
+	reader, err := a.reader(ctx)
+	if err != nil {
+		return err
+	}
+	notices, err := audit.UnknownNames(ctx, reader, book, event)
+	const shown = 20
+	for _, notice := range notices[:min(len(notices), shown)] {
+		fmt.Fprintln(a.stderr, oneLine(notice))
+	}
+	if len(notices) > shown {
+		table.Prose.Fprintf(a.stderr, "There are %d more such names.\n", len(notices)-shown)
+	}
+	return err
 }

@@ -1,16 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
@@ -67,11 +68,16 @@ func ratesAddCommand(a *app) *cobra.Command {
 				snapshot.Since = max(from.Unix(), 0)
 			}
 		}
-		if err := a.change(ctx, preview, changeTo(cluster.name, &schemas.RatesEvent{Snapshots: snapshots})); err != nil || preview.on {
+		if err := a.noteUnknownCluster(ctx, cluster.name); err != nil {
+			return err
+		}
+		event := &schemas.RatesEvent{Snapshots: snapshots}
+		change := ratesChange(schemas.KindRatesAdd, strings.Join(files, ", "), cluster.name, event)
+		if err := a.change(ctx, preview, change); err != nil || preview.on {
 			return err
 		}
 		for _, snapshot := range snapshots {
-			fmt.Fprintf(a.stdout, "%s: added %s from %s\n", cluster.name, strings.Join(snapshot.Parts(), ", "), instant(snapshot.Since))
+			fmt.Fprintf(a.stdout, "%s: added %s\n", cluster.name, describeSnapshot(snapshot))
 		}
 		return nil
 	}
@@ -103,9 +109,10 @@ func ratesListCommand(a *app) *cobra.Command {
 
 func ratesRemoveCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "remove --cluster NAME --since TIME",
-		Short:   "Take a snapshot out of the timeline",
-		Long:    "The snapshot before it then holds until the one after it. `rates list --snapshots` shows the times.",
+		Use:   "remove --cluster NAME --since TIME",
+		Short: "Take a snapshot out of the timeline",
+		Long: "Of several snapshots at one time, the one added last goes. The snapshot before it then holds until\n" +
+			"the one after it. `rates list --snapshots` shows the times.",
 		Example: "  sluice rates remove --cluster beluga --since 2024-04-01T04:00:00Z",
 		Args:    cobra.NoArgs,
 	}
@@ -126,10 +133,25 @@ func ratesRemoveCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(book.Cluster(cluster.name).Snapshots, func(s *schemas.Snapshot) bool { return s.Since == at.Unix() }) {
-			return fmt.Errorf("%s has no snapshot from %s; see `sluice rates list --snapshots`", cluster.name, instant(at.Unix()))
+		if err := a.requireKnownCluster(ctx, cluster.name); err != nil {
+			return err
 		}
-		return a.change(ctx, preview, changeTo(cluster.name, &schemas.RatesEvent{RemoveSince: []int64{at.Unix()}}))
+		snapshot := book.Cluster(cluster.name).LastSnapshotAt(at.Unix())
+		if snapshot == nil {
+			return fmt.Errorf("%s has no snapshot from %s; see `sluice rates list --snapshots`",
+				cluster.name, table.UnixInstant(at.Unix()))
+		}
+		event := &schemas.RatesEvent{RemoveLastSince: &snapshot.Since}
+		err = a.change(ctx, preview, ratesChange(schemas.KindRatesRemove, snapshot.Source, cluster.name, event))
+		if err == nil && !preview.on {
+			fmt.Fprintf(a.stdout, "%s: removed %s (%s)\n",
+				cluster.name, describeSnapshot(snapshot), oneLine(cmp.Or(snapshot.Source, snapshot.Origin.Word())))
+		}
+		return err
 	}
 	return command
+}
+
+func describeSnapshot(snapshot *schemas.Snapshot) string {
+	return strings.Join(snapshot.Parts(), ", ") + " from " + table.UnixInstant(snapshot.Since)
 }

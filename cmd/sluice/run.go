@@ -1,11 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-hpc/sluice/pipeline/settings"
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
@@ -63,24 +68,28 @@ func (a *app) applyWhatIsNew(ctx context.Context, siteFile *site.Site) error {
 	if err != nil {
 		return err
 	}
-	differences, err := compareSite(book, siteFile)
+	sections, err := settings.Sections(book, siteFile)
 	if err != nil {
 		return err
 	}
-	var changes []ratesChange
-	for _, d := range differences {
-		if d.isNew {
-			changes = append(changes, d.change)
-		} else if a.env.Config != "" {
-			a.log.Warn("the site file differs from the applied settings, which stay; `sluice apply` changes them", "difference", d.diff)
+	change := settings.Change{Kind: schemas.KindApply, Source: cmp.Or(a.env.Config, "the local cluster")}
+	for _, section := range sections {
+		switch {
+		case section.Diff == "":
+		case section.IsNew:
+			change.Events = append(change.Events, section.Event)
+		case a.env.Config != "":
+			a.log.Warn("the site file differs from the applied settings, which stay; `sluice apply` changes them",
+				"difference", section.Diff)
 		}
 	}
-	if _, err := withChanges(book, changes); err != nil {
+	_, err = change.Preview(book)
+	if err = cmp.Or(err, a.checkClusterCase(ctx, slices.Sorted(maps.Keys(siteFile.Clusters))...)); err != nil {
 		return err
 	}
 	streams, err := a.streams(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = change.Publish(ctx, streams)
 	}
-	return publishChanges(ctx, streams, changes)
+	return err
 }

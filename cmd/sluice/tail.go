@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupOperate, tailCommand) }
@@ -89,7 +90,7 @@ func (p *eventPrinter) print(streamName string, message *stream.Message) error {
 	defer p.mu.Unlock()
 	encoder := json.NewEncoder(p.out)
 	emit := func(kind string, event proto.Message, err error) {
-		line := eventLine{Kind: kind, Cluster: message.Cluster, Sequence: message.Sequence, Received: instant(message.Received)}
+		line := eventLine{Kind: kind, Cluster: message.Cluster, Sequence: message.Sequence, Received: table.UnixInstant(message.Received)}
 		if err == nil {
 			line.Event, err = protojson.MarshalOptions{UseProtoNames: true}.Marshal(event)
 		}

@@ -56,11 +56,6 @@ func New(book *rates.Book) *Converter {
 	}
 }
 
-// Convert is Run.
-func (c *Converter) Convert(cluster string, job *schemas.Job, _ uint64) schemas.Run {
-	return c.Run(cluster, job)
-}
-
 // Claim is Resources.
 type Claim = Resources
 

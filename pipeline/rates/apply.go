@@ -21,6 +21,7 @@ type Event struct {
 
 	// These say which parts a site's event has.
 	hasRGU, hasPeople, hasAwards bool
+	id                           uint64
 }
 
 // Apply adds a cluster's event, as ApplyEvent does.
@@ -46,6 +47,8 @@ func (b *Book) ApplyEvent(event Event) error {
 		event.hasRGU, event.hasPeople, event.hasAwards = ofSite.Rgu != nil, ofSite.People != nil, ofSite.Awards != nil
 	}
 	change := changeOf(event, ofSite)
+	event.id = change.GetEventId()
+	b.dropEarlierCopy(event)
 	err := b.checkUndo(event.Cluster, change.GetUndoes())
 	switch {
 	case err != nil:
@@ -70,6 +73,22 @@ func (b *Book) ApplyEvent(event Event) error {
 		b.refold(event.Change)
 	}
 	return nil
+}
+
+// dropEarlierCopy takes out the event that a retry has stored again, and the change that it began.
+func (b *Book) dropEarlierCopy(event Event) {
+	const retryReach = 1000 // more events than are ever stored between two tries
+	first := max(len(b.events)-retryReach, 0)
+	i := slices.IndexFunc(b.events[first:], func(e Event) bool { return e.id == event.id && e.Cluster == event.Cluster })
+	if event.id == 0 || i < 0 {
+		return
+	}
+	dropped := b.events[first+i]
+	b.events = slices.Delete(slices.Clone(b.events), first+i, first+i+1)
+	b.changes = slices.DeleteFunc(b.changes, func(c Change) bool { return c.Number == dropped.Sequence })
+	if b.Revision = event.Sequence; dropped.Site == nil && touchesRates(dropped.Rates) {
+		b.refoldCluster(event.Cluster)
+	}
 }
 
 func (b *Book) applyRates(event Event) error {

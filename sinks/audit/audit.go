@@ -11,16 +11,17 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // Audit is one look at the ledger.
 type Audit struct {
 	Reader *report.Reader
+	Ledger *clickhouse.Ledger
 	Book   *rates.Book
 	Extent Extent
 	Now    time.Time
@@ -47,6 +48,7 @@ var all = []check{
 	{"unknown_gpus", (*Audit).checkGPUs},
 	{"no_rates", (*Audit).checkRates},
 	{"mismatch", (*Audit).checkMismatches},
+	{"twins", (*Audit).checkTwins},
 	{"capacity", (*Audit).checkCapacity},
 	{"stale_rates", (*Audit).checkStaleRates},
 }
@@ -87,15 +89,12 @@ func (a *Audit) Run(ctx context.Context, skip ...string) ([]Finding, error) {
 	}), nil
 }
 
-// prose prints numbers with thousands separators.
-var prose = message.NewPrinter(language.English)
-
 // Count spells a number of things, such as "1 run" or "1,200 runs".
 func Count[N int | uint64](n N, thing string) string {
 	if n != 1 {
 		thing += "s"
 	}
-	return prose.Sprintf("%d %s", n, thing)
+	return table.Prose.Sprintf("%d %s", n, thing)
 }
 
 // Days spells the days of UTC from one Unix time to another.
@@ -105,8 +104,6 @@ func Days(first, last int64) string {
 	}
 	return "from " + date(first) + " to " + date(last)
 }
-
-func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func date(unix int64) string { return time.Unix(unix, 0).UTC().Format(time.DateOnly) }
 

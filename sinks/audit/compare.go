@@ -1,31 +1,36 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/sluice-hpc/sluice/pipeline/convert"
-	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // comparedByDefault is how far back a comparison goes when it is not told.
 const comparedByDefault = 7 * daySeconds
 
-// Comparison is how the runs that ended in a period differ between a scheduler
-// and the ledger. Open runs are left out, since they change as they are compared.
+// Comparison is how the runs that ended in a period differ between a scheduler and the ledger. Open runs are left out,
+// since they change as they are compared.
 type Comparison struct {
-	// Repairs are the scheduler's records of the runs that are missing or differ.
-	Repairs []*schemas.Job
+	// Repairs are the scheduler's records of the runs that are missing or differ. Replacements are those among them
+	// that would not win by the usual order, since the ledger's report states more.
+	Repairs, Replacements []*schemas.Job
 
-	extent                  Extent
-	converter               *convert.Converter
-	stored                  map[schemas.RunKey]Outcome
-	seen                    map[schemas.RunKey]bool
-	missing, differing      discrepancy
-	onlyInLedger, malformed discrepancy
+	extent    Extent
+	converter *convert.Converter
+	stored    map[schemas.RunKey]schemas.Report
+	seen      map[schemas.RunKey]bool
+	// example is the first difference that was seen.
+	example string
+
+	missing, differing, beyondRepair, onlyInLedger, malformed discrepancy
 }
 
 type discrepancy struct {
@@ -40,20 +45,54 @@ func (d *discrepancy) add(id uint64, gpuHours float64) {
 	}
 }
 
-// Compare fetches a period's runs from one cluster's scheduler, and compares them
-// with the ledger's.
-func Compare(ctx context.Context, reader *report.Reader, book *rates.Book, extent Extent, now time.Time,
-	fetch func(from, to time.Time, into schemas.Receiver) error,
-) (*Comparison, error) {
-	if extent.To >= schemas.LatestTime {
-		scrapes, err := reader.Scrapes(ctx)
-		if err != nil {
-			return nil, err
+func gpuHoursOf(run *schemas.Run) float64 {
+	var hours convert.Hours
+	hours.Add(run.Figures, uint64(run.Elapsed()))
+	return hours.GPU
+}
+
+// Fetch reads the runs that touch [from, to) from a scheduler.
+type Fetch func(from, to time.Time, into schemas.Receiver) error
+
+// Compare fetches the runs of the audit's extent, which names one cluster, and compares them with the ledger's.
+func (a *Audit) Compare(ctx context.Context, fetch Fetch) (*Comparison, error) {
+	extent, err := a.comparedPeriod(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &Comparison{
+		extent: extent, converter: convert.New(a.Book),
+		stored: map[schemas.RunKey]schemas.Report{}, seen: map[schemas.RunKey]bool{},
+	}
+	filter := schemas.RunFilter{Cluster: extent.Cluster, To: extent.To, ReachFrom: extent.From}
+	if err := a.Ledger.EachStored(ctx, filter, func(stored schemas.Report) error {
+		c.stored[stored.Job.Key()] = stored
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	if err := fetch(time.Unix(extent.From, 0), time.Unix(extent.To, 0), c); err != nil {
+		return nil, err
+	}
+	for key, stored := range c.stored {
+		if run := c.converter.Run(extent.Cluster, stored.Job); !c.seen[key] && run.Start != 0 && c.covers(stored.Job.End) {
+			c.onlyInLedger.add(key.ID, gpuHoursOf(&run))
 		}
-		extent.To = now.Unix()
+	}
+	return c, nil
+}
+
+func (a *Audit) comparedPeriod(ctx context.Context) (Extent, error) {
+	extent := a.Extent
+	if extent.To >= schemas.LatestTime {
+		scrapes, err := a.Reader.Scrapes(ctx)
+		if err != nil {
+			return extent, err
+		}
+		extent.To = a.Now.Unix()
 		for _, s := range scrapes {
 			// What ended since a live scraper last looked is not missing yet.
-			if s.Cluster == extent.Cluster && !s.Overdue(now) {
+			if s.Cluster == extent.Cluster && !s.Overdue(a.Now) {
 				extent.To = max(s.Succeeded().Unix(), extent.From+1)
 			}
 		}
@@ -61,19 +100,7 @@ func Compare(ctx context.Context, reader *report.Reader, book *rates.Book, exten
 	if extent.From == 0 {
 		extent.From = extent.To - comparedByDefault
 	}
-	c := &Comparison{extent: extent, converter: convert.New(book), stored: map[schemas.RunKey]Outcome{}, seen: map[schemas.RunKey]bool{}}
-	if err := EachOutcome(ctx, reader, extent.Cluster, extent.From, extent.To, func(o Outcome) { c.stored[o.Key] = o }); err != nil {
-		return nil, err
-	}
-	if err := fetch(time.Unix(extent.From, 0), time.Unix(extent.To, 0), c); err != nil {
-		return nil, err
-	}
-	for key, stored := range c.stored {
-		if !c.seen[key] && stored.Ended && stored.Start != 0 && c.covers(stored.Until) {
-			c.onlyInLedger.add(key.ID, stored.GPUHours)
-		}
-	}
-	return c, nil
+	return extent, nil
 }
 
 func (c *Comparison) covers(end int64) bool { return c.extent.From <= end && end < c.extent.To }
@@ -87,26 +114,48 @@ func (c *Comparison) Job(job *schemas.Job) error {
 	if c.seen[key] = true; !c.covers(job.End) {
 		return nil
 	}
-	run := c.converter.Convert(c.extent.Cluster, job, 0)
-	var gpuHours float64
-	if run.GPUs != nil {
-		gpuHours = float64(*run.GPUs) * float64(run.Elapsed()) / 3600
-	}
-	switch stored, found := c.stored[key]; {
-	case !found:
-		c.missing.add(key.ID, gpuHours)
-	case !stored.Ended || stored.State != job.State || stored.Allocated != job.Allocated || stored.Start != run.Start || stored.Until != run.Until:
-		c.differing.add(key.ID, max(gpuHours-stored.GPUHours, stored.GPUHours-gpuHours))
-	default:
+	job = job.Clone() // the source reuses the job and its strings
+	run := c.converter.Run(c.extent.Cluster, job)
+	stored, found := c.stored[key]
+	if !found {
+		c.missing.add(key.ID, gpuHoursOf(&run))
+		c.Repairs = append(c.Repairs, job)
 		return nil
 	}
-	// The source reuses the job and its strings, so the copy needs bytes of its own.
-	encoded, err := job.MarshalVT()
-	if err != nil {
-		return err
+	differences := materialDifferences(stored.Job, job)
+	if len(differences) == 0 {
+		return nil
 	}
-	c.Repairs = append(c.Repairs, new(schemas.Job))
-	return c.Repairs[len(c.Repairs)-1].UnmarshalVTUnsafe(encoded)
+	// Where the times and the allocation agree, it is all of the run's hours that are booked to the wrong name.
+	before := c.converter.Run(c.extent.Cluster, stored.Job)
+	size := cmp.Or(math.Abs(gpuHoursOf(&run)-gpuHoursOf(&before)), gpuHoursOf(&run))
+	repairedBy := func(replaces bool) (convert.Verdict, bool) {
+		report := schemas.Report{Job: job, Envelope: schemas.Envelope{Replaces: replaces}}
+		standing, verdicts := convert.Reconcile(key, []schemas.Report{stored, report})
+		return verdicts[1], len(materialDifferences(standing.Job, job)) == 0
+	}
+	switch verdict, repaired := repairedBy(false); {
+	case repaired:
+		c.Repairs = append(c.Repairs, job)
+	case verdict == convert.Taken:
+		return nil // the ledger keeps what a resized run was seen to hold, which the scheduler has lost
+	default:
+		if _, repaired := repairedBy(true); !repaired {
+			c.beyondRepair.add(key.ID, size)
+			return nil
+		}
+		c.Replacements = append(c.Replacements, job)
+	}
+	c.differing.add(key.ID, size)
+	c.example = cmp.Or(c.example, fmt.Sprintf(" (the scheduler gives job %d %s)", key.ID, differences[0]))
+	return nil
+}
+
+// materialDifferences are those that change a total. A scheduler's silence on a fact is none.
+func materialDifferences(stored, reported *schemas.Job) []convert.Difference {
+	return slices.DeleteFunc(convert.Differences(stored, reported), func(d convert.Difference) bool {
+		return d.Minor || d.After == "" && d.Fact != "start"
+	})
 }
 
 // Reject counts a record of the scheduler that could not be compared.
@@ -115,19 +164,17 @@ func (c *Comparison) Reject(*schemas.Reject) error {
 	return nil
 }
 
-// Findings reports the differences; repaired says that Repairs were published.
+// Findings reports the differences; repaired says that Repairs and Replacements were published.
 func (c *Comparison) Findings(repaired bool) []Finding {
-	finding := Finding{
-		Check: "scheduler", Cluster: c.extent.Cluster,
-		Cause: fmt.Sprintf("compared %s from %s to %s", Count(len(c.seen), "run"), at(c.extent.From), at(c.extent.To)),
-	}
+	finding := Finding{Check: "scheduler", Cluster: c.extent.Cluster, Cause: fmt.Sprintf("compared %s from %s to %s",
+		Count(len(c.seen), "run"), table.UnixInstant(c.extent.From), table.UnixInstant(c.extent.To))}
 	findings := []Finding{finding}
 	add := func(d discrepancy, what string, mended bool, remedy string) {
 		if d.runs == 0 {
 			return
 		}
-		finding.Fault, finding.GPUHours, finding.Cause, finding.Remedy = !mended, d.gpuHours, Count(d.runs, "run")+" "+what, remedy
-		if d.lowestID != 0 {
+		finding.Fault, finding.GPUHours, finding.Remedy = !mended, d.gpuHours, remedy
+		if finding.Cause = Count(d.runs, "run") + " " + what; d.lowestID != 0 {
 			finding.Cause += fmt.Sprintf(", such as job %d", d.lowestID)
 		}
 		if mended {
@@ -135,8 +182,11 @@ func (c *Comparison) Findings(repaired bool) []Finding {
 		}
 		findings = append(findings, finding)
 	}
-	add(c.missing, "missing from the ledger", repaired, "run this again with --repair")
-	add(c.differing, "with another state, time or allocation in the ledger", repaired, "run this again with --repair")
+	const repair = "run this again with --repair"
+	add(c.missing, "missing from the ledger", repaired, repair)
+	add(c.differing, "with other facts in the ledger"+c.example, repaired, repair)
+	add(c.beyondRepair, "that ran by the ledger, and not by the scheduler", false,
+		"if the ledger is wrong, undo the change that `sluice explain` names")
 	add(c.onlyInLedger, "in the ledger that the scheduler does not report", false,
 		"the scheduler may have purged them; otherwise they were imported under the wrong cluster or time zone")
 	add(c.malformed, "of the scheduler that could not be read", false, "see the reasons in `rejects` after a scrape")

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // Explain lays out the working for each run of a job, oldest first. The figures
@@ -19,10 +19,7 @@ func Explain(book *rates.Book, cluster string, runs []StoredRun) []Explanation {
 	converter := convert.New(book)
 	var explanations []Explanation
 	for i, run := range runs {
-		e := explainer{run: run, earlier: runs[:i], price: converter.Explain(cluster, &schemas.Job{Submit: run.Submit.Unix(), Start: int64(run.Start), Nodes: run.Nodes,
-			Format: schemas.Format(run.Format), Partition: run.Partition, Allocated: run.Allocated, Requested: run.Requested,
-			ResourceIds: run.ResourceIDs, GpuModel: run.StatedModel, GpusUnlisted: run.GPUsUnlisted,
-		})}
+		e := explainer{run: run, earlier: runs[:i], price: converter.Explain(cluster, run.pricedJob())}
 		e.record()
 		if e.time(); run.Start != 0 {
 			e.rates()
@@ -36,7 +33,8 @@ func Explain(book *rates.Book, cluster string, runs []StoredRun) []Explanation {
 			title += fmt.Sprintf(" (task %d of array %d)", run.Task, run.ArrayID)
 		}
 		explanations = append(explanations, Explanation{
-			User: run.User, Account: run.Account, Title: fmt.Sprintf("%s, run %d of %d", title, i+1, len(runs)),
+			Key: run.Key(), User: run.User, Account: run.Account,
+			Title:    fmt.Sprintf("%s, run %d of %d", title, i+1, len(runs)),
 			Sections: slices.DeleteFunc(e.sections, func(s Section) bool { return len(s.Lines) == 0 }),
 		})
 	}
@@ -71,8 +69,6 @@ func number[T uint32 | uint64 | int64 | float64](x T) string {
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
-func at(unix int64) string { return instant(time.Unix(unix, 0)) }
-
 func (e *explainer) record() {
 	run := e.run
 	e.section("What the scheduler said")
@@ -81,12 +77,12 @@ func (e *explainer) record() {
 	e.line("account", run.Account)
 	e.line("partition", run.Partition)
 	e.line("state", run.State)
-	e.line("submitted", instant(run.Submit))
+	e.line("submitted", table.Instant(run.Submit))
 	if start := int64(run.Start) + run.StartShift; start != 0 {
-		e.line("started", at(start))
+		e.line("started", table.UnixInstant(start))
 	}
 	if run.Ended {
-		e.line("ended", instant(run.Until))
+		e.line("ended", table.Instant(run.Until))
 		e.line("elapsed", number(int64(run.Elapsed)+run.ElapsedShift), "s")
 	}
 	if run.Suspended > 0 {
@@ -105,7 +101,7 @@ func (e *explainer) time() {
 		e.line("counted", "nothing: the run never started")
 		return
 	}
-	e.line("counted", number(run.Elapsed), "s, from", at(int64(run.Start)), "to", instant(run.Until))
+	e.line("counted", number(run.Elapsed), "s, from", table.UnixInstant(int64(run.Start)), "to", table.Instant(run.Until))
 	switch {
 	case run.StartShift != 0 && int64(run.Start) == run.Submit.Unix():
 		e.line("start", "is the submit time: the time before it belongs to the run before a resize")
@@ -130,7 +126,7 @@ func (e *explainer) rates() {
 		if s := timeline.snapshot; s == nil {
 			e.line(timeline.name, "no snapshot")
 		} else {
-			e.line(timeline.name, "snapshot of", at(s.Since), "from", cmp.Or(s.Source, s.Origin.Word()))
+			e.line(timeline.name, "snapshot of", table.UnixInstant(s.Since), "from", cmp.Or(s.Source, s.Origin.Word()))
 		}
 	}
 	if partition := e.price.Bill.Partition; partition != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 const (
@@ -65,7 +66,7 @@ func (a *Audit) checkGaps(context.Context) ([]Finding, error) {
 				if usualRuns >= leastDailyRuns && usualRuns*length-float64(thinRuns) >= leastMissingRuns && (length > 1 || thinRuns == 0) {
 					findings = append(findings, Finding{
 						Cluster: day.Cluster, Fault: true, GPUHours: max(usualHours*length-thinHours, 0),
-						Cause: prose.Sprintf("%s started %s, where about %.0f are usual",
+						Cause: table.Prose.Sprintf("%s started %s, where about %.0f are usual",
 							Count(thinRuns, "run"), Days(from, to-1), usualRuns*length),
 						Remedy: fmt.Sprintf("import that period, or run `sluice check --against-scheduler --repair --cluster %s --from %s --to %s`;\n"+
 							"if the cluster was down, list the period under downtimes in the site file", day.Cluster, date(from), date(to)),

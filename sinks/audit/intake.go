@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
-// Rejects are a fault for this long. A mended file does not remove them.
+// A reject that nobody has mended is a fault for this long, and then a notice.
 const rejectsMatterFor = 7 * 24 * time.Hour
 
 func (a *Audit) checkScrapes(ctx context.Context) ([]Finding, error) {
@@ -26,7 +30,7 @@ func (a *Audit) checkScrapes(ctx context.Context) ([]Finding, error) {
 			Remedy: "start `sluice scrape` and `sluice work`, or read their logs; the missing jobs are then fetched",
 		}
 		if s.SucceededMs > 0 {
-			finding.Cause = "the last scrape that succeeded was at " + instant(last)
+			finding.Cause = "the last scrape that succeeded was at " + table.Instant(last)
 			if finding.GPUHours, err = a.usualGPUHours(s.Cluster, a.Now.Sub(last)); err != nil {
 				return nil, err
 			}
@@ -73,4 +77,21 @@ func (a *Audit) checkRejects(ctx context.Context) ([]Finding, error) {
 		})
 	}
 	return findings, err
+}
+
+// RejectCount sums a cluster's rejects.
+type RejectCount struct {
+	Cluster string    `ch:"cluster"`
+	Records uint64    `ch:"records"`
+	Last    time.Time `ch:"last"`
+	// Example is where the last one was, and why it was rejected.
+	Example string `ch:"example"`
+}
+
+// ReadRejectCounts returns the count of each cluster that has rejects.
+func ReadRejectCounts(ctx context.Context, r *report.Reader) ([]RejectCount, error) {
+	return query.Select[RejectCount](ctx, r.Conn(), query.Query{SQL: `
+		SELECT CAST(cluster AS String) AS cluster, count() AS records, max(received) AS last,
+			argMax(concat(source, ':', toString(line), ': ', reason), received) AS example
+		FROM rejects GROUP BY ALL ORDER BY cluster`})
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,4 +72,34 @@ func MappingLines(book *rates.Book, cluster string, labels []string) string {
 		lines += fmt.Sprintf("\n      - {type: %q, model: MODEL}  # %s", label, choices)
 	}
 	return lines
+}
+
+func (a *Audit) checkOpenRuns(context.Context) ([]Finding, error) {
+	return a.noted(schemas.NoteOpenPastLimit, 0)
+}
+
+func (a *Audit) checkGPUs(context.Context) ([]Finding, error) {
+	// Only the scheduler can mend a count that it never took, so that is a notice.
+	return a.noted(schemas.NoteGPUModelUnknown|schemas.NoteGPUTypeUnknown|schemas.NoteNoRGU|schemas.NoteResourcesUnknown|
+		schemas.NoteNodeSizeUnknown, schemas.NoteGPUCountUnknown)
+}
+
+func (a *Audit) checkRates(context.Context) ([]Finding, error) {
+	// A partition may well give its GPUs no weight.
+	return a.noted(schemas.NoteNoRates|schemas.NoteBillingModeUnknown|schemas.NoteBillingImplausible,
+		schemas.NoteNoGPUWeight)
+}
+
+// noted turns the runs that carry some reason codes into findings.
+func (a *Audit) noted(faults, notices schemas.Notes) ([]Finding, error) {
+	tallies, err := a.tallies()
+	var findings []Finding
+	for _, n := range Noted(a.Book, tallies, faults|notices) {
+		findings = append(findings, Finding{
+			Cluster: n.Cluster, Fault: n.Note&faults != 0, GPUHours: n.GPUHours, Remedy: n.Remedy,
+			Cause: fmt.Sprintf("%s that started %s, noted %s: %s",
+				Count(n.Runs, "run"), Days(n.FirstStart, n.LastStart), n.Code().Code, n.Code().Meaning),
+		})
+	}
+	return findings, err
 }

@@ -1,96 +1,136 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
-// restated sums one account's runs whose figures would change.
-type restated struct {
-	runs          uint64
-	before, after hours
-}
-
-type hours struct{ held, billed, unknown float64 }
-
-func (h *hours) add(gpus *uint32, rgu, billedRGU *float64, seconds uint64) {
-	elapsed := float64(seconds) / 3600
-	if rgu != nil {
-		h.held += *rgu * elapsed
-	} else if gpus != nil {
-		h.unknown += float64(*gpus) * elapsed
-	}
-	if billedRGU != nil {
-		h.billed += *billedRGU * elapsed
-	}
-}
-
-// Restatement prices the stored runs within a reach by a book that is not yet
-// published, and lists by account those whose figures would change.
-func Restatement(ctx context.Context, reader *report.Reader, book *rates.Book, reach rates.Reach) (*table.Table, error) {
-	clusters, err := ReadClusters(ctx, reader)
-	if err != nil {
-		return nil, err
-	}
+// RestatementTable lists, by account, the runs that a change alters and their hours before and after.
+func RestatementTable(restatement convert.Restatement) *table.Table {
 	var rows [][]table.Cell
-	for _, cluster := range clusters {
-		accounts, err := restateCluster(ctx, reader, book, cluster, reach.From(cluster))
-		if err != nil {
-			return nil, err
+	for _, account := range slices.SortedFunc(maps.Keys(restatement), func(a, b convert.Account) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Name, b.Name))
+	}) {
+		r := restatement[account]
+		row := []table.Cell{table.Text(account.Cluster), table.Text(account.Name), table.Count(r.Runs)}
+		for _, hours := range []float64{
+			r.Before.RGU, r.After.RGU, r.Before.BilledRGU, r.After.BilledRGU, r.Before.UnknownGPU, r.After.UnknownGPU,
+			r.Before.GPU, r.After.GPU, r.Before.ScaledCPU, r.After.ScaledCPU,
+		} {
+			row = append(row, table.Number(hours))
 		}
-		for _, account := range slices.Sorted(maps.Keys(accounts)) {
-			r := accounts[account]
-			rows = append(rows, []table.Cell{
-				table.Text(cluster), table.Text(account), table.Count(r.runs),
-				table.Number(r.before.held), table.Number(r.after.held),
-				table.Number(r.before.billed), table.Number(r.after.billed),
-				table.Number(r.before.unknown), table.Number(r.after.unknown),
-			})
-		}
+		rows = append(rows, row)
 	}
-	return table.Of([]string{
-		"cluster", "account", "runs", "rgu_hours_before", "rgu_hours_after", "billed_rgu_hours_before", "billed_rgu_hours_after",
-		"unknown_gpu_hours_before", "unknown_gpu_hours_after",
-	}, rows), nil
+	totals := beforeAndAfter("rgu_hours", "billed_rgu_hours", "unknown_gpu_hours", "gpu_hours", "scaled_cpu_hours")
+	return table.Of(append([]string{"cluster", "account", "runs"}, totals...), rows)
 }
 
-func restateCluster(ctx context.Context, reader *report.Reader, book *rates.Book, cluster string, from int64) (map[string]*restated, error) {
-	if from >= schemas.LatestTime {
-		return nil, nil
+func beforeAndAfter(names ...string) (columns []string) {
+	for _, name := range names {
+		columns = append(columns, name+"_before", name+"_after")
 	}
+	return columns
+}
+
+// Restate prices the stored runs within a reach by a book that is not yet published, and sums those whose figures would
+// change.
+func Restate(ctx context.Context, r *report.Reader, book *rates.Book, reach rates.Reach) (convert.Restatement, error) {
+	clusters, err := ReadClusters(ctx, r)
+	restatement := convert.Restatement{}
+	for _, cluster := range clusters {
+		if from := reach.From(cluster); err == nil && from < schemas.LatestTime {
+			err = restateCluster(ctx, r, book, cluster, from, restatement)
+		}
+	}
+	return restatement, err
+}
+
+// ReadClusters returns, in order, the clusters that have runs.
+func ReadClusters(ctx context.Context, r *report.Reader) ([]string, error) {
+	var clusters []string
+	err := r.Conn().QueryRow(ctx,
+		"SELECT arraySort(groupArray(CAST(cluster AS String))) FROM (SELECT DISTINCT cluster FROM runs)").Scan(&clusters)
+	return clusters, err
+}
+
+// restateCluster reads the runs in groups that hold the same resources under the same rates, and prices each once.
+func restateCluster(
+	ctx context.Context, r *report.Reader, book *rates.Book, cluster string, from int64, into convert.Restatement,
+) error {
 	steps := []uint32{uint32(max(from, 1))} // a start of 0 means that the run never started
 	for _, epoch := range book.Cluster(cluster).Epochs() {
 		if epoch.Since > int64(steps[0]) {
 			steps = append(steps, uint32(epoch.Since))
 		}
 	}
-	accounts, converter := map[string]*restated{}, convert.New(book)
-	err := EachPriced(ctx, reader, cluster, steps, func(old *Priced) {
-		figures, _ := converter.Figures(cluster, int64(old.Start), old.Nodes, convert.Claim{
-			Traits: (&schemas.Job{Format: schemas.Format(old.Format)}).Traits(), Partition: old.Partition, Allocated: old.Allocated,
-			ResourceIDs: old.ResourceIDs, GPUModel: old.StatedModel, GPUsUnlisted: old.GPUsUnlisted,
-		})
-		if same(old.GPUs, figures.GPUs) && same(old.RGU, figures.RGU) && same(old.BilledGPUs, figures.BilledGPUs) {
-			return
-		}
-		if accounts[old.Account] == nil {
-			accounts[old.Account] = new(restated)
-		}
-		account := accounts[old.Account]
-		account.runs += old.Runs
-		account.before.add(old.GPUs, old.RGU, old.BilledRGU, old.Seconds)
-		account.after.add(figures.GPUs, figures.RGU, figures.BilledRGU, old.Seconds)
+	rows, err := query.Rows(ctx, r.Conn(), query.Query{
+		SQL: `SELECT account, toInt64(roundDown(toUInt32(start_time), {steps:Array(UInt32)})), nodes, traits, partition,
+				allocated, resource_ids, stated_model, gpus_unlisted,
+				cpus, gpus, gpu_model, rgu, billed_gpus, billed_rgu, scaling, count(), sum(elapsed)
+			FROM ledger
+			WHERE cluster = {cluster:String} AND start_time >= toDateTime({from:UInt32})
+				AND reach >= toDateTime({from:UInt32})
+			GROUP BY ALL`,
+		Args: []driver.NamedValue{
+			clickhouse.Named("cluster", cluster), clickhouse.Named("steps", steps), clickhouse.Named("from", steps[0]),
+		},
 	})
-	return accounts, err
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	converter := convert.New(book)
+	for rows.Next() {
+		var account, nodes string
+		var start int64
+		var held convert.Resources
+		var old schemas.Figures
+		var runs, seconds uint64
+		if err := rows.Scan(&account, &start, &nodes, (*uint32)(&held.Traits), &held.Partition,
+			&held.Allocated, &held.ResourceIDs, &held.GPUModel, &held.GPUsUnlisted,
+			&old.CPUs, &old.GPUs, &old.GPUModel, &old.RGU, &old.BilledGPUs, &old.BilledRGU, &old.Scaling, &runs, &seconds,
+		); err != nil {
+			return err
+		}
+		if figures, _ := converter.Figures(cluster, start, nodes, held); !sameFigures(&old, figures) {
+			entry := into.Of(cluster, account)
+			entry.Runs += runs
+			entry.Before.Add(&old, seconds)
+			entry.After.Add(figures, seconds)
+		}
+	}
+	return rows.Err()
+}
+
+func sameFigures(a, b *schemas.Figures) bool {
+	return same(a.CPUs, b.CPUs) && same(a.GPUs, b.GPUs) && a.GPUModel == b.GPUModel && same(a.RGU, b.RGU) &&
+		same(a.BilledGPUs, b.BilledGPUs) && a.Scaling == b.Scaling
 }
 
 func same[T uint32 | uint64 | float64](a, b *T) bool {
 	return a == b || a != nil && b != nil && *a == *b
+}
+
+// DryRun shows what a change of some kind would restate, given the books before and after it.
+func DryRun(ctx context.Context, r *report.Reader, kind string, before, after *rates.Book) (*table.Table, error) {
+	switch kind {
+	case schemas.KindPeopleLoad:
+		return RestatePeople(ctx, r, before, after)
+	case schemas.KindAwardsLoad:
+		return RestateAwards(ctx, r, before.Awards, after.Awards)
+	}
+	restatement, err := Restate(ctx, r, after, after.ReachSince(before.Revision))
+	return RestatementTable(restatement), err
 }

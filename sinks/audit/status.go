@@ -28,11 +28,7 @@ func Status(ctx context.Context, reader *report.Reader, book *rates.Book, backlo
 		return nil, err
 	}
 	names := slices.Concat(slices.Collect(maps.Keys(clusters)), slices.Collect(maps.Keys(backlog.JobsByCluster)))
-	for _, name := range book.Clusters() {
-		if c := book.Cluster(name); c.Revision != c.ForgottenAt {
-			names = append(names, name)
-		}
-	}
+	names = append(names, book.ConfiguredClusters()...)
 	slices.Sort(names)
 	var rows [][]table.Cell
 	for _, name := range slices.Compact(names) {
@@ -75,7 +71,8 @@ func gatherStatus(ctx context.Context, reader *report.Reader) (map[string]cluste
 		c.rejects = r.Records
 		clusters[r.Cluster] = c
 	}
-	const noRGU = Unknown &^ (schemas.NoteNoRates | schemas.NoteNoGPUWeight | schemas.NoteNoBilling | schemas.NoteBillingModeUnknown)
+	const noRGU = Unknown &^ (schemas.NoteNoRates | schemas.NoteNoGPUWeight | schemas.NoteNoBilling |
+		schemas.NoteBillingModeUnknown | schemas.NoteBillingImplausible)
 	for _, t := range tallies {
 		c := clusters[t.Cluster]
 		if c.runs += t.Runs; t.Notes()&noRGU != 0 {
@@ -89,6 +86,8 @@ func gatherStatus(ctx context.Context, reader *report.Reader) (map[string]cluste
 func repricing(book *rates.Book, backlog schemas.Backlog, cluster string) string {
 	progress := backlog.Repricing
 	switch {
+	case progress.ToRestore > 0:
+		return fmt.Sprintf("undo, %d%%", 100*progress.Restored/progress.ToRestore)
 	case backlog.Rates.Messages == 0 || book.ReachSince(progress.Settled).From(cluster) == schemas.LatestTime:
 		return "no"
 	case progress.Target > progress.Settled:

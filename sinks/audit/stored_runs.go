@@ -14,6 +14,7 @@ import (
 
 // Explanation says why one run's figures are what they are.
 type Explanation struct {
+	Key           schemas.RunKey
 	User, Account string
 	Title         string
 	Sections      []Section
@@ -30,6 +31,10 @@ type Line struct{ Label, Value string }
 
 // StoredRun is a run as the ledger has it, with all that its price depends on.
 type StoredRun struct {
+	KeyID   uint64 `ch:"key_id"`
+	KeyTask int64  `ch:"key_task"`
+	Attempt uint32 `ch:"attempt"`
+
 	JobID   uint64 `ch:"shown_id"`
 	ArrayID uint64 `ch:"array_id"`
 	Task    int64  `ch:"task"`
@@ -48,7 +53,7 @@ type StoredRun struct {
 	StartShift   int64     `ch:"start_shift"`
 	ElapsedShift int64     `ch:"elapsed_shift"`
 
-	Format       uint8  `ch:"format"`
+	Traits       uint32 `ch:"traits"`
 	Partition    string `ch:"partition"`
 	Nodes        string `ch:"nodes"`
 	Allocated    string `ch:"allocated"`
@@ -62,6 +67,20 @@ type StoredRun struct {
 	RGU        *float64 `ch:"rgu"`
 	BilledGPUs *float64 `ch:"billed_gpus"`
 	NoteBits   uint32   `ch:"current_notes"`
+}
+
+// Key identifies the run within its cluster.
+func (r StoredRun) Key() schemas.RunKey {
+	return schemas.RunKey{Submit: r.Submit.Unix(), ID: r.KeyID, Task: r.KeyTask, Attempt: r.Attempt}
+}
+
+// pricedJob returns a job that has all that the run's price depends on.
+func (r StoredRun) pricedJob() *schemas.Job {
+	return &schemas.Job{
+		StatedTraits: r.Traits, Submit: r.Submit.Unix(), Start: int64(r.Start), Elapsed: int64(min(r.Start, 1)),
+		Partition: r.Partition, Nodes: r.Nodes, Allocated: r.Allocated, Requested: r.Requested,
+		ResourceIds: r.ResourceIDs, GpuModel: r.StatedModel, GpusUnlisted: r.GPUsUnlisted,
+	}
 }
 
 // MostStoredRuns is how many runs StoredRuns returns at most.
@@ -78,7 +97,8 @@ func ReadStoredRuns(ctx context.Context, r *report.Reader, cluster string, id ui
 	// every column, but only where the primary key points.
 	return query.Select[StoredRun](ctx, r.Conn(), query.Query{
 		SQL: `SELECT if(job_id = 0, key_id, job_id) AS shown_id, array_id, task, name, user, account, state, submit_time,
-				toUInt32(start_time) AS start, until, ended, elapsed, suspended, start_shift, elapsed_shift, format, partition, nodes,
+				toUInt32(start_time) AS start, until, ended, elapsed, suspended, start_shift, elapsed_shift,
+				key_id, key_task, attempt, traits, partition, nodes,
 				allocated, requested, resource_ids, stated_model, gpus_unlisted, billing, gpus, rgu, billed_gpus, current_notes
 			FROM ledger
 			WHERE cluster = {cluster:String} AND (` + which + `)
@@ -88,65 +108,4 @@ func ReadStoredRuns(ctx context.Context, r *report.Reader, cluster string, id ui
 			clickhouse.Named("cluster", cluster), clickhouse.Named("id", id), clickhouse.Named("task", task), clickhouse.Named("most", MostStoredRuns),
 		},
 	})
-}
-
-// BillingSample is the runs of a partition that held and were billed the same.
-type BillingSample struct {
-	Partition string `ch:"partition"`
-	GPUType   string `ch:"gpu_type"`
-	CPUs      uint32 `ch:"held_cpus"`
-	MemMiB    uint64 `ch:"held_mem"`
-	GPUs      uint32 `ch:"held_gpus"`
-	Billing   uint64 `ch:"billed"`
-	// Starts and Jobs have an entry for each run.
-	Starts []uint32 `ch:"starts"`
-	Jobs   []uint64 `ch:"jobs"`
-}
-
-// ReadBillingSamples returns the runs that show a cluster's weights. That leaves out
-// runs with several kinds of GPU, and those after a requeue, whose billing is
-// their first run's.
-func ReadBillingSamples(ctx context.Context, r *report.Reader, cluster string) ([]BillingSample, error) {
-	return query.Select[BillingSample](ctx, r.Conn(), query.Query{
-		SQL: `SELECT partition, gpu_type, assumeNotNull(cpus) AS held_cpus, ifNull(mem_mib, 0) AS held_mem, assumeNotNull(gpus) AS held_gpus,
-				assumeNotNull(billing) AS billed, groupArray(toUInt32(start_time)) AS starts, groupArray(key_id) AS jobs
-			FROM ledger LEFT JOIN (
-				SELECT key_id, key_task, user, min(submit_time) AS interrupted FROM ledger
-				WHERE cluster = {cluster:String} AND start_time > 0 AND state IN ('REQUEUED', 'PREEMPTED', 'NODE_FAIL') GROUP BY ALL
-			) AS first USING (key_id, key_task, user)
-			WHERE cluster = {cluster:String} AND start_time > 0 AND (interrupted = 0 OR interrupted >= submit_time)
-				AND billing IS NOT NULL AND cpus IS NOT NULL AND gpus IS NOT NULL AND position(gpu_type, ' + ') = 0
-			GROUP BY ALL ORDER BY partition, gpu_type, held_cpus, held_mem, held_gpus, billed`,
-		Args: []driver.NamedValue{clickhouse.Named("cluster", cluster)},
-	})
-}
-
-// Outcome is what a run's usage depends on.
-type Outcome struct {
-	Key              schemas.RunKey
-	State, Allocated string
-	Ended            bool
-	// Start and Until are in Unix seconds.
-	Start, Until int64
-	GPUHours     float64
-}
-
-// EachOutcome visits the runs of a cluster that reach into [from, to).
-func EachOutcome(ctx context.Context, r *report.Reader, cluster string, from, to int64, visit func(Outcome)) error {
-	rows, err := query.Rows(ctx, r.Conn(), Extent{cluster, from, to}.query(`
-		SELECT toInt64(submit_time), key_id, key_task, attempt, state, allocated, ended, toInt64(start_time), toInt64(until),
-			ifNull(toUInt64(gpus) * elapsed, 0) / 3600
-		FROM ledger WHERE cluster = {cluster:String} AND reach >= toDateTime({from:UInt32}) AND submit_time < toDateTime({to:UInt32})`))
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var o Outcome
-		if err := rows.Scan(&o.Key.Submit, &o.Key.ID, &o.Key.Task, &o.Key.Attempt, &o.State, &o.Allocated, &o.Ended, &o.Start, &o.Until, &o.GPUHours); err != nil {
-			return err
-		}
-		visit(o)
-	}
-	return rows.Err()
 }

@@ -42,7 +42,18 @@ type Record struct {
 	Text string
 	// Cluster is the cluster that the record names, if any.
 	Cluster string
+
+	// key is as much of the run's key as could be read.
+	key schemas.RunKey
 }
+
+// noZoneError is ErrNoZone for a record that may name its cluster.
+type noZoneError struct {
+	error
+	cluster string
+}
+
+func (e noZoneError) Unwrap() error { return e.error }
 
 // Emit passes on a job, or rejects its record if reading it gave a fault or the
 // job is not valid. It mends strings that are not UTF-8.
@@ -51,6 +62,7 @@ func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
 		fault = job.Validate()
 	}
 	if fault != nil {
+		record.key = job.Key()
 		return e.Reject(record, fault)
 	}
 	for _, text := range Texts(job) {
@@ -74,7 +86,7 @@ func Texts(job *schemas.Job) [14]*string {
 // record, and comes back as an error.
 func (e *Emitter) Reject(record Record, fault error) error {
 	if errors.Is(fault, ErrNoZone) {
-		return AtLine(record.Line, fault)
+		return noZoneError{AtLine(record.Line, fault), strings.Clone(record.Cluster)}
 	}
 	if e.rejects++; e.firstReject == nil {
 		e.firstReject = AtLine(record.Line, fault)
@@ -85,8 +97,15 @@ func (e *Emitter) Reject(record Record, fault error) error {
 
 // NewReject returns the report of a record that was refused.
 func NewReject(source string, record Record, reason string) *schemas.Reject {
+	if record.key.ID == 0 { // a row that is cut short still starts with its id, in the usual order of columns
+		first, _, _ := strings.Cut(record.Text[:min(len(record.Text), 32)], "|")
+		if id, err := schemas.ParseJobID(first); err == nil {
+			record.key = schemas.RunKey{ID: id.ID, Task: id.Task}
+		}
+	}
 	return &schemas.Reject{
-		Source: strings.ToValidUTF8(source, "\uFFFD"), Line: uint64(record.Line), Reason: strings.ToValidUTF8(reason, "\uFFFD"),
+		Source: strings.ToValidUTF8(source, "\uFFFD"), Line: uint64(record.Line),
+		KeyId: record.key.ID, KeyTask: record.key.Task, Reason: strings.ToValidUTF8(reason, "\uFFFD"),
 		Record: []byte(Chomp(record.Text[:min(len(record.Text), maxRejectBytes)])),
 	}
 }

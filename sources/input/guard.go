@@ -1,42 +1,57 @@
 package input
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"slices"
 	"strings"
-
-	"github.com/klauspost/compress/s2"
+	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// Guard keeps the records of other clusters out of the one being imported. A
-// name other than the cluster's is taken as its alias, unless the same input
-// has several or any input has the cluster's own. That is known only at the
-// end, so the records of such a name wait in a spool until Close.
+// Router is a receiver that serves a whole ledger, and so can say where records that name a cluster belong.
+type Router interface {
+	schemas.Receiver
+	// Into returns the receiver for a cluster's records. It is asked only if the import names no cluster.
+	Into(name string) (schemas.Receiver, error)
+	// Zone returns the zone of a cluster's local times; nil if it has none.
+	Zone(name string) (*time.Location, error)
+	// Named is told what the records that are booked to the import's cluster call it, and may refuse them.
+	Named(name string) error
+}
+
+// Guard keeps the records of other clusters out of the one being imported. A name other than the cluster's is taken as
+// its alias, unless the same input has several or any input has the cluster's own. That is known only at the end, so
+// the records of such a name wait in a spool until Close. With a Router and no cluster, each record goes to its own.
 //
 // Readers that are given a Guard as their receiver share it.
 type Guard struct {
 	cluster string
 	out     schemas.Receiver
-	failed  bool
+	// router is out, if that is a Router.
+	router Router
+	failed bool
 
 	ownSeen bool
 	inputs  []string
-	alias   string // of the current input
-	mixed   error  // some input has several names
-	spool   spool
+	// alias is that of the current input, and aliases those of all.
+	alias   string
+	aliases []string
+	// mixed is set if some input has several names.
+	mixed error
+	spool spool
+
+	// zone is the one that the current input is read in because its first record's cluster has it.
+	zone *time.Location
+	// routed is the receiver for the cluster that alias names.
+	routed schemas.Receiver
 }
 
 // NewGuard returns a guard in front of out. Close must end it.
 func NewGuard(cluster string, out schemas.Receiver) *Guard {
-	return &Guard{cluster: cluster, out: out}
+	router, _ := out.(Router)
+	return &Guard{cluster: cluster, out: out, router: router}
 }
 
 // Job passes on a job that names no cluster.
@@ -59,22 +74,62 @@ func (g *Guard) admit(job *schemas.Job, record Record) error {
 	switch name := record.Cluster; {
 	case name == "":
 		return g.Job(job)
+	case g.cluster == "" && g.router != nil:
+		return g.note(g.route(name, job))
 	case name == g.cluster || strings.EqualFold(name, g.cluster):
-		g.ownSeen = true
+		if err := g.noteOwnName(name); err != nil {
+			return err
+		}
 		return g.Job(job)
 	case g.ownSeen:
 		return g.rejectForeign(len(g.inputs)-1, record)
 	case g.alias == "":
 		g.alias = strings.Clone(name)
+		g.aliases = append(g.aliases, g.alias)
 	case g.mixed == nil && !strings.EqualFold(name, g.alias):
 		g.mixed = Options{Name: g.inputs[len(g.inputs)-1]}.Wrap(fmt.Errorf(
-			"holds records of several clusters (%.64q, %.64q) and none of %q: import each under its own name", g.alias, name, g.cluster))
+			"holds records of several clusters (%.64q, %.64q) and none of %q: leave out --cluster",
+			g.alias, name, g.cluster))
 	}
 	return g.note(g.spool.add(len(g.inputs)-1, record, job))
 }
 
+func (g *Guard) noteOwnName(name string) error {
+	first := !g.ownSeen
+	if g.ownSeen = true; first && g.router != nil {
+		return g.note(g.router.Named(name))
+	}
+	return nil
+}
+
+// route passes a job to the cluster that its record names.
+func (g *Guard) route(name string, job *schemas.Job) (err error) {
+	if name != g.alias {
+		if g.routed, err = g.router.Into(name); err != nil {
+			return err
+		}
+		// One sacct prints every cluster's times in one zone, and nothing tells whose that was.
+		if zone, err := g.router.Zone(name); err != nil || g.zone != nil && (zone == nil || zone.String() != g.zone.String()) {
+			return cmp.Or(err, fmt.Errorf("its clusters differ in their time zones, so %w", ErrNoZone))
+		}
+		g.alias = strings.Clone(name)
+	}
+	return g.routed.Job(job)
+}
+
+// ZoneFor returns the zone to read an input in again, if it failed for want of one and its records name a cluster that
+// has one. It is nil otherwise. Call it with each input's result.
+func (g *Guard) ZoneFor(err error) *time.Location {
+	g.zone = nil
+	if zoneless, ok := errors.AsType[noZoneError](err); ok && g.cluster == "" && g.router != nil {
+		g.zone, _ = g.router.Zone(zoneless.cluster) // without one, the input's own error stands
+	}
+	return g.zone
+}
+
 func (g *Guard) rejectForeign(input int, record Record) error {
-	reason := fmt.Sprintf("a record of cluster %.64q among those of %q: import it under its own cluster", record.Cluster, g.cluster)
+	reason := fmt.Sprintf("a record of cluster %.64q among those of %q: import it under its own cluster",
+		record.Cluster, g.cluster)
 	return g.Reject(NewReject(g.inputs[input], record, reason))
 }
 
@@ -88,6 +143,13 @@ func (g *Guard) Close(err error) error {
 	if g.mixed != nil && !g.ownSeen {
 		return g.mixed
 	}
+	for _, alias := range g.aliases {
+		if g.router != nil && !g.ownSeen {
+			if err := g.router.Named(alias); err != nil {
+				return err
+			}
+		}
+	}
 	return g.spool.each(func(input int, record Record, job *schemas.Job) error {
 		if !g.ownSeen {
 			return g.Job(job)
@@ -95,85 +157,4 @@ func (g *Guard) Close(err error) error {
 		record.Text = fmt.Sprintf("job %d of %s", job.Key().ID, job.User)
 		return g.rejectForeign(input, record)
 	})
-}
-
-// spoolMemory is how much a spool holds before it moves to a temporary file.
-const spoolMemory = 8 << 20
-
-// spool holds jobs, each behind four numbers: its input, its line, and the
-// lengths of its cluster's name and of itself.
-type spool struct {
-	memory []byte
-	file   *os.File
-	packer *s2.Writer
-}
-
-const spoolHeader = 4 * 8
-
-func (s *spool) add(input int, record Record, job *schemas.Job) error {
-	size := job.SizeVT()
-	for _, n := range [...]int{input, record.Line, len(record.Cluster), size} {
-		s.memory = binary.LittleEndian.AppendUint64(s.memory, uint64(n))
-	}
-	s.memory = slices.Grow(append(s.memory, record.Cluster...), size)
-	s.memory = s.memory[:len(s.memory)+size]
-	if _, err := job.MarshalToSizedBufferVT(s.memory); err != nil || len(s.memory) < spoolMemory {
-		return err
-	}
-	if s.file == nil {
-		file, err := os.CreateTemp("", "sluice-spool-")
-		if err != nil {
-			return err
-		}
-		s.file, s.packer = file, s2.NewWriter(file, s2.WriterConcurrency(1))
-		// Nameless, the file cannot outlive the process.
-		if err := os.Remove(file.Name()); err != nil {
-			return err
-		}
-	}
-	_, err := s.packer.Write(s.memory)
-	s.memory = s.memory[:0]
-	return err
-}
-
-func (s *spool) each(visit func(input int, record Record, job *schemas.Job) error) error {
-	var held io.Reader = bytes.NewReader(s.memory)
-	if s.file != nil {
-		closeErr := s.packer.Close()
-		if _, err := s.file.Seek(0, io.SeekStart); err != nil || closeErr != nil {
-			return errors.Join(closeErr, err)
-		}
-		held = io.MultiReader(bufio.NewReader(s2.NewReader(s.file)), held)
-	}
-	var (
-		header [spoolHeader]byte
-		body   []byte
-		job    schemas.Job
-	)
-	number := func(i int) int { return int(binary.LittleEndian.Uint64(header[8*i:])) }
-	for {
-		if _, err := io.ReadFull(held, header[:]); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		name, size := number(2), number(2)+number(3)
-		body = slices.Grow(body[:0], size)[:size]
-		if _, err := io.ReadFull(held, body); err != nil {
-			return err
-		}
-		job = schemas.Job{}
-		if err := job.UnmarshalVTUnsafe(body[name:]); err != nil {
-			return err
-		}
-		if err := visit(number(0), Record{Line: number(1), Cluster: Alias(body[:name])}, &job); err != nil {
-			return err
-		}
-	}
-}
-
-func (s *spool) discard() {
-	if s.file != nil {
-		s.file.Close()
-	}
 }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/audit"
+)
+
+// knownClusters returns the clusters that have runs or rates. Without a ledger, it goes by the streams alone.
+func (a *app) knownClusters(ctx context.Context) ([]string, error) {
+	book, err := a.book(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !a.hasLedger() {
+		return a.publishedClusters(ctx, book)
+	}
+	reader, err := a.reader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return audit.KnownClusters(ctx, reader, book)
+}
+
+// publishedClusters returns the clusters that the streams hold anything of, even if it was all undone.
+func (a *app) publishedClusters(ctx context.Context, book *rates.Book) ([]string, error) {
+	streams, err := a.streams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return settings.PublishedClusters(ctx, streams, book)
+}
+
+func (a *app) checkClusterCase(ctx context.Context, names ...string) error {
+	known, err := a.knownClusters(ctx)
+	for _, name := range names {
+		err, known = cmp.Or(err, schemas.CheckClusterCase(name, known)), append(known, name)
+	}
+	return err
+}
+
+// noteUnknownCluster says so if rates are given for a cluster that has nothing yet, which is how a new one starts.
+func (a *app) noteUnknownCluster(ctx context.Context, name string) error {
+	known, err := a.knownClusters(ctx)
+	if err = cmp.Or(err, schemas.CheckClusterCase(name, known)); err == nil && !slices.Contains(known, name) {
+		fmt.Fprintf(a.stderr, "This starts a new cluster: %s.\n", schemas.UnknownName("cluster", name, known))
+	}
+	return err
+}
+
+func (a *app) requireKnownCluster(ctx context.Context, name string) error {
+	known, err := a.knownClusters(ctx)
+	if err == nil && !slices.Contains(known, name) {
+		return errors.New(schemas.UnknownName("cluster", name, known))
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/sluice-hpc/sluice/pipeline/imports"
+	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/table"
+)
+
+// printImport says what an import did or would do, and returns its result. readErr is what stopped its reader.
+func (a *app) printImport(ctx context.Context, result *imports.Import, preview *dryRun, readErr error) error {
+	out := preview.prose(a)
+	for _, notice := range result.Notices {
+		fmt.Fprintln(a.stderr, oneLine(notice))
+	}
+	if result.Snapshots > 0 {
+		fmt.Fprintln(out, audit.Count(result.Snapshots, "snapshot"), "of rates added")
+	}
+	var rejected uint64
+	for _, cluster := range result.Clusters {
+		if rejected += cluster.Rejected; readErr != nil && cluster.Records+cluster.Rejected == 0 {
+			continue
+		}
+		a.printOutcome(out, cluster)
+		if cluster.Records > 0 && a.hasLedger() && !preview.on {
+			if err := a.printStored(ctx, out, cluster); err != nil {
+				return errors.Join(readErr, err)
+			}
+		}
+	}
+	printChangeNumber(out, result.Number())
+	if preview.on && readErr == nil || preview.format.format != "table" {
+		if preview.on {
+			fmt.Fprintln(a.stderr, "This is a dry run: nothing was changed.")
+		}
+		readErr = errors.Join(readErr, preview.format.write(a.stdout, audit.RestatementTable(result.Restated)))
+	}
+	switch {
+	case errors.Is(readErr, imports.ErrNoCluster):
+		return usageError(readErr)
+	case readErr != nil || rejected == 0:
+		return readErr
+	case preview.on:
+		return exitError{errors.New("some records would be rejected"), exitRejected}
+	default:
+		return exitError{errors.New("some records were rejected; `sluice sql 'SELECT * FROM rejects'` shows them"), exitRejected}
+	}
+}
+
+func (a *app) printOutcome(out io.Writer, c *imports.Cluster) {
+	table.Prose.Fprintf(out, "%s: %s read, %d rejected\n", c.Name, audit.Count(c.Records, "run"), c.Rejected)
+	for _, reject := range c.FirstRejects {
+		fmt.Fprintln(a.stderr, indent("  ", printable(reject)))
+	}
+	if c.Records == 0 || !a.hasLedger() {
+		return
+	}
+	table.Prose.Fprintf(out, "  %d new, %d changed, %d unchanged\n", c.New, c.Changed, c.Unchanged)
+	for _, u := range c.Unapplied {
+		table.Prose.Fprintf(out, "  %d not applied: %s\n", u.Runs, u.Reason)
+		fmt.Fprintf(out, "    In the file, %s; %s.\n", oneLine(u.Example), u.Remedy)
+	}
+}
+
+// printStored gives the ledger's totals over the time that a cluster's records span, and what is unknown in them.
+func (a *app) printStored(ctx context.Context, out io.Writer, c *imports.Cluster) error {
+	reader, err := a.currentReader(ctx)
+	if err != nil {
+		return err
+	}
+	tallies, err := audit.ReadTallies(ctx, reader, audit.Extent{Cluster: c.Name, From: c.Earliest, To: c.Latest + 1})
+	if err != nil {
+		return err
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return err
+	}
+	var sum audit.Tally
+	for _, tally := range tallies {
+		sum.Runs, sum.GPUHours, sum.RGUHours = sum.Runs+tally.Runs, sum.GPUHours+tally.GPUHours, sum.RGUHours+tally.RGUHours
+	}
+	fmt.Fprintf(out, "The ledger has %s submitted %s: %s GPU-hours, %s RGU-hours\n",
+		audit.Count(sum.Runs, "run"), audit.Days(c.Earliest, c.Latest), hours(sum.GPUHours), hours(sum.RGUHours))
+	unknowns := audit.Noted(book, tallies, audit.Unknown)
+	for _, unknown := range unknowns {
+		code := unknown.Code()
+		fmt.Fprintf(out, "\nUnknown in %s, %s GPU-hours (%s):\n  %s\n",
+			audit.Count(unknown.Runs, "run"), hours(unknown.GPUHours), code.Code, code.Meaning)
+		if unknown.Remedy != "" {
+			fmt.Fprintln(out, indent("  ", "To mend it, "+printable(unknown.Remedy)))
+		}
+	}
+	if len(unknowns) > 0 {
+		fmt.Fprintln(out)
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package corrections
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+func weights(gpu int) string { return fmt.Sprintf("gpu_type,billing\nt4,%d\n", gpu) }
+
+func TestRatesRemoveTakesOneSnapshot(t *testing.T) {
+	l := newLedger(t)
+	l.load(dump{count: 1}.String())
+	for _, weight := range []int{100, 25} {
+		l.Must("rates", "add", "--cluster", "c", "--since", "2025-01-01", l.file(weights(weight)))
+	}
+	const billed = "SELECT billed_gpus FROM jobs"
+	assert.Equal(t, "4", l.ask(billed))
+	l.Must("rates", "remove", "--cluster", "c", "--since", "2025-01-01")
+	assert.Equal(t, "1", l.ask(billed))
+	l.Must("undo", l.lastChange())
+	assert.Equal(t, "4", l.ask(billed))
+}
+
+func TestEveryKindOfChangeCanBePreviewedAndUndone(t *testing.T) {
+	l := newLedger(t)
+	l.load(dump{count: 10}.String())
+	const people, awards = "login,person,supervisor,split\n", "account,start,end,gpu_years\n"
+	l.Must("apply", l.file("clusters: {c: {timezone: UTC}}"))
+	l.Must("people", "load", l.file(people+"ada,Ada,Grace,1\n"))
+	l.Must("awards", "load", l.file(awards+"lab,2025-01-01,2026-01-01,1\n"))
+	figures := func() (all string) {
+		for _, view := range []string{"jobs", "memberships", "awards", "rgu_weights", "cluster_settings", "gpu_billing"} {
+			all += l.ask("SELECT * FROM "+view+" ORDER BY ALL") + "\n"
+		}
+		return all
+	}
+	before := figures()
+	for _, c := range []struct {
+		command []string
+		file    string
+		columns []string
+		preview string
+	}{
+		{[]string{"apply"}, "clusters: {c: {timezone: UTC, scaling: [{factor: 2}]}}",
+			[]string{"runs", "scaled_cpu_hours_before", "scaled_cpu_hours_after"}, "10,40,80"},
+		{[]string{"apply"}, "{rgu: {models: [{model: T4, rgu: 3}]}, clusters: {d: {timezone: UTC}}}",
+			[]string{"runs", "rgu_hours_after"}, "10,30"},
+		{[]string{"people", "load"}, people + "ada,Ada,Grace,0.25\nada,Ada,Alan,0.75\n",
+			[]string{"supervisor", "gpu_hours_before", "gpu_hours_after"}, "Alan,0,7.5\nGrace,10,2.5"},
+		{[]string{"awards", "load"}, awards + "lab,2025-04-01,2026-01-01,2\n",
+			[]string{"award", "years_before", "years_after", "used_hours_before", "used_hours_after"}, "lab,1,2,10,0"},
+	} {
+		command := append(c.command, l.file(c.file))
+		assert.Equal(t, c.preview, columns(t, l.Must(append(command, "--dry-run", "-o", "csv")...), c.columns...))
+		assert.Equal(t, before, figures(), "%v --dry-run", c.command)
+		l.Must(command...)
+		assert.NotEqual(t, before, figures(), c.command)
+		l.Must("undo", l.lastChange())
+		assert.Equal(t, before, figures(), "undo of %v", c.command)
+	}
+	l.Must("forget", "--yes", "--cluster", "c")
+	assert.Contains(t, l.refused("undo", l.lastChange()), "cannot be undone")
+}
+
+func TestBillingInTheWrongUnitIsAFault(t *testing.T) {
+	l := newLedger(t)
+	l.load(strings.ReplaceAll(dump{count: 1}.String(), "billing=100", "billing=8888"))
+	l.Must("apply", l.file("clusters: {c: {billing_is_gpu: true}}"))
+	assert.Equal(t, "1,1", l.ask("SELECT isNull(billed_gpus), has(notes, 'billing_implausible') FROM jobs"))
+	assert.Regexp(t, `FAULT no_rates on c.*\n.*billing_implausible`, l.Run("check").Stdout)
+}
+
+func TestAnEventOfALaterReleaseStopsTheWorker(t *testing.T) {
+	for name, publish := range map[string]func(context.Context, *stream.Streams) (uint64, error){
+		"an unknown key": func(ctx context.Context, s *stream.Streams) (uint64, error) {
+			return s.PublishRates(ctx, "c", &schemas.RatesEvent{Settings: new("gpu_discount: 0.5")})
+		},
+		"a newer edition": func(ctx context.Context, s *stream.Streams) (uint64, error) {
+			return s.PublishSite(ctx, &schemas.SiteEvent{Edition: schemas.Edition + 1})
+		},
+		"an unknown field": func(ctx context.Context, s *stream.Streams) (uint64, error) {
+			flags := new(schemas.Flags)
+			flags.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 999, protowire.VarintType), 1))
+			return s.PublishRates(ctx, "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{Flags: flags}}})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLedger(t)
+			_, err := publish(t.Context(), l.pipeline.Streams)
+			require.NoError(t, err)
+			l.pipeline.Publish("c", &schemas.Job{JobId: 1, Submit: march.Unix(), State: schemas.StatePending})
+			assert.Contains(t, l.refused("work"), "upgrade sluice")
+			assert.Equal(t, "0", l.ask("SELECT count() FROM runs"), "nothing is priced without the event")
+		})
+	}
+}
+
+func TestANewerEditionReprices(t *testing.T) {
+	l := newLedger(t)
+	l.load(dump{count: 5}.String())
+	const figures = "SELECT round(sum(rgu_hours), 6) FROM jobs"
+	right := l.ask(figures)
+	// This is the database as a build with an older catalogue would have left it.
+	for _, statement := range []string{
+		"ALTER TABLE runs UPDATE rgu = 99, edition = 1 WHERE true SETTINGS mutations_sync = 2",
+		"ALTER TABLE lookups DELETE WHERE kind = 'edition' SETTINGS mutations_sync = 2",
+		"INSERT INTO lookups (kind, version) SELECT 'edition', 1",
+	} {
+		require.NoError(t, l.pipeline.Ledger.Conn().Exec(t.Context(), statement))
+	}
+	require.Equal(t, "495", l.ask(figures))
+	l.pipeline.CatchUp()
+	assert.Equal(t, right, l.ask(figures))
+	assert.Equal(t, fmt.Sprint(schemas.Edition), l.ask("SELECT min(edition) FROM runs FINAL"))
+	assert.EqualValues(t, schemas.Edition, l.book().Edition, "older builds stop at this event")
+}

@@ -1,0 +1,142 @@
+package corrections
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// ledger is a site with streams and a database of its own.
+type ledger struct {
+	*testbed.CLI
+	pipeline *testbed.Pipeline
+	t        *testing.T
+	folder   string
+	files    int
+}
+
+func newLedger(t *testing.T) *ledger {
+	t.Parallel()
+	natsURL, databaseURL := testbed.NATS(t), testbed.ClickHouse(t)
+	l := &ledger{CLI: testbed.NewRemoteCLI(t, natsURL, databaseURL), t: t, folder: t.TempDir()}
+	l.pipeline = testbed.OpenPipeline(t, natsURL, clickhouse.Config{URL: databaseURL})
+	require.NoError(t, l.pipeline.Worker().Prepare(t.Context()))
+	return l
+}
+
+// file writes text to a new file, and returns its path.
+func (l *ledger) file(text string) string {
+	l.files++
+	path := filepath.Join(l.folder, fmt.Sprintf("file%d.txt", l.files))
+	require.NoError(l.t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// load imports text into cluster c, in UTC, and returns what the command printed.
+func (l *ledger) load(text string, flags ...string) string {
+	l.t.Helper()
+	return l.Must(append([]string{"import", "--cluster", "c", "--timezone", "UTC", l.file(text)}, flags...)...)
+}
+
+// refused runs a command that has to fail, and returns its message.
+func (l *ledger) refused(args ...string) string {
+	l.t.Helper()
+	result := l.Run(args...)
+	require.Equal(l.t, 1, result.Code, "sluice %s\n%s%s", strings.Join(args, " "), result.Stdout, result.Stderr)
+	return result.Stderr
+}
+
+// ask returns a query's result as CSV, without the header.
+func (l *ledger) ask(sql string) string {
+	l.t.Helper()
+	result, err := report.New(l.pipeline.Ledger.Conn()).Table(l.t.Context(), query.Query{SQL: sql})
+	require.NoError(l.t, err)
+	var text strings.Builder
+	require.NoError(l.t, result.WriteCSV(&text))
+	return withoutHeader(text.String())
+}
+
+func withoutHeader(csv string) string {
+	_, rows, _ := strings.Cut(csv, "\n")
+	return strings.TrimSpace(rows)
+}
+
+func (l *ledger) gpuHours() string {
+	return l.ask("SELECT count(), round(sum(gpu_hours), 6) FROM jobs")
+}
+
+// merge makes ClickHouse drop every losing row, as it does sooner or later by itself.
+func (l *ledger) merge() {
+	for _, table := range []string{"runs", "rejected_records"} {
+		require.NoError(l.t, l.pipeline.Ledger.Conn().Exec(l.t.Context(), "OPTIMIZE TABLE "+table+" FINAL"))
+	}
+}
+
+// rebuilt returns the same site with a new database, filled from the streams.
+func (l *ledger) rebuilt() *ledger {
+	databaseURL := testbed.ClickHouse(l.t)
+	fresh := *l
+	fresh.CLI = testbed.NewRemoteCLI(l.t, l.pipeline.NATSURL, databaseURL)
+	fresh.pipeline = testbed.OpenPipeline(l.t, l.pipeline.NATSURL, clickhouse.Config{URL: databaseURL})
+	fresh.pipeline.CatchUp()
+	return &fresh
+}
+
+func (l *ledger) book() *rates.Book {
+	book, err := settings.Follow(l.pipeline.Streams).Current(l.t.Context())
+	require.NoError(l.t, err)
+	return book
+}
+
+// lastChange returns the number of the newest change, as commands take it.
+func (l *ledger) lastChange() string {
+	history := l.book().History()
+	return fmt.Sprint(history[len(history)-1].Number)
+}
+
+const (
+	header = "JobID|Cluster|User|Account|Partition|State|Submit|Start|End|NodeList|AllocTRES\n"
+	oneGPU = "billing=100,cpu=4,gres/gpu:t4=1,gres/gpu=1,node=1"
+)
+
+var march = time.Date(2025, time.March, 3, 8, 0, 7, 0, time.UTC)
+
+// dump is sacct's text of runs that each hold one GPU for an hour, a minute apart.
+type dump struct {
+	cluster, account string
+	first, count     int
+	zone             *time.Location
+}
+
+func (d dump) String() string {
+	var text strings.Builder
+	text.WriteString(header)
+	for id := max(d.first, 1); id < max(d.first, 1)+d.count; id++ {
+		at := func(offset time.Duration) string {
+			return march.Add(time.Duration(id)*time.Minute + offset).In(cmp.Or(d.zone, time.UTC)).Format("2006-01-02T15:04:05")
+		}
+		fmt.Fprintf(&text, "%d|%s|ada|%s|gpu|COMPLETED|%s|%s|%s|n1|%s\n",
+			id, d.cluster, cmp.Or(d.account, "lab"), at(0), at(time.Minute), at(61*time.Minute), oneGPU)
+	}
+	return text.String()
+}
+
+// run is sacct's text of job 1, with one GPU.
+func run(state, submit, start, end string) string {
+	return header + strings.Join([]string{"1", "", "ada", "lab", "gpu", state, submit, start, end, "n1", oneGPU}, "|") + "\n"
+}
