@@ -56,7 +56,7 @@ func (s *testSite) snapshot(since int64, text string) *testSite {
 
 func (s *testSite) convert(job *schemas.Job) schemas.Run {
 	require.NoError(s.t, job.Validate())
-	return convert.New(s.book).Convert("c", job, 0)
+	return convert.New(s.book).Run("c", job)
 }
 
 // hourLong returns a run of one hour in partition p.

@@ -1,7 +1,6 @@
 package convert_test
 
 import (
-	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -55,33 +54,4 @@ func TestPlacesRunsInTime(t *testing.T) {
 		assert.Equal(t, []int64{after(c.start), c.elapsed, after(c.reach)}, []int64{run.Start, run.Elapsed(), run.Reach}, name)
 		assert.Equal(t, name == "open far past its limit", run.Notes&schemas.NoteOpenPastLimit != 0, name)
 	}
-}
-
-func TestWhichReportWins(t *testing.T) {
-	ended := timed{"COMPLETED", 5, 10, 70, 60, 0, 0, 0}
-	text, modelled := ended.job(), ended.job()
-	text.Format = schemas.Format_FORMAT_SLURM_TEXT
-	modelled.Format, modelled.GpuModel = schemas.Format_FORMAT_SARC, "T4"
-	wholeRange, shrunkRange := timed{state: "PENDING", submit: 5}.job(), timed{state: "PENDING", submit: 5}.job()
-	wholeRange.FirstTask, shrunkRange.FirstTask = new(uint32(0)), new(uint32(4))
-	ascending := []*schemas.Job{
-		wholeRange, shrunkRange,
-		timed{state: "PENDING", submit: 5}.job(),
-		timed{state: "PENDING", submit: 5, scrape: 900}.job(),
-		timed{state: "CANCELLED", submit: 5, end: 800}.job(),
-		timed{"RUNNING", 5, 10, 0, 20, 0, 0, 0}.job(),
-		timed{"RUNNING", 5, 10, 0, 30, 0, 0, 0}.job(),
-		timed{"COMPLETED", 5, 10, 0, 500, 0, 0, 510}.job(),
-		ended.job(), text, modelled,
-		timed{"FAILED", 5, 10, 60, 50, 0, 0, 100}.job(),
-	}
-	testSite := newSite(t)
-	for i := 1; i < len(ascending); i++ {
-		// The loser has the higher hash and the later rates, which must not help it.
-		loser := convert.New(testSite.book.Clone()).Convert("c", ascending[i-1], 1<<32-1).Version
-		winner := newSite(t).convert(ascending[i]).Version
-		assert.Equal(t, 1, cmp.Or(cmp.Compare(winner.High, loser.High), cmp.Compare(winner.Low, loser.Low)), "%v over %v", ascending[i], ascending[i-1])
-		testSite.settings("timezone: UTC")
-	}
-	assert.Greater(t, testSite.convert(text).Version.Low, newSite(t).convert(text).Version.Low, "later rates win a tie")
 }

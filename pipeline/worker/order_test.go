@@ -12,8 +12,8 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// reports returns several reports of each of some runs, as scrapes and files give
-// them: pending, running and ended, with ties that only the content can break.
+// reports returns several reports of each of some runs, as scrapes and files give them: pending, running and ended.
+// They never contradict one another.
 func reports(random *rand.Rand) (all []*schemas.Job) {
 	for _, ended := range runs(1, 60) {
 		if ended.JobId%3 == 0 {
@@ -22,16 +22,17 @@ func reports(random *rand.Rand) (all []*schemas.Job) {
 		for range 1 + random.IntN(5) {
 			job := &schemas.Job{
 				Format: schemas.Format(1 + random.IntN(3)), JobId: ended.JobId, ArrayId: ended.ArrayId, Task: ended.Task,
-				Submit: ended.Submit, State: schemas.StatePending, Name: fmt.Sprint("name", random.IntN(3)),
+				Submit: ended.Submit, State: schemas.StatePending, Account: []string{"", "lab"}[random.IntN(2)],
 			}
 			if phase := random.IntN(3); phase > 0 {
-				job.State, job.Start, job.Elapsed, job.Allocated = schemas.StateRunning, ended.Start, 1+random.Int64N(3), ended.Allocated
+				job.State, job.Start, job.Allocated = schemas.StateRunning, ended.Start, ended.Allocated
+				job.Elapsed, job.Nodes = 1+random.Int64N(3), []string{"", "n1"}[random.IntN(2)]
 				if phase == 2 {
-					job.State, job.End = ended.State, ended.End
+					job.State, job.End, job.Elapsed = ended.State, ended.End, ended.Elapsed
 				}
 			}
 			if random.IntN(3) == 0 {
-				job.ScrapedMs = (ended.End + random.Int64N(2)) * 1000
+				job.ScrapedMs = (ended.End + job.Elapsed) * 1000
 			}
 			all = append(all, job)
 		}
@@ -53,11 +54,10 @@ func TestShufflingRepeatingAndSplittingChangeNothing(t *testing.T) {
 			for i, weight := range []float64{100, 50, 25} {
 				steps = append(steps, func() { s.weigh(cluster, june+1000*int64(i), weight) })
 			}
-			for _, at := range []int64{june + 5000, june + 9000} {
-				steps = append(steps, func() {
-					require.NoError(t, s.streams.Publisher(t.Context(), cluster).Scrape(&schemas.Scrape{AtMs: at * 1000}))
-				})
-			}
+			steps = append(steps, func() {
+				mark := &schemas.Scrape{AtMs: (june + 9000) * 1000}
+				require.NoError(t, s.streams.Publisher(t.Context(), cluster).Scrape(mark))
+			})
 			shuffled := slices.Clone(jobs)
 			random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
 			for part := range slices.Chunk(shuffled, 5+random.IntN(len(jobs))) {

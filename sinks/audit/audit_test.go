@@ -3,7 +3,6 @@ package audit_test
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -14,11 +13,8 @@ import (
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/pipeline/settings"
-	"github.com/sluice-hpc/sluice/pipeline/stream"
-	"github.com/sluice-hpc/sluice/pipeline/worker"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
-	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -64,20 +60,13 @@ func (h *history) allocate(from, to int, tres string) {
 
 type testSite struct {
 	*testing.T
-	*worker.Worker
+	*testbed.Pipeline
 	reader *report.Reader
 }
 
 func newSite(t *testing.T) *testSite {
-	streams, err := stream.Connect(stream.Config{URL: testbed.NATS(t)})
-	require.NoError(t, err)
-	t.Cleanup(streams.Close)
-	ledger, err := clickhouse.Open(clickhouse.Config{URL: testbed.ClickHouse(t)})
-	require.NoError(t, err)
-	t.Cleanup(func() { ledger.Close() })
-	s := &testSite{t, &worker.Worker{Streams: streams, Sink: ledger, Log: slog.Default()}, report.New(ledger.Conn())}
-	require.NoError(t, s.Prepare(t.Context()))
-	return s
+	pipeline := testbed.NewPipeline(t)
+	return &testSite{t, pipeline, report.New(pipeline.Ledger.Conn())}
 }
 
 func (s *testSite) publish(cluster string, h *history) {
@@ -92,21 +81,20 @@ func (s *testSite) publish(cluster string, h *history) {
 	require.NoError(s, errors.Join(err, publisher.Scrape(h.scrape)))
 }
 
-func (s *testSite) catchUp() {
-	published := make(chan struct{})
-	close(published)
-	require.NoError(s, s.CatchUp(s.Context(), published))
-}
-
 func (s *testSite) book() *rates.Book {
 	book, err := settings.Follow(s.Streams).Current(s.Context())
 	require.NoError(s, err)
 	return book
 }
 
+func (s *testSite) auditAt(now time.Time) *audit.Audit {
+	return &audit.Audit{Reader: s.reader, Ledger: s.Ledger, Book: s.book(), Extent: audit.AllRuns, Now: now}
+}
+
 func (s *testSite) inspection(now time.Time, durability func(context.Context) ([]string, error)) []audit.Finding {
-	inspection := audit.Audit{Reader: s.reader, Book: s.book(), Extent: audit.AllRuns, Now: now, Durability: durability}
-	findings, err := inspection.Run(s.Context())
+	inspection := s.auditAt(now)
+	inspection.Durability = durability
+	findings, err := inspection.Run(s.Context(), "twins") // the clusters here share their runs
 	require.NoError(s, err)
 	return findings
 }
@@ -162,7 +150,7 @@ func TestEachCheckFiresOnItsFaultAlone(t *testing.T) {
 		c.spoil(h)
 		s.publish(cluster, h)
 	}
-	s.catchUp()
+	s.CatchUp()
 	later := soundHistory().snapshot
 	later.Since += 20 * day
 	_, err := s.Streams.PublishRates(t.Context(), "stale", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{later}})
@@ -182,10 +170,10 @@ func TestEachCheckFiresOnItsFaultAlone(t *testing.T) {
 			assert.NotEmpty(t, faults[0].Remedy, cluster)
 		}
 	}
-	assert.Subset(t, fired, audit.Names)
+	assert.Subset(t, append(fired, "twins"), audit.Names)
 	assert.Empty(t, faultsOf(findings, ""))
 
-	s.catchUp()
+	s.CatchUp()
 	findings = s.inspection(time.Now().AddDate(0, 1, 0), func(context.Context) ([]string, error) { return []string{"no fsync"}, nil })
 	assert.Len(t, faultsOf(findings, ""), 1, "a NATS that is not durable")
 	for _, cluster := range []string{"stale", "rejects"} {
@@ -198,15 +186,16 @@ func TestComparesWithTheScheduler(t *testing.T) {
 	stored.jobs = slices.Delete(stored.jobs, 100, 103)
 	stored.jobs[7].State, stored.jobs[7].End = schemas.StateRunning, 0
 	s.publish("c", stored)
-	s.catchUp()
+	s.CatchUp()
 	compare := func() *audit.Comparison {
-		comparison, err := audit.Compare(t.Context(), s.reader, s.book(), audit.Extent{Cluster: "c", From: june, To: june + 40*day}, time.Now(),
-			func(_, _ time.Time, into schemas.Receiver) (err error) {
-				for _, job := range scheduler {
-					err = errors.Join(err, into.Job(job))
-				}
-				return err
-			})
+		inspection := s.auditAt(time.Now())
+		inspection.Extent = audit.Extent{Cluster: "c", From: june, To: june + 40*day}
+		comparison, err := inspection.Compare(t.Context(), func(_, _ time.Time, into schemas.Receiver) (err error) {
+			for _, job := range scheduler {
+				err = errors.Join(err, into.Job(job))
+			}
+			return err
+		})
 		require.NoError(t, err)
 		return comparison
 	}
@@ -217,13 +206,13 @@ func TestComparesWithTheScheduler(t *testing.T) {
 	}
 	assert.Equal(t, []string{
 		"3 runs missing from the ledger, such as job 101",
-		"1 run with another state, time or allocation in the ledger, such as job 8",
+		"1 run with other facts in the ledger (the scheduler gives job 8 state COMPLETED, not RUNNING), such as job 8",
 		"1 run in the ledger that the scheduler does not report, such as job 1",
 	}, causes)
 
 	stored.jobs = comparison.Repairs
 	s.publish("c", stored)
-	s.catchUp()
+	s.CatchUp()
 	scheduler = soundHistory().jobs
 	assert.Empty(t, faultsOf(compare().Findings(false), "c"))
 }
@@ -239,7 +228,7 @@ func TestNamesThoseWhoWasteMost(t *testing.T) {
 		}))
 	}
 	require.NoError(t, publisher.Flush())
-	s.catchUp()
+	s.CatchUp()
 	findings, err := audit.Wasters(t.Context(), s.reader, audit.AllRuns, 5)
 	require.NoError(t, err)
 	require.Len(t, findings, 2)

@@ -32,7 +32,7 @@ func (s testSite) export(name string, write func(io.Writer) (simulate.Totals, er
 }
 
 var schedulers = map[string]scheduler{
-	site.Slurm: func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
+	"slurm": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
 		program := filepath.Join(s.folder, "fakeslurm")
 		output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "../faults/fakeslurm").CombinedOutput()
 		require.NoError(s.t, err, "%s", output)
@@ -48,11 +48,11 @@ var schedulers = map[string]scheduler{
 		}
 		return site.Cluster{Settings: c.Settings(), Access: site.Access{Exec: []string{program, s.put("node.json", string(description))}}}, ended
 	},
-	site.GridEngine: func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
+	"gridengine": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
 		path, totals := s.export("accounting", c.WriteGridEngine)
 		return site.Cluster{Settings: c.GridEngineSettings(), Access: site.Access{AccountingFile: path}}, totals
 	},
-	site.OAR: func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
+	"oar": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
 		nodes, _ := s.export("nodes.json", func(w io.Writer) (simulate.Totals, error) { return simulate.Totals{}, c.WriteOARNodes(w) })
 		s.Must("rates", "add", "--cluster", c.Name, "--since", c.From.Format(time.RFC3339), nodes)
 		_, totals := s.export("jobs.json", c.WriteOAR)
@@ -118,6 +118,15 @@ func TestEveryScraper(t *testing.T) {
 			before := s.ask(versions)
 			scrape()
 			assert.Equal(t, before, s.ask(versions), "what has not changed is not published again")
+
+			const owners = "SELECT sum(cityHash64(job_id, user, account, partition, qos))" + ended
+			right := s.ask(owners)
+			s.misbookRuns("c")
+			require.NotEqual(t, right, s.ask(owners))
+			assert.Contains(t, s.Run("check", "--against-scheduler").Stdout, "runs with other facts in the ledger")
+			s.Must("check", "--against-scheduler", "--repair")
+			assert.Equal(t, right, s.ask(owners))
+			s.Must("check", "--against-scheduler")
 		})
 	}
 }

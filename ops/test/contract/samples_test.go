@@ -30,7 +30,7 @@ func TestGridEngineCPUTotalsEqualQacct(t *testing.T) {
 	lines := strings.SplitAfter(sample(t, "gridengine-8.1.9", "accounting"), "\n")
 	file := s.put("accounting", strings.Join(lines[:9], "")+lines[9][:50])
 	s.describe(map[string]site.Cluster{"scraped": {
-		Settings: site.Settings{Scheduler: site.GridEngine}, Access: site.Access{AccountingFile: file},
+		Settings: site.Settings{Scheduler: "gridengine"}, Access: site.Access{AccountingFile: file},
 	}})
 	s.Must("scrape", "--once")
 	require.Equal(t, "5", s.ask("SELECT count() FROM jobs"))
@@ -64,7 +64,7 @@ func oarSample(t *testing.T, name string, now time.Time) string {
 func newOAR(t *testing.T, version string) testSite {
 	s := newSite(t)
 	s.describe(map[string]site.Cluster{"scraped": {
-		Settings: site.Settings{Scheduler: site.OAR},
+		Settings: site.Settings{Scheduler: "oar"},
 		Access:   site.Access{Exec: s.oar(version), Start: schemas.Date(time.Now().Add(-time.Hour).Format(time.RFC3339))},
 	}})
 	s.Must("rates", "add", "--cluster", "scraped", "--since", "2020-01-01T00:00:00Z", s.put("nodes.json", sample(t, "oar-2.5.9", "oarnodes.json")))
@@ -137,7 +137,7 @@ func TestTheLocalFileIsNotBookedToSeveralClusters(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Join(s.folder, "default", "common"), 0o700))
 	file := s.put("default/common/accounting", sample(t, "gridengine-8.1.9", "accounting"))
 	s.Env = append(s.Env, "SGE_ROOT="+s.folder, "SGE_CELL=default")
-	unplaced := site.Cluster{Settings: site.Settings{Scheduler: site.GridEngine}}
+	unplaced := site.Cluster{Settings: site.Settings{Scheduler: "gridengine"}}
 	s.describe(map[string]site.Cluster{"a": unplaced, "b": unplaced, "here": {Settings: unplaced.Settings, Access: site.Access{AccountingFile: file}}})
 	assert.Contains(t, s.Run("scrape", "--once").Stderr, "not scraped")
 	assert.Equal(t, "here", s.ask("SELECT DISTINCT cluster FROM jobs"))

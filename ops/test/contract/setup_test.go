@@ -9,20 +9,25 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// site is a data folder, a site file, and a folder for what stands in for schedulers.
+// testSite is a ledger, a site file, and a folder for what stands in for schedulers.
 type testSite struct {
 	*testbed.CLI
-	t      *testing.T
-	folder string
+	pipeline *testbed.Pipeline
+	t        *testing.T
+	folder   string
 }
 
 func newSite(t *testing.T) testSite {
-	s := testSite{testbed.NewCLI(t), t, t.TempDir()}
+	natsURL, databaseURL := testbed.NATS(t), testbed.ClickHouse(t)
+	pipeline := testbed.OpenPipeline(t, natsURL, clickhouse.Config{URL: databaseURL})
+	s := testSite{testbed.NewRemoteCLI(t, natsURL, databaseURL), pipeline, t, t.TempDir()}
 	s.Env = append(s.Env, "SLUICE_CONFIG="+s.put("site.yaml", ""))
 	return s
 }
@@ -59,4 +64,22 @@ case "$*" in
 *--sql*) case `+version+` in 3.*) echo '{}' ;; *) cat jobs.json ;; esac ;;
 *) exit 1 ;;
 esac`)}
+}
+
+// misbookRuns publishes some ended runs again, each with one wrong name. Every other one also states an exact model,
+// which a scheduler's own record does not outrank.
+func (s testSite) misbookRuns(cluster string) {
+	var wrong []*schemas.Job
+	filter := schemas.RunFilter{Cluster: cluster, To: schemas.LatestTime}
+	require.NoError(s.t, s.pipeline.Ledger.EachStored(s.t.Context(), filter, func(stored schemas.Report) error {
+		job, i := stored.Job, len(wrong)
+		name := []*string{&job.User, &job.Account, &job.Partition, &job.Qos}[i/2%4]
+		if job.End != 0 && i < 8 && *name != "" {
+			*name, job.GpuModel = "wrong", []string{"", "T4"}[i%2]
+			wrong = append(wrong, job)
+		}
+		return nil
+	}))
+	s.pipeline.Publish(cluster, wrong...)
+	s.pipeline.CatchUp()
 }
