@@ -7,6 +7,8 @@ type Backlog struct {
 	// JobsByCluster counts the messages past the last that is known to be stored.
 	JobsByCluster map[string]uint64
 	Repricing     Repricing
+	// Fault is why the database's figures cannot be trusted at present, if they cannot.
+	Fault error
 }
 
 // QueueBacklog is what a queue has yet to get through.

@@ -70,12 +70,18 @@ const (
 	MarkLost Mark = "lost"
 )
 
-// MarkRead is the sequence up to which the database has every message of a stream.
-func MarkRead(stream string) Mark { return Mark("read " + stream) }
+// The marks that are sequences. The database has every message of a stream up to its
+// "read" mark. Its figures are incomplete until that has reached the "due" mark, which
+// is raised when the database is new, upgraded or found to be behind.
+const (
+	MarkJobsRead  Mark = "jobs read"
+	MarkJobsDue   Mark = "jobs due"
+	MarkRatesRead Mark = "rates read"
+	MarkRatesDue  Mark = "rates due"
+)
 
-// MarkDue is the sequence that MarkRead must reach before the figures are complete.
-// It is raised when the database is new, upgraded or found to be behind.
-func MarkDue(stream string) Mark { return Mark("due " + stream) }
+// ReadMarks lists the marks that say how far a stream has been read.
+var ReadMarks = []Mark{MarkJobsRead, MarkRatesRead}
 
 // Marks are a database's marks. It has none until a worker has opened it.
 type Marks struct {
@@ -97,14 +103,9 @@ func (m Marks) InDoubt() bool {
 	return max(m.Values[MarkLost], m.Values[MarkSuspected]) > m.Values[MarkVerified]
 }
 
-// Filling reports whether one of the streams has not been read as far as is due.
-func (m Marks) Filling(streams ...string) bool {
-	for _, stream := range streams {
-		if m.Values[MarkRead(stream)] < m.Values[MarkDue(stream)] {
-			return true
-		}
-	}
-	return false
+// Filling reports whether a stream has not been read as far as is due.
+func (m Marks) Filling() bool {
+	return m.Values[MarkJobsRead] < m.Values[MarkJobsDue] || m.Values[MarkRatesRead] < m.Values[MarkRatesDue]
 }
 
 // NextTime returns now as the value of a mark, or a later time if a clock that was
@@ -112,3 +113,7 @@ func (m Marks) Filling(streams ...string) bool {
 func (m Marks) NextTime(now time.Time) uint64 {
 	return max(uint64(now.Unix()), m.Values[MarkVerified]+1, m.Values[MarkSuspected]+1, m.Values[MarkLost]+1)
 }
+
+// BatchVisitor gets part of a message of the jobs stream, as a database gives it back.
+// The batch is valid only during the call.
+type BatchVisitor = func(cluster string, sequence uint64, batch *Batch) error

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sluice-hpc/sluice/ops/service"
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/web"
 	"github.com/sluice-hpc/sluice/sinks/web/api"

@@ -21,6 +21,7 @@ const (
 // kind is what differs between the servers.
 type kind struct {
 	name    string // also the name of its folder
+	data    string // the folder within that one which holds what it stores
 	hasHTTP bool
 	// start runs in the child and returns once the server listens. The process exits as soon as stop returns.
 	// A server that fails later ends the process itself.

@@ -29,6 +29,9 @@
         <fsync_after_insert>1</fsync_after_insert>
         <fsync_part_directory>1</fsync_part_directory>
         <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
+        <!-- A table starts without its broken parts, so that sluice can find them and fill it again. -->
+        <max_suspicious_broken_parts>1000000</max_suspicious_broken_parts>
+        <max_suspicious_broken_parts_bytes>1125899906842624</max_suspicious_broken_parts_bytes>
         <!-- Otherwise old parts are not removed in the engine's first second, and it often lives less. -->
         <merge_tree_clear_old_parts_interval_seconds>0</merge_tree_clear_old_parts_interval_seconds>
     </merge_tree>

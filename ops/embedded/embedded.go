@@ -20,6 +20,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -77,6 +79,9 @@ func ClickHouse(ctx context.Context, dataDir string, progress io.Writer) (*Serve
 	}
 	s := &Server{kind: engineKind, env: []string{libraryVariable + "=" + library}}
 	access, err := s.attach(ctx, dataDir)
+	if errors.Is(err, errEndedEarly) && s.NotedChange() != Untouched {
+		return nil, fmt.Errorf("embedded ClickHouse: %w\n%s", err, EngineRemedy)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("embedded ClickHouse: %w", err)
 	}
@@ -173,12 +178,13 @@ func (s *Server) join(ctx context.Context) error {
 
 // supervise restarts the server whenever it has died. Every attached command does so; the gate lets one through.
 func (s *Server) supervise(ctx context.Context) {
-	delay := watchInterval
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval, delays.MaxInterval = watchInterval, maxRestartDelay
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(delay):
+		case <-time.After(delays.NextBackOff()):
 		}
 		if s.users.deleted() {
 			slog.Error("the embedded server's folder was deleted while in use", "folder", string(s.folder))
@@ -190,11 +196,10 @@ func (s *Server) supervise(ctx context.Context) {
 			err = s.gated(ctx, func(ctx context.Context) error { return s.ensureRunning(ctx, false) })
 		}
 		if err == nil || ctx.Err() != nil {
-			delay = watchInterval
+			delays.Reset()
 			continue
 		}
 		slog.Error("cannot restart embedded server", "server", s.kind.name, "error", err)
-		delay = min(2*delay, maxRestartDelay)
 	}
 }
 
@@ -213,10 +218,13 @@ func (s *Server) leave() error {
 			alive, err := s.folder.serverAlive()
 			return !alive, err
 		})
-		if err == nil && s.child != nil {
+		if err != nil {
+			return err
+		}
+		if s.child != nil {
 			<-s.child.ended
 		}
-		return err
+		return s.folder.seal(s.kind)
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var engineKind = kind{name: "clickhouse", hasHTTP: true, start: startEngine}
+var engineKind = kind{name: "clickhouse", data: "data", hasHTTP: true, start: startEngine}
 
 var (
 	//go:embed config.xml
@@ -33,6 +33,12 @@ const (
 	readyStatement = "SELECT 'listening'"
 	startupQuery   = "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP; " + readyStatement
 )
+
+const engineConfigFile = "config.xml"
+
+// EngineRemedy is the advice for an engine whose data is too damaged for it to mend.
+const EngineRemedy = "If the database's files are damaged, stop sluice and rename clickhouse/ in the data folder. " +
+	"A new database is then filled from the streams; keep the old one until `sluice check` passes"
 
 // maxQueryThreads keeps one query from taking all of a login node's cores.
 const maxQueryThreads = 16
@@ -62,7 +68,7 @@ func startEngine(f folder, a access) (stop func(), err error) {
 	}
 	// With a relative --path, inserts that fsync their part's folder fail.
 	argv, err := syscall.SlicePtrFromStrings([]string{
-		"clickhouse", "--path=" + f.path("data"), "--config-file=" + f.path("config.xml"),
+		"clickhouse", "--path=" + f.path("data"), "--config-file=" + f.path(engineConfigFile),
 		"--interactive", "--disable_suggestion", "--query", startupQuery,
 	})
 	if err != nil {
@@ -77,7 +83,7 @@ func startEngine(f folder, a access) (stop func(), err error) {
 		return nil, err
 	}
 	go func() { _, _ = io.Copy(io.Discard, output) }()
-	return func() { settle(a) }, nil
+	return func() { finishChores(a) }, nil
 }
 
 func awaitListening(output io.Reader) error {
@@ -124,7 +130,7 @@ func writeEngineConfig(f folder, a access) error {
 	if err := os.MkdirAll(f.path("config.d"), 0o700); err != nil {
 		return err
 	}
-	if err := f.replace("config.xml", fmt.Appendf(nil, engineConfig, loopback, a.Port, a.HTTPPort)); err != nil {
+	if err := f.replace(engineConfigFile, fmt.Appendf(nil, engineConfig, loopback, a.Port, a.HTTPPort)); err != nil {
 		return err
 	}
 	return f.replace("users.xml", fmt.Appendf(nil, engineUsers, min(runtime.GOMAXPROCS(0), maxQueryThreads),

@@ -10,13 +10,16 @@ import (
 
 // The files that every server's folder has.
 const (
-	gateLock   = "gate.lock"
-	usersLock  = "users.lock"
-	aliveLock  = "alive.lock"
-	accessFile = "access.json"
-	hostFile   = "host"
-	logFile    = "server.log"
-	pidFile    = "pid" // exists from when the server listens until it begins to stop
+	gateLock    = "gate.lock"
+	usersLock   = "users.lock"
+	aliveLock   = "alive.lock"
+	accessFile  = "access.json"
+	hostFile    = "host"
+	logFile     = "server.log"
+	pidFile     = "pid"       // exists from when the server listens until it begins to stop
+	sealFile    = "seal.json" // exists while the server is stopped
+	changeFile  = "changed"   // exists from a start that found the data changed until it is verified
+	examineLock = "examine.lock"
 )
 
 // folder is the absolute path of one server's private folder.

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-var natsKind = kind{name: "nats", start: startNATS}
+var natsKind = kind{name: "nats", data: "jetstream", start: startNATS}
 
 const (
 	natsMemoryLimit = 100 << 20 // bytes; a soft limit, which makes the collector work harder

@@ -73,6 +73,9 @@ func (s *Server) awaitReady(ctx context.Context) (ready bool, err error) {
 }
 
 func (s *Server) start(ctx context.Context) error {
+	if err := s.folder.breakSeal(s.kind); err != nil {
+		return err
+	}
 	started, err := s.spawn(ctx)
 	if err != nil {
 		return err

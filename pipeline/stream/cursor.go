@@ -59,16 +59,12 @@ func (s *Streams) newCursor(ctx context.Context, name string) (*cursor, error) {
 	}
 	state := stream.CachedInfo().State
 	c := &cursor{streams: s, stream: stream, name: name, last: state.LastSeq}
-	if state.Msgs != state.LastSeq {
-		err = c.readGaps(ctx)
+	if state.Msgs == state.LastSeq {
+		return c, nil
 	}
-	return c, err
-}
-
-func (c *cursor) readGaps(ctx context.Context) error {
-	e, _, err := c.streams.extent(ctx, c.name)
+	e, _, err := s.extent(ctx, name)
 	c.gaps = e.Gaps
-	return err
+	return c, err
 }
 
 func (c *cursor) next(ctx context.Context, after, through uint64) (record schemas.Record, found bool, err error) {
@@ -112,11 +108,20 @@ func (c *cursor) part(ctx context.Context, sequence uint64) (schemas.Record, err
 	if sequence > c.last {
 		return schemas.Record{}, errForgotten // no such part was ever stored
 	}
-	if err := c.readGaps(ctx); err != nil {
+	if c.gaps, err = c.streams.gapsWith(ctx, c.name, sequence); err != nil {
 		return schemas.Record{}, err
 	}
-	c.gaps = c.gaps.Union(Span{sequence, sequence})
 	return schemas.Record{}, errForgotten
+}
+
+// gapsWith returns a stream's gaps if they explain why it lacks a sequence. Otherwise that is a loss.
+func (s *Streams) gapsWith(ctx context.Context, name string, sequence uint64) (Sequences, error) {
+	e, _, err := s.extent(ctx, name)
+	if err == nil && !e.Gaps.Contains(sequence) {
+		cause := schemas.Lossf("message %d of stream %s is missing or corrupt", sequence, name)
+		return e.Gaps, unreadableError{cause, sequence}
+	}
+	return e.Gaps, err
 }
 
 // consume reads until the consumer has reached a sequence, or stalls.

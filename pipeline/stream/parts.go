@@ -78,7 +78,8 @@ func join(ctx context.Context, record schemas.Record, from recordSource) (schema
 			data = append(data, part.Data...)
 		}
 	}
-	record.Data = slices.Concat(data, record.Data)
+	record.Data, record.Header = slices.Concat(data, record.Data), maps.Clone(record.Header)
+	delete(record.Header, partsHeader)
 	return record, nil
 }
 

@@ -52,16 +52,7 @@ type Queue struct {
 
 // Queue opens the named database's queue on a stream.
 func (s *Streams) Queue(ctx context.Context, stream, databaseID string) (*Queue, error) {
-	config := jetstream.ConsumerConfig{
-		Durable:   consumerPrefix + databaseID + consumerSuffix,
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
-		MaxDeliver: -1, MaxAckPending: -1, InactiveThreshold: abandonedAfter,
-	}
-	exclusive := stream == RatesStream
-	if exclusive {
-		// Whoever holds a message catches up on all rates, so earlier ones add nothing.
-		config.MaxAckPending, config.DeliverPolicy = 1, jetstream.DeliverLastPolicy
-	}
+	config := queueConfig(stream, consumerPrefix+databaseID+consumerSuffix)
 	consumer, err := s.js.Consumer(ctx, stream, config.Durable)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		consumer, err = s.js.CreateOrUpdateConsumer(ctx, stream, config)
@@ -69,7 +60,43 @@ func (s *Streams) Queue(ctx context.Context, stream, databaseID string) (*Queue,
 	if err != nil {
 		return nil, fmt.Errorf("opening the consumer of %s: %w", stream, err)
 	}
-	return &Queue{streams: s, consumer: consumer, exclusive: exclusive}, nil
+	return &Queue{streams: s, consumer: consumer, exclusive: stream == RatesStream}, nil
+}
+
+func queueConfig(stream, name string) jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		Durable: name, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
+		MaxDeliver: -1, MaxAckPending: -1, InactiveThreshold: abandonedAfter,
+	}
+	if stream == RatesStream {
+		// Whoever holds a message catches up on all rates, so earlier ones add nothing.
+		config.MaxAckPending, config.DeliverPolicy = 1, jetstream.DeliverLastPolicy
+	}
+	return config
+}
+
+// Rewind has the queue deliver again what it did from a sequence on. The queue of
+// the rates delivers its last message again, which stands for all.
+func (q *Queue) Rewind(ctx context.Context, from uint64) error {
+	info := q.consumer.CachedInfo()
+	config := queueConfig(info.Stream, info.Name)
+	if !q.exclusive {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, from
+	}
+	err := q.streams.js.DeleteConsumer(ctx, info.Stream, info.Name)
+	if err == nil || errors.Is(err, jetstream.ErrConsumerNotFound) {
+		_, err = q.streams.js.CreateConsumer(ctx, info.Stream, config)
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrConsumerExists) { // another worker may be quicker
+		return fmt.Errorf("rewinding the consumer of %s: %w", info.Stream, err)
+	}
+	return nil
+}
+
+// Delete removes the queue of a database that is no more.
+func (q *Queue) Delete(ctx context.Context) error {
+	info := q.consumer.CachedInfo()
+	return q.streams.js.DeleteConsumer(ctx, info.Stream, info.Name)
 }
 
 // Backlog asks the server for the queue's state.

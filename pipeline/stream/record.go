@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -95,4 +98,32 @@ func CutOff(record schemas.Record) (through uint64, isCutOff bool) {
 	}
 	event, err := message.ReadRates()
 	return event.GetForgetThrough(), err == nil && event.ForgetThrough != nil
+}
+
+// JobsSubject returns the subject of a cluster's messages in the jobs stream.
+func JobsSubject(cluster string) string { return jobsPrefix + cluster }
+
+// NewBatchRecord returns an encoded schemas.Batch as a record that has no sequence yet.
+func NewBatchRecord(cluster string, payload []byte) schemas.Record {
+	return AsRebuilt(schemas.Record{Subject: JobsSubject(cluster), Received: time.Now(), Data: Compress(payload)})
+}
+
+// AsRebuilt returns a record with the headers that fit data which this build has encoded.
+func AsRebuilt(record schemas.Record) schemas.Record {
+	record = withHeader(record, formatHeader, schemas.FormatVersion)
+	delete(record.Header, latestHeader)
+	return record
+}
+
+// WithChange returns a record of the jobs stream as part of another change.
+func WithChange(record schemas.Record, change uint64) schemas.Record {
+	return withHeader(record, changeHeader, change)
+}
+
+func withHeader(record schemas.Record, name string, value uint64) schemas.Record {
+	header := map[string][]string{}
+	maps.Copy(header, record.Header)
+	header[name] = []string{strconv.FormatUint(value, 10)}
+	record.Header = header
+	return record
 }

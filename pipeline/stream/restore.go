@@ -1,17 +1,16 @@
 package stream
 
 import (
-	"archive/zip"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
+	"iter"
+	"maps"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -22,59 +21,21 @@ import (
 // so nothing reads it, and another restore may replace it.
 const restoringKey = "sluice.restoring"
 
-// Archive is a backup that was found whole and readable.
-type Archive struct {
-	Manifest
-	members *zip.Reader
+// Contents is all that a site's streams hold.
+type Contents struct {
+	// Records yields a stream's messages in order. A sequence that it leaves out is a gap.
+	// It may be called again.
+	Records func(stream string) iter.Seq2[schemas.Record, error]
+	// Last is each stream's last sequence, which may be a gap.
+	Last map[string]uint64
+	// Checkpoints are as Streams.Checkpoints returns them.
+	Checkpoints map[string][]byte
 }
 
-// OpenArchive reads a backup through, so that damage shows before anything changes.
-func OpenArchive(r io.ReaderAt, size int64) (*Archive, error) {
-	a := new(Archive)
-	var manifest []byte
-	var err error
-	if a.members, err = zip.NewReader(r, size); err == nil {
-		manifest, err = fs.ReadFile(a.members, manifestMember)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("not a backup of sluice, or not a whole one: %w", err)
-	}
-	// Whatever else a later manifest holds, its format is read.
-	decodeErr := json.Unmarshal(manifest, &a.Manifest)
-	if err := schemas.CheckFormat("the backup", a.Format); err != nil {
-		return nil, err
-	}
-	if decodeErr != nil {
-		return nil, fmt.Errorf("the backup's manifest: %w", decodeErr)
-	}
-	for _, name := range eventStreams {
-		if _, err := fs.Stat(a.members, name); err != nil || a.Streams[name].Config.Name != name {
-			return nil, fmt.Errorf("the backup lacks stream %s", name)
-		}
-	}
-	for _, member := range a.members.File {
-		err := a.read(member.Name, func(r io.Reader) error { _, err := io.Copy(io.Discard, r); return err })
-		if err != nil {
-			return nil, fmt.Errorf("the backup is damaged in %s: %w", member.Name, err)
-		}
-	}
-	return a, nil
-}
-
-func (a *Archive) read(name string, use func(io.Reader) error) error {
-	member, err := a.members.Open(name)
-	if err != nil {
-		return err
-	}
-	defer member.Close()
-	return use(member)
-}
-
-// CheckEmpty fails if a restore would destroy events.
+// CheckEmpty fails if Replace would destroy events, other than those of an interrupted restore.
 func (s *Streams) CheckEmpty(ctx context.Context) error {
-	unfinished := false
 	var refusal error
-	for _, name := range eventStreams {
+	for _, name := range Names {
 		stream, err := s.js.Stream(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue
@@ -83,29 +44,30 @@ func (s *Streams) CheckEmpty(ctx context.Context) error {
 			return fmt.Errorf("opening stream %s: %w", name, err)
 		}
 		info := stream.CachedInfo()
-		if unfinished = unfinished || info.Config.Metadata[restoringKey] != ""; info.State.Msgs > 0 {
-			refusal = fmt.Errorf("stream %s is not empty; restore into a new data folder, or a NATS without sluice's streams", name)
+		if info.Config.Metadata[restoringKey] != "" {
+			return nil
 		}
-	}
-	if unfinished {
-		return nil
+		if info.State.Msgs > 0 {
+			refusal = fmt.Errorf("stream %s is not empty; restore into a new data folder, "+
+				"or a NATS without sluice's streams", name)
+		}
 	}
 	return refusal
 }
 
-// Restore fills empty streams from a backup. They get new ids: a database that
-// was filled from the old ones may be ahead of the backup, and must be refused.
-func (s *Streams) Restore(ctx context.Context, archive *Archive) error {
-	if err := s.CheckEmpty(ctx); err != nil {
-		return err
-	}
+// Replace deletes the streams and makes them anew with the given contents. Each message keeps
+// its sequence, its headers and the time at which it was first stored. The streams get new ids,
+// because a database that was filled from the old ones may be ahead of them.
+func (s *Streams) Replace(ctx context.Context, contents Contents) error {
 	const attempts = 3
-	for attempt := 1; ; attempt++ {
-		err := s.whileConnected(ctx, func(ctx context.Context) error { return s.replaceStreams(ctx, archive) })
-		if attempt == attempts || !errors.Is(err, errConnectionLost) {
-			return err
+	_, err := backoff.Retry(ctx, func() (done struct{}, err error) {
+		err = s.whileConnected(ctx, func(ctx context.Context) error { return s.replace(ctx, contents) })
+		if !errors.Is(err, errConnectionLost) {
+			return done, backoff.Permanent(err)
 		}
-	}
+		return done, err
+	}, backoff.WithMaxTries(attempts), backoff.WithMaxElapsedTime(0))
+	return err
 }
 
 var errConnectionLost = errors.New("the connection to NATS was lost")
@@ -124,56 +86,190 @@ func (s *Streams) whileConnected(ctx context.Context, work func(context.Context)
 		}
 	}()
 	err := work(ctx)
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case errors.Is(err, nats.ErrDisconnected):
+		return errConnectionLost
+	case err != nil && ctx.Err() != nil:
 		return context.Cause(ctx)
 	}
 	return err
 }
 
-func (s *Streams) replaceStreams(ctx context.Context, archive *Archive) error {
-	for _, name := range append([]string{checkpointStream}, eventStreams...) {
-		if err := s.js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+func (s *Streams) replace(ctx context.Context, contents Contents) error {
+	configs := map[string]jetstream.StreamConfig{}
+	for _, name := range Names {
+		configs[name] = s.newConfig(name)
+		unfinished := configs[name]
+		unfinished.Metadata = map[string]string{restoringKey: "1"}
+		err := s.deleteStream(ctx, name)
+		if err == nil {
+			_, err = s.js.CreateStream(ctx, unfinished)
+		}
+		if err != nil {
 			return fmt.Errorf("replacing stream %s: %w", name, err)
 		}
 	}
-	var configs []jetstream.StreamConfig
-	for _, name := range eventStreams {
-		image := archive.Streams[name]
-		image.Config.Replicas, image.Config.Placement = s.replicas, nil
-		image.Config.Metadata = map[string]string{restoringKey: "1"}
-		if err := archive.read(name, func(snapshot io.Reader) error { return s.upload(ctx, image, snapshot) }); err != nil {
-			return fmt.Errorf("restoring stream %s: %w", name, err)
-		}
-		configs = append(configs, image.Config)
-	}
-	if err := s.restoreCheckpoints(ctx, archive); err != nil {
+	if err := s.replaceCheckpoints(ctx, contents.Checkpoints); err != nil {
 		return fmt.Errorf("restoring the checkpoints: %w", err)
 	}
-	for _, config := range configs {
-		config.Metadata = map[string]string{idKey: rand.Text(), formatKey: strconv.Itoa(archive.Format)}
+	for _, name := range Names {
+		if err := s.refill(ctx, name, contents); err != nil {
+			return fmt.Errorf("restoring stream %s: %w", name, err)
+		}
+	}
+	for name, config := range configs {
 		if _, err := s.js.UpdateStream(ctx, config); err != nil {
-			return fmt.Errorf("naming stream %s: %w", config.Name, err)
+			return fmt.Errorf("naming stream %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (s *Streams) restoreCheckpoints(ctx context.Context, archive *Archive) error {
+func (s *Streams) deleteStream(ctx context.Context, name string) error {
+	if err := s.js.DeleteStream(ctx, name); !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	return nil
+}
+
+func (s *Streams) replaceCheckpoints(ctx context.Context, checkpoints map[string][]byte) error {
+	if err := s.deleteStream(ctx, checkpointStream); err != nil {
+		return err
+	}
 	if err := s.ensureCheckpoints(ctx); err != nil {
 		return err
 	}
-	for _, member := range archive.members.File {
-		key, isCheckpoint := strings.CutPrefix(member.Name, checkpointMembers)
-		if !isCheckpoint {
-			continue
+	for key, value := range checkpoints {
+		if _, err := s.writeCheckpoint(ctx, key, value, 0); err != nil {
+			return err
 		}
-		value, err := fs.ReadFile(archive.members, member.Name)
-		if err == nil {
-			_, err = s.js.Publish(ctx, checkpointPrefix+key, value)
-		}
+	}
+	return nil
+}
+
+// refill publishes a stream's records to the new stream of its name.
+func (s *Streams) refill(ctx context.Context, name string, contents Contents) error {
+	// No cluster's name starts with an underscore.
+	w := &sequenceWriter{js: s.js, filler: jobsPrefix + "_gap"}
+	if name == RatesStream {
+		w.filler = ratesPrefix + "_gap"
+	}
+	// An event that format 1 stored whole may be too large for this server. Its parts go after all else.
+	var parts []*nats.Msg
+	addPart := func(part *nats.Msg) (uint64, error) {
+		parts = append(parts, part)
+		return contents.Last[name] + uint64(len(parts)), nil
+	}
+	for record, err := range contents.Records(name) {
 		if err != nil {
 			return err
 		}
+		message := restoredMessage(record)
+		if name == RatesStream && !isPart(record) && len(record.Header[partsHeader]) == 0 {
+			message, _ = s.split(message, addPart) // addPart cannot fail
+		}
+		if err := w.write(ctx, record.Sequence, message); err != nil {
+			return fmt.Errorf("message %d, of %d bytes: %w", record.Sequence, len(record.Data), err)
+		}
+	}
+	if err := w.fillThrough(ctx, contents.Last[name]); err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if err := w.publish(ctx, part); err != nil {
+			return err
+		}
+	}
+	if err := w.awaitAcks(ctx, 0); err != nil {
+		return err
+	}
+	if err := s.widenExtent(ctx, name, extent{Gaps: w.gaps, Reached: w.published}); err != nil || len(w.gaps) == 0 {
+		return err
+	}
+	stream, err := s.js.Stream(ctx, name)
+	if err != nil {
+		return err
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(w.filler))
+}
+
+func restoredMessage(record schemas.Record) *nats.Msg {
+	message := nats.NewMsg(record.Subject)
+	message.Data = record.Data
+	maps.Copy(message.Header, record.Header)
+	// NATS's own headers are orders to the server, which must not be given again.
+	maps.DeleteFunc(message.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-") })
+	if message.Header.Get(ReceivedHeader) == "" {
+		message.Header.Set(ReceivedHeader, strconv.FormatInt(record.Received.UnixNano(), 10))
+	}
+	return message
+}
+
+const (
+	// These bound what a restore has sent and the server has yet to acknowledge.
+	unackedMessages = 512
+	unackedBytes    = 8 << 20
+	// restoreAckWait outlasts a slow disk that syncs each of those messages.
+	restoreAckWait = 2 * time.Minute
+)
+
+// sequenceWriter publishes messages at given sequences of a new stream. A stream numbers its
+// messages itself, so each sequence of a gap is taken by a filler, to be purged afterwards.
+type sequenceWriter struct {
+	js     jetstream.JetStream
+	filler string
+
+	gaps      Sequences
+	published uint64
+	unacked   []jetstream.PubAckFuture
+	bytes     int
+}
+
+func (w *sequenceWriter) write(ctx context.Context, sequence uint64, message *nats.Msg) error {
+	if err := w.fillThrough(ctx, sequence-1); err != nil {
+		return err
+	}
+	return w.publish(ctx, message)
+}
+
+func (w *sequenceWriter) fillThrough(ctx context.Context, last uint64) error {
+	if w.published < last {
+		w.gaps = append(w.gaps, Span{w.published + 1, last})
+	}
+	for w.published < last {
+		if err := w.publish(ctx, &nats.Msg{Subject: w.filler}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *sequenceWriter) publish(ctx context.Context, message *nats.Msg) error {
+	future, err := w.js.PublishMsgAsync(message)
+	if err != nil {
+		return err
+	}
+	w.published, w.unacked, w.bytes = w.published+1, append(w.unacked, future), w.bytes+len(message.Data)
+	return w.awaitAcks(ctx, unackedMessages)
+}
+
+// awaitAcks waits until at most so many messages, and unackedBytes, are unacknowledged.
+func (w *sequenceWriter) awaitAcks(ctx context.Context, most int) error {
+	for ; len(w.unacked) > most || w.bytes > unackedBytes; w.unacked = w.unacked[1:] {
+		oldest, wanted := w.unacked[0], w.published-uint64(len(w.unacked))+1
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(restoreAckWait):
+			return nats.ErrTimeout
+		case err := <-oldest.Err():
+			return err
+		case ack := <-oldest.Ok():
+			if ack.Sequence != wanted {
+				return errors.New("something else published to the stream; stop the scrapers, and restore again")
+			}
+		}
+		w.bytes -= len(oldest.Msg().Data)
 	}
 	return nil
 }

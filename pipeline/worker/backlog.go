@@ -2,16 +2,20 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// Backlog reports on the database without working on it.
+// Backlog reports on the database without working on it or mending it.
 func (w *Worker) Backlog(ctx context.Context) (backlog schemas.Backlog, err error) {
-	s, err := w.open(ctx)
+	s, err := w.attach(ctx)
 	if err != nil {
+		return backlog, err
+	}
+	if backlog.Fault, err = s.fault(ctx); err != nil {
 		return backlog, err
 	}
 	if backlog.Jobs, backlog.Rates, err = s.backlogs(ctx); err != nil {
@@ -41,26 +45,51 @@ func (s *session) idle(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	jobs, rates, err := s.backlogs(ctx)
-	return err == nil && last.reachedBy(jobs, rates), err
+	if err != nil || !last.reachedBy(jobs, rates) {
+		return false, err
+	}
+	return true, s.confirm(ctx, jobs.Done)
 }
 
 // await returns once the messages that were stored before the call are
-// acknowledged. It tells report how far the jobs are.
+// acknowledged and have their receipts. It tells report how far the jobs are.
 func (s *session) await(ctx context.Context, report func(done uint64)) error {
 	last, err := s.lastSequences(ctx)
 	if err != nil {
 		return err
 	}
-	for delay := time.Millisecond; ; delay = min(delay*3/2, 25*time.Millisecond) {
+	delays, inspected := stream.Backoff(time.Millisecond, 20*time.Millisecond), time.Now()
+	for ; ; time.Sleep(delays.NextBackOff()) {
 		jobs, rates, err := s.backlogs(ctx)
 		if err != nil {
 			return err
 		}
 		if report(jobs.Done); last.reachedBy(jobs, rates) {
-			return nil
+			return s.confirm(ctx, jobs.Done)
 		}
-		time.Sleep(delay)
+		// A queue that has come to a corrupt message waits there for ever.
+		if time.Since(inspected) > inspectEvery/4 {
+			if err := s.inspect(ctx); err != nil {
+				return err
+			}
+			inspected = time.Now()
+		}
 	}
+}
+
+// confirm inspects the stores after the queues have been emptied, unless the last
+// inspection already vouches for the jobs up to a sequence.
+func (s *session) confirm(ctx context.Context, jobs uint64) error {
+	if !s.filling.Load() && s.jobsRead.Load() >= jobs {
+		return nil
+	}
+	if err := s.inspect(ctx); err != nil {
+		return err
+	}
+	if s.jobsRead.Load() < jobs {
+		return errors.New("the database lacks messages that were acknowledged, and will read them again")
+	}
+	return nil
 }
 
 type sequences struct{ jobs, rates uint64 }

@@ -28,7 +28,11 @@ func (w *Worker) Replay(ctx context.Context, replay Replay) error {
 	if err != nil {
 		return err
 	}
-	through, err := w.Streams.LastSequence(ctx, stream.JobsStream)
+	return w.noteFault(ctx, s.replayOnRequest(ctx, replay))
+}
+
+func (s *session) replayOnRequest(ctx context.Context, replay Replay) error {
+	through, err := s.Streams.LastSequence(ctx, stream.JobsStream)
 	if err != nil {
 		return err
 	}
@@ -57,7 +61,9 @@ func (w *Worker) Replay(ctx context.Context, replay Replay) error {
 	}
 	if selected.run != nil || replay.Cluster != "" {
 		messages.After, messages.Through = messages.Through, through
-		return s.replay(ctx, messages, selected, report)
+		if err := s.replay(ctx, messages, selected, report); err != nil || !s.filling.Load() {
+			return err
+		}
 	}
 	return s.serve(ctx, func(ctx context.Context) error {
 		return s.await(ctx, func(done uint64) { replay.Progress(min(done, through), through) })
@@ -85,7 +91,9 @@ type selection struct {
 
 // replay stores a range of the jobs stream. It calls stored, in order, with each
 // sequence up to which all is on disk.
-func (s *session) replay(ctx context.Context, messages stream.Range, selected selection, stored func(position uint64) error) error {
+func (s *session) replay(
+	ctx context.Context, messages stream.Range, selected selection, stored func(position uint64) error,
+) error {
 	type insert struct {
 		through uint64
 		done    chan error

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-hpc/sluice/pipeline/settings"
@@ -19,6 +20,7 @@ import (
 
 // Sink is the database. Every write is on disk when it returns, and may be repeated.
 type Sink interface {
+	Receipts
 	Bind(ctx context.Context, streams string, revision uint64) (schemas.Identity, error)
 	Identity(ctx context.Context) (schemas.Identity, error)
 	Write(ctx context.Context, restates bool, fill func(schemas.RowWriter) error) error
@@ -44,17 +46,22 @@ type Counts struct {
 }
 
 const (
-	// identityCheckEvery is how soon an idle worker finds that its database is gone.
-	identityCheckEvery = 10 * time.Second
+	// inspectEvery is how soon a worker finds that either store has lost something.
+	inspectEvery = 10 * time.Second
 	// shutdownGrace is how long an insert in flight outlives the order to stop.
 	shutdownGrace = 20 * time.Second
-	maxRetryDelay = 10 * time.Second
+
+	firstRetryDelay = 200 * time.Millisecond
+	maxRetryDelay   = 10 * time.Second
+	// catchUpAttempts take some 20 s, which is enough for an embedded server to restart.
+	catchUpAttempts = 8
 )
 
 // Run works until ctx ends, then finishes the inserts in flight. It outlasts an
-// outage of any length, and fails only on data that it must not touch.
+// outage of any length. It fails only on data that it must not touch, and on a loss
+// that it cannot mend.
 func (w *Worker) Run(ctx context.Context) error {
-	return w.retry(ctx, nil, 0, func(s *session) error { return s.serve(ctx, s.watchIdentity) })
+	return w.retry(ctx, nil, 0, func(s *session) error { return s.serve(ctx, s.watch) })
 }
 
 // CatchUp works until published is closed and the database reflects all that was
@@ -65,8 +72,26 @@ func (w *Worker) CatchUp(ctx context.Context, published <-chan struct{}) error {
 	if err != nil {
 		return err
 	}
-	const attempts = 8 // some 20 s: enough for an embedded server to restart
-	err = w.retry(ctx, first, attempts, func(s *session) error {
+	return first.catchUp(ctx, published)
+}
+
+// Begin starts to catch up as CatchUp does, and returns once both stores are known to be
+// fit for more events. finish returns when the database has all that was stored before its call.
+func (w *Worker) Begin(ctx context.Context) (finish func() error, err error) {
+	first, err := w.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	published, done := make(chan struct{}), make(chan error, 1)
+	go func() { done <- first.catchUp(ctx, published) }()
+	return func() error {
+		close(published)
+		return <-done
+	}, nil
+}
+
+func (s *session) catchUp(ctx context.Context, published <-chan struct{}) error {
+	err := s.retry(ctx, s, catchUpAttempts, func(s *session) error {
 		select {
 		case <-published:
 			if done, err := s.idle(ctx); done || err != nil {
@@ -86,43 +111,73 @@ func (w *Worker) CatchUp(ctx context.Context, published <-chan struct{}) error {
 	return errors.Join(err, ctx.Err())
 }
 
-// Prepare makes sure that the streams and the database exist and belong together.
-func (w *Worker) Prepare(ctx context.Context) error {
+// Inspect makes sure that the streams and the database exist, belong together and have lost nothing.
+func (w *Worker) Inspect(ctx context.Context) error {
 	_, err := w.open(ctx)
 	return err
 }
 
+// Prepare is Inspect, and if the database is being filled, it takes part until that is done.
+func (w *Worker) Prepare(ctx context.Context) error {
+	s, err := w.open(ctx)
+	if err != nil {
+		return err
+	}
+	return s.fill(ctx)
+}
+
+// fill returns once the database has read as far as is due.
+func (s *session) fill(ctx context.Context) error {
+	if !s.filling.Load() {
+		return nil
+	}
+	// A login that cannot write would only take messages from those that can.
+	if err := s.raise(ctx, schemas.MarkJobsDue, 0); err != nil {
+		return errors.Join(schemas.ErrIncomplete, err)
+	}
+	published := make(chan struct{})
+	close(published)
+	return s.catchUp(ctx, published)
+}
+
 // retry runs sessions, starting with s unless it is nil, until one ends well or
-// so many in a row have failed; 0 means no limit.
+// so many in a row have failed; 0 means no limit. Once ctx has ended it returns nil,
+// because what failed was cut short and goes back to the queue.
 func (w *Worker) retry(ctx context.Context, s *session, attempts int, work func(*session) error) error {
-	for failures := 0; ; s = nil {
+	delays, failures := stream.Backoff(firstRetryDelay, maxRetryDelay), 0
+	attempt := func() (done struct{}, err error) {
 		before := w.Counts.Messages.Load()
-		var err error
 		if s == nil {
 			s, err = w.open(ctx)
 		}
 		if err == nil {
-			err = work(s)
+			err = w.noteFault(ctx, work(s))
 		}
-		select {
-		case <-ctx.Done():
-			return nil // what failed was cut short, and goes back to the queue
-		default:
-		}
-		if w.Counts.Messages.Load() > before {
+		if s = nil; w.Counts.Messages.Load() > before {
 			failures = 0
+			delays.Reset()
 		}
-		if failures++; err == nil || errors.Is(err, schemas.ErrIncompatible) || failures == attempts {
-			return err
+		if failures++; failures == attempts || IsFinal(err) {
+			return done, backoff.Permanent(err)
 		}
-		w.Counts.Failures.Add(1)
-		delay := min(100*time.Millisecond<<min(failures, 10), maxRetryDelay)
-		w.Log.Warn("the worker will try again", "in", delay, "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(delay):
-		}
+		return done, err
 	}
+	_, err := backoff.Retry(ctx, attempt, backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0),
+		backoff.WithNotify(func(err error, delay time.Duration) {
+			w.Counts.Failures.Add(1)
+			w.Log.Warn("the worker will try again", "in", delay.Round(time.Millisecond), "error", err)
+		}))
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
+		return err
+	}
+}
+
+// IsFinal reports whether an error will last until an operator acts.
+func IsFinal(err error) bool {
+	return errors.Is(err, schemas.ErrIncompatible) || errors.Is(err, schemas.ErrLoss)
 }
 
 // session is a worker's tie to one database and one pair of streams.
@@ -131,12 +186,44 @@ type session struct {
 	identity    schemas.Identity
 	follower    *settings.Follower
 	jobs, rates *stream.Queue
+	// filling is what the last inspection found: that the database has not read as far as is due.
+	filling atomic.Bool
+	// jobsRead is how far that inspection found the jobs to have their receipts.
+	jobsRead atomic.Uint64
 }
 
+// open returns a session on stores that have lost nothing, after mending what can be mended.
 func (w *Worker) open(ctx context.Context) (*session, error) {
+	s, err := w.attach(ctx)
+	if err == nil {
+		err = s.inspect(ctx)
+	}
+	if w.Sink.IsDamage(err) {
+		if err = w.rebuild(ctx, err); err == nil {
+			s, err = w.attach(ctx)
+		}
+		if err == nil {
+			err = s.inspect(ctx)
+		}
+	}
+	if err != nil {
+		return nil, w.noteFault(ctx, err)
+	}
+	return s, s.prepareRates(ctx)
+}
+
+// attach creates or migrates both stores, binds them, and opens the database's queues.
+func (w *Worker) attach(ctx context.Context) (*session, error) {
+	streams, err := w.Streams.Ensure(ctx)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := w.Streams.LastSequence(ctx, stream.RatesStream)
+	if err != nil {
+		return nil, err
+	}
 	s := &session{Worker: w, follower: settings.Follow(w.Streams)}
-	var err error
-	if s.identity, err = w.bind(ctx); err != nil {
+	if s.identity, err = w.Sink.Bind(ctx, streams, revision); err != nil {
 		return nil, err
 	}
 	if s.jobs, err = w.Streams.Queue(ctx, stream.JobsStream, s.identity.Database); err != nil {
@@ -145,19 +232,7 @@ func (w *Worker) open(ctx context.Context) (*session, error) {
 	if s.rates, err = w.Streams.Queue(ctx, stream.RatesStream, s.identity.Database); err != nil {
 		return nil, err
 	}
-	return s, s.prepareRates(ctx)
-}
-
-func (w *Worker) bind(ctx context.Context) (schemas.Identity, error) {
-	streams, err := w.Streams.Ensure(ctx)
-	if err != nil {
-		return schemas.Identity{}, err
-	}
-	revision, err := w.Streams.LastSequence(ctx, stream.RatesStream)
-	if err != nil {
-		return schemas.Identity{}, err
-	}
-	return w.Sink.Bind(ctx, streams, revision)
+	return s, nil
 }
 
 // serve consumes both queues until watch returns.
@@ -175,32 +250,51 @@ func (s *session) serve(ctx context.Context, watch func(context.Context) error) 
 	})
 	group.Go(func() error { return s.Streams.RelayRates(intake) })
 	group.Go(func() error {
-		return s.rates.Serve(intake, 1, func([]*stream.Message) error { return s.followRates(intake) })
+		return s.rates.Serve(intake, 1, func([]*stream.Message) error { return s.takeRates(intake) })
 	})
 	group.Go(func() error {
-		return s.jobs.Serve(intake, inserters, func(messages []*stream.Message) error { return s.store(writes, messages, nil) })
+		return s.jobs.Serve(intake, inserters, func(batch []*stream.Message) error { return s.takeJobs(writes, batch) })
 	})
 	return group.Wait()
 }
 
-// watchIdentity fails once the database is not the one that the session began with.
-func (s *session) watchIdentity(ctx context.Context) error {
+// watch fails once either store has been replaced, upgraded by a newer build, or has
+// lost something. It never changes the database's tables or views.
+func (s *session) watch(ctx context.Context) error {
 	for {
+		// While the database is being filled, readers wait for the mark that says it is done.
+		wait := inspectEvery
+		if s.filling.Load() {
+			wait /= 20
+		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(identityCheckEvery):
+		case <-time.After(wait):
 		}
-		streams, err := s.Streams.Ensure(ctx)
-		if err != nil {
+		if err := s.checkIdentity(ctx); err != nil {
 			return err
 		}
-		identity, err := s.Sink.Identity(ctx)
-		if err != nil {
+		if err := s.inspect(ctx); err != nil {
 			return err
 		}
-		if identity != s.identity || streams != identity.Streams {
-			return errors.New("the database or the streams were replaced")
+		if err := s.Sink.NoteParts(ctx); err != nil {
+			return err
+		}
+		if err := s.verifyIfDue(ctx); err != nil {
+			return err
 		}
 	}
+}
+
+func (s *session) checkIdentity(ctx context.Context) error {
+	streams, err := s.Streams.Ensure(ctx)
+	if err != nil {
+		return err
+	}
+	identity, err := s.Sink.Identity(ctx)
+	if err == nil && (identity != s.identity || streams != identity.Streams) {
+		return errors.New("the database or the streams were replaced")
+	}
+	return err
 }

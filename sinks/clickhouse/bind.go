@@ -25,8 +25,9 @@ func (l *Ledger) Bind(ctx context.Context, streams string, revision uint64) (sch
 		return id, fmt.Errorf("reading the database's identity: %w", err)
 	}
 	if id.Streams != streams {
-		return id, fmt.Errorf("%w: database %s was filled from other streams; use the NATS that it belongs to, or an empty database",
-			schemas.ErrIncompatible, l.options.Auth.Database)
+		return id, fmt.Errorf("%w: database %s was filled from other streams; use the NATS that it belongs to, "+
+			"or an empty database. If its streams are lost, keep the database and run `sluice salvage FILE`",
+			schemas.ErrIncompatible, l.database())
 	}
 	return id, l.checkShards(ctx)
 }
@@ -52,47 +53,24 @@ func (l *Ledger) Identity(ctx context.Context) (schemas.Identity, error) {
 // once, the first server takes exactly one, and the others follow it.
 func (l *Ledger) adopt(ctx context.Context, id schemas.Identity) (schemas.Identity, error) {
 	create := func() string {
-		return fmt.Sprintf("CREATE VIEW IF NOT EXISTS ledger_identity AS SELECT '%s' AS id, '%s' AS streams, toUInt64(%d) AS first_revision",
+		return fmt.Sprintf("CREATE VIEW IF NOT EXISTS ledger_identity AS "+
+			"SELECT '%s' AS id, '%s' AS streams, toUInt64(%d) AS first_revision",
 			id.Database, id.Streams, id.FirstRevision)
 	}
-	err := l.onServer(l.options.Addr[0], l.options.Auth.Database, func(conn driver.Conn) (err error) {
+	err := l.onServer(l.options.Addr[0], l.database(), func(conn driver.Conn) (err error) {
 		if err = conn.Exec(ctx, create()); err == nil {
 			id, err = readIdentity(ctx, conn)
 		}
 		return err
 	})
 	if err == nil && len(l.options.Addr) > 1 {
-		err = l.onEachServer(ctx, l.options.Auth.Database, create())
+		err = l.onEachServer(ctx, l.database(), create())
 	}
 	return id, err
 }
 
 func readIdentity(ctx context.Context, conn driver.Conn) (id schemas.Identity, err error) {
-	err = conn.QueryRow(ctx, "SELECT id, streams, first_revision FROM ledger_identity").Scan(&id.Database, &id.Streams, &id.FirstRevision)
+	const statement = "SELECT id, streams, first_revision FROM ledger_identity"
+	err = conn.QueryRow(ctx, statement).Scan(&id.Database, &id.Streams, &id.FirstRevision)
 	return id, err
-}
-
-// checkShards refuses a cluster whose shards or their weights have changed. A
-// run's next version would go to another shard, and the run would count twice.
-func (l *Ledger) checkShards(ctx context.Context) error {
-	if l.topology.Cluster == "" {
-		return nil
-	}
-	var now, first string
-	err := l.conn.QueryRow(ctx, "SELECT toString(arraySort(groupUniqArray((shard_num, shard_weight)))) FROM system.clusters WHERE cluster = '"+
-		l.topology.Cluster+"'").Scan(&now)
-	if err == nil {
-		err = l.conn.QueryRow(ctx, "SELECT shards FROM ledger_shards").Scan(&first)
-		if isMissing(err) {
-			first, err = now, l.onEachServer(ctx, l.options.Auth.Database, "CREATE VIEW IF NOT EXISTS ledger_shards AS SELECT '"+now+"' AS shards")
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("reading the shards of cluster %s: %w", l.topology.Cluster, err)
-	}
-	if now != first {
-		return fmt.Errorf("%w: database %s was filled when cluster %s had the shards and weights %s, and it now has %s; name a new database, which fills itself",
-			schemas.ErrIncompatible, l.options.Auth.Database, l.topology.Cluster, first, now)
-	}
-	return nil
 }

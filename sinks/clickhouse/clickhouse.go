@@ -37,7 +37,9 @@ type Config struct {
 
 // Ledger is a pool of connections to the ledger's database.
 type Ledger struct {
-	conn     driver.Conn
+	conn driver.Conn
+	// servers has a pool for each address of the URL. With one address, that is conn.
+	servers  []driver.Conn
 	options  clickhouse.Options
 	topology sql.Topology
 	// wantedVersion is buildVersion, which expands every view, computed once.
@@ -78,7 +80,35 @@ func Open(config Config) (*Ledger, error) {
 	}
 	ledger := &Ledger{conn: conn, options: *options, topology: config.Topology}
 	ledger.wantedVersion = sync.OnceValues(ledger.buildVersion)
+	if len(options.Addr) == 1 {
+		ledger.servers = []driver.Conn{conn}
+		return ledger, nil
+	}
+	for _, address := range options.Addr {
+		server, err := ledger.dial(address, ledger.database())
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("opening ClickHouse: %w", err), ledger.Close())
+		}
+		ledger.servers = append(ledger.servers, server)
+	}
 	return ledger, nil
+}
+
+// recordKeepers returns the servers that each keep their own receipts and marks. Replicas
+// share theirs, so that the ledger works on while one of them is down.
+func (l *Ledger) recordKeepers() []driver.Conn {
+	if l.topology.Replicated {
+		return []driver.Conn{l.conn}
+	}
+	return l.servers
+}
+
+// recordTable returns the name under which a record keeper has its receipts or its marks.
+func (l *Ledger) recordTable(name string) string {
+	if l.topology.Replicated {
+		return name
+	}
+	return l.topology.Local(name)
 }
 
 func (l *Ledger) database() string { return l.options.Auth.Database }
@@ -119,8 +149,16 @@ func addCertificates(options *clickhouse.Options, config Config) error {
 // Conn returns the pool, for queries on the views.
 func (l *Ledger) Conn() driver.Conn { return l.conn }
 
-// Close closes the pool.
-func (l *Ledger) Close() error { return l.conn.Close() }
+// Close closes the pools.
+func (l *Ledger) Close() error {
+	err := l.conn.Close()
+	for _, server := range l.servers {
+		if server != l.conn {
+			err = errors.Join(err, server.Close())
+		}
+	}
+	return err
+}
 
 // onEachServer runs statements on every server of the URL. ON CLUSTER would need
 // ClickHouse Keeper.
@@ -141,10 +179,15 @@ func (l *Ledger) onEachServer(ctx context.Context, database string, statements .
 	return nil
 }
 
-func (l *Ledger) onServer(address, database string, use func(driver.Conn) error) error {
+// dial returns a pool for one server. It connects only when the pool is used.
+func (l *Ledger) dial(address, database string) (driver.Conn, error) {
 	options := l.options
 	options.Addr, options.Auth.Database = []string{address}, database
-	conn, err := clickhouse.Open(&options)
+	return clickhouse.Open(&options)
+}
+
+func (l *Ledger) onServer(address, database string, use func(driver.Conn) error) error {
+	conn, err := l.dial(address, database)
 	if err == nil {
 		err = errors.Join(use(conn), conn.Close())
 	}
@@ -152,11 +195,4 @@ func (l *Ledger) onServer(address, database string, use func(driver.Conn) error)
 		return fmt.Errorf("on %s: %w", address, err)
 	}
 	return nil
-}
-
-// isMissing reports whether the database or a table does not exist.
-func isMissing(err error) bool {
-	const unknownTable, unknownDatabase = 60, 81
-	exception, ok := errors.AsType[*clickhouse.Exception](err)
-	return ok && (exception.Code == unknownTable || exception.Code == unknownDatabase)
 }

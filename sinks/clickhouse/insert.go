@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"strings"
@@ -14,7 +15,7 @@ var insertSettings = clickhouse.Settings{
 	// An acknowledgement must mean that the rows are on disk, on their shard.
 	"async_insert": 0, "wait_for_async_insert": 1, "distributed_foreground_insert": 1,
 	// Rows are idempotent, and a block that is written again after `forget` must land.
-	"insert_deduplicate": 0, "deduplicate_insert": "disable",
+	"insert_deduplicate": 0,
 	// Valid jobs span at most 130 years of months.
 	"max_partitions_per_insert_block": 0,
 	// No query of ours is planned by column statistics.
@@ -37,7 +38,11 @@ type insert struct {
 }
 
 func newInsert(ctx context.Context, conn driver.Conn, table string) *insert {
-	return &insert{ctx: ctx, conn: conn, table: table, settings: maps.Clone(insertSettings)}
+	settings := maps.Clone(insertSettings)
+	// From 26.2 on, deduplicate_insert overrides insert_deduplicate, and earlier servers
+	// refuse that setting. A token that no other insert has works on all.
+	settings["insert_deduplication_token"] = rand.Text()
+	return &insert{ctx: ctx, conn: conn, table: table, settings: settings}
 }
 
 // endRow follows the puts of each row.

@@ -31,13 +31,23 @@ func (l *Ledger) Migrate(ctx context.Context) error {
 	if err != nil || stored == wanted {
 		return err
 	}
-	if err := l.migrate(ctx, stored, wanted); err != nil {
+	err = l.migrate(ctx, stored, wanted)
+	if hasCode(err, accessDenied, readOnly) {
+		return fmt.Errorf("database %s needs a migration that this login may not make; run `sluice work` "+
+			"with the writer's grants of this release's ops/deploy/clickhouse/users.xml: %w", l.database(), err)
+	}
+	if err != nil {
 		return fmt.Errorf("migrating database %s: %w", l.database(), err)
 	}
 	return nil
 }
 
 func (l *Ledger) migrate(ctx context.Context, from, to schemaVersion) error {
+	for _, address := range l.options.Addr {
+		if err := l.onServer(address, "", checkServer); err != nil {
+			return err
+		}
+	}
 	if from.format == 0 {
 		if err := l.onEachServer(ctx, "", "CREATE DATABASE IF NOT EXISTS `"+l.database()+"`"); err != nil {
 			return err
@@ -73,7 +83,9 @@ func (l *Ledger) buildVersion() (schemaVersion, error) {
 func (l *Ledger) readVersion(ctx context.Context) (v schemaVersion, err error) {
 	// Format 1 has no column for its edition, which was the first.
 	const statement = "SELECT format, greatest(toUInt32(1), COLUMNS('^edition$')), views FROM schema_version"
-	err = l.conn.QueryRow(ctx, statement).Scan(&v.format, &v.edition, &v.views)
+	if err = checkServer(l.conn); err == nil {
+		err = l.conn.QueryRow(ctx, statement).Scan(&v.format, &v.edition, &v.views)
+	}
 	if err != nil && !isMissing(err) {
 		return v, fmt.Errorf("opening ClickHouse database %s: %w", l.database(), err)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -29,7 +30,7 @@ func (s *Statement) writeHTML(w io.Writer) error {
 		Lead: fmt.Sprintf("Usage by %s, %s to %s, %s",
 			whose, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
 		Uncovered: run.uncovered, Figures: s.figures(),
-		Panels:  []view.Panel{chart, s.awardPanel(), s.usagePanel("By person", s.persons, "person")},
+		Panels: []view.Panel{chart, s.awardPanel(), s.usagePanel("By person", s.persons, "person")},
 	}
 	if run.At.Before(run.end()) {
 		sheet.Notices = []string{"The month was not over when this statement was computed."}
@@ -43,8 +44,8 @@ func (s *Statement) writeHTML(w io.Writer) error {
 		view.Panel{Title: "What these figures rest on", Wide: true, Facts: s.basis()})
 	return layout.Execute(w, struct {
 		view.Sheet
-		Policy  string
-		Style   template.CSS
+		Policy string
+		Style  template.CSS
 	}{sheet, view.Policy(view.CSS), template.CSS(view.CSS)})
 }
 

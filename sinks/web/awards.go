@@ -2,8 +2,6 @@ package web
 
 import (
 	"cmp"
-	"math"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,6 +10,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -19,7 +18,7 @@ var noFactor = map[string]string{
 	"no_shares": "The cluster's shares are not known. The scraper takes them from sacctmgr, " +
 		"and “sluice rates add” from a file.",
 	"no_association": "The scheduler gives no share here.",
-	"hidden_runs": "This share also depends on jobs that you may not see.",
+	"hidden_runs":    "This share also depends on jobs that you may not see.",
 	"usage_unknown":  "The billing of the cluster's jobs is not known.",
 }
 

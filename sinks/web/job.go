@@ -3,16 +3,17 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -166,7 +167,7 @@ func showArray(v *pageRequest) error {
 	}}
 	for _, column := range []string{
 		"rgu_hours", "lost_rgu_hours", "redone_rgu_hours", "cpu_hours", "unknown_gpu_hours", "uncounted_jobs",
-"uncounted_cpu_jobs",
+		"uncounted_cpu_jobs",
 	} {
 		if slices.Contains(arrays.Shown(), column) {
 			v.page.Figures = append(v.page.Figures, view.Figure{

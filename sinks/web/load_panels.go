@@ -3,13 +3,11 @@ package web
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )

@@ -15,7 +15,7 @@ type breakdowns func() (answer, error)
 
 func (v *pageRequest) breakdowns() breakdowns {
 	return v.once(report.Overview, "every", v.period.every, "measure", v.unit.hours, "top", v.query.Get("top"),
-"with", v.unit.mean)
+		"with", v.unit.mean)
 }
 
 // by returns one part, as the usage report would give it, and with that report as its source.

@@ -3,14 +3,15 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -41,7 +42,7 @@ type period struct {
 	every    string
 	// uncovered says that the ledger covers none of it.
 	uncovered bool
-	timeline func() (view.Timeline, error)
+	timeline  func() (view.Timeline, error)
 }
 
 // step returns the first of the steps, from one on, that gives at most so many periods.

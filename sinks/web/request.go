@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -104,8 +106,8 @@ func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] 
 type answer struct {
 	view.Data
 	question *report.Question
-	sources []view.Link
-	notes   []string
+	sources  []view.Link
+	notes    []string
 }
 
 // ask runs a report with the page's filters, changed by pairs of name and value.

@@ -12,13 +12,14 @@ import (
 
 	"github.com/klauspost/compress/gzhttp"
 
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
 const (
 	// shutdownGrace is how long requests in flight outlive the order to stop.
-	shutdownGrace = 5 * time.Second
-	readyTimeout  = 3 * time.Second
+	shutdownGrace  = 5 * time.Second
+	readyTimeout   = 3 * time.Second
 	maxHeaderBytes = 64 << 10
 )
 

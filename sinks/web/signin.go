@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -31,7 +32,7 @@ func (s *Server) requireViewer(next http.Handler) http.Handler {
 			return
 		}
 		api.Problem{
-			Status: http.StatusUnauthorized,
+			Status:  http.StatusUnauthorized,
 			Message: "send the token in the header Authorization: Bearer TOKEN; `sluice token` prints it",
 		}.Write(w)
 	})

@@ -2,12 +2,11 @@ package web
 
 import (
 	"cmp"
-	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 

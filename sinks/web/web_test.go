@@ -17,7 +17,7 @@ func TestSite(t *testing.T) {
 		"wrong addresses are explained":               testFaults,
 		"the cursor gives every job once":             testCursor,
 		"OpenAPI describes the handlers":              testOpenAPI,
-		"the API has the whole catalogue": testCatalogue,
+		"the API has the whole catalogue":             testCatalogue,
 		"downloads keep names as text":                testDownloads,
 		"Chromium":                                    testInBrowser,
 		"metrics":                                     testMetrics,

@@ -11,8 +11,13 @@
             <networks><ip>::/0</ip></networks>
             <profile>default</profile>
             <grants>
-                <query>GRANT SELECT, INSERT, ALTER DELETE, TRUNCATE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW ON sluice.*</query>
+                <query>GRANT SELECT, INSERT, ALTER DELETE, ALTER ADD COLUMN, ALTER ORDER BY, CHECK ON sluice.*</query>
+                <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW ON sluice.*</query>
                 <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
+                <!-- These show that a part is lost. They list only the tables that the user may see. -->
+                <query>GRANT SELECT ON system.parts</query>
+                <query>GRANT SELECT ON system.detached_parts</query>
+                <query>GRANT SELECT ON system.mutations</query>
                 <!-- The rest is for replicas and shards. -->
                 <query>GRANT TABLE ENGINE ON ReplicatedReplacingMergeTree</query>
                 <query>GRANT TABLE ENGINE ON Distributed</query>
@@ -26,6 +31,9 @@
             <profile>sluice_reader</profile>
             <grants>
                 <query>GRANT SELECT ON sluice.*</query>
+                <query>GRANT SELECT ON system.parts</query>
+                <query>GRANT SELECT ON system.detached_parts</query>
+                <query>GRANT SELECT ON system.mutations</query>
                 <query>GRANT SELECT ON system.clusters</query>
             </grants>
         </sluice_reader>

@@ -30,9 +30,9 @@ type Sheet struct {
 	Kind, Lead string
 	// Uncovered has a sentence for each cluster that the ledger covers for less than the sheet's period.
 	Uncovered []string
-	Notices []string
-	Figures    []Figure
-	Panels     []Panel
+	Notices   []string
+	Figures   []Figure
+	Panels    []Panel
 }
 
 // Tone colours a value that is good or bad news. The words always say so too.

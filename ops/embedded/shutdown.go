@@ -17,12 +17,12 @@ const (
 	cleanupBudget = 3 * time.Second
 )
 
-// settle does the engine's chores before its process exits. Under short commands alone it would otherwise begin
+// finishChores does the engine's chores before its process exits. Under short commands alone it would otherwise begin
 // the same merges at each start without ever finishing them, and never remove the parts that they replace.
 //
 // The engine is not asked to shut down. All that it has acknowledged is on disk, its shutdown waits 5 s for any open
 // connection, and it would end the start-up session, which keeps others from logging in as the default user.
-func settle(a access) {
+func finishChores(a access) {
 	engine := loopbackURL("http", ownerUser, a.Password, a.HTTPPort, "")
 	chore := func(name string, budget time.Duration, done func(context.Context) (bool, error)) {
 		ctx, cancel := context.WithTimeout(context.Background(), budget)

@@ -1,4 +1,4 @@
-package stream_test
+package backup_test
 
 import (
 	"bytes"
