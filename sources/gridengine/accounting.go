@@ -44,10 +44,8 @@ func ReadAccounting(r io.Reader, opts input.Options, out schemas.Receiver) error
 		if len(line) <= 1 && strings.HasSuffix(text, "\n") || input.Blank(line) || line[0] == '#' {
 			continue
 		}
-		var fault error
-		if line[0] == '{' {
-			fault = parser.json(line)
-		} else if fault = parser.colons(line); fault != nil && !parser.started && isBanner(text, number) {
+		fault := parser.parse(line)
+		if fault != nil && line[0] != '{' && !parser.started && isBanner(text, number) {
 			continue
 		}
 		if parser.started = true; fault != nil && !strings.HasSuffix(text, "\n") {
@@ -68,6 +66,23 @@ type lineParser struct {
 	cells   []string
 	fields  input.Fields
 	started bool
+}
+
+// recordIn returns a line without the space around it, or nothing for a comment
+// or one of the lines of a single character that Grid Engine itself skips.
+func recordIn(line string) string {
+	if line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); len(line) <= 1 || line[0] == '#' {
+		return ""
+	}
+	return line
+}
+
+// parse reads a record in either format.
+func (p *lineParser) parse(record string) error {
+	if record[0] == '{' {
+		return p.json(record)
+	}
+	return p.colons(record)
 }
 
 func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789.") == "" }

@@ -4,6 +4,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
+	"github.com/sluice-hpc/sluice/sources/logfile"
 	"github.com/sluice-hpc/sluice/sources/scheduler"
 )
 
@@ -16,7 +17,7 @@ var Descriptor = scheduler.Descriptor{
 	},
 	Name: "gridengine",
 	Connect: func(target scheduler.Target) (schemas.Source, error) {
-		follower, err := NewFollower(target.Cluster, target.Decompress)
+		follower, err := logfile.NewFollower(target, accountingLog)
 		return schemas.Source{Follow: follower.Follow}, err
 	},
 	HasOwnPath: func(access site.Access) bool { return access.AccountingFile != "" },

@@ -20,7 +20,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources"
-	"github.com/sluice-hpc/sluice/sources/gridengine"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
 )
 
 const (
@@ -65,7 +65,7 @@ type master struct {
 
 func newMaster(t *testing.T) *master {
 	m := &master{t: t, folder: t.TempDir(), clock: time.Unix(epoch, 0)}
-	m.cluster.AccountingFile = m.path("")
+	m.cluster.Scheduler, m.cluster.AccountingFile = "gridengine", m.path("")
 	return m
 }
 
@@ -121,7 +121,7 @@ func (m *master) rotate(compression string) {
 
 // catchUp follows with a new follower, as after a restart.
 func (m *master) catchUp() error {
-	follower, err := gridengine.NewFollower(m.cluster, sources.Decompress)
+	follower, err := sources.Connect(scheduler.Target{Cluster: m.cluster})
 	require.NoError(m.t, err)
 	m.jobs, m.rejects, m.steps = nil, nil, 0
 	for more := true; more; m.steps++ {

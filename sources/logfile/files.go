@@ -1,30 +1,27 @@
-package gridengine
+package logfile
 
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
 
-// logFiles reads the accounting file and its rotated copies, wherever they are,
-// with env, ls and tail.
+// logFiles reads the files of a log, on any machine, with ls and tail.
 type logFiles struct {
 	shell *shell.Shell
-	// path is that of the file that Grid Engine writes; empty until it is known.
+	// path is that of the file that the scheduler writes, or of the folder of a daily log; empty until it is known.
 	path       string
+	daily      bool
+	isRecord   func(line string) bool
 	decompress func(io.Writer, io.Reader) error
 
 	// unpacked is a nameless local file with the text of the compressed file packed,
@@ -33,79 +30,24 @@ type logFiles struct {
 	packed   logFile
 }
 
-// logFile is a file as it was listed. Inode and size are set only for rotated
-// ones, so two listings are equal unless a rotation came between them.
+// logFile is a file as it was listed. Inode and size are set only for those that no longer
+// grow, so two listings are equal unless a rotation came between them.
 type logFile struct {
 	name, inode string
 	size        int64
 	compression string
 }
 
-// locate finds the file in the usual layout, unless the site file names it.
-func (l *logFiles) locate(ctx context.Context) error {
-	if l.path != "" {
-		return nil
-	}
-	output, err := l.shell.Output(ctx, shell.Command{Name: "env"})
-	if err != nil {
-		return fmt.Errorf("looking for SGE_ROOT, as the site file gives no accounting_file: %w", err)
-	}
-	env := map[string]string{}
-	for line := range strings.Lines(string(output)) {
-		name, value, _ := strings.Cut(input.Chomp(line), "=")
-		env[name] = value
-	}
-	// Debian's packages set neither.
-	root, cell := cmp.Or(env["SGE_ROOT"], "/var/lib/gridengine"), cmp.Or(env["SGE_CELL"], "default")
-	l.path = path.Join(root, cell, "common", "accounting")
-	return nil
-}
-
 func (l *logFiles) live() logFile { return logFile{name: path.Base(l.path)} }
 
-func (l *logFiles) pathOf(file logFile) string { return path.Join(path.Dir(l.path), file.name) }
-
-// rotatedSuffix is what logchecker.sh, logrotate or an administrator adds to the name.
-var rotatedSuffix = regexp.MustCompile(`^(?:[._-](?:[0-9][0-9._-]*|old|bak))?(\.(?:gz|zst|xz|bz2))?$`)
-
-// list returns the files, oldest first. The live one is last, if it is there:
-// after a rotation, Grid Engine creates it only when a job ends.
-func (l *logFiles) list(ctx context.Context) ([]logFile, error) {
-	output, err := l.shell.Output(ctx, shell.Command{Name: "ls", Args: []string{"-nitr", path.Dir(l.path) + "/"}})
-	if err != nil {
-		return nil, fmt.Errorf("looking for %s (accounting_file in the site file): %w", l.path, err)
+func (l *logFiles) folder() string {
+	if l.daily {
+		return path.Clean(l.path)
 	}
-	const atInode, atSize, leastFields = 0, 5, 8
-	var files, live []logFile
-	names := map[string]bool{}
-	for line := range strings.Lines(string(output)) {
-		line, _, _ = strings.Cut(line, " -> ")
-		fields := strings.Fields(line)
-		if len(fields) < leastFields {
-			continue
-		}
-		name := fields[len(fields)-1]
-		suffix, related := strings.CutPrefix(name, l.live().name)
-		size, sized := input.Digits(fields[atSize])
-		switch match := rotatedSuffix.FindStringSubmatch(suffix); {
-		case !related || !sized || match == nil || fields[1][0] == 'd':
-		case suffix == "":
-			live = []logFile{l.live()}
-		default:
-			files, names[name] = append(files, logFile{name, fields[atInode], size, match[1]}), true
-		}
-	}
-	// While a file is being compressed, both forms are there and only the plain one is whole.
-	files = slices.DeleteFunc(files, func(f logFile) bool {
-		return f.compression != "" && names[strings.TrimSuffix(f.name, f.compression)]
-	})
-	if files = append(files, live...); len(files) == 0 {
-		return nil, fmt.Errorf("there is no %s: no job has ended yet, "+
-			"or accounting_file in the site file must give its path; ls said: %s",
-			l.path, shell.Excerpt(string(output)))
-	}
-	return files, nil
+	return path.Dir(l.path)
 }
+
+func (l *logFiles) pathOf(file logFile) string { return path.Join(l.folder(), file.name) }
 
 // Given two files, tail heads each with its name. That sets the first one's bytes
 // apart from a login banner, and proves that they are all there.
@@ -174,7 +116,7 @@ func (l *logFiles) unpack(ctx context.Context, file logFile) (err error) {
 		return nil
 	}
 	l.discardUnpacked()
-	if l.unpacked, err = os.CreateTemp("", "sluice-accounting-"); err != nil {
+	if l.unpacked, err = os.CreateTemp("", "sluice-log-"); err != nil {
 		return err
 	}
 	if err := os.Remove(l.unpacked.Name()); err != nil {

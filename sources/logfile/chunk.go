@@ -1,4 +1,4 @@
-package gridengine
+package logfile
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// chunkBytes is how much of a file one step reads: some 15,000 records.
+	// chunkBytes is how much of a file one step reads.
 	chunkBytes = input.MaxLineBytes
 	// anchorBytes spans a whole record or most of one, with its times and usage.
 	anchorBytes = 1024
@@ -51,34 +51,25 @@ func (l *logFiles) chunkAt(ctx context.Context, file logFile, from position) (ch
 	if !anchored {
 		return chunk{}, errNotThatFile
 	}
-	// Every file starts with the same comments, so a position after those would fit them all.
+	// Every file may start with the same comments, so a position after those would fit them all.
 	end := strings.LastIndexByte(fresh, '\n') + 1
 	for end > 0 {
 		start := strings.LastIndexByte(fresh[:end-1], '\n') + 1
-		if recordIn(fresh[start:end]) != "" {
+		if l.isRecord(fresh[start:end]) {
 			break
 		}
 		end = start
 	}
 	from.File = file.name
-	p := chunk{from: from, lines: fresh[:end], rest: fresh[end:], full: len(fresh) == chunkBytes}
-	if p.full && end == 0 {
+	found := chunk{from: from, lines: fresh[:end], rest: fresh[end:], full: len(fresh) == chunkBytes}
+	if found.full && end == 0 {
 		return chunk{}, fmt.Errorf("%s has no whole record in the %d MiB after line %d",
 			l.pathOf(file), chunkBytes>>20, from.Lines)
 	}
 	read := text[:len(from.Anchor)+end]
-	p.to = position{
-		File: file.name, Offset: from.Offset + int64(end), Lines: from.Lines + strings.Count(p.lines, "\n"),
+	found.to = position{
+		File: file.name, Offset: from.Offset + int64(end), Lines: from.Lines + strings.Count(found.lines, "\n"),
 		Anchor: bytes.Clone(read[max(0, len(read)-anchorBytes):]),
 	}
-	return p, nil
-}
-
-// recordIn returns a line without the space around it, or nothing for a comment
-// or one of the lines of a single character that Grid Engine itself skips.
-func recordIn(line string) string {
-	if line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); len(line) <= 1 || line[0] == '#' {
-		return ""
-	}
-	return line
+	return found, nil
 }
