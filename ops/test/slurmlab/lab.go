@@ -22,12 +22,29 @@ import (
 type Lab struct {
 	// Dir holds all its state: etc/slurm.conf, log/, and work/, where commands run.
 	Dir string
-	tb  testing.TB
+	// Current is whether it runs Slurm 24.11, and not the system's, which is 22.05 on Debian 12.
+	Current bool
+
+	tb       testing.TB
+	unpacked string
 }
 
-// Start brings up a cluster, in some ten seconds, that ends with the test. It
-// skips the test without root or Slurm.
-func Start(tb testing.TB) *Lab {
+// EachRelease runs a test in parallel on a cluster of the system's Slurm and on one of Slurm 24.11.
+func EachRelease(t *testing.T, test func(*testing.T, *Lab)) {
+	t.Parallel()
+	for name, current := range map[string]bool{"system": false, "24.11": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, start(t, current))
+		})
+	}
+}
+
+// Start brings up a cluster of the system's Slurm, in some ten seconds, that ends with the test. It skips the test
+// without root or Slurm.
+func Start(tb testing.TB) *Lab { return start(tb, false) }
+
+func start(tb testing.TB, current bool) *Lab {
 	tb.Helper()
 	for _, program := range []string{"slurmctld", "slurmd", "slurmdbd", "munged", "mariadbd", "ip"} {
 		_, err := exec.LookPath(program)
@@ -35,10 +52,14 @@ func Start(tb testing.TB) *Lab {
 	}
 	fixture.Require(tb, exec.Command("unshare", "--net", "--mount", "true").Run() == nil,
 		"root, to make namespaces for Slurm")
+	lab := &Lab{Current: current, tb: tb}
+	if current {
+		lab.unpacked = fixture.Debian13(tb, "")
+	}
 	// Not tb.TempDir: the lab's users must get in, and its sockets need short paths.
 	dir, err := os.MkdirTemp("", "slurmlab")
 	require.NoError(tb, err)
-	lab := &Lab{Dir: dir, tb: tb}
+	lab.Dir = dir
 	tb.Cleanup(func() {
 		lab.script("down.sh")
 		require.NoError(tb, os.RemoveAll(dir))
@@ -50,7 +71,7 @@ func Start(tb testing.TB) *Lab {
 func (l *Lab) script(name string) {
 	l.tb.Helper()
 	script := exec.Command("bash", filepath.Join(fixture.Root(l.tb), "ops", "test", "slurmlab", name))
-	script.Env = append(os.Environ(), "SLURM_LAB="+l.Dir)
+	script.Env = append(os.Environ(), "SLURM_LAB="+l.Dir, "SLURM_UNPACKED="+l.unpacked)
 	output, err := script.CombinedOutput()
 	require.NoError(l.tb, err, "%s: %s", name, output)
 }

@@ -1,6 +1,7 @@
 #!/bin/bash
-# One-machine Slurm cluster (Debian 12, Slurm 22.05) with accounting and fake GPUs. Run as root.
+# One-machine Slurm cluster with accounting and fake GPUs. Run as root.
 # Needs the packages slurm-wlm, slurmdbd, slurm-wlm-mysql-plugin, munge, mariadb-server and iproute2.
+# It runs the system's Slurm, or the one in SLURM_UNPACKED, a folder that unpack.sh wrote.
 # Idempotent: starts only what is not running and keeps an existing slurm.conf, slurmdbd.conf and database.
 # All state is in $S. Everything runs in private network (loopback only) and mount namespaces,
 # so nothing is reachable from outside and the lab users never enter the real /etc/passwd.
@@ -9,7 +10,26 @@ set -euo pipefail
 trap 'echo "failed at line $LINENO: $BASH_COMMAND" >&2' ERR
 S=${SLURM_LAB:?name a folder for the state of the cluster, as an absolute path}
 alive() { [ -s "$S/run/$1.pid" ] && grep -qa "$2" "/proc/$(cat "$S/run/$1.pid")/cmdline" 2>/dev/null; }
-await() { for _ in $(seq 300); do "$@" >/dev/null 2>&1 && return; sleep 0.2; done; echo "timed out: $* (see $S/log)" >&2; exit 1; }
+await() {
+  for _ in $(seq 300); do "$@" >/dev/null 2>&1 && return; sleep 0.2; done
+  echo "timed out: $* (see $S/log)" >&2
+  exit 1
+}
+
+if [ "${1:-}" = --namespace ]; then
+  ip link set lo up
+  ip addr add 127.0.0.2/8 dev lo # Without a second address, getaddrinfo(AI_ADDRCONFIG) finds no IPv4.
+  # An overlay, because a bind mount of passwd would be lost at the machine's next useradd.
+  mount -t overlay overlay -o "lowerdir=/etc,upperdir=$S/ovl/up,workdir=$S/ovl/work" /etc
+  if [ -n "${SLURM_UNPACKED:-}" ]; then
+    mount -t overlay overlay -o "lowerdir=$SLURM_UNPACKED/usr:/usr" /usr
+    # Slurm must not find the other release's plugins.
+    plugins=$(cd "$SLURM_UNPACKED" && echo usr/lib/*/slurm-wlm)
+    mount --bind "$SLURM_UNPACKED/$plugins" "/$plugins"
+  fi
+  echo $$ >"$S/run/ns.pid"
+  exec sleep infinity
+fi
 
 if [ "${1:-}" != --inside ]; then
   mkdir -p "$S"/{etc,run,log,spool,ctld,dev,work}; chmod 755 "$S"; chmod 1777 "$S/work"
@@ -19,9 +39,7 @@ if [ "${1:-}" != --inside ]; then
       echo "$u:x:$i:$i::$S/work:/bin/bash" >>"$S/ovl/up/passwd"; echo "$u:x:$i:" >>"$S/ovl/up/group"; i=$((i+1))
     done
     rm -f "$S/run/ns.pid"
-    setsid unshare --net --mount bash -ec "ip link set lo up; ip addr add 127.0.0.2/8 dev lo # else getaddrinfo(AI_ADDRCONFIG) finds no IPv4
-      mount -t overlay overlay -o lowerdir=/etc,upperdir=$S/ovl/up,workdir=$S/ovl/work /etc # a bind mount of passwd is lost at the next useradd
-      echo \$\$ >$S/run/ns.pid; exec sleep infinity" </dev/null >"$S/log/ns.log" 2>&1 &
+    setsid unshare --net --mount bash "$0" --namespace </dev/null >"$S/log/ns.log" 2>&1 &
     await alive ns sleep
   fi
   cat >"$S/in" <<E
@@ -34,6 +52,7 @@ E
 fi
 
 H=$(hostname -s); NODES="v1 v2 a1 h1 c1"
+AT="NodeHostname=$H NodeAddr=127.0.0.1"; BASE=CPU=222.22,Mem=47.62G; A100=GRES/gpu:a100=4000,GRES/gpu:a100_3g.20gb=2000
 [ -f "$S/etc/slurm.conf" ] || cat >"$S/etc/slurm.conf" <<E
 ClusterName=lab
 SlurmctldHost=$H(127.0.0.1)
@@ -78,14 +97,14 @@ PriorityWeightQOS=1000
 PreemptType=preempt/qos
 PreemptMode=REQUEUE
 NodeName=DEFAULT Sockets=2 ThreadsPerCore=1
-NodeName=v1 NodeHostname=$H NodeAddr=127.0.0.1 Port=17001 CoresPerSocket=20 RealMemory=191000 Gres=gpu:v100:4
-NodeName=v2 NodeHostname=$H NodeAddr=127.0.0.1 Port=17002 CoresPerSocket=20 RealMemory=191000 Gres=gpu:v100:4
-NodeName=a1 NodeHostname=$H NodeAddr=127.0.0.1 Port=17003 CoresPerSocket=24 RealMemory=510000 Gres=gpu:a100:3,gpu:a100_3g.20gb:2
-NodeName=h1 NodeHostname=$H NodeAddr=127.0.0.1 Port=17004 CoresPerSocket=24 RealMemory=510000 Gres=gpu:h100:4
-NodeName=c1 NodeHostname=$H NodeAddr=127.0.0.1 Port=17005 CoresPerSocket=32 RealMemory=256000
-PartitionName=gpu Nodes=v1,v2 Default=YES TRESBillingWeights=CPU=222.22,Mem=47.62G,GRES/gpu=2200.0
-PartitionName=typed Nodes=v1,a1,h1 TRESBillingWeights=CPU=222.22,Mem=47.62G,GRES/gpu:a100=4000,GRES/gpu:h100=12200,GRES/gpu:a100_3g.20gb=2000
-PartitionName=both Nodes=a1,h1 TRESBillingWeights=CPU=222.22,Mem=47.62G,GRES/gpu=2200.0,GRES/gpu:a100=4000,GRES/gpu:a100_3g.20gb=2000
+NodeName=v1 $AT Port=17001 CoresPerSocket=20 RealMemory=191000 Gres=gpu:v100:4
+NodeName=v2 $AT Port=17002 CoresPerSocket=20 RealMemory=191000 Gres=gpu:v100:4
+NodeName=a1 $AT Port=17003 CoresPerSocket=24 RealMemory=510000 Gres=gpu:a100:3,gpu:a100_3g.20gb:2
+NodeName=h1 $AT Port=17004 CoresPerSocket=24 RealMemory=510000 Gres=gpu:h100:4
+NodeName=c1 $AT Port=17005 CoresPerSocket=32 RealMemory=256000
+PartitionName=gpu Nodes=v1,v2 Default=YES TRESBillingWeights=$BASE,GRES/gpu=2200.0
+PartitionName=typed Nodes=v1,a1,h1 TRESBillingWeights=$BASE,$A100,GRES/gpu:h100=12200
+PartitionName=both Nodes=a1,h1 TRESBillingWeights=$BASE,$A100,GRES/gpu=2200.0
 PartitionName=noweights Nodes=v1,v2,c1
 PartitionName=cpu Nodes=c1 TRESBillingWeights=CPU=1.0,Mem=0.25G
 E
@@ -96,7 +115,8 @@ NodeName=a1 Name=gpu Type=a100 File=$S/dev/gpu[0-2]
 NodeName=a1 Name=gpu Type=a100_3g.20gb File=$S/dev/gpu[3-4]
 NodeName=h1 Name=gpu Type=h100 File=$S/dev/gpu[0-3]
 E
-echo CgroupPlugin=cgroup/v1 >"$S/etc/cgroup.conf"
+# The lab uses no cgroups, but Slurm 22.05 cannot turn the plugin off.
+echo "CgroupPlugin=$([ -n "${SLURM_UNPACKED:-}" ] && echo disabled || echo cgroup/v1)" >"$S/etc/cgroup.conf"
 [ -f "$S/etc/slurmdbd.conf" ] || (umask 077; cat >"$S/etc/slurmdbd.conf" <<E
 AuthType=auth/munge
 AuthInfo=socket=$S/run/munge.sock
@@ -123,14 +143,17 @@ alive munged munged || munged --force --key-file="$S/etc/munge.key" --socket="$S
 
 # A MariaDB that starts deletes the temporary tables that it finds, so labs must not share a folder for them.
 mkdir -p "$S/tmp"
-[ -d "$S/db/mysql" ] || mariadb-install-db --no-defaults --user=root --datadir="$S/db" --tmpdir="$S/tmp" --skip-test-db >"$S/log/db-install.log" 2>&1
-alive mariadbd mariadbd || setsid --fork mariadbd --no-defaults --user=root --datadir="$S/db" --tmpdir="$S/tmp" --socket="$S/run/db.sock" \
+db=(--no-defaults --user=root --datadir="$S/db" --tmpdir="$S/tmp")
+[ -d "$S/db/mysql" ] || mariadb-install-db "${db[@]}" --skip-test-db >"$S/log/db-install.log" 2>&1
+alive mariadbd mariadbd || setsid --fork mariadbd "${db[@]}" --socket="$S/run/db.sock" \
   --pid-file="$S/run/mariadbd.pid" --bind-address=127.0.0.1 --port=13306 --skip-name-resolve \
   --character-set-server=utf8mb4 --collation-server=utf8mb4_general_ci \
-  --innodb-buffer-pool-size=128M --innodb-lock-wait-timeout=900 --innodb-flush-log-at-trx-commit=2 </dev/null >"$S/log/db.log" 2>&1
+  --innodb-buffer-pool-size=128M --innodb-lock-wait-timeout=900 --innodb-flush-log-at-trx-commit=2 \
+  </dev/null >"$S/log/db.log" 2>&1
 sql() { mariadb --no-defaults -S "$S/run/db.sock" -e "$1"; }
 await sql 'select 1'
-sql "create user if not exists slurm@'127.0.0.1' identified by 'lab'; grant all on slurm_acct_db.* to slurm@'127.0.0.1'"
+sql "create user if not exists slurm@'127.0.0.1' identified by 'lab'"
+sql "grant all on slurm_acct_db.* to slurm@'127.0.0.1'"
 
 alive slurmdbd slurmdbd || slurmdbd
 await sacctmgr -n show cluster
