@@ -61,16 +61,33 @@ type Result struct {
 	Code           int
 }
 
-// NewCLI makes an empty data folder and keeps its servers up until the test ends, so that each command is quick.
-// The commands see none of the caller's SLUICE_ variables.
-func NewCLI(tb testing.TB) *CLI {
+// newCLI returns commands that see none of the caller's SLUICE_ variables.
+func newCLI(tb testing.TB, env ...string) *CLI {
 	tb.Helper()
 	c := &CLI{tb: tb, binary: Binary(tb), DataDir: tb.TempDir()}
+	c.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLUICE_") })
+	c.Env = append(append(c.Env, "SLUICE_DATA_DIR="+c.DataDir), env...)
+	return c
+}
+
+// NewRemoteCLI returns a CLI whose commands use the given servers, and start none.
+func NewRemoteCLI(tb testing.TB, natsURL, clickHouseURL string) *CLI {
+	tb.Helper()
+	return newCLI(tb, "SLUICE_NATS_URL="+natsURL, "SLUICE_CLICKHOUSE_URL="+clickHouseURL)
+}
+
+// NewColdCLI makes an empty data folder, whose servers each command starts and stops.
+func NewColdCLI(tb testing.TB) *CLI {
+	tb.Helper()
 	library, err := embedded.Library(tb.Context(), os.Stderr)
 	require.NoError(tb, err)
-	c.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLUICE_") })
-	c.Env = append(c.Env, "SLUICE_DATA_DIR="+c.DataDir, "CHDB_LIB_PATH="+library)
+	return newCLI(tb, "CHDB_LIB_PATH="+library)
+}
 
+// NewCLI makes an empty data folder and keeps its servers up until the test ends, so that each command is quick.
+func NewCLI(tb testing.TB) *CLI {
+	tb.Helper()
+	c := NewColdCLI(tb)
 	nats, err := embedded.NATS(tb.Context(), c.DataDir)
 	require.NoError(tb, err)
 	closeAfter(tb, nats)
