@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 
-	"github.com/sluice-hpc/sluice/ops/embedded"
 	"github.com/sluice-hpc/sluice/ops/service"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
@@ -25,34 +24,6 @@ type app struct {
 
 	configureStores sync.Once
 	opened          service.Stores
-
-	engine        *embedded.Server
-	openedStreams lazy[*stream.Streams]
-	openedLedger  lazy[*clickhouse.Ledger]
-	openedWorker  lazy[*worker.Worker]
-}
-
-type lazy[T comparable] struct {
-	mu    sync.Mutex
-	value T
-}
-
-func (l *lazy[T]) set(value T) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.value = value
-}
-
-// mirror copies what the stores have opened to the fields that some commands still read.
-func (a *app) mirror() {
-	a.openedStreams.set(a.opened.OpenedStreams())
-	a.openedLedger.set(a.opened.OpenedLedger())
-	a.openedWorker.set(a.opened.OpenedWorker())
-	a.openedWorker.mu.Lock()
-	defer a.openedWorker.mu.Unlock()
-	if a.engine == nil {
-		a.engine = a.opened.Engine()
-	}
 }
 
 // stores returns the process's streams and ledger. The settings are taken at the first call.
@@ -67,37 +38,30 @@ func (a *app) stores() *service.Stores {
 // These are short names for the methods of service.Stores that most commands use.
 
 func (a *app) streams(ctx context.Context) (*stream.Streams, error) {
-	defer a.mirror()
 	return a.stores().Streams(ctx)
 }
 
 func (a *app) ledger(ctx context.Context) (*clickhouse.Ledger, error) {
-	defer a.mirror()
 	return a.stores().Ledger(ctx)
 }
 
 func (a *app) worker(ctx context.Context) (*worker.Worker, error) {
-	defer a.mirror()
 	return a.stores().Worker(ctx)
 }
 
 func (a *app) book(ctx context.Context) (*rates.Book, error) {
-	defer a.mirror()
 	return a.stores().Book(ctx)
 }
 
 func (a *app) reader(ctx context.Context) (*report.Reader, error) {
-	defer a.mirror()
 	return a.stores().Reader(ctx)
 }
 
 func (a *app) currentReader(ctx context.Context) (*report.Reader, error) {
-	defer a.mirror()
 	return a.stores().CurrentReader(ctx)
 }
 
 func (a *app) publish(ctx context.Context, send func(*stream.Streams) error) error {
-	defer a.mirror()
 	return a.stores().Publish(ctx, send)
 }
 

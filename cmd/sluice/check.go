@@ -21,7 +21,7 @@ func checkCommand(a *app) *cobra.Command {
 		Use:   "check",
 		Short: "Check that the ledger is current and sound",
 		Long: "Check gives the cause, the size in GPU-hours and the remedy of each fault, and exits with 1 if there is one.\n" +
-			"The checks are " + strings.Join(audit.Names, ", ") + ".",
+			"It first verifies every byte of both stores. The checks are " + strings.Join(audit.Names, ", ") + ".",
 		Example: "  sluice check\n  sluice check --cluster beluga --from 7d --against-scheduler --repair",
 		Args:    cobra.NoArgs,
 	}
@@ -40,6 +40,9 @@ func checkCommand(a *app) *cobra.Command {
 		}
 		if *repair && !*against {
 			return usageError(errors.New("--repair needs --against-scheduler"))
+		}
+		if err := a.stores().Verify(ctx); err != nil {
+			return err
 		}
 		reader, err := a.reader(ctx)
 		if err != nil {

@@ -77,10 +77,7 @@ func (a *app) serveHTTP(ctx context.Context, pages bool) error {
 		return err
 	}
 	defer listener.Close()
-	process := service.Process{
-		Streams: a.openedStreams.opened, Ledger: a.openedLedger.opened, Worker: a.openedWorker.opened, Log: a.log,
-	}
-	server := &web.Server{Access: config.Access, Ready: process.Ready, Metrics: process.Metrics(), Log: a.log}
+	server := &web.Server{Access: config.Access, Ready: a.stores().Ready, Metrics: a.stores().Metrics(), Log: a.log}
 	if pages {
 		if server.Dashboard, err = a.dashboard(ctx); err != nil {
 			return err
@@ -118,7 +115,7 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 	if err == nil {
 		reader, err = reader.Capped(ctx, api.Cap)
 	}
-	if err != nil || a.env.ClickHouse.URL != "" && a.env.NATS.URL == "" && a.openedStreams.opened() == nil {
+	if err != nil || a.env.ClickHouse.URL != "" && a.env.NATS.URL == "" && a.stores().OpenedStreams() == nil {
 		return &web.Dashboard{Reader: reader}, err
 	}
 	auditor := service.Auditor{
@@ -134,11 +131,4 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 			return a.explainRuns(ctx, reader, cluster, job.ID, job.Task)
 		},
 	}, nil
-}
-
-// opened returns the value if it has been opened, and never opens it.
-func (l *lazy[T]) opened() T {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.value
 }

@@ -55,8 +55,8 @@ func (a *app) printParquet(ctx context.Context, query query.Query) error {
 	if _, err := a.reader(ctx); err != nil {
 		return err
 	}
-	if a.engine != nil {
-		config = clickhouse.Config{URL: a.engine.HTTPURL}
+	if engine := a.stores().Engine(); engine != nil {
+		config = clickhouse.Config{URL: engine.HTTPURL}
 	}
 	ledger, err := clickhouse.Open(config)
 	if err != nil {

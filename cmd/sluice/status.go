@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
@@ -33,10 +32,12 @@ func statusCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.engine != nil {
-			address, _ := url.Parse(a.engine.ReaderURL) // sluice wrote it
-			defer fmt.Fprintf(a.stderr, "\nWhile `sluice run` is up, SQL tools can reach database sluice at http://%s as user %s.\n"+
-				"`sluice status --sql-url` prints the password. It opens your files too, so keep it to yourself.\n", address.Host, address.User.Username())
+		if engine := a.stores().Engine(); engine != nil {
+			address, _ := url.Parse(engine.ReaderURL) // sluice wrote it
+			defer fmt.Fprintf(a.stderr, "\nWhile `sluice run` is up, "+
+				"SQL tools can reach database sluice at http://%s as user %s.\n"+
+				"`sluice status --sql-url` prints the password. It opens your files too, so keep it to yourself.\n",
+				address.Host, address.User.Username())
 		}
 		return format.write(a.stdout, result)
 	}
@@ -47,30 +48,15 @@ func (a *app) printSQLURL(ctx context.Context) error {
 	if _, err := a.ledger(ctx); err != nil {
 		return err
 	}
-	if a.engine == nil {
+	engine := a.stores().Engine()
+	if engine == nil {
 		return usageError(errors.New("ClickHouse is external: connect to it as SLUICE_CLICKHOUSE_URL does"))
 	}
-	_, err := fmt.Fprintln(a.stdout, a.engine.ReaderURL)
+	_, err := fmt.Fprintln(a.stdout, engine.ReaderURL)
 	return err
 }
 
 // statusTable reports on the ledger as it is, without catching up first.
 func (a *app) statusTable(ctx context.Context) (*table.Table, error) {
-	w, err := a.worker(ctx)
-	if err != nil {
-		return nil, err
-	}
-	backlog, err := w.Backlog(ctx)
-	if err != nil {
-		return nil, err
-	}
-	reader, err := a.currentReader(ctx)
-	if err != nil {
-		return nil, err
-	}
-	book, err := a.book(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return audit.Status(ctx, reader, book, backlog)
+	return a.stores().Status(ctx)
 }

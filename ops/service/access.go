@@ -9,7 +9,9 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/pipeline/worker"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // Book returns the rates as they are now. It fails if the ledger shows that their stream has lost some.
@@ -115,7 +117,8 @@ func (s *Stores) prepareEmbedded(ctx context.Context) error {
 // prepareExternal lets reports go on while NATS is out of reach, on the database's own word.
 func (s *Stores) prepareExternal(ctx context.Context) error {
 	err := s.withWorker(ctx, func(w *worker.Worker) error { return w.Prepare(ctx) })
-	if s.inspected.Load() || worker.IsFinal(err) || errors.Is(err, schemas.ErrIncomplete) {
+	untrusted := worker.IsFinal(err) || errors.Is(err, schemas.ErrIncomplete) || errors.Is(err, schemas.ErrDamaged)
+	if s.inspected.Load() || untrusted {
 		return err
 	}
 	ledger, ledgerErr := s.Ledger(ctx)
@@ -141,21 +144,36 @@ func (s *Stores) CurrentReader(ctx context.Context) (*report.Reader, error) {
 	return report.New(ledger.GuardedConn()), ledger.Migrate(ctx)
 }
 
-// StatusReader is CurrentReader for what describes the ledger's state, whatever that is.
-func (s *Stores) StatusReader(ctx context.Context) (*report.Reader, error) {
-	ledger, err := s.Ledger(ctx)
+// Status describes each cluster as the ledger has it now, even while the ledger is being filled.
+func (s *Stores) Status(ctx context.Context) (*table.Table, error) {
+	w, err := s.Worker(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return report.New(ledger.Conn()), ledger.Migrate(ctx)
+	book, err := s.Book(ctx)
+	if err != nil {
+		return nil, err
+	}
+	backlog, err := w.Backlog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if errors.Is(backlog.Fault, schemas.ErrIncomplete) {
+		s.Log.Warn("the database is being filled from the streams; reports wait until its backlog is gone")
+	} else if backlog.Fault != nil {
+		return nil, backlog.Fault
+	}
+	return audit.Status(ctx, report.New(s.OpenedLedger().Conn()), book, backlog)
 }
 
 // Verify reads every byte of both stores, and mends what the streams can mend. It fails with
-// schemas.ErrLoss if they have lost anything, and returns what it had no right to read.
-func (s *Stores) Verify(ctx context.Context) (unchecked []string, err error) {
-	err = s.withWorker(ctx, func(w *worker.Worker) (err error) {
-		unchecked, err = w.Verify(ctx)
+// schemas.ErrLoss if they have lost anything, and logs what it had no right to read.
+func (s *Stores) Verify(ctx context.Context) error {
+	return s.withWorker(ctx, func(w *worker.Worker) error {
+		unchecked, err := w.Verify(ctx)
+		for _, reason := range unchecked {
+			s.Log.Warn(reason)
+		}
 		return err
 	})
-	return unchecked, err
 }

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net/http"
 	"sync"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/sluice-hpc/sluice/pipeline/stream"
-	"github.com/sluice-hpc/sluice/pipeline/worker"
-	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -25,18 +21,9 @@ var Registry = sync.OnceValue(func() *prometheus.Registry {
 	return registry
 })
 
-// Process gives the probes and the metrics the parts that a process uses. Each function returns nil until the process
-// has opened that part. Some parts are never opened: a lone scraper has no ledger.
-type Process struct {
-	Streams func() *stream.Streams
-	Ledger  func() *clickhouse.Ledger
-	Worker  func() *worker.Worker
-	Log     *slog.Logger
-}
-
-// Ready fails while a server that the process uses is out of reach.
-func (p Process) Ready(ctx context.Context) error {
-	streams, ledger := p.Streams(), p.Ledger()
+// Ready fails while a server that the process uses is out of reach. A lone scraper uses no ledger.
+func (s *Stores) Ready(ctx context.Context) error {
+	streams, ledger := s.OpenedStreams(), s.OpenedLedger()
 	switch {
 	case streams == nil && ledger == nil:
 		return errors.New("starting")
@@ -49,15 +36,15 @@ func (p Process) Ready(ctx context.Context) error {
 }
 
 // Metrics serves the Registry, to which it adds the metrics of the worker and the ledger once they are open.
-func (p Process) Metrics() http.Handler {
+func (s *Stores) Metrics() http.Handler {
 	handler := promhttp.HandlerFor(Registry(), promhttp.HandlerOpts{})
 	var ofWorker, ofLedger sync.Once
 	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		if w := p.Worker(); w != nil {
+		if w := s.worker.Load(); w != nil {
 			ofWorker.Do(func() { Registry().MustRegister(Worker(w)...) })
 		}
-		if ledger := p.Ledger(); ledger != nil {
-			ofLedger.Do(func() { Registry().MustRegister(Freshness(report.New(ledger.Conn()), p.Log)) })
+		if ledger := s.OpenedLedger(); ledger != nil {
+			ofLedger.Do(func() { Registry().MustRegister(Freshness(report.New(ledger.Conn()), s.Log)) })
 		}
 		handler.ServeHTTP(response, request)
 	})

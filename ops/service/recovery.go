@@ -16,7 +16,7 @@ import (
 // BackUp writes a backup, unless the streams or the ledger show that something is lost.
 func (s *Stores) BackUp(ctx context.Context, w io.Writer) (backup.Manifest, error) {
 	// A database that is out of reach is no reason to go without a backup.
-	if _, err := s.Verify(ctx); errors.Is(err, schemas.ErrLoss) {
+	if err := s.Verify(ctx); errors.Is(err, schemas.ErrLoss) {
 		return backup.Manifest{}, err
 	} else if err != nil {
 		s.Log.Warn("the streams could not be compared with the database", "error", err)

@@ -68,9 +68,6 @@ func (s *Stores) OpenedStreams() *stream.Streams { return s.connection.Load() }
 // OpenedLedger returns the ledger if it is open, and never opens it.
 func (s *Stores) OpenedLedger() *clickhouse.Ledger { return s.ledger.Load() }
 
-// OpenedWorker returns the process's worker if it has one.
-func (s *Stores) OpenedWorker() *worker.Worker { return s.worker.Load() }
-
 // Engine returns the embedded ClickHouse if it is in use.
 func (s *Stores) Engine() *embedded.Server { return s.engine.Load() }
 
@@ -142,7 +139,7 @@ func (s *Stores) Ledger(ctx context.Context) (*clickhouse.Ledger, error) {
 // verifies any embedded server's data that has changed while the server was stopped.
 func (s *Stores) Worker(ctx context.Context) (*worker.Worker, error) {
 	return s.worker.get(func() (*worker.Worker, error) {
-		w := &worker.Worker{Log: s.Log}
+		w := &worker.Worker{Log: s.Log, VerifyAfterRestart: s.ClickHouse.URL != ""}
 		var group errgroup.Group
 		group.Go(func() (err error) { w.Streams, err = s.Streams(ctx); return err })
 		group.Go(func() (err error) { w.Sink, err = s.Ledger(ctx); return err })

@@ -213,10 +213,7 @@ func (s *Salvage) appendDisplaced(ctx context.Context, r *Remains, numbers map[u
 			if err != nil {
 				return err
 			}
-			record, err := message.Record()
-			if err != nil {
-				return err
-			}
+			record := message.Record()
 			if r.Stream == stream.RatesStream {
 				numbers[record.Sequence] = r.last + uint64(len(r.added)) + 1
 			} else if number, moved := numbers[message.Change]; moved {

@@ -133,7 +133,8 @@ func (c *cursor) consume(ctx context.Context, wanted uint64) (err error) {
 		if err != nil {
 			return err
 		}
-		c.messages, err = c.consumer.Messages(jetstream.PullMaxBytes(prefetchBytes), jetstream.PullExpiry(requestTimeout))
+		c.messages, err = c.consumer.Messages(
+			jetstream.PullMaxBytes(prefetchBytes), jetstream.PullExpiry(requestTimeout))
 		if err != nil {
 			return err
 		}
@@ -146,7 +147,7 @@ func (c *cursor) consume(ctx context.Context, wanted uint64) (err error) {
 		if err != nil {
 			return err
 		}
-		if c.ahead, err = recordOf(raw); err != nil {
+		if c.ahead, _, err = recordOf(raw); err != nil {
 			return err
 		}
 		c.last = max(c.last, c.ahead.Sequence)

@@ -23,7 +23,7 @@ func (m *Message) payload() ([]byte, error) {
 	if err := schemas.CheckFormat("the message", m.FormatVersion); err != nil {
 		return nil, err
 	}
-	payload, err := decompressor().DecodeAll(m.data, nil)
+	payload, err := decompressor().DecodeAll(m.Data(), nil)
 	if err != nil {
 		return nil, fmt.Errorf("decompressing the message: %w", err)
 	}

@@ -30,76 +30,78 @@ type Message struct {
 	// Pending counts the messages that the reader has yet to get.
 	Pending uint64
 
+	record schemas.Record
+	// stored is when the message was first stored, which a restore does not change.
 	stored time.Time
-	header nats.Header
-	data   []byte
-	// raw is nil for a message that was asked for by its sequence, which cannot be acknowledged.
+	// raw is set only for a message of a queue, which can be acknowledged.
 	raw jetstream.Msg
 }
 
 func newMessage(raw jetstream.Msg) (*Message, error) {
-	metadata, err := raw.Metadata()
+	record, pending, err := recordOf(raw)
 	if err != nil {
 		return nil, err
 	}
-	message := messageOf(&jetstream.RawStreamMsg{
-		Subject: raw.Subject(), Sequence: metadata.Sequence.Stream, Time: metadata.Timestamp,
-		Header: raw.Headers(), Data: raw.Data(),
-	})
-	message.Pending, message.raw = metadata.NumPending, raw
+	message := messageOf(record)
+	message.Pending, message.raw = pending, raw
 	return message, nil
 }
 
-func messageOf(raw *jetstream.RawStreamMsg) *Message {
-	m := &Message{stored: raw.Time, header: raw.Header, data: raw.Data}
+func messageOf(record schemas.Record) *Message {
+	m := &Message{record: record, stored: record.Received}
 	if first := m.number(ReceivedHeader); first > 0 {
 		m.stored = time.Unix(0, first)
 	}
 	m.Envelope = schemas.Envelope{
-		Sequence: raw.Sequence, Received: m.stored.Unix(), FormatVersion: int(m.number(formatHeader)),
-		Change: uint64(m.number(changeHeader)), Replaces: m.header.Get(replacesHeader) != "",
+		Sequence: record.Sequence, Received: m.stored.Unix(), FormatVersion: int(m.number(formatHeader)),
+		Change: uint64(m.number(changeHeader)), Replaces: m.header(replacesHeader) != "",
 	}
-	if raw.Subject != siteSubject {
-		m.Cluster = raw.Subject[strings.LastIndexByte(raw.Subject, '.')+1:]
+	if record.Subject != siteSubject {
+		m.Cluster = record.Subject[strings.LastIndexByte(record.Subject, '.')+1:]
 	}
 	return m
 }
 
+// Record returns the message as its stream stores it.
+func (m *Message) Record() schemas.Record { return m.record }
+
+func (m *Message) header(name string) string { return nats.Header(m.record.Header).Get(name) }
+
 // number returns the value of a header; 0 if it is absent, or no whole number.
 func (m *Message) number(header string) int64 {
-	value, _ := strconv.ParseInt(m.header.Get(header), 10, 64)
+	value, _ := strconv.ParseInt(m.header(header), 10, 64)
 	return max(value, 0)
 }
 
 // Data returns the payload as it is stored.
-func (m *Message) Data() []byte { return m.data }
+func (m *Message) Data() []byte { return m.record.Data }
 
 // StartsBefore reports, without decoding, that all its runs start before t.
 func (m *Message) StartsBefore(t int64) bool {
-	return m.header.Get(latestHeader) != "" && m.number(latestHeader) < t
+	return m.header(latestHeader) != "" && m.number(latestHeader) < t
 }
 
-func (m *Message) hasMore() bool { return m.header.Get(moreHeader) != "" }
+func (m *Message) hasMore() bool { return m.header(moreHeader) != "" }
 
-// JobMessages yields the messages of the jobs stream that have these sequences. It passes over those that the stream
-// no longer has: forgetting a cluster removes them on purpose, and any other loss is found when the stores are opened.
+// JobMessages yields the messages of the jobs stream that have these sequences. It passes over those of a forgotten
+// cluster, and fails with schemas.ErrLoss at any other that is missing or corrupt.
 func (s *Streams) JobMessages(ctx context.Context, sequences []uint64) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
 		if len(sequences) == 0 {
 			return
 		}
-		stream, err := s.js.Stream(ctx, JobsStream)
+		jobs, err := s.newCursor(ctx, JobsStream)
 		if err != nil {
 			yield(nil, fmt.Errorf("opening stream %s: %w", JobsStream, err))
 			return
 		}
 		for _, sequence := range sequences {
-			switch raw, err := stream.GetMsg(ctx, sequence); {
-			case errors.Is(err, jetstream.ErrMsgNotFound):
+			switch record, err := jobs.part(ctx, sequence); {
+			case errors.Is(err, errForgotten):
 			case err != nil:
 				yield(nil, fmt.Errorf("reading message %d of stream %s: %w", sequence, JobsStream, err))
 				return
-			case !yield(messageOf(raw), nil):
+			case !yield(messageOf(record), nil):
 				return
 			}
 		}

@@ -10,48 +10,27 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-func recordOf(raw jetstream.Msg) (schemas.Record, error) {
+// recordOf returns a delivered message, and how many its consumer has yet to deliver.
+func recordOf(raw jetstream.Msg) (record schemas.Record, pending uint64, err error) {
 	metadata, err := raw.Metadata()
 	if err != nil {
-		return schemas.Record{}, err
+		return record, 0, err
 	}
 	return schemas.Record{
 		Sequence: metadata.Sequence.Stream, Received: metadata.Timestamp,
 		Subject: raw.Subject(), Header: raw.Headers(), Data: raw.Data(),
-	}, nil
+	}, metadata.NumPending, nil
 }
 
 func recordOfStored(raw *jetstream.RawStreamMsg) schemas.Record {
 	return schemas.Record{
 		Sequence: raw.Sequence, Received: raw.Time, Subject: raw.Subject, Header: raw.Header, Data: raw.Data,
 	}
-}
-
-// Record returns a message of a queue as its stream stores it.
-func (m *Message) Record() (schemas.Record, error) { return recordOf(m.raw) }
-
-// MessageOf returns a record as a message that can be decoded.
-func MessageOf(record schemas.Record) (*Message, error) { return newMessage(recordMsg{record: record}) }
-
-// recordMsg is a record in the form in which a consumer delivers it. It cannot be acknowledged.
-type recordMsg struct {
-	jetstream.Msg
-	record schemas.Record
-}
-
-func (m recordMsg) Subject() string      { return m.record.Subject }
-func (m recordMsg) Headers() nats.Header { return m.record.Header }
-func (m recordMsg) Data() []byte         { return m.record.Data }
-
-func (m recordMsg) Metadata() (*jetstream.MsgMetadata, error) {
-	sequence := jetstream.SequencePair{Stream: m.record.Sequence}
-	return &jetstream.MsgMetadata{Sequence: sequence, Timestamp: m.record.Received}, nil
 }
 
 // recordHead is the line that precedes a record's data.
@@ -80,7 +59,7 @@ func ReadRecord(r *bufio.Reader) (schemas.Record, error) {
 		return schemas.Record{}, fmt.Errorf("a message's description: %w", err)
 	}
 	if head.Size > maxPayloadBytes {
-		return schemas.Record{}, fmt.Errorf("message %d has %d bytes, which is more than any may", head.Sequence, head.Size)
+		return schemas.Record{}, fmt.Errorf("message %d has %d bytes, more than any may", head.Sequence, head.Size)
 	}
 	head.Data = make([]byte, head.Size)
 	if _, err = io.ReadFull(r, head.Data); errors.Is(err, io.EOF) {
@@ -92,8 +71,8 @@ func ReadRecord(r *bufio.Reader) (schemas.Record, error) {
 // CutOff reports whether a record of the rates stream is the one that `forget` leaves,
 // and returns the last sequence of the jobs stream that it forgets.
 func CutOff(record schemas.Record) (through uint64, isCutOff bool) {
-	message, err := MessageOf(record)
-	if err != nil || message.Cluster == "" {
+	message := messageOf(record)
+	if message.Cluster == "" {
 		return 0, false
 	}
 	event, err := message.ReadRates()

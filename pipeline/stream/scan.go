@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -58,8 +57,7 @@ func (s *Streams) Scan(ctx context.Context, r Range) iter.Seq2[*Message, error] 
 					return false, err
 				}
 			}
-			message, err := MessageOf(record)
-			return err == nil && yield(message, nil), err
+			return yield(messageOf(record), nil), nil
 		})
 		if err != nil {
 			yield(nil, err)
@@ -122,24 +120,20 @@ func visitAll(ctx context.Context, source recordSource, r Range, visit recordVis
 
 // CountByCluster counts each cluster's messages in the jobs stream after a sequence.
 func (s *Streams) CountByCluster(ctx context.Context, after uint64) (map[string]uint64, error) {
-	stream, err := s.js.Stream(ctx, JobsStream)
-	if err != nil {
-		return nil, err
-	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(jobsPrefix+"*"))
+	clusters, err := s.Clusters(ctx)
 	if err != nil {
 		return nil, err
 	}
 	counts := map[string]uint64{}
-	for subject := range info.State.Subjects {
-		consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			FilterSubject: subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-			MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,
+	for _, cluster := range clusters {
+		consumer, err := s.js.CreateConsumer(ctx, JobsStream, jetstream.ConsumerConfig{
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+			FilterSubject: JobsSubject(cluster), MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,
 		})
 		if err != nil {
 			return nil, err
 		}
-		counts[strings.TrimPrefix(subject, jobsPrefix)] = consumer.CachedInfo().NumPending
+		counts[cluster] = consumer.CachedInfo().NumPending
 	}
 	return counts, nil
 }

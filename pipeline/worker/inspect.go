@@ -32,10 +32,8 @@ func (s *session) inspect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if marks.InDoubt() {
-		if _, err := s.verify(ctx); err != nil {
-			return err
-		}
+	if err := s.verifyIfInDoubt(ctx, marks); err != nil {
+		return err
 	}
 	raised := map[schemas.Mark]uint64{}
 	if _, opened := marks.Values[schemas.MarkJobsDue]; !opened {
@@ -180,7 +178,8 @@ func (s *session) compare(ctx context.Context, name string, read uint64, queue s
 		}
 	}
 	if newest > 0 {
-		if err := s.matchReceipts(ctx, stream.Range{Stream: name, After: newest - 1, Through: newest}, digests); err != nil {
+		last := stream.Range{Stream: name, After: newest - 1, Through: newest}
+		if err := s.matchReceipts(ctx, last, digests); err != nil {
 			return standing{}, err
 		}
 	}
@@ -254,10 +253,11 @@ func (w *Worker) noteFault(ctx context.Context, fault error) error {
 	if err != nil || marks.Lost() != nil {
 		return fault // a database whose marks cannot be read is refused by every reader
 	}
-	note := schemas.Marks{Values: map[schemas.Mark]uint64{schemas.MarkSuspected: marks.NextTime(time.Now())}}
+	mark, cause := schemas.MarkSuspected, ""
 	if lost {
-		note = schemas.Marks{Values: map[schemas.Mark]uint64{schemas.MarkLost: marks.NextTime(time.Now())}, Loss: loss.Cause}
+		mark, cause = schemas.MarkLost, loss.Cause
 	}
+	note := schemas.Marks{Values: map[schemas.Mark]uint64{mark: marks.NextTime(time.Now())}, Loss: cause}
 	if err := w.Sink.SaveMarks(ctx, note); err != nil {
 		return errors.Join(fault, fmt.Errorf("recording that in the database: %w", err))
 	}

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"time"
 
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
@@ -22,6 +23,8 @@ type Receipts interface {
 	SaveMarks(ctx context.Context, marks schemas.Marks) error
 	// CheckParts verifies every file, and returns what it had no right to verify.
 	CheckParts(ctx context.Context) (unchecked []string, err error)
+	// Uptime is how long the server that started last has run.
+	Uptime(ctx context.Context) (time.Duration, error)
 
 	// IsDamage reports whether an error of the database calls for a Reset.
 	IsDamage(err error) bool
@@ -36,10 +39,7 @@ func (s *session) takeJobs(ctx context.Context, messages []*stream.Message) erro
 	}
 	receipts := make([]schemas.Receipt, len(messages))
 	for i, message := range messages {
-		record, err := message.Record()
-		if err != nil {
-			return err
-		}
+		record := message.Record()
 		receipts[i] = schemas.Receipt{Record: record, Stream: stream.JobsStream, Digest: record.Digest()}
 		receipts[i].Data = nil
 	}

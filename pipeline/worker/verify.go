@@ -28,6 +28,21 @@ func (w *Worker) Verify(ctx context.Context) (unchecked []string, err error) {
 	return unchecked, s.fill(ctx)
 }
 
+func (s *session) verifyIfInDoubt(ctx context.Context, marks schemas.Marks) (err error) {
+	inDoubt := marks.InDoubt()
+	if verified, ever := marks.Values[schemas.MarkVerified]; ever && !inDoubt && s.VerifyAfterRestart {
+		uptime, err := s.Sink.Uptime(ctx)
+		if err != nil {
+			return err
+		}
+		inDoubt = time.Now().Add(-uptime).Unix() > int64(verified)
+	}
+	if inDoubt {
+		_, err = s.verify(ctx)
+	}
+	return err
+}
+
 func (s *session) verifyIfDue(ctx context.Context) error {
 	marks, err := s.Sink.Marks(ctx)
 	if err == nil && time.Since(time.Unix(int64(marks.Values[schemas.MarkVerified]), 0)) > verifyEvery {

@@ -38,6 +38,9 @@ type Worker struct {
 	Sink    Sink
 	Log     *slog.Logger
 	Counts  Counts
+	// VerifyAfterRestart has the stores verified whenever the database's server has started anew. It then reads its
+	// parts' indexes and row counts without their checksums. An embedded server's files are watched more cheaply.
+	VerifyAfterRestart bool
 }
 
 // Counts are what a worker has done since it started.

@@ -42,8 +42,8 @@ type Ledger struct {
 	servers  []driver.Conn
 	options  clickhouse.Options
 	topology sql.Topology
-	// wantedVersion is buildVersion, which expands every view, computed once.
-	wantedVersion func() (schemaVersion, error)
+	// wantedSchema is buildSchema, which expands every view, computed once.
+	wantedSchema func() (schema, error)
 }
 
 // These names go into statements as they are.
@@ -79,7 +79,7 @@ func Open(config Config) (*Ledger, error) {
 		return nil, fmt.Errorf("opening ClickHouse: %w", err)
 	}
 	ledger := &Ledger{conn: conn, options: *options, topology: config.Topology}
-	ledger.wantedVersion = sync.OnceValues(ledger.buildVersion)
+	ledger.wantedSchema = sync.OnceValues(ledger.buildSchema)
 	if len(options.Addr) == 1 {
 		ledger.servers = []driver.Conn{conn}
 		return ledger, nil

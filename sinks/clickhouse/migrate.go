@@ -19,6 +19,12 @@ type schemaVersion struct {
 	views uint64
 }
 
+// schema is this build's version, with the statements that make its views.
+type schema struct {
+	schemaVersion
+	statements []string
+}
+
 // Migrate creates the database, or brings it up to this build's tables and
 // views. When all is current it costs one query and needs no right to write.
 // It refuses, and leaves alone, a database that a newer build has migrated.
@@ -27,8 +33,8 @@ func (l *Ledger) Migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wanted, err := l.wantedVersion()
-	if err != nil || stored == wanted {
+	wanted, err := l.wantedSchema()
+	if err != nil || stored == wanted.schemaVersion {
 		return err
 	}
 	err = l.migrate(ctx, stored, wanted)
@@ -42,7 +48,7 @@ func (l *Ledger) Migrate(ctx context.Context) error {
 	return nil
 }
 
-func (l *Ledger) migrate(ctx context.Context, from, to schemaVersion) error {
+func (l *Ledger) migrate(ctx context.Context, from schemaVersion, to schema) error {
 	for _, address := range l.options.Addr {
 		if err := l.onServer(address, "", checkServer); err != nil {
 			return err
@@ -57,14 +63,11 @@ func (l *Ledger) migrate(ctx context.Context, from, to schemaVersion) error {
 	if err != nil {
 		return err
 	}
-	views, err := query.Views(l.topology)
-	if err != nil {
-		return err
-	}
 	// The version goes last, on every server, so that an interrupted migration runs again.
 	version := fmt.Sprintf("CREATE OR REPLACE VIEW schema_version AS "+
-		"SELECT toUInt32(%d) AS format, toUInt32(%d) AS edition, toUInt64(%d) AS views", to.format, to.edition, to.views)
-	for _, statements := range [][]string{migrations, views, {version}} {
+		"SELECT toUInt32(%d) AS format, toUInt32(%d) AS edition, toUInt64(%d) AS views",
+		to.format, to.edition, to.views)
+	for _, statements := range [][]string{migrations, to.statements, {version}} {
 		if err := l.onEachServer(ctx, l.database(), statements...); err != nil {
 			return err
 		}
@@ -72,11 +75,10 @@ func (l *Ledger) migrate(ctx context.Context, from, to schemaVersion) error {
 	return nil
 }
 
-// buildVersion returns the version that this build gives a database.
-func (l *Ledger) buildVersion() (schemaVersion, error) {
+func (l *Ledger) buildSchema() (schema, error) {
 	views, err := query.Views(l.topology)
 	hash := xxh3.HashString(strings.Join(views, ";"))
-	return schemaVersion{format: schemas.FormatVersion, edition: schemas.Edition, views: hash}, err
+	return schema{schemaVersion{format: schemas.FormatVersion, edition: schemas.Edition, views: hash}, views}, err
 }
 
 // readVersion fails with schemas.ErrIncompatible if the database is newer than this build.
@@ -93,8 +95,9 @@ func (l *Ledger) readVersion(ctx context.Context) (v schemaVersion, err error) {
 		return v, err
 	}
 	if v.edition > schemas.Edition {
-		return v, fmt.Errorf("%w: database %s has the views and prices of edition %d, and this sluice is of edition %d; "+
-			"upgrade sluice", schemas.ErrIncompatible, l.database(), v.edition, schemas.Edition)
+		return v, fmt.Errorf("%w: database %s has the views and prices of edition %d, "+
+			"and this sluice is of edition %d; upgrade sluice",
+			schemas.ErrIncompatible, l.database(), v.edition, schemas.Edition)
 	}
 	return v, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -42,10 +43,12 @@ func (l *Ledger) listParts(ctx context.Context, server driver.Conn) ([]part, err
 	const statement = `
 		SELECT table, partition_id, min_block_number AS first, max_block_number AS last,
 			toInt64(data_version) AS version, '' AS broken
-		FROM system.parts WHERE database = currentDatabase() AND has($1, table) AND table != $2 AND active AND rows > 0
+		FROM system.parts
+		WHERE database = currentDatabase() AND has($1, table) AND table != $2 AND active AND rows > 0
 		UNION ALL
 		SELECT table, '', 0, 0, 0, name
-		FROM system.detached_parts WHERE database = currentDatabase() AND has($1, table) AND reason LIKE 'broken%'`
+		FROM system.detached_parts
+		WHERE database = currentDatabase() AND has($1, table) AND reason LIKE 'broken%'`
 	var parts []part
 	err := server.Select(ctx, &parts, statement, l.localTables(), l.topology.Local("marks"))
 	if hasCode(err, accessDenied) {
@@ -73,7 +76,8 @@ func (l *Ledger) compareParts(ctx context.Context, server driver.Conn, list mark
 	}
 	for _, p := range present {
 		if p.Broken != "" {
-			return nil, false, fmt.Errorf("%w: table %s has set aside its part %s", schemas.ErrDamaged, p.Table, p.Broken)
+			return nil, false, fmt.Errorf("%w: table %s has set aside its part %s",
+				schemas.ErrDamaged, p.Table, p.Broken)
 		}
 	}
 	gone := uncovered(known, present)
@@ -155,18 +159,31 @@ func (l *Ledger) CheckParts(ctx context.Context) (unchecked []string, err error)
 		}
 		for _, table := range l.localTables() {
 			var sound uint8
-			err := server.QueryRow(ctx, "CHECK TABLE "+table+" SETTINGS check_query_single_value_result = 1").Scan(&sound)
-			switch {
+			statement := "CHECK TABLE " + table + " SETTINGS check_query_single_value_result = 1"
+			switch err := server.QueryRow(ctx, statement).Scan(&sound); {
 			case hasCode(err, accessDenied, readOnly):
 				unchecked = append(unchecked, "this login cannot verify the database's checksums; "+
 					"grant it CHECK, as ops/deploy/clickhouse/users.xml does")
 			case err != nil:
 				return nil, fmt.Errorf("checking table %s: %w", table, err)
 			case sound == 0:
-				return nil, fmt.Errorf("%w: a part of table %s does not match its checksums", schemas.ErrDamaged, table)
+				return nil, fmt.Errorf("%w: a part of table %s fails its checksums", schemas.ErrDamaged, table)
 			}
 		}
 	}
 	slices.Sort(unchecked)
 	return slices.Compact(unchecked), nil
+}
+
+// Uptime returns how long the server that started last has run, rounded down to seconds.
+func (l *Ledger) Uptime(ctx context.Context) (time.Duration, error) {
+	least := uint32(math.MaxUint32)
+	for _, server := range l.recordKeepers() {
+		var seconds uint32
+		if err := server.QueryRow(ctx, "SELECT uptime()").Scan(&seconds); err != nil {
+			return 0, fmt.Errorf("asking ClickHouse for its uptime: %w", err)
+		}
+		least = min(least, seconds)
+	}
+	return time.Duration(least) * time.Second, nil
 }
