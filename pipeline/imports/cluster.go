@@ -48,9 +48,11 @@ type Cluster struct {
 	held        []heldRecord
 	heldBytes   []byte
 	chunks      int
-	counted     map[uint64]struct{}
 	lastID      uint64
 	heldRejects []*schemas.Reject
+	// counted has the hashes of the keys that were counted, and latestCounted is the last of their submit times.
+	counted       map[uint64]struct{}
+	latestCounted int64
 }
 
 // heldRecord is a job that waits, encoded, in heldBytes[from:to].
@@ -116,12 +118,15 @@ func (c *Cluster) nearStored(submit int64) bool {
 
 // countOnce reports whether this is the first record of its run.
 func (c *Cluster) countOnce(key schemas.RunKey) bool {
+	if len(c.counted) == rememberedRuns && key.Submit > c.latestCounted {
+		return true
+	}
 	hash := maphash.Comparable(keySeed, key)
 	if _, seen := c.counted[hash]; seen {
 		return false
 	}
 	if len(c.counted) < rememberedRuns {
-		c.counted[hash] = struct{}{}
+		c.counted[hash], c.latestCounted = struct{}{}, max(c.latestCounted, key.Submit)
 	}
 	return true
 }

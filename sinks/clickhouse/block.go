@@ -1,94 +1,196 @@
 package clickhouse
 
 import (
-	"encoding/binary"
-	"math/big"
+	"strings"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
-	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/ClickHouse/ch-go/proto"
 )
 
-// blockRows is how many rows the client holds before it passes them on. The
-// server joins an insert's blocks into one part for each month.
-const blockRows = 2048
+// blockRows is how many rows the client holds before it passes them on. The server joins an insert's blocks into one
+// part for each month. It must fit the 16-bit keys of a dictionary.
+const blockRows = 8192
 
-// block gathers rows by column. A row is a run of put calls that is the same for
-// every row of a table, so the first row declares the columns.
+// block gathers rows in ClickHouse's own columnar form. A row is a run of put calls that is the same for every row of
+// a table, so the first row declares the columns. The server converts a column whose type is not the table's.
 type block struct {
-	text    columns[string]
-	texts   columns[[]string]
-	flag    columns[bool]
-	u8      columns[uint8]
-	u32     columns[uint32]
-	u64     columns[uint64]
-	i64     columns[int64] // also times, in Unix seconds
-	f32     columns[float32]
-	f64     columns[float64]
-	nullI32 columns[*int32]
-	nullU32 columns[*uint32]
-	nullU64 columns[*uint64]
-	nullF64 columns[*float64]
-	u128    columns[*big.Int]
+	text     texts
+	label    labels // for LowCardinality(String)
+	texts    textLists
+	flag     numbers[bool, proto.ColBool, *proto.ColBool]
+	u8       numbers[uint8, proto.ColUInt8, *proto.ColUInt8]
+	u32      numbers[uint32, proto.ColUInt32, *proto.ColUInt32] // also times, in Unix seconds
+	u64      numbers[uint64, proto.ColUInt64, *proto.ColUInt64]
+	u128     numbers[proto.UInt128, proto.ColUInt128, *proto.ColUInt128]
+	i64      numbers[int64, proto.ColInt64, *proto.ColInt64]
+	f32      numbers[float32, proto.ColFloat32, *proto.ColFloat32]
+	f64      numbers[float64, proto.ColFloat64, *proto.ColFloat64]
+	nullFlag nullables[bool, proto.ColBool, *proto.ColBool]
+	nullI32  nullables[int32, proto.ColInt32, *proto.ColInt32]
+	nullU32  nullables[uint32, proto.ColUInt32, *proto.ColUInt32]
+	nullU64  nullables[uint64, proto.ColUInt64, *proto.ColUInt64]
+	nullF64  nullables[float64, proto.ColFloat64, *proto.ColFloat64]
 
-	rows int
-	// numbers are reused by each block, so that a version costs no allocation.
-	numbers []big.Int
+	// input lists the columns once the first row is complete, and cursors are those of their types.
+	input   proto.Input
+	cursors []*cursor
+	rows    int
 }
 
-// columns are those of one Go type. Their values are in order of row, then column.
-type columns[V any] struct {
-	names  []string
-	values []V
-	column []V
-	// declared says that the first row is complete.
-	declared bool
+// cursor tracks a row's way through the columns of one type.
+type cursor struct {
+	input proto.Input
+	next  int
 }
 
-func (c *columns[V]) put(name string, value V) {
-	if !c.declared {
-		c.names = append(c.names, name)
-	}
-	c.values = append(c.values, value)
+func (c *cursor) declare(name string, column proto.ColInput) {
+	c.input = append(c.input, proto.InputColumn{Name: name, Data: column})
 }
 
-func (c *columns[V]) declare() []string {
-	c.declared = true
-	return c.names
-}
-
-// drain hands each column to the next of the driver's.
-func (c *columns[V]) drain(next func() driver.BatchColumn) error {
-	for i := range c.names {
-		c.column = c.column[:0]
-		for at := i; at < len(c.values); at += len(c.names) {
-			c.column = append(c.column, c.values[at])
-		}
-		if err := next().Append(c.column); err != nil {
-			return err
+func (b *block) endRow() {
+	if b.input == nil {
+		for _, c := range []*cursor{
+			&b.text.cursor, &b.label.cursor, &b.texts.cursor, &b.flag.cursor, &b.u8.cursor, &b.u32.cursor,
+			&b.u64.cursor, &b.u128.cursor, &b.i64.cursor, &b.f32.cursor, &b.f64.cursor,
+			&b.nullFlag.cursor, &b.nullI32.cursor, &b.nullU32.cursor, &b.nullU64.cursor, &b.nullF64.cursor,
+		} {
+			if c.input != nil {
+				b.input, b.cursors = append(b.input, c.input...), append(b.cursors, c)
+			}
 		}
 	}
-	c.values = c.values[:0]
-	return nil
-}
-
-type columnSet interface {
-	declare() []string
-	drain(next func() driver.BatchColumn) error
-}
-
-func (b *block) sets() []columnSet {
-	return []columnSet{
-		&b.text, &b.texts, &b.flag, &b.u8, &b.u32, &b.u64, &b.i64, &b.f32, &b.f64, &b.nullI32, &b.nullU32, &b.nullU64, &b.nullF64, &b.u128,
+	for _, c := range b.cursors {
+		c.next = 0
 	}
+	b.rows++
 }
 
-func (b *block) putVersion(version schemas.Version) {
-	if b.numbers == nil {
-		b.numbers = make([]big.Int, blockRows)
+func (b *block) reset() {
+	b.input.Reset()
+	b.rows = 0
+}
+
+// columnOf is a pointer to a column that is a plain slice of its values.
+type columnOf[V any, C ~[]V] interface {
+	*C
+	proto.ColumnOf[V]
+}
+
+type numbers[V any, C ~[]V, P columnOf[V, C]] struct {
+	cursor
+	columns []*C
+}
+
+func (n *numbers[V, C, P]) put(name string, value V) {
+	if n.next == len(n.columns) {
+		n.columns = append(n.columns, new(C))
+		n.declare(name, P(n.columns[n.next]))
 	}
-	var digits [16]byte
-	binary.BigEndian.PutUint64(digits[:8], version.High)
-	binary.BigEndian.PutUint64(digits[8:], version.Low)
-	b.u128.put("version", b.numbers[b.rows].SetBytes(digits[:]))
+	column := n.columns[n.next]
+	*column = append(*column, value)
+	n.next++
+}
+
+type nullables[V any, C ~[]V, P columnOf[V, C]] struct {
+	cursor
+	columns []*nullable[V, C]
+}
+
+type nullable[V any, C ~[]V] struct {
+	proto.ColNullable[V]
+	values C
+}
+
+func (n *nullables[V, C, P]) put(name string, value *V) {
+	if n.next == len(n.columns) {
+		column := new(nullable[V, C])
+		column.Values, n.columns = P(&column.values), append(n.columns, column)
+		n.declare(name, &column.ColNullable)
+	}
+	column := n.columns[n.next]
+	if value == nil {
+		column.Nulls, column.values = append(column.Nulls, 1), append(column.values, *new(V))
+	} else {
+		column.Nulls, column.values = append(column.Nulls, 0), append(column.values, *value)
+	}
+	n.next++
+}
+
+type texts struct {
+	cursor
+	columns []*proto.ColStr
+}
+
+func (t *texts) put(name, value string) {
+	if t.next == len(t.columns) {
+		t.columns = append(t.columns, new(proto.ColStr))
+		t.declare(name, t.columns[t.next])
+	}
+	t.columns[t.next].Append(value)
+	t.next++
+}
+
+type textLists struct {
+	cursor
+	columns []*proto.ColArr[string]
+}
+
+func (t *textLists) put(name string, values []string) {
+	if t.next == len(t.columns) {
+		t.columns = append(t.columns, new(proto.ColStr).Array())
+		t.declare(name, t.columns[t.next])
+	}
+	t.columns[t.next].Append(values)
+	t.next++
+}
+
+type labels struct {
+	cursor
+	columns []*dictionary
+}
+
+// dictionary is a column that sends each distinct value once.
+type dictionary struct {
+	proto.ColLowCardinalityRaw
+	values proto.ColStr
+	// entries has each value's key, and the value again in memory that the caller will not reuse.
+	entries map[string]entry
+	// last spares the lookup in most rows, since neighbours are often one user's jobs.
+	last entry
+}
+
+type entry struct {
+	value string
+	key   uint16
+}
+
+func (l *labels) put(name, value string) {
+	if l.next == len(l.columns) {
+		column := &dictionary{entries: map[string]entry{}}
+		column.Index, column.Key, l.columns = &column.values, proto.KeyUInt16, append(l.columns, column)
+		column.Reset()
+		l.declare(name, column)
+	}
+	column := l.columns[l.next]
+	if value != column.last.value {
+		column.last = column.entryOf(value)
+	}
+	column.Keys16 = append(column.Keys16, column.last.key)
+	l.next++
+}
+
+func (d *dictionary) entryOf(value string) entry {
+	found, known := d.entries[value]
+	if !known {
+		found = entry{strings.Clone(value), uint16(len(d.entries))}
+		d.entries[found.value] = found
+		d.values.Append(value)
+	}
+	return found
+}
+
+// Reset leaves only the empty string, which the server's dictionaries have first as well.
+func (d *dictionary) Reset() {
+	d.ColLowCardinalityRaw.Reset()
+	clear(d.entries)
+	d.last = d.entryOf("")
 }

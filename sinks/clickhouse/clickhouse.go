@@ -37,9 +37,9 @@ type Config struct {
 
 // Ledger is a pool of connections to the ledger's database.
 type Ledger struct {
-	conn driver.Conn
+	conn *pool
 	// servers has a pool for each address of the URL. With one address, that is conn.
-	servers  []driver.Conn
+	servers  []*pool
 	options  clickhouse.Options
 	topology sql.Topology
 	// wantedSchema is buildSchema, which expands every view, computed once.
@@ -74,14 +74,14 @@ func Open(config Config) (*Ledger, error) {
 		return nil, fmt.Errorf("ClickHouse's certificates: %w", err)
 	}
 	options.MaxOpenConns = cmp.Or(options.MaxOpenConns, 32)
-	conn, err := clickhouse.Open(options)
+	conn, err := openPool(*options)
 	if err != nil {
 		return nil, fmt.Errorf("opening ClickHouse: %w", err)
 	}
 	ledger := &Ledger{conn: conn, options: *options, topology: config.Topology}
 	ledger.wantedSchema = sync.OnceValues(ledger.buildSchema)
 	if len(options.Addr) == 1 {
-		ledger.servers = []driver.Conn{conn}
+		ledger.servers = []*pool{conn}
 		return ledger, nil
 	}
 	for _, address := range options.Addr {
@@ -96,9 +96,9 @@ func Open(config Config) (*Ledger, error) {
 
 // recordKeepers returns the servers that each keep their own receipts and marks. Replicas
 // share theirs, so that the ledger works on while one of them is down.
-func (l *Ledger) recordKeepers() []driver.Conn {
+func (l *Ledger) recordKeepers() []*pool {
 	if l.topology.Replicated {
-		return []driver.Conn{l.conn}
+		return []*pool{l.conn}
 	}
 	return l.servers
 }
@@ -147,7 +147,7 @@ func addCertificates(options *clickhouse.Options, config Config) error {
 }
 
 // Conn returns the pool, for queries on the views.
-func (l *Ledger) Conn() driver.Conn { return l.conn }
+func (l *Ledger) Conn() driver.Conn { return l.conn.Conn }
 
 // Close closes the pools.
 func (l *Ledger) Close() error {
@@ -180,10 +180,10 @@ func (l *Ledger) onEachServer(ctx context.Context, database string, statements .
 }
 
 // dial returns a pool for one server. It connects only when the pool is used.
-func (l *Ledger) dial(address, database string) (driver.Conn, error) {
+func (l *Ledger) dial(address, database string) (*pool, error) {
 	options := l.options
 	options.Addr, options.Auth.Database = []string{address}, database
-	return clickhouse.Open(&options)
+	return openPool(options)
 }
 
 func (l *Ledger) onServer(address, database string, use func(driver.Conn) error) error {

@@ -4,12 +4,14 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/ClickHouse/ch-go/proto"
+
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // endEvent ends a row with the columns that every event's table has.
 func (in *insert) endEvent(stamp *schemas.Stamp) {
-	in.text.put("cluster", stamp.Cluster)
+	in.label.put("cluster", stamp.Cluster)
 	in.u32.put("revision", uint32(stamp.Revision))
 	in.endRow()
 }
@@ -27,7 +29,7 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 		billingGap = int64(*run.ExpectedBilling - *run.Billing)
 	}
 	in.putKey(run.Key)
-	in.putVersion(run.Version)
+	in.u128.put("version", proto.UInt128{High: run.Version.High, Low: run.Version.Low})
 
 	in.u64.put("job_id", job.JobId)
 	in.u64.put("array_id", job.ArrayId)
@@ -37,13 +39,13 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.u64.put("resubmit_of", job.ResubmitOf)
 	in.u8.put("format", uint8(job.Format))
 	in.text.put("name", job.Name)
-	in.text.put("user", job.User)
-	in.text.put("group", job.Group)
-	in.text.put("account", job.Account)
-	in.text.put("partition", job.Partition)
-	in.text.put("qos", job.Qos)
-	in.text.put("state", job.State)
-	in.text.put("reason", job.Reason)
+	in.label.put("user", job.User)
+	in.label.put("group", job.Group)
+	in.label.put("account", job.Account)
+	in.label.put("partition", job.Partition)
+	in.label.put("qos", job.Qos)
+	in.label.put("state", job.State)
+	in.label.put("reason", job.Reason)
 	in.nullI32.put("exit_code", job.ExitCode)
 	in.u32.put("signal", job.Signal)
 	in.flag.put("backfilled", job.Backfilled)
@@ -52,11 +54,11 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.text.put("work_dir", job.WorkDir)
 	in.text.put("command", job.Command)
 
-	in.i64.put("eligible_time", job.Eligible)
-	in.i64.put("start_time", run.Start)
+	in.u32.put("eligible_time", uint32(job.Eligible))
+	in.u32.put("start_time", uint32(run.Start))
 	in.flag.put("ended", job.End != 0)
-	in.i64.put("proven_until", run.Until)
-	in.i64.put("reach", run.Reach)
+	in.u32.put("proven_until", uint32(run.Until))
+	in.u32.put("reach", uint32(run.Reach))
 	in.u32.put("suspended", uint32(job.Suspended))
 	in.u32.put("time_limit", uint32(job.TimeLimit))
 	in.i64.put("start_shift", job.Start-run.Start)
@@ -64,10 +66,10 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.nullF64.put("cpu_seconds", job.CpuSeconds)
 
 	in.text.put("nodes", job.Nodes)
-	in.text.put("allocated", job.Allocated)
-	in.text.put("requested", job.Requested)
+	in.label.put("allocated", job.Allocated)
+	in.label.put("requested", job.Requested)
 	in.text.put("resource_ids", job.ResourceIds)
-	in.text.put("stated_model", job.GpuModel)
+	in.label.put("stated_model", job.GpuModel)
 	in.flag.put("gpus_unlisted", job.GpusUnlisted)
 
 	in.nullU32.put("node_count", run.NodeCount)
@@ -76,24 +78,24 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.nullU64.put("billing", run.Billing)
 	in.nullU32.put("requested_gpus", run.RequestedGPUs)
 	in.nullU32.put("gpus", run.GPUs)
-	in.text.put("gpu_type", run.GPUType)
-	in.text.put("gpu_model", run.GPUModel)
+	in.label.put("gpu_type", run.GPUType)
+	in.label.put("gpu_model", run.GPUModel)
 	in.nullF64.put("rgu", run.RGU)
 	in.nullF64.put("billed_gpus", run.BilledGPUs)
 	in.nullF64.put("billed_rgu", run.BilledRGU)
 	in.i64.put("billing_gap", billingGap)
 	in.f32.put("billing_fraction", run.BillingFraction)
-	in.text.put("billed_by", run.BilledBy)
+	in.label.put("billed_by", run.BilledBy)
 	in.f64.put("scaling", run.Scaling)
 	in.u32.put("note_bits", uint32(run.Notes))
-	in.text.put("queued_model", run.QueuedModel)
+	in.label.put("queued_model", run.QueuedModel)
 	in.nullF64.put("queued_rgu", run.QueuedRGU)
-	in.text.put("gpu_parts", run.GPUParts)
+	in.label.put("gpu_parts", run.GPUParts)
 
 	in.u32.put("sequence", uint32(stamp.Sequence))
 	in.u32.put("change", uint32(stamp.Change))
 	in.u32.put("report_hash", uint32(run.Hash))
-	in.text.put("merged_changes", numberList(run.MergedChanges))
+	in.label.put("merged_changes", numberList(run.MergedChanges))
 	in.u32.put("edition", schemas.Edition)
 	in.u32.put("traits", uint32(job.Traits()))
 	in.flag.put("vanished", job.Vanished)
@@ -116,7 +118,7 @@ func numberList(numbers []uint64) string {
 }
 
 func (in *insert) putKey(key schemas.RunKey) {
-	in.i64.put("submit_time", key.Submit)
+	in.u32.put("submit_time", uint32(key.Submit))
 	in.u64.put("key_id", key.ID)
 	in.i64.put("key_task", key.Task)
 	in.u32.put("attempt", key.Attempt)

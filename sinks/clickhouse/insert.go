@@ -5,10 +5,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
-	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
 var insertSettings = clickhouse.Settings{
@@ -20,85 +18,82 @@ var insertSettings = clickhouse.Settings{
 	"max_partitions_per_insert_block": 0,
 	// No query of ours is planned by column statistics.
 	"materialize_statistics_on_insert": 0,
-	// The server builds dictionaries several times faster than the driver does.
-	"low_cardinality_allow_in_native_format": 0,
 }
 
 // insert streams rows into one table. It contacts the server only if it gets any.
 type insert struct {
 	block
 	ctx      context.Context
-	conn     driver.Conn
+	pool     *pool
 	table    string
 	settings clickhouse.Settings
 
-	names []string
-	batch driver.Batch
-	err   error
+	// turns passes the block to the goroutine that sends it (true), and then takes it back (false).
+	turns  chan bool
+	cancel context.CancelFunc
+	// done is closed once that goroutine has ended, and has set err.
+	done chan struct{}
+	err  error
 }
 
-func newInsert(ctx context.Context, conn driver.Conn, table string) *insert {
+func newInsert(ctx context.Context, pool *pool, table string) *insert {
 	settings := maps.Clone(insertSettings)
 	// From 26.2 on, deduplicate_insert overrides insert_deduplicate, and earlier servers
 	// refuse that setting. A token that no other insert has works on all.
 	settings["insert_deduplication_token"] = rand.Text()
-	return &insert{ctx: ctx, conn: conn, table: table, settings: settings}
+	return &insert{ctx: ctx, pool: pool, table: table, settings: settings}
 }
 
 // endRow follows the puts of each row.
 func (in *insert) endRow() {
-	if in.names == nil {
-		for _, set := range in.sets() {
-			in.names = append(in.names, set.declare()...)
-		}
-	}
-	if in.rows++; in.rows < blockRows {
-		return
-	}
-	if in.err == nil {
-		in.err = in.drain()
-	}
-	if in.err == nil {
-		in.err = in.batch.Flush()
-	}
-	if in.err != nil {
-		in.block = block{} // the rest is dropped, and will be delivered again
+	if in.block.endRow(); in.rows == blockRows {
+		in.flush()
 	}
 }
 
-func (in *insert) drain() error {
-	if in.batch == nil {
-		ctx := clickhouse.Context(in.ctx, clickhouse.WithSettings(in.settings))
-		batch, err := in.conn.PrepareBatch(ctx, "INSERT INTO "+in.table+" (`"+strings.Join(in.names, "`, `")+"`)")
-		if err != nil {
-			return err
-		}
-		in.batch = batch
+// flush empties the block. After a failure the rows are dropped, and will be delivered again.
+func (in *insert) flush() {
+	if in.turns == nil {
+		in.turns, in.done = make(chan bool), make(chan struct{})
+		in.ctx, in.cancel = context.WithCancel(in.ctx)
+		go func() {
+			defer close(in.done)
+			in.err = in.pool.send(in.ctx, in.table, in.settings, in.input, in.awaitBlock)
+		}()
 	}
-	in.rows = 0
-	column := -1
-	for _, set := range in.sets() {
-		if err := set.drain(func() driver.BatchColumn { column++; return in.batch.Column(column) }); err != nil {
-			return err
+	for _, filled := range []bool{true, false} {
+		select {
+		case in.turns <- filled:
+		case <-in.done:
 		}
 	}
-	return nil
+	in.reset()
 }
 
-// finish returns once the server has the rows on disk. After an earlier failure
-// it only lets go of the connection.
+// awaitBlock gives up the block, and reports whether it has been filled again.
+func (in *insert) awaitBlock() bool {
+	for filled := range in.turns {
+		if filled {
+			return true
+		}
+	}
+	return false
+}
+
+// finish returns once the server has the rows on disk. After an earlier failure it only lets go of the connection.
 func (in *insert) finish(earlier error) error {
-	if earlier == nil && in.err == nil && in.rows > 0 {
-		in.err = in.drain()
+	if earlier == nil && in.rows > 0 {
+		in.flush()
 	}
-	switch {
-	case in.batch == nil:
-	case earlier != nil || in.err != nil:
-		_ = in.batch.Abort() // the rows will be delivered again
-	default:
-		in.err = in.batch.Send()
+	if in.turns == nil {
+		return earlier
 	}
-	if earlier == nil && in.err != nil {
+	defer in.cancel()
+	if earlier != nil {
+		in.cancel()
+	}
+	close(in.turns)
+	if <-in.done; earlier == nil && in.err != nil {
 		return fmt.Errorf("inserting into %s: %w", in.table, in.err)
 	}
 	return earlier

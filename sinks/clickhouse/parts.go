@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
@@ -39,7 +37,7 @@ var errPartsHidden = errors.New("this login cannot see whether the database has 
 	"as ops/deploy/clickhouse/users.xml does")
 
 // listParts leaves out the marks table, since each list is itself a new part of it.
-func (l *Ledger) listParts(ctx context.Context, server driver.Conn) ([]part, error) {
+func (l *Ledger) listParts(ctx context.Context, server *pool) ([]part, error) {
 	const statement = `
 		SELECT table, partition_id, min_block_number AS first, max_block_number AS last,
 			toInt64(data_version) AS version, '' AS broken
@@ -62,7 +60,7 @@ func (l *Ledger) listParts(ctx context.Context, server driver.Conn) ([]part, err
 
 // compareParts returns a server's parts, and whether they differ from a list that was read
 // before the call. It fails with schemas.ErrDamaged if one of the list is lost.
-func (l *Ledger) compareParts(ctx context.Context, server driver.Conn, list markRow) ([]part, bool, error) {
+func (l *Ledger) compareParts(ctx context.Context, server *pool, list markRow) ([]part, bool, error) {
 	if l.topology.Replicated {
 		return nil, false, nil // a replica compares its parts with Keeper's list, and fetches what it lacks
 	}
@@ -111,7 +109,7 @@ func uncovered(known, present []part) []part {
 
 // mayHaveBeenEmptied reports whether a mutation came after a part was listed. One that
 // deletes all of a part's rows removes the part.
-func mayHaveBeenEmptied(ctx context.Context, server driver.Conn, p part) (bool, error) {
+func mayHaveBeenEmptied(ctx context.Context, server *pool, p part) (bool, error) {
 	const statement = "SELECT count() FROM system.mutations " +
 		"WHERE database = currentDatabase() AND table = ? AND arrayMax(block_numbers.number) > ?"
 	var mutations uint64

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -25,7 +24,7 @@ func (l *Ledger) SaveReceipts(ctx context.Context, receipts []schemas.Receipt) e
 	return group.Wait()
 }
 
-func (l *Ledger) insertReceipts(ctx context.Context, server driver.Conn, receipts []schemas.Receipt) error {
+func (l *Ledger) insertReceipts(ctx context.Context, server *pool, receipts []schemas.Receipt) error {
 	in := newInsert(ctx, server, l.recordTable("receipts"))
 	for _, receipt := range receipts {
 		header, err := json.Marshal(receipt.Header)
@@ -35,7 +34,7 @@ func (l *Ledger) insertReceipts(ctx context.Context, server driver.Conn, receipt
 		in.text.put("stream", receipt.Stream)
 		in.u64.put("sequence", receipt.Sequence)
 		in.u64.put("digest", receipt.Digest)
-		in.text.put("received", receipt.Received.UTC().Format("2006-01-02 15:04:05.000000000 -07:00"))
+		in.text.put("received", receipt.Received.UTC().Format("2006-01-02 15:04:05.000000000"))
 		in.text.put("subject", receipt.Subject)
 		in.text.put("header", string(header))
 		in.text.put("data", string(receipt.Data))
@@ -116,7 +115,7 @@ type markRow struct {
 	Text  string
 }
 
-func (l *Ledger) readMarks(ctx context.Context, server driver.Conn) (map[schemas.Mark]markRow, error) {
+func (l *Ledger) readMarks(ctx context.Context, server *pool) (map[schemas.Mark]markRow, error) {
 	var rows []struct {
 		Name  string `ch:"name"`
 		Value uint64 `ch:"greatest"`
@@ -134,7 +133,7 @@ func (l *Ledger) readMarks(ctx context.Context, server driver.Conn) (map[schemas
 	return marks, nil
 }
 
-func (l *Ledger) writeMarks(ctx context.Context, server driver.Conn, rows ...markRow) error {
+func (l *Ledger) writeMarks(ctx context.Context, server *pool, rows ...markRow) error {
 	in := newInsert(ctx, server, l.recordTable("marks"))
 	for _, row := range rows {
 		in.text.put("name", string(row.Name))

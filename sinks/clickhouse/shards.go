@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
@@ -50,7 +48,7 @@ func (l *Ledger) shardWeights(ctx context.Context) (now, first string, err error
 
 // checkShardOrder finds each shard's number by a row that was once sent to it. Addresses
 // would not do, because a server may move.
-func (l *Ledger) checkShardOrder(ctx context.Context, server driver.Conn) error {
+func (l *Ledger) checkShardOrder(ctx context.Context, server *pool) error {
 	var rows, moved uint64
 	err := server.QueryRow(ctx, "SELECT count(), countIf(shard != _shard_num) FROM shard_order").Scan(&rows, &moved)
 	if err == nil && rows == 0 {
@@ -69,7 +67,7 @@ func (l *Ledger) checkShardOrder(ctx context.Context, server driver.Conn) error 
 
 // numberShards sends each shard its number. A key goes to the shard in whose share of
 // the total weight it lies.
-func (l *Ledger) numberShards(ctx context.Context, server driver.Conn) error {
+func (l *Ledger) numberShards(ctx context.Context, server *pool) error {
 	var shards []struct {
 		Number uint32 `ch:"shard_num"`
 		Weight uint32 `ch:"shard_weight"`
