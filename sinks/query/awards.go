@@ -100,7 +100,8 @@ func (r Runs) Allocations(awards string) Clauses {
 			"arraySum(u.days.2) AS known_hours",
 			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_years * " + hoursInYear + ", arrayCumSum(u.days.2))] AS last_day",
 			// Each cluster's mean is over its own covered time.
-			"arraySum((one, hours) -> hours * 3600 / " + covered + ", u.covered_use.1, u.covered_use.2) AS known_mean",
+			"arraySum((one, hours) -> hours * 3600 / greatest(" + covered + ", 1), u.covered_use.1, u.covered_use.2) " +
+				"AS known_mean",
 			fmt.Sprintf("if(empty(u.clusters), [%s], arrayMap(one -> %s, u.clusters)) AS covered_seconds",
 				f.AwardCoverage("a.cluster", "a.start", "gone_until"), covered),
 			"u.unknown_hours AS unknown_hours", "u.uncounted_hours AS uncounted_hours",

@@ -15,6 +15,7 @@ type Clauses struct {
 	Joins         []Join
 	Where         []string
 	GroupBy       []string
+	Having        string
 	// Qualify filters the rows after window functions have seen them.
 	Qualify string
 	OrderBy []string
@@ -51,6 +52,9 @@ func (c Clauses) String() string {
 	if len(c.GroupBy) > 0 {
 		newLine()
 		b.GroupBy(c.GroupBy...)
+	}
+	if c.Having != "" {
+		b.SQL("\nHAVING " + c.Having)
 	}
 	if c.Qualify != "" {
 		b.SQL("\nQUALIFY " + c.Qualify)

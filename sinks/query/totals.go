@@ -181,7 +181,7 @@ func (s *summary) sum(activity Activity, wholeTime string) Clauses {
 	}
 	if result.Columns = slices.Clone(result.GroupBy); result.GroupBy == nil {
 		// An aggregation without keys would give a row even for no runs.
-		result.GroupBy = []string{"materialize(0)"}
+		result.Having = "count() > 0"
 	}
 	for _, m := range s.measures {
 		sum := "sum(rate_" + m.Name + " * " + weights[m.Kind] + ")"

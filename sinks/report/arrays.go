@@ -103,7 +103,8 @@ func buildArrays(ctx context.Context, q *request) query.Clauses {
 	available, order := slices.Concat(arrayKeys, arrayFacts, tasksByState, arrayUsage),
 		[]string{"submit_time", "cluster", "array_job_id", "user"}
 	usual := available
-	if q.on("tasks") {
+	isOfTasks := func(name string) bool { return slices.Contains(taskColumns.Names(), name) }
+	if q.on("tasks") || slices.ContainsFunc(q.list("fields"), isOfTasks) {
 		available, order = q.report.Columns, []string{"cluster", "array_job_id", "user", "task_id"}
 		usual = slices.Concat(arrayKeys, taskColumns, arrayFacts, arrayUsage)
 	}

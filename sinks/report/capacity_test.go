@@ -13,14 +13,18 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
-func (r *run) queuedCPUs() float64 {
-	if r.Job.Requested != "" {
-		return 3
+// asked returns what a run queued for: its request or, if it has none and started, what it held.
+func (r *run) asked() (cpus, gpus *uint32) {
+	if r.Start != 0 {
+		cpus, gpus = r.CPUs, r.GPUs
 	}
-	return orZero(r.CPUs)
+	if r.Job.Requested != "" {
+		cpus = new(uint32(3))
+	}
+	return cpus, cmp.Or(r.RequestedGPUs, gpus)
 }
 
-func TestLoadEqualsPlainGo(t *testing.T) {
+func TestQueueEqualsPlainGo(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		for _, every := range []string{"hour", pick(w, "", "day", "month")} {
 			q, by, want := w.question(every), w.dimensions(), sheet{}
@@ -34,13 +38,18 @@ func TestLoadEqualsPlainGo(t *testing.T) {
 							f["mean_gpus"] += orZero(r.GPUs) * seconds * mean
 							f["mean_uncounted_jobs"] += one(r.GPUs == nil) * seconds * mean
 							f["queued_jobs"] += queued * mean
-							f["queued_cpus"] += r.queuedCPUs() * queued * mean
-							f["queued_gpus"] += orZero(cmp.Or(r.RequestedGPUs, r.GPUs)) * queued * mean
+							cpus, gpus := r.asked()
+							f["queued_cpus"] += orZero(cpus) * queued * mean
+							f["queued_gpus"] += orZero(gpus) * queued * mean
+							f["queued_uncounted_cpu_jobs"] += one(cpus == nil) * queued * mean
+							f["queued_uncounted_jobs"] += one(gpus == nil) * queued * mean
 						})
 					}
 				}
 			}
 			want.unknownIfLacking("mean_gpus", "mean_uncounted_jobs")
+			want.unknownIfLacking("queued_cpus", "queued_uncounted_cpu_jobs")
+			want.unknownIfLacking("queued_gpus", "queued_uncounted_jobs")
 			requireSheet(t, want, w.ask(report.Queue, q.pairs("by="+strings.Join(by, ","))...), append([]string{"period"}, by...)...)
 		}
 	})
@@ -100,7 +109,9 @@ func TestGroupsEqualPlainGo(t *testing.T) {
 					f["scaled_cpu_time_hours"] += orZero(r.Job.CpuSeconds) * r.Scaling * part / hour
 					f["untimed_cpu_hours"] += orZero(r.CPUs) * one(r.Job.CpuSeconds == nil) * seconds / hour
 					f["mean_cpus"] += orZero(r.CPUs) * seconds / period.seconds()
-					f["queued_cpus"] += r.queuedCPUs() * queued / period.seconds()
+					cpus, _ := r.asked()
+					f["queued_cpus"] += orZero(cpus) * queued / period.seconds()
+					f["queued_uncounted_cpu_jobs"] += one(cpus == nil) * queued / period.seconds()
 				}
 			}
 			edges := []int64{0, min(joined, rescaled), max(joined, rescaled), schemas.LatestTime}
@@ -121,6 +132,7 @@ func TestGroupsEqualPlainGo(t *testing.T) {
 			}
 		}
 		want.unknownIfLacking("scaled_cpu_time_hours", "untimed_cpu_hours")
+		want.unknownIfLacking("queued_cpus", "queued_uncounted_cpu_jobs")
 		all := w.ask(report.Groups, q.pairs()...)
 		requireSheet(t, want, all, "period", "group")
 

@@ -77,7 +77,8 @@ func TestFindingJobs(t *testing.T) {
 	textTask.Job.ArrayId, textTask.Job.Task = 10, new(uint32(2))
 	s.write(plain, task, textTask)
 	for pair, want := range map[string][]string{
-		"job=7,12": {"7|NULL", "12|1"}, "job=10_2": {"10|2"}, "array=10": {"12|1", "10|2"}, "name=tune 100%": {"7|NULL"}, "note=no_rates": {"7|NULL"},
+		"job=7,12": {"7|NULL", "12|1"}, "job=10_2": {"10|2"}, "job=7+0": {"7|NULL"}, "job=10.1": {"12|1"},
+		"array=10": {"12|1", "10|2"}, "name=tune 100%": {"7|NULL"}, "note=no_rates": {"7|NULL"},
 	} {
 		assert.Equal(t, want, keysOf(s.ask(report.Jobs, pair, "fields=job_id,task_id"), "job_id", "task_id"), pair)
 	}
@@ -96,14 +97,8 @@ func TestViewersSeeOnlyTheirOwn(t *testing.T) {
 	t.Parallel()
 	w := newWorld(newSite(t), 5)
 	q := w.question("")
-	for viewer, may := range map[report.Viewer]func(r *run, person string, parts map[string]float64) bool{
-		{Person: "Bob"}: func(_ *run, person string, _ map[string]float64) bool { return person == "Bob" },
-		{Person: "Prof B"}: func(_ *run, person string, parts map[string]float64) bool {
-			return person == "Prof B" || parts["Prof B"] > 0
-		},
-		{Login: "cy"}: func(r *run, person string, _ map[string]float64) bool { return person == null && r.Job.User == "cy" },
-	} {
-		visible := w.only(func(r *run) bool { person, parts := w.owner(r); return may(r, person, parts) })
+	for _, viewer := range viewers {
+		visible := w.visibleTo(viewer)
 		requireSheet(t, w.usage(visible, q.periods(), "user"), w.as(viewer).ask(report.Usage, q.pairs("by=user", "with=overbilling")...), "period", "user")
 		var ids []string
 		for _, r := range visible {
@@ -114,20 +109,5 @@ func TestViewersSeeOnlyTheirOwn(t *testing.T) {
 	bob := w.as(report.Viewer{Person: "Bob"})
 	assert.Empty(t, bob.ask(report.Jobs, "person=Ada", "person=(unknown)"))
 	assert.Empty(t, bob.ask(report.Usage, "supervisor=Prof B"))
-
-	// With something for every report to show, a stranger still sees none of it.
-	w.furnish()
-	for _, asked := range report.Reports() {
-		pairs := w.typical(asked)
-		switch asked.Audience {
-		case report.Administrators:
-			_, err := bob.prepare(asked, pairs...)
-			require.ErrorIs(t, err, report.ErrForbidden, asked.Name)
-		case report.Scoped:
-			assert.NotEmpty(t, w.ask(asked, pairs...), asked.Name)
-			assert.Empty(t, w.as(report.Viewer{Person: "Nobody", Login: "nobody"}).ask(asked, pairs...), asked.Name)
-		case report.Everyone:
-		}
-	}
 	assert.Empty(t, w.as(report.Viewer{}).ask(report.Jobs))
 }

@@ -75,6 +75,7 @@ func (q *request) setPeriod(every query.Every) {
 		q.From = q.To.Add(-time.Second)
 	}
 	q.frame.SetPeriod(query.Period{From: q.From, To: q.To, Every: every})
+	q.noteUnknownClusters()
 	for _, cluster := range q.clusters() {
 		covered := q.facts.Coverage.Of(cluster).Within(q.From, q.To)
 		q.Coverage = append(q.Coverage, covered...)
@@ -130,5 +131,17 @@ func (q *request) notePartial() {
 	for _, cluster := range q.chosenOf(q.facts.Partial) {
 		q.Notes = append(q.Notes,
 			fmt.Sprintf("The ledger has only some accounts of %s, so its totals are not the cluster's.", cluster))
+	}
+}
+
+// noteUnknownClusters keeps a misspelt cluster from passing for an idle one.
+func (q *request) noteUnknownClusters() {
+	if parameter, _ := q.report.Parameter("cluster"); parameter.Type != TypeList {
+		return
+	}
+	for _, name := range q.list("cluster") {
+		if !slices.Contains(q.facts.Clusters(), name) {
+			q.Notes = append(q.Notes, fmt.Sprintf("The ledger covers no cluster named %.64q.", name))
+		}
 	}
 }

@@ -27,9 +27,6 @@ var Queue = register(&Report{
 	},
 })
 
-// Load is the former name of Queue.
-var Load = Queue
-
 // measures returns the columns of some measures, and then of all that they leave out.
 func measures(names ...string) columns.Set {
 	all := columns.MeasuresWhere(func(columns.Measure) bool { return true })

@@ -67,6 +67,13 @@ func (s *site) as(viewer report.Viewer) *site {
 	return &scoped
 }
 
+// in returns the site for use in a subtest.
+func (s *site) in(t *testing.T) *site {
+	inner := *s
+	inner.t = t
+	return &inner
+}
+
 func (s *site) publish(cluster string, event *schemas.RatesEvent) {
 	require.NoError(s.t, s.book.Apply(s.book.Revision+1, cluster, event))
 	s.saveLookups()

@@ -118,7 +118,7 @@ func TestUsageColumnsComeInOrder(t *testing.T) {
 	assert.Empty(t, rows)
 	assert.Equal(t, []string{
 		"period", "user", "cluster", "jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours", "unknown_gpu_hours",
-		"unknown_billed_gpu_hours", "uncounted_jobs", "billing_hours",
+		"unknown_billed_gpu_hours", "uncounted_jobs", "billing_hours", "uncounted_cpu_jobs", "unbilled_jobs",
 	}, result.Columns)
 }
 
@@ -176,9 +176,9 @@ func TestFaultyParameters(t *testing.T) {
 func TestEveryReportAnswersOnAnEmptyLedger(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	for _, asked := range report.Reports() {
-		if rows := s.ask(asked); asked.Audience != report.Everyone {
-			assert.Empty(t, rows, asked.Name)
+	eachReport(t, hasSQL, func(t *testing.T, asked *report.Report) {
+		if rows := s.in(t).ask(asked); asked.Audience != report.Everyone {
+			assert.Empty(t, rows)
 		}
-	}
+	})
 }

@@ -43,25 +43,23 @@ func eachWorld(t *testing.T, test func(*testing.T, *world)) {
 }
 
 func newWorld(s *site, seed int) *world {
+	w := drawWorld(s, seed)
+	w.store()
+	w.cover("a", w.begin-30*day, w.begin+90*day)
+	w.cover("b", w.begin-30*day, w.begin+90*day)
+	return w
+}
+
+// drawWorld chooses the runs and the people, and stores nothing. The people change over time.
+func drawWorld(s *site, seed int) *world {
 	begin := unix(seasons[seed%len(seasons)])
-	w := &world{site: s, random: rand.New(rand.NewPCG(uint64(seed), 1)), begin: begin, end: begin + 55*day, awkwardLogin: "o'hara\\, {p0:String}\t"}
+	w := &world{
+		site: s, random: rand.New(rand.NewPCG(uint64(seed), 1)), begin: begin, end: begin + 55*day,
+		awkwardLogin: "o'hara\\, {p0:String}\t",
+	}
 	for id := range uint64(400) {
 		w.runs = append(w.runs, w.randomRun(id+1))
 	}
-	// Each run comes after a report that it supersedes, and some come twice.
-	var stale []*run
-	for _, r := range w.runs[:100] {
-		old := *r
-		old.Version, old.Reach, old.Figures, old.utilization = schemas.Version{}, schemas.LatestTime, ranFor(1, 1, 1).Figures, nil
-		stale = append(stale, &old)
-	}
-	s.write(stale...)
-	s.write(w.runs...)
-	s.write(w.runs[50:150]...)
-
-	s.cover("a", begin-30*day, begin+90*day)
-	s.cover("b", begin-30*day, begin+90*day)
-
 	change := begin + 20*day
 	w.memberships = []*schemas.Membership{
 		{Login: "ada", Person: "Ada", Supervisor: "Prof, A", Split: 0.25},
@@ -71,9 +69,24 @@ func newWorld(s *site, seed int) *world {
 		{Login: "cy", Person: "Cy", Supervisor: "Prof B", Split: 0.5, From: change},
 		{Scope: "a", Login: "cy", Person: "Prof B", From: change + 10*day, To: change + 20*day},
 	}
-	s.configure("a", "domain: north")
-	s.publishSite(&schemas.SiteEvent{People: &schemas.People{Memberships: w.memberships}})
 	return w
+}
+
+// store writes the runs and the people. Some runs come after a report that they supersede, and some come twice.
+func (w *world) store() {
+	n := len(w.runs)
+	var stale []*run
+	for _, r := range w.runs[:n/4] {
+		old := *r
+		old.Version, old.Reach = schemas.Version{}, schemas.LatestTime
+		old.Figures, old.utilization = ranFor(1, 1, 1).Figures, nil
+		stale = append(stale, &old)
+	}
+	w.write(stale...)
+	w.write(w.runs...)
+	w.write(w.runs[n/8 : 3*n/8]...)
+	w.configure("a", "domain: north")
+	w.publishSite(&schemas.SiteEvent{People: &schemas.People{Memberships: w.memberships}})
 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
