@@ -67,12 +67,12 @@ func (o *output) write(w io.Writer, t *table.Table) error {
 }
 
 // print runs a query and prints its rows.
-func (a *app) print(ctx context.Context, o *output, query query.Query) error {
+func (a *app) print(ctx context.Context, o *output, asked query.Query) error {
 	reader, err := a.reader(ctx)
 	if err != nil {
 		return err
 	}
-	rows, err := reader.Table(ctx, query)
+	rows, err := reader.Table(ctx, asked)
 	if err != nil {
 		return err
 	}

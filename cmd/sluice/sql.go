@@ -34,17 +34,17 @@ func sqlCommand(a *app) *cobra.Command {
 			}
 			args[0] = string(text)
 		}
-		query := query.Query{SQL: strings.TrimRight(args[0], "; \t\r\n")}
+		asked := query.Query{SQL: strings.TrimRight(args[0], "; \t\r\n")}
 		if format.format == "parquet" {
-			return a.printParquet(command.Context(), query)
+			return a.printParquet(command.Context(), asked)
 		}
-		return a.print(command.Context(), format, query)
+		return a.print(command.Context(), format, asked)
 	}
 	return command
 }
 
 // printParquet leaves the encoding to ClickHouse, which offers it only over HTTP.
-func (a *app) printParquet(ctx context.Context, query query.Query) error {
+func (a *app) printParquet(ctx context.Context, asked query.Query) error {
 	if isTerminal(os.Stdout) {
 		return usageError(errors.New("send Parquet to a file: add > jobs.parquet"))
 	}
@@ -63,5 +63,5 @@ func (a *app) printParquet(ctx context.Context, query query.Query) error {
 		return err
 	}
 	defer ledger.Close()
-	return report.New(ledger.Conn()).Parquet(ctx, query, a.stdout)
+	return report.New(ledger.Conn()).Parquet(ctx, asked, a.stdout)
 }

@@ -14,7 +14,8 @@ var Run = slices.Concat(Job, Clipped, People, Measurements, Waiting, Priorities,
 
 // Dimensions are the columns by which runs can be grouped and filtered.
 var Dimensions = Run.Pick(
-	"cluster", "account", "user", "group", "partition", "qos", "state", "gpu_model", "billed_by", "person", "supervisor")
+	"cluster", "account", "user", "group", "partition", "qos", "state", "gpu_model", "billed_by", "person",
+	"supervisor")
 
 // Job holds what the scheduler reported of a run, and what the rates make of it.
 var Job = Set{
@@ -60,7 +61,8 @@ var Job = Set{
 	Declare("requested_gpus", Count, "The GPUs that it asked for."),
 	Declare("gpus", Count, "The GPUs that it held.").ofModel("if(model_gpus = 0, r.gpus, model_gpus)"),
 	Declare("gpu_type", Text, "The site's label for its GPUs.", "nullIf(CAST(r.gpu_type AS String), '')"),
-	Declare("gpu_model", Text, "The model of its GPUs; empty without GPUs. Several are joined by ` + `.", "@held_model").
+	Declare("gpu_model", Text, "The model of its GPUs; empty without GPUs. Several are joined by ` + `.",
+		"@held_model").
 		ofModel("if(model_gpus = 0, @held_model, nullIf(CAST(model_name AS String), ''))").inQueue("@queued_model"),
 	Declare("rgu", Number, "What its GPUs are worth, in RGUs.").ofModel("if(model_gpus = 0, r.rgu, model_rgu)"),
 	Declare("billed_gpus", Number, "What it was charged, in GPUs."),
@@ -128,14 +130,17 @@ var Waiting = Set{
 
 // Priorities holds the weighted terms of a job's priority, as the scraper last saw them while it waited.
 var Priorities = Set{
-	priorityTerm("age"), priorityTerm("fair_share"), priorityTerm("partition"), priorityTerm("qos"), priorityTerm("total"),
+	priorityTerm("age"), priorityTerm("fair_share"), priorityTerm("partition"), priorityTerm("qos"),
+	priorityTerm("total"),
 }
 
 // Key holds what tells runs apart and ties them to other views, and what totals leave out of each.
 var Key = Set{
 	Declare("unknown_gpus", Count, "The GPUs that have no RGU.", "ifNull(@gpus, 0) * isNull(@rgu)"),
-	Declare("unknown_billed_gpus", Count, "The GPUs that have no `billed_rgu`.", "ifNull(r.gpus, 0) * isNull(r.billed_rgu)"),
-	Declare("unbilled_gpus", Count, "The GPUs that have no `billed_gpus`.", "ifNull(r.gpus, 0) * isNull(r.billed_gpus)"),
+	Declare("unknown_billed_gpus", Count, "The GPUs that have no `billed_rgu`.",
+		"ifNull(r.gpus, 0) * isNull(r.billed_rgu)"),
+	Declare("unbilled_gpus", Count, "The GPUs that have no `billed_gpus`.",
+		"ifNull(r.gpus, 0) * isNull(r.billed_gpus)"),
 	Declare("member_time", Time, "The instant that decides whose run it is.", "greatest(r.start_time, r.submit_time)"),
 	Declare("key_id", ID, "With `cluster`, `submit_time`, `key_task` and `attempt`, the run's key."),
 	Declare("key_task", ID, "The task in the key, or -1."),

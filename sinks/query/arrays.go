@@ -24,12 +24,15 @@ func (r Runs) InArrays(conditions ...string) Runs {
 			Where("(r.array_id != 0 OR "+schemas.TraitTasksAreJobs.SQL("r")+")", "@family != 0").Where(conditions...)
 	}
 	// A run is judged beside all its task's runs that the viewer may see, so only two filters can apply here.
-	ofTasks := Filters{Values: map[string][]string{"cluster": r.filters.Values["cluster"], "user": r.filters.Values["user"]}}
-	repeated := Clauses{Columns: []string{"*"}, Where: []string{"runs > 1"}, From: members(r.frame.Runs(r.viewer, ofTasks)).
-		Select(Selection{GroupBy: groupByAll, Columns: []string{
+	values := map[string][]string{"cluster": r.filters.Values["cluster"], "user": r.filters.Values["user"]}
+	tasks := members(r.frame.Runs(r.viewer, Filters{Values: values})).Select(Selection{
+		Columns: []string{
 			"@task_key AS task_key", "count() AS runs", "max(@turn) AS last_turn",
 			"minIf(@turn, r.state != 'RESIZING' AND r.start_time != 0) AS first_turn",
-		}}).Nested()}
+		},
+		GroupBy: groupByAll,
+	})
+	repeated := Clauses{Columns: []string{"*"}, From: tasks.Nested(), Where: []string{"runs > 1"}}
 	r = members(r)
 	r.joins = append(r.joins, Join{"GLOBAL LEFT", repeated.As("again"), "again.task_key = @task_key"})
 	return r.define("is_last", "@turn >= again.last_turn").

@@ -50,7 +50,9 @@ func (r Runs) awardSlices(awards string) Clauses {
 		Joins: []Join{
 			{"INNER", "(SELECT *, arrayJoin(accounts) AS account FROM " + awards + ") AS a", "a.account = s.account"},
 		},
-		Where: []string{"ifNull(a.cluster = s.cluster, true)", "s.since >= toInt64(a.start)", "s.until <= toInt64(a.end)"},
+		Where: []string{
+			"ifNull(a.cluster = s.cluster, true)", "s.since >= toInt64(a.start)", "s.until <= toInt64(a.end)",
+		},
 	}
 }
 
@@ -98,7 +100,8 @@ func (r Runs) Allocations(awards string) Clauses {
 			"a.* EXCEPT award_number",
 			"toInt64(gone_until) - toInt64(a.start) AS seconds_gone",
 			"arraySum(u.days.2) AS known_hours",
-			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_years * " + hoursInYear + ", arrayCumSum(u.days.2))] AS last_day",
+			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_years * " + hoursInYear +
+				", arrayCumSum(u.days.2))] AS last_day",
 			// Each cluster's mean is over its own covered time.
 			"arraySum((one, hours) -> hours * 3600 / greatest(" + covered + ", 1), u.covered_use.1, u.covered_use.2) " +
 				"AS known_mean",

@@ -199,8 +199,8 @@ func (f *Frame) Covered(cluster, since, until string) string {
 	for n := range mostSpans {
 		if starts, ends, found := f.span(n); found {
 			names := f.knownClusters()
-			terms = append(terms,
-				overlap(since, until, perCluster(cluster, names, starts, "Int64"), perCluster(cluster, names, ends, "Int64")))
+			start, end := perCluster(cluster, names, starts, "Int64"), perCluster(cluster, names, ends, "Int64")
+			terms = append(terms, overlap(since, until, start, end))
 		}
 	}
 	return "(" + strings.Join(terms, " + ") + ")"

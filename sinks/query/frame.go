@@ -130,8 +130,12 @@ func (f *Frame) Periods() Clauses {
 func (f *Frame) cutAt(cuts string) *Frame {
 	finer := *f
 	finer.divided = true
-	finer.slices = searchedCalendar{f.Define("slice_starts", fmt.Sprintf(
-		"(SELECT arraySort(arrayDistinct(arrayConcat(groupArray(toInt64(cut)), arrayMap(n -> %s, %s))))\n"+
-			"FROM %s\nWHERE cut > %s AND cut < %s)", f.periods.start("n"), f.numbers(f.periods, 1), cuts, f.from, f.to))}
+	periodStarts := fmt.Sprintf("arrayMap(n -> %s, %s)", f.periods.start("n"), f.numbers(f.periods, 1))
+	starts := Clauses{
+		Columns: []string{"arraySort(arrayDistinct(arrayConcat(groupArray(toInt64(cut)), " + periodStarts + ")))"},
+		From:    cuts,
+		Where:   []string{"cut > " + f.from, "cut < " + f.to},
+	}
+	finer.slices = searchedCalendar{f.Define("slice_starts", starts.Nested())}
 	return &finer
 }

@@ -142,7 +142,8 @@ func (s *summary) weighted(activity Activity) Clauses {
 	}
 	ofRun.Columns = append(ofRun.Columns, "@density * @split AS weight")
 	if s.has(columns.Apportioned) {
-		ofRun.Columns = append(ofRun.Columns, "@split AS split", "toInt64(@until) - toInt64(r.start_time) AS run_length")
+		ofRun.Columns = append(ofRun.Columns, "@split AS split",
+			"toInt64(@until) - toInt64(r.start_time) AS run_length")
 	}
 	var pieces Clauses
 	if s.cut {
@@ -151,14 +152,18 @@ func (s *summary) weighted(activity Activity) Clauses {
 		ofRun.Columns = append(ofRun.Columns, "@ran_from AS piece_from", "@ran_to AS piece_to")
 		pieces = s.runs.Select(ofRun)
 	}
-	weigh := func(kind columns.Kind, sql func() string) {
-		if s.has(kind) {
-			pieces.Columns = append(pieces.Columns, Named(sql(), weights[kind]))
-		}
+	weigh := func(kind columns.Kind, sql string) {
+		pieces.Columns = append(pieces.Columns, Named(sql, weights[kind]))
 	}
-	weigh(columns.OverTime, func() string { return "(piece_to - piece_from) * weight" })
-	weigh(columns.Mean, func() string { return s.runs.frame.Covered("by_own_cluster", "piece_from", "piece_to") + " * weight" })
-	weigh(columns.Apportioned, func() string { return "if(run_length = 0, 1, (piece_to - piece_from) / run_length) * split" })
+	if s.has(columns.OverTime) {
+		weigh(columns.OverTime, "(piece_to - piece_from) * weight")
+	}
+	if s.has(columns.Mean) {
+		weigh(columns.Mean, s.runs.frame.Covered("by_own_cluster", "piece_from", "piece_to")+" * weight")
+	}
+	if s.has(columns.Apportioned) {
+		weigh(columns.Apportioned, "if(run_length = 0, 1, (piece_to - piece_from) / run_length) * split")
+	}
 	return pieces
 }
 
@@ -211,14 +216,16 @@ func (r Runs) pieces(s Selection) Clauses {
 		c.number("@ran_from") + " AS head", c.number("greatest(@ran_from, @ran_to - 1)") + " AS tail",
 	})
 	cut := Clauses{
-		With: []string{"least(bitOr(head, 15) + 1, tail) AS low_cut", "greatest(bitAnd(tail, -16), low_cut) AS high_cut"},
+		With: []string{
+			"least(bitOr(head, 15) + 1, tail) AS low_cut", "greatest(bitAnd(tail, -16), low_cut) AS high_cut",
+		},
 		Columns: []string{
 			"*",
 			"arrayJoin(range(toUInt8(if(low_cut = tail, least(tail - head + 1, 3), 5)))) AS piece",
 			"toInt32(multiIf(piece = 0, head, piece = 1, tail, piece = 2, head + 1, piece = 3, high_cut, low_cut)) " +
 				"AS first_period",
-			"toInt32(multiIf(piece = 0, head + 1, piece = 1, tail + 1, piece = 2, low_cut, piece = 3, tail, high_cut)) " +
-				"AS end_period",
+			"toInt32(multiIf(piece = 0, head + 1, piece = 1, tail + 1, piece = 2, low_cut, piece = 3, tail, " +
+				"high_cut)) AS end_period",
 		},
 		From: r.Select(s).Nested(),
 	}

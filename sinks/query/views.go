@@ -33,7 +33,7 @@ var RunViews = []View{
 	{"ledger", nil, "Run, as it is stored, with `last_scrape`, `until`, `current_notes` and `elapsed`.", ledgerView},
 	{"billing_mismatches", nil, "Run whose billing is not what the rates give, with the `cause`.", mismatchesView},
 	{"usage", byPeriod, "Run and period in which it ran, with its hours there.", usageView},
-	{"run_pieces", byPeriod, "Piece of a run that lies in one period or in several whole ones; five at most.", piecesView},
+	{"run_pieces", byPeriod, "Piece of a run, in one period or in several whole ones; five at most.", piecesView},
 	{"job_series", between, "Run that waited or ran: the columns of `jobs`, and the part in the period.",
 		func(all Runs) Clauses { return all.Select(Selection{Columns: runColumns(columns.Clipped.Names()...)}) }},
 	{"measured", between, "Run that monitoring saw, with its `used_share`. It joins `job_series` on `run_hash`.",
@@ -62,7 +62,8 @@ var RunViews = []View{
 		func(all Runs) Clauses { return all.AwardUsage(awardsOfAccounts("end > " + all.frame.from)) }},
 	{"fairshare", []string{"cluster", "at"}, "Association. An account's own row has an empty `user`.",
 		func(all Runs) Clauses {
-			return all.FairShare(FairShare{"{cluster:String}", "[parseDateTimeBestEffort({at:String}, 'UTC')]", "'billing'"})
+			const instants = "[parseDateTimeBestEffort({at:String}, 'UTC')]"
+			return all.FairShare(FairShare{"{cluster:String}", instants, "'billing'"})
 		}},
 	{"fairshare_history", []string{"cluster", "instants", "measure"}, "Association and instant (Unix seconds).",
 		func(all Runs) Clauses {
@@ -178,9 +179,12 @@ func usageView(all Runs) Clauses {
 }
 
 func piecesView(all Runs) Clauses {
-	held := []string{"cpus", "gpus", "rgu", "billed_gpus", "billed_rgu", "billing", "unknown_gpus", "run_hash", "density"}
+	held := []string{
+		"cpus", "gpus", "rgu", "billed_gpus", "billed_rgu", "billing", "unknown_gpus", "run_hash", "density",
+	}
 	pieces := all.pieces(Selection{During: Running, Columns: References(slices.Concat(usageDimensions, held)...)})
-	pieces.Columns = append(pieces.Columns, "piece_to - piece_from AS piece_seconds", "piece_seconds * density AS seconds")
+	pieces.Columns = append(pieces.Columns, "piece_to - piece_from AS piece_seconds",
+		"piece_seconds * density AS seconds")
 	return pieces
 }
 

@@ -32,7 +32,8 @@ var (
 
 	awardGaps = columns.Set{
 		column("unknown_gpu_hours", columns.Hours, "The GPU-hours that `used_years` leaves out."),
-		column("uncounted_job_hours", columns.Hours, "The time run by jobs that held an unknown amount of the resource."),
+		column("uncounted_job_hours", columns.Hours,
+			"The time run by jobs that held an unknown amount of the resource."),
 	}
 	awardUse = columns.Set{
 		column("used_years", columns.Years, "What has been used.").Leaving(awardGaps.Names()...),
@@ -46,7 +47,8 @@ var (
 		column("level", columns.Number, "The mean that would use exactly the award."),
 		column("runs_out", columns.Date, "The day on which a budget ran out, or will before its end at this pace."),
 	}
-	awardCoverage = column("covered_share", columns.Share, "The part of the award's time so far that the ledger covers.")
+	awardCoverage = column("covered_share", columns.Share,
+		"The part of the award's time so far that the ledger covers.")
 )
 
 // Awards lists the awards as they were loaded.
@@ -59,9 +61,11 @@ var Awards = register(&Report{
 
 // Allocations says how much of each award is used.
 var Allocations = register(&Report{
-	Name: "allocations", Summary: "Each award: used, left, pace and the day on which it runs out", Audience: Administrators,
-	Help: "Amounts are in RGU-, GPU- or core-years of 365 days. A pace of 1 uses the award up just as it ends, and is\n" +
-		"taken over the time that the ledger covers. runs_out is the day on which a budget ran out or, at that pace, will.",
+	Name: "allocations", Summary: "Each award: used, left, pace and the day on which it runs out",
+	Audience: Administrators,
+	Help: "Amounts are in RGU-, GPU- or core-years of 365 days. A pace of 1 uses the award up just as it ends,\n" +
+		"and is taken over the time that the ledger covers. runs_out is the day on which a budget ran out or,\n" +
+		"at that pace, will.",
 	Examples:   []string{"allocations --current --sort -pace"},
 	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, awardFilters, orderParameters("award")),
 	Columns:    slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage, accountsColumn}),
@@ -69,8 +73,8 @@ var Allocations = register(&Report{
 		awards := q.chooseAwards(ctx, query.Day)
 		q.noteUncovered()
 		q.From, q.To = time.Time{}, time.Time{} // each award has a period of its own
-		all := q.report.Columns
-		l := q.layout(all, nil, all[:len(all)-1].Names())
+		usual := slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage})
+		l := q.layout(q.report.Columns, nil, usual.Names())
 		return l.over(q.runs("cluster", "account").Allocations(awards).Nested(), awardKeys...)
 	},
 })
@@ -106,13 +110,16 @@ func buildBurnDown(ctx context.Context, q *request) query.Clauses {
 	}
 	rows := query.Clauses{
 		Columns: []string{
-			query.JoinEach(append(awardTerms.Names(), "period"), func(name string) string { return "r." + name + " AS " + name }),
+			query.JoinEach(append(awardTerms.Names(), "period"), func(name string) string {
+				return "r." + name + " AS " + name
+			}),
 			query.UnlessLacking(soFar("used_years"), awardGaps.Names()...) + " AS used_years",
 			"r.awarded_years - used_years AS left_years",
 			"r.awarded_years * (r.end - r.gone_until) / (r.end - r.start) AS steady_left_years",
 			soFar("unknown_gpu_hours") + " AS unknown_gpu_hours",
 			soFar("uncounted_job_hours") + " AS uncounted_job_hours",
-			q.frame.AwardCoverage("r.cluster", "r.start", "r.gone_until") + " / (r.gone_until - r.start) AS covered_share",
+			q.frame.AwardCoverage("r.cluster", "r.start", "r.gone_until") +
+				" / (r.gone_until - r.start) AS covered_share",
 		},
 		From: periods.As("r"),
 		Joins: []query.Join{{
@@ -143,9 +150,10 @@ func (q *request) chooseAwards(ctx context.Context, every query.Every) string {
 	if t := q.instant("in-force"); !t.IsZero() {
 		chosen.Where = append(chosen.Where, inForce(t))
 	}
+	earliest := query.Clauses{Columns: []string{"minOrNull(r.start) AS start"}, From: chosen.As("r")}
 	first := selectOne[struct {
 		Start *time.Time `ch:"start"`
-	}](ctx, q, q.frame.Query(query.Clauses{Columns: []string{"minOrNull(r.start) AS start"}, From: chosen.As("r")})).Start
+	}](ctx, q, q.frame.Query(earliest)).Start
 	if first == nil {
 		q.Notes = append(q.Notes, "No award fits. `sluice awards load` reads them from a CSV file.")
 		first = &at

@@ -18,7 +18,8 @@ const year = 365 * day
 // used returns an award's years and unknown GPU-hours up to a time.
 func (w *world) used(a *schemas.Award, until int64) (years, unknownHours float64) {
 	for _, r := range w.runs {
-		if a.Cluster != "" && a.Cluster != r.cluster || !strings.HasPrefix(r.Job.Account, a.Name) && !slices.Contains(a.Accounts, r.Job.Account) {
+		if a.Cluster != "" && a.Cluster != r.cluster || !strings.HasPrefix(r.Job.Account, a.Name) &&
+			!slices.Contains(a.Accounts, r.Job.Account) {
 			continue
 		}
 		seconds, _ := r.ranIn(span{from: a.Start, to: min(a.End, until)})
@@ -46,8 +47,10 @@ func TestAllocationsEqualPlainGo(t *testing.T) {
 		for i := range 18 {
 			start := w.begin + w.random.Int64N(15*day)
 			awards = append(awards, &schemas.Award{
-				Name: pick(w, "lab", "other"), Accounts: pick(w, nil, []string{"other"}), Cluster: pick(w, "", "a"), Start: start,
-				End: start + 10*day + w.random.Int64N(60*day), Resource: []string{"rgu", "gpu", "cpu"}[i%3], Years: pick(w, 0.3, 2, 6), Billed: i%2 == 0, Average: i%5 == 0,
+				Name: pick(w, "lab", "other"), Accounts: pick(w, nil, []string{"other"}), Cluster: pick(w, "", "a"),
+				Start: start,
+				End:   start + 10*day + w.random.Int64N(60*day), Resource: []string{"rgu", "gpu", "cpu"}[i%3],
+				Years: pick(w, 0.3, 2, 6), Billed: i%2 == 0, Average: i%5 == 0,
 			})
 		}
 		w.publishSite(&schemas.SiteEvent{Awards: &schemas.Awards{Awards: awards}})
@@ -57,9 +60,12 @@ func TestAllocationsEqualPlainGo(t *testing.T) {
 			key := stamp(a.Start, q.zone)
 			years, unknownHours := w.used(a, q.to)
 			pace := years / a.Years / (float64(min(a.End, q.to)-a.Start) / float64(a.End-a.Start))
-			want[key] = figures{"used_years": years, "left_years": a.Years - years, "pace": pace, "unknown_gpu_hours": unknownHours}
+			want[key] = figures{
+				"used_years": years, "left_years": a.Years - years, "pace": pace, "unknown_gpu_hours": unknownHours,
+			}
 			if runsOut[key] = null; !a.Average && pace > 1 {
-				runsOut[key] = time.Unix(a.Start+int64(math.Floor(float64(a.End-a.Start)/pace)), 0).In(q.zone).Format(time.DateOnly)
+				lasts := int64(math.Floor(float64(a.End-a.Start) / pace))
+				runsOut[key] = time.Unix(a.Start+lasts, 0).In(q.zone).Format(time.DateOnly)
 			}
 			days := question{span{from: a.Start, to: min(a.End, q.to)}, "day", q.zone}.periods()
 			for _, period := range slices.Backward(days) {
@@ -78,13 +84,15 @@ func TestAllocationsEqualPlainGo(t *testing.T) {
 		}
 		days := w.ask(report.BurnDown, append(pairs, "every=day")...)
 		for _, r := range days {
-			if f := burn[r.key("start", "period")]; f != nil && f["used_years"] == 0 && f["unknown_gpu_hours"]+r.number("uncounted_job_hours") > 0 {
+			f := burn[r.key("start", "period")]
+			if f != nil && f["used_years"] == 0 && f["unknown_gpu_hours"]+r.number("uncounted_job_hours") > 0 {
 				f["used_years"] = unknown
 			}
 		}
 		requireSheet(t, burn, days, "start", "period")
 
 		current := slices.DeleteFunc(got, func(r row) bool { return unix(r["end"]) <= q.to || r["award"] != "lab" })
-		assert.Equal(t, keysOf(current, "start"), keysOf(w.ask(report.Allocations, append(pairs, "current=true", "account=lab_gpu")...), "start"))
+		assert.Equal(t, keysOf(current, "start"),
+			keysOf(w.ask(report.Allocations, append(pairs, "current=true", "account=lab_gpu")...), "start"))
 	})
 }

@@ -88,8 +88,8 @@ func usageOfRuns(prefix, condition, which string) columns.Set {
 		column(prefix+"seconds", columns.Seconds, "The elapsed time of "+which+".", "sumIf(@elapsed, "+condition+")"),
 	}
 	for _, c := range wholeRuns("cpu_hours", "gpu_hours", "rgu_hours") {
-		totals = append(totals, column(prefix+c.Name, c.Unit, "Their `"+c.Name+"`.", query.WholeRuns(c.Name, condition)).
-			Leaving(c.LeftOut...))
+		total := column(prefix+c.Name, c.Unit, "Their `"+c.Name+"`.", query.WholeRuns(c.Name, condition))
+		totals = append(totals, total.Leaving(c.LeftOut...))
 	}
 	return totals
 }
@@ -97,7 +97,8 @@ func usageOfRuns(prefix, condition, which string) columns.Set {
 func buildArrays(ctx context.Context, q *request) query.Clauses {
 	var sought string
 	if q.values.Has("array") { // a chain's later jobs do not name its first
-		sought = fmt.Sprintf("(%s OR %s OR r.resubmit_of != 0)", q.idIn("array", "r.array_id"), q.idIn("array", "r.key_id"))
+		sought = fmt.Sprintf("(%s OR %s OR r.resubmit_of != 0)", q.idIn("array", "r.array_id"),
+			q.idIn("array", "r.key_id"))
 	}
 	q.readPeriod(ctx, sought)
 	available, order := slices.Concat(arrayKeys, arrayFacts, tasksByState, arrayUsage),

@@ -38,7 +38,8 @@ func TestArraysEqualPlainGo(t *testing.T) {
 					continue
 				}
 				lost, seconds := !last && r.Job.State != "RESIZING", float64(r.Elapsed())
-				for _, f := range []figures{arrays.row(cluster, fmt.Sprint(first)), tasks.row(cluster, fmt.Sprint(first), taskName)} {
+				array := fmt.Sprint(first)
+				for _, f := range []figures{arrays.row(cluster, array), tasks.row(cluster, array, taskName)} {
 					f["runs"]++
 					f["tasks"] += one(last)
 					f["rgu_hours"] += 2 * seconds / hour
@@ -47,8 +48,9 @@ func TestArraysEqualPlainGo(t *testing.T) {
 					f["redone_seconds"] += seconds * one(lostOne)
 				}
 				if lostOne = lostOne || lost; last {
-					arrays.row(cluster, fmt.Sprint(first))[map[string]string{
-						"COMPLETED": "completed", "CANCELLED": "cancelled", "TIMEOUT": "timed_out", "OUT_OF_MEMORY": "failed", "RUNNING": "running",
+					arrays.row(cluster, array)[map[string]string{
+						"COMPLETED": "completed", "CANCELLED": "cancelled", "TIMEOUT": "timed_out",
+						"OUT_OF_MEMORY": "failed", "RUNNING": "running",
 					}[r.Job.State]]++
 				}
 			}
@@ -56,8 +58,10 @@ func TestArraysEqualPlainGo(t *testing.T) {
 	}
 	waiting := ranFor(id+1, start, 0)
 	waiting.Start, waiting.Job.End, waiting.Job.State = 0, 0, schemas.StatePending
-	waiting.Job.ArrayId, waiting.Job.Task, waiting.Job.FirstTask, waiting.Job.TaskCount = id+1, new(uint32(99)), new(uint32(0)), 100
-	arrays["a|"+idOf(waiting)], tasks["a|"+idOf(waiting)+"|99"] = figures{"tasks": 100, "pending": 100}, figures{"tasks": 100}
+	waiting.Job.ArrayId, waiting.Job.Task = id+1, new(uint32(99))
+	waiting.Job.FirstTask, waiting.Job.TaskCount = new(uint32(0)), 100
+	arrays["a|"+idOf(waiting)] = figures{"tasks": 100, "pending": 100}
+	tasks["a|"+idOf(waiting)+"|99"] = figures{"tasks": 100}
 	w.write(append(w.runs, waiting)...)
 	requireSheet(t, arrays, w.ask(report.Arrays), "cluster", "array_job_id")
 	requireSheet(t, tasks, w.ask(report.Arrays, "tasks=true"), "cluster", "array_job_id", "task_id")

@@ -50,7 +50,8 @@ func TestQueueEqualsPlainGo(t *testing.T) {
 			want.unknownIfLacking("mean_gpus", "mean_uncounted_jobs")
 			want.unknownIfLacking("queued_cpus", "queued_uncounted_cpu_jobs")
 			want.unknownIfLacking("queued_gpus", "queued_uncounted_jobs")
-			requireSheet(t, want, w.ask(report.Queue, q.pairs("by="+strings.Join(by, ","))...), append([]string{"period"}, by...)...)
+			requireSheet(t, want, w.ask(report.Queue, q.pairs("by="+strings.Join(by, ","))...),
+				append([]string{"period"}, by...)...)
 		}
 	})
 }
@@ -79,19 +80,23 @@ func TestUtilization(t *testing.T) {
 	assert.Equal(t, want, keysOf(got, columns...))
 	assert.Equal(t, "20|0.2", got[1].key("capacity_cpus", "cpu_utilization"))
 	assert.Equal(t, want, keysOf(s.ask(report.Utilization, append(period, "cluster=a", "by=gpu_model")...), columns...))
-	assert.Equal(t, "1|2|NULL|NULL|some_accounts_only", s.ask(report.Utilization, append(period, "cluster=b")...)[0].key(columns...))
+	assert.Equal(t, "1|2|NULL|NULL|some_accounts_only",
+		s.ask(report.Utilization, append(period, "cluster=b")...)[0].key(columns...))
 
 	question, err := s.prepare(report.Usage)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"The ledger has only some accounts of b, so its totals are not the cluster's."}, question.Notes)
+	assert.Equal(t, []string{"The ledger has only some accounts of b, so its totals are not the cluster's."},
+		question.Notes)
 }
 
 func TestGroupsEqualPlainGo(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		joined, rescaled := w.instant(), w.instant()
-		w.configure("a", fmt.Sprintf("groups: [{group: chem, cores: 100, limit: 150}, {group: other, cores: 50, since: %q}]", stamp(joined, nil)))
+		const stakes = "groups: [{group: chem, cores: 100, limit: 150}, {group: other, cores: 50, since: %q}]"
+		w.configure("a", fmt.Sprintf(stakes, stamp(joined, nil)))
 		w.configure("b", fmt.Sprintf(`{scaling: [{factor: 2.1, since: %q}, {factor: 3, nodes: "n[1-2]"}],
-			groups: [{group: chem, cores: 20}, {group: idle, nodes: "n[1-2]"}]}`, stamp(rescaled, nil)), nodes(1, "n[1-4]"))
+			groups: [{group: chem, cores: 20}, {group: idle, nodes: "n[1-2]"}]}`,
+			stamp(rescaled, nil)), nodes(1, "n[1-4]"))
 		q, want := w.question(pick(w, "", "day", "week")), sheet{}
 		for _, period := range q.periods() {
 			for _, r := range w.runs {

@@ -58,7 +58,9 @@ func register(r *Report) *Report {
 
 // Reports returns every report, in order of name.
 func Reports() []*Report {
-	return slices.SortedFunc(slices.Values(catalogue), func(a, b *Report) int { return strings.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(slices.Values(catalogue), func(a, b *Report) int {
+		return strings.Compare(a.Name, b.Name)
+	})
 }
 
 // Find returns the report of a name or an alias, or nil.

@@ -18,7 +18,9 @@ type Freshness struct {
 }
 
 // newestRuns reads only the last day of the clusters that are in use.
-const newestRuns = `WITH (SELECT toInt64(max(submit_time)) FROM runs) - 86400 AS last_day, toDateTime(greatest(last_day, 0), 'UTC') AS lately
+const newestRuns = `
+	WITH (SELECT toInt64(max(submit_time)) FROM runs) - 86400 AS last_day,
+		toDateTime(greatest(last_day, 0), 'UTC') AS lately
 	SELECT cluster, max(submit_time) AS newest FROM runs
 	WHERE submit_time >= lately OR cluster GLOBAL NOT IN (SELECT cluster FROM runs WHERE submit_time >= lately)
 	GROUP BY cluster`

@@ -25,8 +25,8 @@ var (
 var Groups = register(&Report{
 	Name: "groups", Summary: "Each group's scaled CPU time and cores, against its share and limit",
 	Help: "A group's share is the cores that it contributed times their scaling, over the same sum for all groups;\n" +
-		"both come from the site file. A run counts for the group that its account names, or else for its Unix group.\n" +
-		"cpu_hours are cores held, and cpu_time_hours the processor time that the scheduler measured.",
+		"both come from the site file. A run counts for the group that its account names, or else for its\n" +
+		"Unix group. cpu_hours are cores held, and cpu_time_hours the processor time that the scheduler measured.",
 	Examples: []string{"groups --from 30d", "groups --from 7d --every hour --group physics"},
 	Audience: Administrators,
 	Parameters: slices.Concat(periodParameters,
@@ -45,8 +45,8 @@ var Groups = register(&Report{
 })
 
 // A run counts for the listed group that its account names, or else for its Unix group, or else for its account.
-const groupOfRun = "CAST(if(by_group = '' OR by_account IN (SELECT `group` FROM contributions), by_account, by_group) " +
-	"AS String) AS `group`"
+const groupOfRun = "CAST(if(by_group = '' OR by_account IN (SELECT `group` FROM contributions), " +
+	"by_account, by_group) AS String) AS `group`"
 
 func buildGroups(ctx context.Context, q *request) query.Clauses {
 	q.readPeriod(ctx)
@@ -60,7 +60,8 @@ func buildGroups(ctx context.Context, q *request) query.Clauses {
 	rows := q.beside(used, groupMeasures.Names(), stakes, stakeColumns.Names(), keys,
 		q.Coverage.SecondsSQL(1, "any(p.since)", "any(p.until)"))
 	rows.Columns = append(rows.Columns, "ifNull(max(r.contributed_cores), 0) AS contributed_cores",
-		"ifNull(max(r.share), 0) AS share", "ifNull(max(r.share_line), 0) AS share_line", "max(r.core_limit) AS core_limit")
+		"ifNull(max(r.share), 0) AS share", "ifNull(max(r.share_line), 0) AS share_line",
+		"max(r.core_limit) AS core_limit")
 
 	l := q.layout(q.report.Columns, keys, slices.Concat([]string{
 		"cpu_hours", "scaled_cpu_hours", "cpu_time_hours", "scaled_cpu_time_hours", "untimed_cpu_hours",

@@ -25,7 +25,9 @@ var History = register(&Report{
 	build: func(_ context.Context, q *request) query.Clauses {
 		result := q.layout(q.report.Columns, nil, q.report.Columns.Names()).over("history", "change")
 		if clusters := q.wanted("cluster"); clusters != nil {
-			result.Where = []string{"hasAny(splitByString(', ', ifNull(r.cluster, '')), " + q.frame.BindList(clusters) + ")"}
+			result.Where = []string{
+				"hasAny(splitByString(', ', ifNull(r.cluster, '')), " + q.frame.BindList(clusters) + ")",
+			}
 		}
 		return result
 	},

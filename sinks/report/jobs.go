@@ -43,7 +43,10 @@ var Jobs = register(&Report{
 			filterOn("job", "these jobs: 4711, 4700_11 for a task of an array, or 4711+1 for a component"),
 			filterOn("array", "the tasks of these arrays"),
 			{Name: "name", Help: "only jobs whose name holds this text, in any case"},
-			{Name: "note", Type: TypeList, Help: "only runs with one of these reason codes", Choices: columns.NoteCodes()},
+			{
+				Name: "note", Type: TypeList, Help: "only runs with one of these reason codes",
+				Choices: columns.NoteCodes(),
+			},
 			{Name: "after", Help: "go on after the row whose cursor column has this value"},
 		}, orderParameters("submit_time"), runFilters),
 	Columns: jobColumns,
@@ -75,7 +78,9 @@ func buildJobs(ctx context.Context, q *request) query.Clauses {
 		return chosen.Select(rows)
 	}
 	// Finding the page first spares reading every column of every run.
-	page := chosen.Select(query.Selection{Columns: []string{runKey + " AS run"}, OrderBy: rows.OrderBy, Limit: rows.Limit})
+	page := chosen.Select(query.Selection{
+		Columns: []string{runKey + " AS run"}, OrderBy: rows.OrderBy, Limit: rows.Limit,
+	})
 	keys := q.frame.Define("page", query.Clauses{Columns: []string{"groupArray(run)"}, From: page.Nested()}.Nested())
 	return q.runs().Where(runKey + " GLOBAL IN (SELECT arrayJoin(" + keys + "))").Select(rows)
 }

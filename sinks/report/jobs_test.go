@@ -24,7 +24,9 @@ func TestJobSeriesEqualsPlainGo(t *testing.T) {
 			person, _ := w.owner(r)
 			seconds, ran := r.ranIn(q.span)
 			hours := func(seconds float64) figures {
-				f := figures{"elapsed": seconds, "rgu_hours": unknown, "wasted_rgu_hours": unknown, "unmeasured_rgu_hours": 0}
+				f := figures{
+					"elapsed": seconds, "rgu_hours": unknown, "wasted_rgu_hours": unknown, "unmeasured_rgu_hours": 0,
+				}
 				for column := range f {
 					if rate, isHours := r.rates()[column]; isHours && r.RGU != nil {
 						f[column] = rate * seconds / hour
@@ -43,7 +45,8 @@ func TestJobSeriesEqualsPlainGo(t *testing.T) {
 			}
 		}
 		requireSheet(t, whole, w.ask(report.Jobs, q.pairs("with=person")...), "job_id", "person")
-		requireSheet(t, clipped, w.ask(report.Jobs, q.pairs("with=person", "clip=true", "ran=true")...), "job_id", "person")
+		requireSheet(t, clipped, w.ask(report.Jobs, q.pairs("with=person", "clip=true", "ran=true")...), "job_id",
+			"person")
 	})
 }
 
@@ -62,7 +65,9 @@ func TestPagesGiveEachRunOnce(t *testing.T) {
 		}
 		assert.Equal(t, all, paged, sort)
 		if sort == "-rgu_hours" { // cmp puts NaN below every number
-			assert.True(t, slices.IsSortedFunc(all, func(a, b row) int { return cmp.Compare(b.number("rgu_hours"), a.number("rgu_hours")) }))
+			assert.True(t, slices.IsSortedFunc(all, func(a, b row) int {
+				return cmp.Compare(b.number("rgu_hours"), a.number("rgu_hours"))
+			}))
 		}
 	}
 }
@@ -99,7 +104,8 @@ func TestViewersSeeOnlyTheirOwn(t *testing.T) {
 	q := w.question("")
 	for _, viewer := range viewers {
 		visible := w.visibleTo(viewer)
-		requireSheet(t, w.usage(visible, q.periods(), "user"), w.as(viewer).ask(report.Usage, q.pairs("by=user", "with=overbilling")...), "period", "user")
+		requireSheet(t, w.usage(visible, q.periods(), "user"),
+			w.as(viewer).ask(report.Usage, q.pairs("by=user", "with=overbilling")...), "period", "user")
 		var ids []string
 		for _, r := range visible {
 			ids = append(ids, idOf(r))

@@ -60,7 +60,8 @@ func everyParameter(byDefault string) Parameter {
 
 func byParameter(dimensions columns.Set, byDefault string) Parameter {
 	return Parameter{
-		Name: "by", Type: TypeList, Help: "one row for each value of these", Choices: dimensions.Names(), Default: byDefault,
+		Name: "by", Type: TypeList, Help: "one row for each value of these", Choices: dimensions.Names(),
+		Default: byDefault,
 	}
 }
 
@@ -77,7 +78,10 @@ func bundleParameters(available columns.Set, bundles ...string) []Parameter {
 	choices := append(available.Names(), bundles...)
 	return []Parameter{
 		fieldsParameter(choices),
-		{Name: "with", Type: TypeList, Help: "more columns, or the sets " + strings.Join(bundles, ", "), Choices: choices},
+		{
+			Name: "with", Type: TypeList, Help: "more columns, or the sets " + strings.Join(bundles, ", "),
+			Choices: choices,
+		},
 	}
 }
 

@@ -10,7 +10,8 @@ import (
 
 // People lists who is behind each login, and who supervises them.
 var People = register(&Report{
-	Name: "people", Summary: "The people list: logins, supervisors and their splits over time", Audience: Administrators,
+	Name: "people", Summary: "The people list: logins, supervisors and their splits over time",
+	Audience:   Administrators,
 	Parameters: listParameters("person", personParameter, supervisorParameter),
 	Columns: columns.Set{
 		column("person", columns.Text, "The person."),
@@ -33,6 +34,7 @@ var Unlisted = register(&Report{
 	Columns:    plain(columns.Set{periodColumn}, columns.Dimensions.Pick("cluster", "user"), usageMeasures),
 	build: func(ctx context.Context, q *request) query.Clauses {
 		q.readPeriod(ctx)
-		return q.listTotals(q.runs().Where("@person IS NULL"), query.Totals{By: []string{"cluster", "user"}}, usualTotals)
+		return q.listTotals(q.runs().Where("@person IS NULL"), query.Totals{By: []string{"cluster", "user"}},
+			usualTotals)
 	},
 })

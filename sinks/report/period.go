@@ -91,7 +91,9 @@ func (q *request) extent(ctx context.Context, sought []string) (first, last time
 		sought = nil // the period would tell when somebody else's jobs ran
 	}
 	sought = append(sought, q.matching("cluster"))
-	submitted := query.Clauses{Columns: []string{"(min(submit_time), max(submit_time))"}, From: "runs AS r", Where: sought}
+	submitted := query.Clauses{
+		Columns: []string{"(min(submit_time), max(submit_time))"}, From: "runs AS r", Where: sought,
+	}
 	// No run ends before its submission, so the latest submission rules out most of the ledger.
 	// The second more takes in runs of no length at the very end.
 	extent := selectOne[struct {

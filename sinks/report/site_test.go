@@ -43,7 +43,9 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	// Mixed types in an `if` must fail here, rather than turn into a slow Variant.
-	return siteAt(t, clickhouse.Config{URL: withSettings(t, testbed.ClickHouse(t), "use_variant_as_common_type=0", "session_timezone=Asia/Kathmandu")})
+	return siteAt(t, clickhouse.Config{
+		URL: withSettings(t, testbed.ClickHouse(t), "use_variant_as_common_type=0", "session_timezone=Asia/Kathmandu"),
+	})
 }
 
 func withSettings(t *testing.T, address string, settings ...string) string {
@@ -110,8 +112,9 @@ func ranFor(id uint64, start, seconds int64) *run {
 		},
 		Start: start, Until: start + seconds, Reach: start + seconds,
 		Figures: &schemas.Figures{
-			CPUs: new(uint32(4)), NodeCount: new(uint32(1)), MemMiB: new(uint64(1024)), Billing: new(uint64(100)), GPUs: new(uint32(1)),
-			RGU: new(2.), BilledGPUs: new(1.), BilledRGU: new(2.), GPUModel: "V100", Scaling: 1,
+			CPUs: new(uint32(4)), NodeCount: new(uint32(1)), MemMiB: new(uint64(1024)), Billing: new(uint64(100)),
+			GPUs: new(uint32(1)),
+			RGU:  new(2.), BilledGPUs: new(1.), BilledRGU: new(2.), GPUModel: "V100", Scaling: 1,
 		},
 	}}
 }
@@ -137,7 +140,8 @@ func (s *site) write(runs ...*run) {
 			rows.Run(stamp, &r.Run)
 			if r.utilization != nil {
 				rows.Rest(stamp, &schemas.Batch{Measurements: []*schemas.Measurement{{
-					Submit: r.Key.Submit, KeyId: r.Key.ID, KeyTask: r.Key.Task, GpuUtilization: &schemas.Statistic{Mean: *r.utilization},
+					Submit: r.Key.Submit, KeyId: r.Key.ID, KeyTask: r.Key.Task,
+					GpuUtilization: &schemas.Statistic{Mean: *r.utilization},
 				}}})
 			}
 		}
@@ -178,13 +182,13 @@ func (s *site) sql(format string, args ...any) []row {
 	return s.rows(query.Query{SQL: fmt.Sprintf(format, args...)})
 }
 
-func (s *site) rows(query query.Query) []row {
+func (s *site) rows(asked query.Query) []row {
 	s.t.Helper()
-	result, err := s.reader.Table(s.t.Context(), query)
-	require.NoError(s.t, err, query.String())
+	result, err := s.reader.Table(s.t.Context(), asked)
+	require.NoError(s.t, err, asked.String())
 	var rows []row
 	for cells, err := range result.Rows {
-		require.NoError(s.t, err, query.String())
+		require.NoError(s.t, err)
 		r := row{}
 		for i, cell := range cells {
 			if r[result.Columns[i]] = cell.Text; cell.Kind == table.KindNull {

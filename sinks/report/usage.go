@@ -33,8 +33,8 @@ var usageColumns = plain(columns.Set{periodColumn}, columns.Dimensions, usageMea
 // Usage sums what runs held, split over the periods in which they ran.
 var Usage = register(&Report{
 	Name: "usage", Summary: "CPU-, GPU- and RGU-hours, by any dimensions and periods", Audience: Scoped,
-	Help: "Usage splits each run over the periods in which it ran. Each total comes with the columns that say what it\n" +
-		"leaves out: unknown_gpu_hours have no RGU, for one, and uncounted_jobs held an unknown number of GPUs.\n" +
+	Help: "Usage splits each run over the periods in which it ran. Each total comes with the columns that say what\n" +
+		"it leaves out: unknown_gpu_hours have no RGU, for one, and uncounted_jobs held an unknown number of GPUs.\n" +
 		"A total of nothing but unknowns is NULL.",
 	Examples: []string{
 		"usage --from 30d --by account --sort -rgu_hours --limit 10",
@@ -62,33 +62,6 @@ func (q *request) withWaste(usual []string) []string {
 		return append(slices.Clone(usual), "waste")
 	}
 	return usual
-}
-
-// listTotals lists the chosen measures, and any extra ones, by period and dimensions.
-func (q *request) listTotals(runs query.Runs, totals query.Totals, usual []string) query.Clauses {
-	keys, available := append([]string{"period"}, totals.By...), q.without(columns.Dimensions, totals.By)
-	for _, m := range totals.Extra {
-		available = append(available, m.Column)
-	}
-	l := q.layout(available, keys, usual)
-	for _, m := range totals.Extra {
-		l.shown = appendNew(l.shown, m.Name)
-	}
-	// A row exists wherever a job ran, whichever columns are shown.
-	totals.Measures = slices.DeleteFunc(l.needed("jobs"), func(name string) bool { return slices.Contains(keys, name) })
-	q.noteOn(totals.Measures)
-	return l.over(runs.Totals(totals).Nested(), keys...)
-}
-
-// noteOn adds the notes that the figures of some measures call for.
-func (q *request) noteOn(measures []string) {
-	q.notePartial()
-	if slices.ContainsFunc(measures, func(name string) bool {
-		m, _ := columns.FindMeasure(name)
-		return m.Kind == columns.Mean
-	}) {
-		q.noteUncovered()
-	}
 }
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)

@@ -21,13 +21,18 @@ func TestUsageEqualsPlainGo(t *testing.T) {
 			q, by := w.question(every), w.dimensions()
 			got := w.ask(report.Usage, q.pairs("by="+strings.Join(by, ","), "with=overbilling")...)
 			requireSheet(t, w.usage(w.runs, q.periods(), by...), got, append([]string{"period"}, by...)...)
-			assert.True(t, slices.IsSortedFunc(got, func(a, b row) int { return int(unix(a["period"]) - unix(b["period"])) }))
+			assert.True(t, slices.IsSortedFunc(got, func(a, b row) int {
+				return int(unix(a["period"]) - unix(b["period"]))
+			}))
 		}
 
 		q := w.question(pick(w, "hour", "day"))
-		got := w.sql(`SELECT period, account, count() AS jobs, sum(cpu_hours) AS cpu_hours, sum(unknown_gpu_hours) AS unknown_gpu_hours
-			FROM usage(from = '%s', to = '%s', every = '%s', timezone = '%s') GROUP BY ALL`, stamp(q.from, q.zone), stamp(q.to, nil), q.every, q.zone)
-		requireSheet(t, w.usage(w.runs, q.periods(), "account").keeping("jobs", "cpu_hours", "unknown_gpu_hours"), got, "period", "account")
+		got := w.sql(`SELECT period, account, count() AS jobs, sum(cpu_hours) AS cpu_hours,
+				sum(unknown_gpu_hours) AS unknown_gpu_hours
+			FROM usage(from = '%s', to = '%s', every = '%s', timezone = '%s') GROUP BY ALL`,
+			stamp(q.from, q.zone), stamp(q.to, nil), q.every, q.zone)
+		requireSheet(t, w.usage(w.runs, q.periods(), "account").keeping("jobs", "cpu_hours", "unknown_gpu_hours"), got,
+			"period", "account")
 	})
 }
 
@@ -40,15 +45,18 @@ func TestOverviewEqualsPlainGo(t *testing.T) {
 			if chart == "cluster" || chart == "gpu_model" {
 				periods = q.periods()
 			}
-			for key, f := range w.usage(w.runs, periods, chart).keeping("jobs", "rgu_hours", "unknown_gpu_hours", "uncounted_jobs") {
+			for key, f := range w.usage(w.runs, periods, chart).keeping("jobs", "rgu_hours", "unknown_gpu_hours",
+				"uncounted_jobs") {
 				want[chart+"|"+key] = f
 			}
 		}
 		requireSheet(t, want, w.ask(report.Overview, q.pairs()...), "chart", "period", "name")
 
-		top := slices.DeleteFunc(w.ask(report.Overview, q.pairs("top=1")...), func(r row) bool { return r["chart"] != "user" })
+		top := slices.DeleteFunc(w.ask(report.Overview, q.pairs("top=1")...),
+			func(r row) bool { return r["chart"] != "user" })
 		q.every = ""
-		assert.Equal(t, keysOf(w.ask(report.Usage, q.pairs("by=user", "sort=-rgu_hours", "limit=1")...), "user"), keysOf(top, "name"))
+		assert.Equal(t, keysOf(w.ask(report.Usage, q.pairs("by=user", "sort=-rgu_hours", "limit=1")...), "user"),
+			keysOf(top, "name"))
 	})
 }
 
@@ -79,10 +87,12 @@ func TestFilters(t *testing.T) {
 
 	bySupervisor := w.usage(w.runs, q.periods(), "supervisor")
 	label := q.periods()[0].label
-	requireSheet(t, sheet{label: bySupervisor[label+"|Prof, A"]}, w.ask(report.Usage, q.pairs("supervisor=Prof, A", "with=overbilling")...), "period")
+	requireSheet(t, sheet{label: bySupervisor[label+"|Prof, A"]},
+		w.ask(report.Usage, q.pairs("supervisor=Prof, A", "with=overbilling")...), "period")
 
 	unlisted := w.usage(w.only(func(r *run) bool { return person(r) == null }), q.periods(), "cluster", "user")
-	requireSheet(t, unlisted.keeping("jobs", "rgu_hours"), w.ask(report.Unlisted, q.pairs()...), "period", "cluster", "user")
+	requireSheet(t, unlisted.keeping("jobs", "rgu_hours"), w.ask(report.Unlisted, q.pairs()...), "period", "cluster",
+		"user")
 
 	var hours float64
 	for _, r := range w.runs {
@@ -97,13 +107,17 @@ func TestFilters(t *testing.T) {
 func TestDaysOnWhichTheClocksChange(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.write(ranFor(1, unix("2025-03-08T00:00:00-05:00"), 72*hour), ranFor(2, unix("2025-11-01T00:00:00-04:00"), 72*hour))
+	s.write(ranFor(1, unix("2025-03-08T00:00:00-05:00"), 72*hour),
+		ranFor(2, unix("2025-11-01T00:00:00-04:00"), 72*hour))
 	assert.Equal(t, []string{
-		"2025-03-08T00:00:00-05:00|24", "2025-03-09T00:00:00-05:00|23", "2025-03-10T00:00:00-04:00|24", "2025-03-11T00:00:00-04:00|1",
+		"2025-03-08T00:00:00-05:00|24", "2025-03-09T00:00:00-05:00|23", "2025-03-10T00:00:00-04:00|24",
+		"2025-03-11T00:00:00-04:00|1",
 		"2025-11-01T00:00:00-04:00|24", "2025-11-02T00:00:00-04:00|25", "2025-11-03T00:00:00-05:00|23",
 	}, keysOf(s.ask(report.Usage, "every=day", "timezone=America/Montreal"), "period", "gpu_hours"))
-	assert.Equal(t, slices.Repeat([]string{"1"}, 144), keysOf(s.ask(report.Usage, "every=hour", "timezone=America/Montreal"), "gpu_hours"))
-	assert.Equal(t, []string{"25"}, keysOf(s.ask(report.Usage, "from=2025-11-02", "to=2025-11-03", "timezone=America/Montreal"), "gpu_hours"))
+	assert.Equal(t, slices.Repeat([]string{"1"}, 144),
+		keysOf(s.ask(report.Usage, "every=hour", "timezone=America/Montreal"), "gpu_hours"))
+	assert.Equal(t, []string{"25"},
+		keysOf(s.ask(report.Usage, "from=2025-11-02", "to=2025-11-03", "timezone=America/Montreal"), "gpu_hours"))
 }
 
 func TestUsageColumnsComeInOrder(t *testing.T) {
@@ -117,7 +131,8 @@ func TestUsageColumnsComeInOrder(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, rows)
 	assert.Equal(t, []string{
-		"period", "user", "cluster", "jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours", "unknown_gpu_hours",
+		"period", "user", "cluster", "jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours",
+		"unknown_gpu_hours",
 		"unknown_billed_gpu_hours", "uncounted_jobs", "billing_hours", "uncounted_cpu_jobs", "unbilled_jobs",
 	}, result.Columns)
 }
@@ -148,7 +163,8 @@ func TestSupersededReportNeverResurfaces(t *testing.T) {
 		assert.Equal(t, []string{"3"}, keysOf(s.ask(report.Jobs, from), "job_id"))
 	}
 	assert.Equal(t, []string{"1|240"}, keysOf(s.ask(report.Usage, "from=2025-06-01"), "jobs", "gpu_hours"))
-	assert.Equal(t, []string{"3"}, keysOf(s.sql("SELECT job_id FROM ledger WHERE reach >= toDateTime('2025-06-01', 'UTC')"), "job_id"))
+	assert.Equal(t, []string{"3"},
+		keysOf(s.sql("SELECT job_id FROM ledger WHERE reach >= toDateTime('2025-06-01', 'UTC')"), "job_id"))
 }
 
 func TestFaultyParameters(t *testing.T) {
@@ -158,9 +174,15 @@ func TestFaultyParameters(t *testing.T) {
 		report      *report.Report
 		name, pairs string
 	}{
-		{report.Usage, "by", "by=name"}, {report.Usage, "every", "every=day'"}, {report.Usage, "every", "every=day&every=week"},
-		{report.Usage, "timezone", "timezone=Mars/Olympus"}, {report.Usage, "from", "from=soon"}, {report.Usage, "to", "from=2025-02-01&to=2025-02-01"},
-		{report.Usage, "sort", "sort=1;DROP"}, {report.Usage, "limit", "limit=-1"}, {report.Usage, "listed", "listed=maybe"},
+		{report.Usage, "by", "by=name"}, {report.Usage, "every", "every=day'"}, {
+			report.Usage, "every", "every=day&every=week",
+		},
+		{report.Usage, "timezone", "timezone=Mars/Olympus"}, {report.Usage, "from", "from=soon"}, {
+			report.Usage, "to", "from=2025-02-01&to=2025-02-01",
+		},
+		{report.Usage, "sort", "sort=1;DROP"}, {report.Usage, "limit", "limit=-1"}, {
+			report.Usage, "listed", "listed=maybe",
+		},
 		{report.Usage, "viewer", "viewer=root"}, {report.Usage, "fields", "fields=version()"},
 		{report.Jobs, "job", "job=1 OR 1"}, {report.Jobs, "array", "array=x"}, {report.Jobs, "after", "after=x"},
 		{report.Jobs, "after", "sort=name&after=submit_time.0.0000000000000000.1.1.-1.0.a"},

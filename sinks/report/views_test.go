@@ -23,7 +23,7 @@ type viewCheck struct {
 }
 
 const (
-	byWeek     = "every=week"
+	byWeek    = "every=week"
 	allOfView = "SELECT * FROM VIEW"
 )
 
@@ -43,9 +43,9 @@ var viewChecks = map[string]viewCheck{
 	"periods": {report.Periods, []string{byWeek}, allOfView},
 	"waits": {report.Waits, []string{byWeek, "by=size"}, `SELECT period, size, count() AS jobs, max(wait) AS wait_max,
 		avg(held) AS mean_held, avg(backfilled) AS backfilled_share FROM VIEW GROUP BY ALL`},
-	"queued_between": {report.Queue, []string{"cluster=a", "by=account"}, `SELECT account,
+	"queued_between": {report.Queue, []string{"cluster=a", "account=lab_gpu,other", "by=account"}, `SELECT account,
 		sum(seconds) / (parseDateTimeBestEffort(TO_) - parseDateTimeBestEffort(FROM_)) AS queued_jobs
-		FROM VIEW WHERE cluster = 'a' GROUP BY account`},
+		FROM VIEW WHERE cluster = 'a' AND account IN ('lab_gpu', 'other') GROUP BY account`},
 	"array_runs": {report.Arrays, []string{"fields=cluster,array_job_id,user,tasks,lost_seconds,redone_seconds"},
 		`SELECT cluster, family AS array_job_id, user, countIf(is_last) AS tasks, sumIf(elapsed, lost) AS lost_seconds,
 		sumIf(elapsed, redone) AS redone_seconds FROM VIEW GROUP BY ALL`},
@@ -64,7 +64,8 @@ func TestEachViewEqualsItsReport(t *testing.T) {
 	t.Parallel()
 	w := fullWorld(newSite(t), 6, nil)
 	checks, parameters := maps.Clone(viewChecks), map[string][]string{}
-	for _, view := range w.sql("SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'") {
+	views := w.sql("SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'")
+	for _, view := range views {
 		asked := report.Find(strings.ReplaceAll(view["name"], "_", "-"))
 		if _, found := checks[view["name"]]; !found && asked != nil {
 			checks[view["name"]] = viewCheck{report: asked}

@@ -28,7 +28,9 @@ type world struct {
 // Between them, these hold a new year and the clock changes of each zone.
 var (
 	seasons = []string{"2018-10-15", "2018-02-12", "2018-12-10"}
-	zones   = []string{"America/Montreal", "America/Sao_Paulo", "Australia/Lord_Howe", "Asia/Kathmandu", "Europe/Paris", "UTC"}
+	zones   = []string{
+		"America/Montreal", "America/Sao_Paulo", "Australia/Lord_Howe", "Asia/Kathmandu", "Europe/Paris", "UTC",
+	}
 )
 
 // eachWorld runs a test on one world of each season.
@@ -98,12 +100,14 @@ func (w *world) instant() int64 {
 }
 
 func (w *world) randomRun(id uint64) *run {
-	r := ranFor(id, w.instant(), pick(w, 0, w.random.Int64N(hour), w.random.Int64N(day), w.random.Int64N(12*day), 3*hour, 2*day))
+	r := ranFor(id, w.instant(), pick(w, 0, w.random.Int64N(hour), w.random.Int64N(day), w.random.Int64N(12*day),
+		3*hour, 2*day))
 	job := r.Job
 	r.cluster, r.Version.High = pick(w, "a", "b"), 1
 	job.User, job.Account = pick(w, "ada", "bob", "cy", w.awkwardLogin), pick(w, "lab_gpu", "lab_cpu", "other")
 	job.Group, job.Partition, job.Qos = pick(w, "chem", "bio", ""), pick(w, "gpu", "dev"), pick(w, "normal", "high")
-	job.State, job.Name = pick(w, "COMPLETED", "COMPLETED", "TIMEOUT", "PREEMPTED", "NODE_FAIL"), pick(w, "train", "=1+1", "é\xff")
+	job.State = pick(w, "COMPLETED", "COMPLETED", "TIMEOUT", "PREEMPTED", "NODE_FAIL")
+	job.Name = pick(w, "train", "=1+1", "é\xff")
 	job.Eligible = r.Start - pick(w, 0, w.random.Int64N(2*day))
 	job.Submit = job.Eligible - pick(w, 0, w.random.Int64N(day))
 	job.Suspended = pick(w, 0, 0, 0, w.random.Int64N(r.Until-r.Start+1))
@@ -113,7 +117,8 @@ func (w *world) randomRun(id uint64) *run {
 	gpus := pick[uint32](w, 1, 2, 3, 8)
 	r.CPUs, r.GPUs, r.RGU = new(gpus*pick[uint32](w, 1, 6)), &gpus, new(float64(gpus)*2.249078)
 	r.BilledGPUs, r.Scaling = new(float64(gpus)*pick(w, 1, 0.9999, 1.75)), pick(w, 1, 2.1)
-	r.BilledRGU, r.Billing, r.RequestedGPUs = new(*r.BilledGPUs*2.249078), new(uint64(*r.BilledGPUs*2200)), pick(w, nil, new(uint32(1)))
+	r.BilledRGU, r.Billing = new(*r.BilledGPUs*2.249078), new(uint64(*r.BilledGPUs*2200))
+	r.RequestedGPUs = pick(w, nil, new(uint32(1)))
 	r.utilization = pick(w, nil, new(w.random.Float64()))
 	switch w.random.IntN(12) {
 	case 0:
@@ -126,7 +131,8 @@ func (w *world) randomRun(id uint64) *run {
 		r.GPUs, r.RGU, r.BilledGPUs, r.BilledRGU, r.GPUModel = new(uint32), new(0.), new(0.), new(0.), ""
 	case 5: // cancelled in the queue
 		r.Start, job.State, job.Suspended, r.utilization = 0, "CANCELLED", 0, nil
-		r.CPUs, r.GPUs, r.RGU, r.BilledGPUs, r.BilledRGU, r.GPUModel = new(uint32), new(uint32), new(0.), new(0.), new(0.), ""
+		r.CPUs, r.GPUs, r.GPUModel = new(uint32), new(uint32), ""
+		r.RGU, r.BilledGPUs, r.BilledRGU = new(0.), new(0.), new(0.)
 	}
 	return r
 }
@@ -248,8 +254,9 @@ func (w *world) eachKey(r *run, by []string, visit func(key []string, part float
 		key := make([]string, len(by))
 		for i, name := range by {
 			key[i] = map[string]string{
-				"cluster": r.cluster, "account": r.Job.Account, "user": r.Job.User, "group": r.Job.Group, "partition": r.Job.Partition,
-				"state": r.Job.State, "gpu_model": model, "person": person, "supervisor": supervisor,
+				"cluster": r.cluster, "account": r.Job.Account, "user": r.Job.User, "group": r.Job.Group,
+				"partition": r.Job.Partition,
+				"state":     r.Job.State, "gpu_model": model, "person": person, "supervisor": supervisor,
 			}[name]
 		}
 		visit(key, part)
@@ -269,7 +276,8 @@ func (r *run) rates() figures {
 		"cpu_hours": orZero(r.CPUs), "gpu_hours": gpus, "rgu_hours": rgu, "billed_rgu_hours": orZero(r.BilledRGU),
 		"unknown_gpu_hours": gpus * one(r.RGU == nil), "unknown_billed_gpu_hours": gpus * one(r.BilledRGU == nil),
 		"overbilled_rgu_hours": max(orZero(r.BilledRGU)-rgu, 0),
-		"used_rgu_hours":       rgu * orZero(r.utilization), "wasted_rgu_hours": rgu * (1 - orZero(r.utilization)) * one(r.utilization != nil),
+		"used_rgu_hours":       rgu * orZero(r.utilization),
+		"wasted_rgu_hours":     rgu * (1 - orZero(r.utilization)) * one(r.utilization != nil),
 		"unmeasured_rgu_hours": rgu * one(r.utilization == nil),
 	}
 }
