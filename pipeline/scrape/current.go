@@ -76,7 +76,7 @@ func (s *Scraper) hasScraped(ctx context.Context) bool {
 // publishCurrent publishes the current jobs, and on success fills in the mark.
 func (s *Scraper) publishCurrent(ctx context.Context, mark *schemas.Scrape) (more bool, err error) {
 	p, progress := s.newPass(ctx), &s.state.progress
-	p.seen = map[schemas.RunKey]report{}
+	p.seen, p.arrays = map[schemas.RunKey]report{}, arrays{}
 	now := p.at.Unix()
 	wentBack := progress.Through > now+clockTolerance
 	if wentBack {
@@ -113,7 +113,7 @@ func (s *Scraper) publishCurrent(ctx context.Context, mark *schemas.Scrape) (mor
 	}
 	var vanished []*schemas.Job
 	if !more {
-		if vanished, err = s.findVanished(ctx, p); err != nil {
+		if vanished, err = s.recallUnseen(ctx, p); err != nil {
 			return false, err
 		}
 	}
@@ -139,20 +139,20 @@ func (s *Scraper) publishCurrent(ctx context.Context, mark *schemas.Scrape) (mor
 	return more, nil
 }
 
-// findVanished asks again about the open runs that the pass has not seen, and
-// returns those that the scheduler no longer knows.
-func (s *Scraper) findVanished(ctx context.Context, p *pass) ([]*schemas.Job, error) {
+// recallUnseen asks by id about the open runs that the pass has not seen, and about the arrays that may have tasks
+// in no window. It returns the open runs that the scheduler no longer knows.
+func (s *Scraper) recallUnseen(ctx context.Context, p *pass) ([]*schemas.Job, error) {
 	missing, err := p.missing()
-	if err != nil || len(missing) == 0 || s.Source.Recall == nil {
+	ids := p.arrays.withUnseenTasks()
+	if err != nil || len(missing)+len(ids) == 0 || s.Source.Recall == nil {
 		return missing, err
 	}
-	ids := make([]uint64, len(missing))
-	for i, job := range missing {
-		ids[i] = job.JobId
+	for _, job := range missing {
+		ids = append(ids, job.JobId)
 	}
 	slices.Sort(ids)
 	// An id also brings an array's other tasks, and older jobs of any account.
-	wanted := func(job *schemas.Job) bool { return p.state.open.byKey[job.Key()] != nil }
+	wanted := func(job *schemas.Job) bool { return p.state.open.byKey[job.Key()] != nil || p.arrays.hasWaiting(job) }
 	if err := s.ask(ctx, "recall", func(ctx context.Context) error {
 		return s.Source.Recall(ctx, slices.Compact(ids), stamped{p, p.at, wanted})
 	}); err != nil {

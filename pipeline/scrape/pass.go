@@ -23,6 +23,8 @@ type pass struct {
 	windowed bool
 	// seen is nil in a pass over the past, which is given no open runs.
 	seen map[schemas.RunKey]report
+	// arrays is nil whenever seen is.
+	arrays arrays
 
 	read, published, rejected int
 	buffer                    []byte
@@ -108,12 +110,16 @@ func (p *pass) Job(job *schemas.Job) error {
 			}
 		}
 		p.seen[key] = now
+		p.arrays.note(job, now.changed != nil)
 	}
 	if now.phase != ended {
 		return nil
 	}
 	if isNew, err := p.isNew(job.End, hashKey(key), digest); !isNew {
 		return err
+	}
+	if p.arrays != nil {
+		p.arrays.note(job, true)
 	}
 	p.published++
 	return p.publisher.Job(job)

@@ -96,6 +96,24 @@ func TestOpenRunsAreRecalledOrVanish(t *testing.T) {
 	assert.Equal(t, []string{"1 RUNNING 330", "2 PENDING 0"}, summary(w.scrape(minute)), "they can come back")
 }
 
+func TestTheRangeBehindAThrottleIsFoundThroughItsTasks(t *testing.T) {
+	for name, ended := range map[string]int64{"RUNNING": 0, "COMPLETED": 5} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			waiting, first := w.add("PENDING", 100, 0), w.add(name, 100, ended)
+			waiting.ArrayId, waiting.FirstTask, waiting.Task, waiting.TaskCount = 1, new(uint32(2)), new(uint32(50)), 49
+			first.ArrayId, first.Task, w.held[waiting.JobId] = 1, new(uint32(1)), true
+			published := summary(w.scrape(0))
+			require.Len(t, published, 2)
+			assert.Equal(t, "1 PENDING 0", published[0])
+			assert.Empty(t, w.scrape(minute).Jobs)
+
+			waiting.State, waiting.End = "CANCELLED", w.now
+			assert.Equal(t, []string{"1 CANCELLED 0"}, summary(w.scrape(minute)))
+		})
+	}
+}
+
 func TestManyOpenRunsSurviveARestart(t *testing.T) {
 	w := newWorld(t)
 	for range 30_000 {

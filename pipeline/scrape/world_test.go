@@ -58,7 +58,9 @@ func newWorld(t *testing.T) *world {
 		})
 	}
 	w.config.Source.Recall = func(_ context.Context, ids []uint64, into schemas.Receiver) error {
-		return w.answer(into, func(j *schemas.Job) bool { return slices.Contains(ids, j.JobId) })
+		return w.answer(into, func(j *schemas.Job) bool {
+			return slices.Contains(ids, j.JobId) || slices.Contains(ids, j.ArrayId)
+		})
 	}
 	return w
 }
