@@ -97,7 +97,8 @@ func TestPartsAddUpToTheWhole(t *testing.T) {
 func makeKnown(r *run) {
 	r.GPUs, r.RGU, r.Billing = cmp.Or(r.GPUs, new(uint32(1))), cmp.Or(r.RGU, new(2.)), cmp.Or(r.Billing, new(uint64(9)))
 	r.BilledGPUs, r.BilledRGU = new(orZero(r.GPUs)*2), new(*r.RGU*2)
-	r.RequestedGPUs, r.Job.CpuSeconds, r.utilization = r.GPUs, new(50.), new(0.25)
+	r.RequestedGPUs, r.Job.CpuSeconds, r.utilization = r.GPUs, new(float64(r.Elapsed())), new(0.25)
+	r.GPUModel = cmp.Or(r.GPUModel, "V100") // so that no omission moves it to another row
 	if r.Job.Requested = "cpu=3"; r.Start == 0 {
 		r.utilization = nil
 	}
@@ -116,7 +117,7 @@ var omissions = []func(*run){
 }
 
 // Wherever a total falls short of that of a ledger that knows every figure, it must be NULL or say so.
-// Each omission is in an account and a login of its own, so that none can cover for another.
+// Each omission is in a login and a group of its own, so that none can cover for another.
 func TestEachTotalStatesWhatItLeftOut(t *testing.T) {
 	t.Parallel()
 	build := func(omit bool) *world {
@@ -149,17 +150,16 @@ func TestEachTotalStatesWhatItLeftOut(t *testing.T) {
 			for _, c := range totalsOf(asked) {
 				if want, found := truth[r.key(keys...)]; found && !near(want.number(c.Name), r.number(c.Name)) {
 					short++
-					assert.True(t, r[c.Name] == null || statesALack(asked, c, r), "%s in %v", c.Name, r)
+					require.True(t, r[c.Name] == null || statesALack(asked, c, r), "%s in %v", c.Name, r)
 				}
 			}
 		}
 		assert.Positive(t, short, "no total was touched")
 
-		for _, c := range totalsOf(asked)[:1] {
-			alone := lacking.in(t).ask(asked, lacking.typical(asked, "fields="+c.Name)...)
-			for _, name := range c.LeftOut {
-				assert.Contains(t, alone[0], name)
-			}
+		first := totalsOf(asked)[0]
+		alone := lacking.in(t).ask(asked, lacking.typical(asked, "fields="+first.Name)...)
+		for _, name := range first.LeftOut {
+			assert.Contains(t, alone[0], name, "a total brings what it leaves out")
 		}
 	})
 }

@@ -50,7 +50,7 @@ FROM {{lookup "changes" "number UInt64, at UInt32, kind String, clusters Array(S
     "login String"}};
 
 -- Each record that could not be read, once. It is mended, and so left out, once a later import or scrape has stored
--- its run or, where the record names no run, that of its neighbour in the file.
+-- its run, or that of its neighbour in the file, since a damaged record may name no run or the wrong one.
 CREATE OR REPLACE VIEW rejects AS
 SELECT j.cluster AS cluster, j.source AS source, j.line AS line, j.reason AS reason, j.record AS record,
     j.received AS received
