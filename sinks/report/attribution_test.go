@@ -83,3 +83,13 @@ func TestAVanishedRangeIsNotListed(t *testing.T) {
 	assert.Equal(t, []string{"2"}, keysOf(s.ask(report.Jobs, "state=PENDING"), "job_id"))
 	assert.Equal(t, []string{"2|10"}, keysOf(s.ask(report.Arrays), "array_job_id", "pending"))
 }
+
+func TestADerivedMeasureIsAFormulaOverTheRowsTotals(t *testing.T) {
+	t.Parallel()
+	s, start := newSite(t), unix("2025-01-01")
+	busy, idle, unseen := ranFor(1, start, hour), ranFor(2, start, 3*hour), ranFor(3, start, hour)
+	busy.utilization, idle.utilization = new(1.), new(0.)
+	s.write(busy, idle, unseen)
+	assert.Equal(t, []string{"0.25|2"},
+		keysOf(s.ask(report.Usage, "fields=used_rgu_share"), "used_rgu_share", "unmeasured_rgu_hours"))
+}

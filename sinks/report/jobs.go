@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -101,18 +102,7 @@ func (q *request) jobConditions() []string {
 	if q.on("ran") {
 		where = append(where, "@ran")
 	}
-	var jobs []string
-	for _, text := range q.list("job") {
-		job, err := schemas.ParseJobID(text)
-		if q.check("job", err); job.Task == schemas.NoTask {
-			jobs = append(jobs, fmt.Sprintf("r.job_id = %d OR r.key_id = %[1]d AND r.job_id = 0", job.ID))
-		} else {
-			jobs = append(jobs, fmt.Sprintf("r.array_id = %d AND @task_id = %d", job.ID, job.Task))
-		}
-	}
-	if jobs != nil {
-		where = append(where, "("+strings.Join(jobs, " OR ")+")")
-	}
+	where = append(where, q.namedJobs())
 	if name := q.text("name"); name != "" {
 		where = append(where, "positionCaseInsensitiveUTF8(@name, "+q.frame.Bind(name)+") > 0")
 	}
@@ -120,4 +110,28 @@ func (q *request) jobConditions() []string {
 		where = append(where, "hasAny(@notes, "+q.frame.BindList(notes)+")")
 	}
 	return where
+}
+
+// namedJobs returns the condition of the filter `job`. It is empty without the filter.
+func (q *request) namedJobs() string {
+	var ids, tasks, either []string
+	for _, text := range q.list("job") {
+		job, err := schemas.ParseJobID(text)
+		if q.check("job", err); job.Task == schemas.NoTask {
+			ids = append(ids, strconv.FormatUint(job.ID, 10))
+		} else {
+			tasks = append(tasks, fmt.Sprintf("(%d, %d)", job.ID, job.Task))
+		}
+	}
+	if ids != nil {
+		either = append(either,
+			fmt.Sprintf("r.job_id IN (%s) OR r.key_id IN (%[1]s) AND r.job_id = 0", strings.Join(ids, ", ")))
+	}
+	if tasks != nil {
+		either = append(either, "(r.array_id, @task_id) IN ["+strings.Join(tasks, ", ")+"]")
+	}
+	if either == nil {
+		return ""
+	}
+	return "(" + strings.Join(either, " OR ") + ")"
 }

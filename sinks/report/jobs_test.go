@@ -83,10 +83,16 @@ func TestFindingJobs(t *testing.T) {
 	s.write(plain, task, textTask)
 	for pair, want := range map[string][]string{
 		"job=7,12": {"7|NULL", "12|1"}, "job=10_2": {"10|2"}, "job=7+0": {"7|NULL"}, "job=10.1": {"12|1"},
-		"array=10": {"12|1", "10|2"}, "name=tune 100%": {"7|NULL"}, "note=no_rates": {"7|NULL"},
+		"job=7,10_1,10_2,10_3": {"7|NULL", "12|1", "10|2"},
+		"array=10":             {"12|1", "10|2"}, "name=tune 100%": {"7|NULL"}, "note=no_rates": {"7|NULL"},
 	} {
 		assert.Equal(t, want, keysOf(s.ask(report.Jobs, pair, "fields=job_id,task_id"), "job_id", "task_id"), pair)
 	}
+	many := "job=7"
+	for id := range 5000 {
+		many += "," + strconv.Itoa(90_000_000+id)
+	}
+	assert.Len(t, s.ask(report.Jobs, many, "limit=10"), 1)
 	for _, parameter := range report.Jobs.Parameters {
 		if parameter.Name == "fields" {
 			pairs := []string{"limit=1"}

@@ -31,6 +31,9 @@ type request struct {
 	err    error
 }
 
+// mostListItems bounds the values of one list parameter, and with them the size of the query.
+const mostListItems = 10_000
+
 func newRequest(reader *Reader, report *Report, given url.Values, viewer Viewer) *request {
 	q := &request{reader: reader, values: url.Values{}, viewer: viewer, now: time.Now().Truncate(time.Second)}
 	q.report = report
@@ -47,6 +50,10 @@ func newRequest(reader *Reader, report *Report, given url.Values, viewer Viewer)
 		}
 		if len(q.values[name]) > 1 && parameter.Type != TypeList {
 			q.refuse(name, "give it once")
+		}
+		if parameter.Type == TypeList && strings.Count(strings.Join(q.values[name], ","), ",") >= mostListItems {
+			q.refuse(name, "give at most %d values", mostListItems)
+			q.values.Del(name)
 		}
 	}
 	zone, err := schemas.LoadZone(cmp.Or(q.text("timezone"), "UTC"))

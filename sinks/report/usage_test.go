@@ -186,6 +186,7 @@ func TestFaultyParameters(t *testing.T) {
 		{report.Usage, "viewer", "viewer=root"}, {report.Usage, "fields", "fields=version()"},
 		{report.Jobs, "job", "job=1 OR 1"}, {report.Jobs, "array", "array=x"}, {report.Jobs, "after", "after=x"},
 		{report.Jobs, "after", "sort=name&after=submit_time.0.0000000000000000.1.1.-1.0.a"},
+		{report.Usage, "user", "user=" + strings.Repeat("ada,", 10_000)},
 		{report.FairShareHistory, "every", "every=hour&from=2025-01-01&to=2026-01-01"},
 	} {
 		_, err := s.prepare(c.report, strings.Split(c.pairs, "&")...)
