@@ -126,14 +126,22 @@ func (l *Lab) Drain() {
 }
 
 // StopDatabase stops slurmdbd, until Resume.
-func (l *Lab) StopDatabase() {
+func (l *Lab) StopDatabase() { l.stop("slurmdbd") }
+
+// RestartController starts slurmctld afresh, which a change of plugins needs.
+func (l *Lab) RestartController() {
+	l.stop("slurmctld")
+	l.Resume()
+}
+
+func (l *Lab) stop(daemon string) {
 	l.tb.Helper()
-	text, err := os.ReadFile(filepath.Join(l.Dir, "run", "slurmdbd.pid"))
+	text, err := os.ReadFile(filepath.Join(l.Dir, "run", daemon+".pid"))
 	require.NoError(l.tb, err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	require.NoError(l.tb, err)
 	require.NoError(l.tb, syscall.Kill(pid, syscall.SIGTERM))
-	l.Await("slurmdbd to end", func() bool {
+	l.Await(daemon+" to end", func() bool {
 		command, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "cmdline"))
 		return len(command) == 0
 	})

@@ -85,9 +85,9 @@ func requireSameAsSacct(t *testing.T, lab *slurmlab.Lab, cli *testbed.CLI) {
 	require.Empty(t, rows(t, cli, "SELECT reason FROM rejects"))
 }
 
-func TestLedgerEqualsSacct(t *testing.T) {
-	t.Parallel()
-	lab := slurmlab.Start(t)
+func TestLedgerEqualsSacct(t *testing.T) { slurmlab.EachRelease(t, ledgerEqualsSacct) }
+
+func ledgerEqualsSacct(t *testing.T, lab *slurmlab.Lab) {
 	cli := newCLI(t, "UTC", site.Access{Exec: []string{lab.Exec()}})
 	var log strings.Builder
 	service := cli.Command("run", "--http-addr", "127.0.0.1:0")
@@ -146,9 +146,9 @@ esac
 exit 0
 `
 
-func TestRestrictedKeys(t *testing.T) {
-	t.Parallel()
-	lab := slurmlab.Start(t)
+func TestRestrictedKeys(t *testing.T) { slurmlab.EachRelease(t, restrictedKeys) }
+
+func restrictedKeys(t *testing.T, lab *slurmlab.Lab) {
 	shipped, err := os.ReadFile(filepath.Join(fixture.Root(t), "ops", "deploy", "sluice-ssh-wrapper"))
 	require.NoError(t, err)
 	access := lab.SSH("carol", "Asia/Kolkata", string(shipped))
