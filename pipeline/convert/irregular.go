@@ -16,7 +16,7 @@ func IndexEntry(report *schemas.Report) schemas.IndexEntry {
 		}
 	}
 	ran := started(job)
-	mayBePiece := ran && job.End != 0 && (onTheHour(job.Start, job.StartEdge) || onTheHour(job.End, job.EndEdge))
+	mayBePiece := job.End != 0 && (ran && onTheHour(job.Start, job.StartEdge) || onTheHour(job.End, job.EndEdge))
 	mark(schemas.IrregularOpen, job.End == 0)
 	mark(schemas.IrregularOnTheHour, mayBePiece)
 	mark(schemas.IrregularRepeatedHour, job.RepeatedSeconds != 0)

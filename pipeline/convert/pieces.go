@@ -53,6 +53,9 @@ type wholeRun struct {
 // join adds a report to the pieces if it is one. whole is what they have come to so far.
 func (p *pieces) join(whole *schemas.Job, next *schemas.Report) (joined wholeRun, isPiece bool) {
 	job := next.Job
+	if isCutWhileWaiting(job) && whole.End > job.End && !next.Replaces {
+		return p.sum(whole, whole), true
+	}
 	if !hasSpan(whole) || !hasSpan(job) || whole.Allocated != job.Allocated || isEmptyPiece(whole) {
 		return joined, false
 	}
@@ -91,6 +94,12 @@ func (p *pieces) join(whole *schemas.Job, next *schemas.Report) (joined wholeRun
 
 func hasSpan(job *schemas.Job) bool { return job.Start != 0 && job.End >= job.Start && started(job) }
 
+// isCutWhileWaiting recognises the record from a window that closed before the run left the queue. sacct gives it the
+// window's end, and leaves it its later start if it has one.
+func isCutWhileWaiting(job *schemas.Job) bool {
+	return onTheHour(job.End, job.EndEdge) && (job.Start > job.End || !started(job))
+}
+
 func isEmptyPiece(job *schemas.Job) bool {
 	return job.Start == job.End && job.EndEdge != schemas.Edge_EDGE_NONE
 }
@@ -109,6 +118,9 @@ func (w wholeRun) applyTo(winner *schemas.Job) *schemas.Job {
 	job.Start, job.StartEdge, job.Eligible = w.first.Start, w.first.StartEdge, w.first.Eligible
 	job.End, job.EndEdge = w.last.End, w.last.EndEdge
 	job.State, job.ExitCode, job.Signal = w.last.State, w.last.ExitCode, w.last.Signal
+	if !hasSpan(job) { // It has only waited.
+		return job
+	}
 	job.Suspended = min(w.suspended, job.End-job.Start)
 	job.Elapsed = job.End - job.Start - job.Suspended
 	return job

@@ -146,6 +146,20 @@ func TestPiecesAddUpInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestAWindowInWhichARunOnlyWaitedTakesNothingAway(t *testing.T) {
+	cutAt := func(job *schemas.Job, end int64) *schemas.Job {
+		return with(job, func(j *schemas.Job) { j.End, j.EndEdge, j.Elapsed = end, schemas.Edge_EDGE_DAY, 0 })
+	}
+	ran := with(hourLong(june+100, "n1", "cpu=1"), func(j *schemas.Job) { j.Start, j.End = j.Start+3*day, j.End+3*day })
+	cancelled := with(ran, func(j *schemas.Job) { j.Start, j.Elapsed, j.Allocated, j.State = 0, 0, "", "CANCELLED" })
+	for _, whole := range []*schemas.Job{ran, cancelled} {
+		first, second := cutAt(whole, june+day), cutAt(whole, june+2*day)
+		for _, jobs := range [][]*schemas.Job{{first, second, whole}, {whole, second, first}, {second, whole, first}} {
+			assert.Equal(t, whole.String(), standing(inOrder(2, jobs...)).String())
+		}
+	}
+}
+
 func TestPiecesAndCorrectionsAreToldApart(t *testing.T) {
 	whole := piece(0, 30)
 	later := with(whole, func(j *schemas.Job) { j.Start, j.Elapsed = june+2*3600, j.End-june-2*3600-j.Suspended })

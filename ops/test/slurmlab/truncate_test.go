@@ -47,13 +47,12 @@ func truncatedDumpsAddUp(t *testing.T, lab *slurmlab.Lab) {
 		}, options...)...)), 0o600))
 		return path
 	}
-	ledger := func(cluster string, files ...string) []string {
-		cli.Must(append([]string{"import", "--cluster", cluster, "--timezone", "UTC"}, files...)...)
+	ledger := func(cluster, condition string) []string {
 		return rows(t, cli, "SELECT job_id, state, exit_code, start_time, end_time, elapsed, cpu_hours, gpu_hours "+
-			"FROM jobs WHERE cluster = '"+cluster+"' ORDER BY job_id")
+			"FROM jobs WHERE cluster = '"+cluster+"' AND ("+condition+") ORDER BY job_id")
 	}
-	want := ledger("whole", dump("whole", first, last))
-	require.Len(t, want, 6)
+	cli.Must("import", "--cluster", "whole", "--timezone", "UTC", dump("whole", first, last))
+	require.Len(t, ledger("whole", "true"), 6)
 
 	for cluster, window := range map[string]struct{ length, gap time.Duration }{
 		"daily": {24 * time.Hour, 0}, "to-23-59-59": {24 * time.Hour, time.Second}, "shifts": {8 * time.Hour, 0},
@@ -62,10 +61,14 @@ func truncatedDumpsAddUp(t *testing.T, lab *slurmlab.Lab) {
 		for from := first; from.Before(last); from = from.Add(window.length) {
 			files = append(files, dump(cluster, from, from.Add(window.length-window.gap), "--truncate"))
 		}
-		if window.length == 24*time.Hour { // Only pieces that are cut at midnight are known apart from their neighbours.
+		// Pieces that are not cut at midnight are recognised only beside their neighbours.
+		if window.length == 24*time.Hour {
 			rand.New(rand.NewPCG(1, 2)).Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
 		}
-		assert.Equal(t, want, ledger(cluster, files...), cluster)
+		cli.Must(append([]string{"import", "--cluster", cluster, "--timezone", "UTC"}, files...)...)
+		// No dump says whether a job was suspended in the second between two windows.
+		known := fmt.Sprint(window.gap == 0, " OR job_id != ", suspended)
+		assert.Equal(t, ledger("whole", known), ledger(cluster, known), cluster)
 	}
 }
 
