@@ -11,7 +11,7 @@ type Backlog struct {
 	Fault error
 }
 
-// QueueBacklog is what a queue has yet to get through.
+// QueueBacklog is the messages of one stream that the workers have yet to acknowledge.
 type QueueBacklog struct {
 	Messages uint64
 	// Done is the sequence up to which every message is acknowledged.

@@ -68,7 +68,7 @@ var timeAgo = regexp.MustCompile(`^-?(\d{1,5}) ?(h|d|w|mo|y)$`)
 // years ago are counted on the calendar of the zone, which must not be nil. An empty text is the zero time.
 func ParseTime(text string, zone *time.Location, now time.Time) (time.Time, error) {
 	now = now.In(zone)
-	word := strings.ToLower(text)
+	word := strings.ToLower(strings.TrimSpace(text))
 	switch word {
 	case "now":
 		return now, nil
@@ -129,8 +129,8 @@ func (d Date) Wall() (t time.Time, zoned bool, err error) {
 	return time.Time{}, false, fmt.Errorf("%.64q is not a date: write 2024-04-01 or 2024-04-01T09:00:00-04:00", d)
 }
 
-// yearFirst turns round a day that ends in its year, if it has one reading.
-// With dots, the day comes first wherever they are used.
+// yearFirst rewrites a day such as 31/03/2025 as 2025-3-31, and refuses one that has two readings.
+// A day with dots has only one, since every country that writes dots puts the day first.
 func yearFirst(day string) (string, error) {
 	parts := yearLast.FindStringSubmatch(day)
 	if parts == nil {
@@ -148,7 +148,7 @@ func yearFirst(day string) (string, error) {
 		"write the year first, as in 2024-04-01")
 }
 
-// timeOfDay returns what follows the day, and its layout.
+// timeOfDay returns the text and the layout that time.Parse needs after those of the day. half is AM, PM or empty.
 func timeOfDay(clock, half, offset string) (value, layout string) {
 	if clock == "" {
 		return "", ""
@@ -156,13 +156,14 @@ func timeOfDay(clock, half, offset string) (value, layout string) {
 	if strings.Count(clock, ":") == 1 {
 		clock += ":00"
 	}
-	if offset == "" || offset[0] > '9' {
+	if offset == "" || offset == "Z" || offset == "UTC" || offset == "GMT" {
 		offset = "+00"
 	}
 	if layout = " 15:04:05"; half != "" {
 		layout = " 3:04:05PM"
 	}
-	if offset = (strings.ReplaceAll(offset, ":", "") + "00")[:5]; offset == "+0000" {
+	offset = (strings.ReplaceAll(offset, ":", "") + "00")[:len("+0000")] // Minutes may be left out.
+	if offset == "+0000" {
 		offset = "Z"
 	}
 	return " " + clock + half + offset, layout + "Z0700"

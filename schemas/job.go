@@ -55,7 +55,7 @@ const (
 	LatestTime   = 4102444800 // 2100-01-01
 )
 
-// maxClockChange is the most seconds that any zone repeats.
+// maxClockChange is the longest time, in seconds, by which any zone has set its clocks back.
 const maxClockChange = 3 * 3600
 
 // Validate reports a job that the ledger cannot hold or that contradicts

@@ -40,7 +40,8 @@ var NoteCodes = []NoteCode{
 	{"billing_mode_unknown", "billed figures depend on whether billing is a sum or a maximum, which is not known",
 		"add a whole slurm.conf or `scontrol show config` with `sluice rates add`"},
 	{"gpu_count_unknown", "the run may have held GPUs that its record does not count",
-		"list gres/gpu in AccountingStorageTRES; for whole nodes, add their slurm.conf or set per_node in the site file"},
+		"list gres/gpu in AccountingStorageTRES; " +
+			"for whole nodes, add their slurm.conf or set per_node in the site file"},
 	{"node_size_unknown", "the size of the run's nodes is not known, so it may have held only part of them",
 		"add the cluster's slurm.conf with `sluice rates add`, or set cpus beside per_node in the site file"},
 	{"resources_unknown", "no snapshot says what the run's OAR resources were",
@@ -57,7 +58,8 @@ var NoteCodes = []NoteCode{
 	{"text_ambiguous", "a delimiter in the job's name, comment or folder hides which text is which", ""},
 	{"open_past_limit", "the run is still open far past its time limit, and has stopped counting",
 		"close it in Slurm with `sacctmgr show runawayjobs`"},
-	{"billing_implausible", "the run would be billed as far more GPUs than it could fill, so billed figures are unknown",
+	{"billing_implausible",
+		"the run would be billed as far more GPUs than it could fill, so billed figures are unknown",
 		"billing is not in the unit that the rates assume: correct billing_is_gpu in the site file, or the weights"},
 }
 

@@ -23,8 +23,8 @@ type Envelope struct {
 	FormatVersion int
 }
 
-// Irregular is a set of reasons why a report's version alone may not say what its run comes to.
-// Where the reports of a run differ in these, a worker reads them all. The bits are stored.
+// Irregular is a set of reasons why a run's row may need more than its report of the greatest version. If the reports
+// of a run differ in these, a worker reads them all again and works out the row from them. The bits are stored.
 type Irregular uint8
 
 // The reasons.

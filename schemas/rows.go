@@ -14,11 +14,11 @@ type Run struct {
 	Hash uint64
 	// MergedChanges are the changes of the reports that such a row was put together from.
 	MergedChanges []uint64
-	// Start is the mended start; 0 if the run never started.
+	// Start is the report's start, corrected where the scheduler's is known to be wrong; 0 if the run never started.
 	Start int64
 	// Until is how far the report proves the run to have run or waited.
 	Until int64
-	// Reach is how far later scrapes may extend it; Until if not at all.
+	// Reach is the latest time to which scrapes may extend an open run without a new report; otherwise Until.
 	Reach int64
 	Notes Notes
 	// Figures may be shared between runs.
@@ -85,7 +85,7 @@ type RowWriter interface {
 	Run(*Stamp, *Run)
 	// Index adds a report to the index, under a key.
 	Index(*Stamp, RunKey, IndexEntry)
-	// Rest adds all of a batch but its jobs.
+	// Rest adds the parts of a batch other than its jobs, such as rejects and measurements.
 	Rest(*Stamp, *Batch)
 	// FileSpan adds the first and the last instant that a message's runs from files prove.
 	FileSpan(stamp *Stamp, since, until int64)

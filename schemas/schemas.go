@@ -1,8 +1,8 @@
-// Package schemas holds sluice's contracts: the events in the streams, the
-// site file, and the tables and views of the ledger.
+// Package schemas holds sluice's contracts: the events in the streams and the rows of the ledger, with the
+// parsers of dates and job ids. Its subpackages hold the site file, the columns and the SQL.
 package schemas
 
-//go:generate sh -c "protoc --plugin=protoc-gen-go=$(go tool -n protoc-gen-go) --plugin=protoc-gen-go-vtproto=$(go tool -n protoc-gen-go-vtproto) --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+size+unmarshal_unsafe *.proto"
+//go:generate sh generate.sh
 
 import (
 	"errors"

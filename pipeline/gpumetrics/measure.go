@@ -1,6 +1,6 @@
 // Package gpumetrics follows a cluster's ended runs in the jobs stream, whether they
 // were scraped or imported, and publishes what monitoring saw of each. It reads
-// from a checkpoint of its own, so its delays and failures hold back nothing.
+// from a checkpoint of its own, so its delays and failures do not hold up accounting.
 package gpumetrics
 
 import (
@@ -29,16 +29,18 @@ const (
 	defaultDelay   = 2 * time.Minute
 	// maxInterval is the longest pause between looks at the stream, while all is well.
 	maxInterval = time.Minute
-	// batchRuns is how much work a failure can undo.
+	// batchRuns is about how many runs are measured between two checkpoints.
 	batchRuns = 20_000
 	// clockSkew is how far a run's end may be after the arrival of its report, in seconds.
 	clockSkew = 15 * 60
+	// minRunPerSuspended is how many times longer than its suspensions a run must have run to be measured.
+	minRunPerSuspended = 20
 )
 
-// Source is a cluster's monitoring.
+// Source is a cluster's monitoring system.
 type Source interface {
-	// Measure leaves out the runs of which it has too little.
-	Measure(ctx context.Context, runs []schemas.Holding) ([]*schemas.Measurement, error)
+	// Measure returns a measurement for each run of which it has enough samples.
+	Measure(ctx context.Context, runs []schemas.EndedRun) ([]*schemas.Measurement, error)
 	// Identity changes with any setting that may change an answer. Every run is
 	// then measured again.
 	Identity() string
@@ -62,7 +64,7 @@ type Counts struct{ Asked, Measured int }
 
 func (m *Measurer) delay() time.Duration { return cmp.Or(m.Delay, defaultDelay) }
 
-// Run measures until the context ends. It outlasts every failure.
+// Run measures until the context ends. After a failure it logs the cause and tries again.
 func (m *Measurer) Run(ctx context.Context) {
 	interval := min(m.delay(), maxInterval)
 	retries := backoff.NewExponentialBackOff()
@@ -124,13 +126,13 @@ func (m *Measurer) step(ctx context.Context, last uint64, counts *Counts) (uint6
 
 // collect returns a batch of the runs in (after, last], and the sequence of the
 // last message that it read.
-func (m *Measurer) collect(ctx context.Context, after, last uint64) (_ []schemas.Holding, through uint64, err error) {
+func (m *Measurer) collect(ctx context.Context, after, last uint64) (_ []schemas.EndedRun, through uint64, err error) {
 	book, err := m.Rates.Current(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
 	converter := convert.New(book)
-	byKey := map[schemas.RunKey]schemas.Holding{}
+	byKey := map[schemas.RunKey]schemas.EndedRun{}
 	through = after
 	unread := stream.Range{Stream: stream.JobsStream, Cluster: m.Cluster, After: after, Through: last}
 	for message, err := range m.Streams.Scan(ctx, unread) {
@@ -144,8 +146,8 @@ func (m *Measurer) collect(ctx context.Context, after, last uint64) (_ []schemas
 			if job.End == 0 || job.End > message.Received+clockSkew || job.Validate() != nil {
 				return
 			}
-			if holding, ok := holdingOf(converter.Run(m.Cluster, job)); ok {
-				byKey[holding.Key] = holding
+			if ended, ok := measurable(converter.Run(m.Cluster, job)); ok {
+				byKey[ended.Key] = ended
 			}
 		})
 		if errors.Is(err, schemas.ErrIncompatible) { // The worker reports other faults, in rejects.
@@ -158,8 +160,8 @@ func (m *Measurer) collect(ctx context.Context, after, last uint64) (_ []schemas
 	return slices.Collect(maps.Values(byKey)), through, nil
 }
 
-// holdingOf is false for a run whose samples could not be told from others'.
-func holdingOf(run schemas.Run) (schemas.Holding, bool) {
+// measurable describes a run for the source. It returns false if the run's samples could not be told from others'.
+func measurable(run schemas.Run) (schemas.EndedRun, bool) {
 	count := func(n *uint32) int {
 		if n == nil {
 			return 0
@@ -167,22 +169,22 @@ func holdingOf(run schemas.Run) (schemas.Holding, bool) {
 		return int(*n)
 	}
 	job := run.Job
-	holding := schemas.Holding{
+	ended := schemas.EndedRun{
 		Key: run.Key, JobID: run.Key.ID, Start: run.Start, End: run.Until,
 		GPUs: count(run.GPUs), CPUs: count(run.CPUs), Nodes: count(run.NodeCount),
 	}
 	if run.Key.Task != schemas.NoTask {
 		// Some of Slurm's dumps lack a task's own id, and Grid Engine's tasks have none.
-		if holding.JobID = job.JobId; job.JobId == 0 || job.Traits().Has(schemas.TraitTasksShareID) {
-			return holding, false
+		if ended.JobID = job.JobId; job.JobId == 0 || job.Traits().Has(schemas.TraitTasksShareID) {
+			return ended, false
 		}
 	}
 	// No record says when a run was suspended, and samples of that time would look like waste.
-	return holding, run.Start != 0 && run.Elapsed() > 20*job.Suspended
+	return ended, run.Start != 0 && run.Elapsed() > minRunPerSuspended*job.Suspended
 }
 
-func (m *Measurer) measure(ctx context.Context, runs []schemas.Holding) (int, error) {
-	latest := slices.MaxFunc(runs, func(a, b schemas.Holding) int { return cmp.Compare(a.End, b.End) })
+func (m *Measurer) measure(ctx context.Context, runs []schemas.EndedRun) (int, error) {
+	latest := slices.MaxFunc(runs, func(a, b schemas.EndedRun) int { return cmp.Compare(a.End, b.End) })
 	sleep(ctx, time.Until(time.Unix(latest.End, 0).Add(m.delay())))
 	measurements, err := m.Source.Measure(ctx, runs)
 	if err != nil {

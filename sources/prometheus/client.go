@@ -28,7 +28,7 @@ func newAPI(settings site.Prometheus) (v1.API, error) {
 		}
 	}
 	client, err := api.NewClient(api.Config{Address: settings.URL, Client: &http.Client{
-		Transport: login{settings, transport},
+		Transport: authenticator{settings, transport},
 		// A redirect would take the credentials to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}})
@@ -38,33 +38,33 @@ func newAPI(settings site.Prometheus) (v1.API, error) {
 	return v1.NewAPI(client), nil
 }
 
-// login reads the credentials anew for each request, so they can be rotated.
-type login struct {
+// authenticator adds the credentials to each request. It reads their files each time, so that they can be rotated.
+type authenticator struct {
 	settings site.Prometheus
 	next     http.RoundTripper
 }
 
-func (l login) RoundTrip(request *http.Request) (*http.Response, error) {
+func (a authenticator) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	if path := l.settings.PasswordFile; path != "" {
+	if path := a.settings.PasswordFile; path != "" {
 		password, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
-		request.SetBasicAuth(l.settings.Username, strings.TrimRight(string(password), "\r\n"))
+		request.SetBasicAuth(a.settings.Username, strings.TrimRight(string(password), "\r\n"))
 	}
-	if path := l.settings.HeadersFile; path != "" {
+	if path := a.settings.HeadersFile; path != "" {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
 		var headers map[string]string
-		if yaml.Unmarshal(text, &headers) != nil { // the cause would quote a secret
+		if yaml.Unmarshal(text, &headers) != nil { // The parser's error could quote a secret.
 			return nil, fmt.Errorf("%s holds neither `Name: value` lines nor a JSON object of them", path)
 		}
 		for name, value := range headers {
 			request.Header.Set(name, value)
 		}
 	}
-	return l.next.RoundTrip(request)
+	return a.next.RoundTrip(request)
 }

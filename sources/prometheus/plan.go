@@ -27,10 +27,10 @@ type interval struct {
 
 // plan groups runs into queries of bounded size. A long or wide run is cut into
 // intervals, which come in order of time.
-func plan(holdings []schemas.Holding) (queries [][]interval) {
+func plan(runs []schemas.EndedRun) (queries [][]interval) {
 	var intervals []interval
-	for _, holding := range holdings {
-		r := &run{Holding: holding}
+	for _, ended := range runs {
+		r := &run{EndedRun: ended}
 		step := min(max(maxSeriesSeconds/r.seriesCount(), 60), maxSpread)
 		for from := r.Start; from < r.End; from += step {
 			intervals = append(intervals, interval{r, from, min(from+step, r.End)})
@@ -38,9 +38,10 @@ func plan(holdings []schemas.Holding) (queries [][]interval) {
 	}
 	slices.SortFunc(intervals, func(a, b interval) int { return cmp.Compare(a.from, b.from) })
 	first, load := 0, int64(0)
-	for i, p := range intervals {
-		cost := p.run.seriesCount() * (p.to - p.from)
-		full := i-first == maxIntervals || load+cost > maxSeriesSeconds || p.from-intervals[first].from > maxSpread
+	for i, part := range intervals {
+		cost := part.run.seriesCount() * (part.to - part.from)
+		full := i-first == maxIntervals || load+cost > maxSeriesSeconds ||
+			part.from-intervals[first].from > maxSpread
 		if i > first && full {
 			queries, first, load = append(queries, intervals[first:i]), i, 0
 		}
@@ -52,15 +53,15 @@ func plan(holdings []schemas.Holding) (queries [][]interval) {
 	return queries
 }
 
-// seriesCount is how many series the run is expected to have.
+// seriesCount is how many series the run is expected to have: four for each GPU, one for each CPU and node.
 func (r *run) seriesCount() int64 { return int64(4*r.GPUs + r.CPUs + max(r.Nodes, 1)) }
 
 // within returns the interval's own samples. The others belong to another interval, or
 // to another run with the same id.
-func (p interval) within(samples []model.SamplePair) []model.SamplePair {
+func (part interval) within(samples []model.SamplePair) []model.SamplePair {
 	index := func(seconds int64) int {
 		at := model.TimeFromUnix(seconds)
 		return sort.Search(len(samples), func(i int) bool { return samples[i].Timestamp >= at })
 	}
-	return samples[index(p.from):index(p.to)]
+	return samples[index(part.from):index(part.to)]
 }

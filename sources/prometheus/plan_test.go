@@ -10,17 +10,17 @@ import (
 )
 
 func TestPlanCoversEachRunOnceInOrderAndWithinLimits(t *testing.T) {
-	holding := rapid.Custom(func(t *rapid.T) schemas.Holding {
+	ended := rapid.Custom(func(t *rapid.T) schemas.EndedRun {
 		start := rapid.Int64Range(1, 90*maxSpread).Draw(t, "start")
-		return schemas.Holding{
+		return schemas.EndedRun{
 			Start: start, End: start + rapid.Int64Range(1, 7*maxSpread).Draw(t, "length"),
 			GPUs: rapid.IntRange(0, 64).Draw(t, "gpus"), CPUs: rapid.IntRange(0, 4096).Draw(t, "cpus"),
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		holdings := rapid.SliceOfN(holding, 0, 20).Draw(t, "runs")
+		runs := rapid.SliceOfN(ended, 0, 20).Draw(t, "runs")
 		covered := map[*run]int64{}
-		for _, query := range plan(holdings) {
+		for _, query := range plan(runs) {
 			var load int64
 			for _, p := range query {
 				require.Equal(t, p.run.Start+covered[p.run], p.from)
@@ -30,7 +30,7 @@ func TestPlanCoversEachRunOnceInOrderAndWithinLimits(t *testing.T) {
 			}
 			require.LessOrEqual(t, load, int64(maxSeriesSeconds))
 		}
-		require.Len(t, covered, len(holdings))
+		require.Len(t, covered, len(runs))
 		for r, seconds := range covered {
 			require.Equal(t, r.End-r.Start, seconds)
 		}

@@ -85,7 +85,7 @@ const counterSuffix = "_total"
 func (s *Source) Identity() string { return s.identity }
 
 // Measure returns a measurement for each run of which enough was seen.
-func (s *Source) Measure(ctx context.Context, runs []schemas.Holding) ([]*schemas.Measurement, error) {
+func (s *Source) Measure(ctx context.Context, runs []schemas.EndedRun) ([]*schemas.Measurement, error) {
 	var measurements []*schemas.Measurement
 	for _, query := range plan(runs) {
 		if err := s.fetch(ctx, query); err != nil {

@@ -14,9 +14,9 @@ const (
 	// Those for wider types, 2^47 and up, are above it. Only GPU metrics have
 	// them: bytes and nanoseconds really get that large.
 	dcgmBlank = 0x7FFFFFF0
-	// lookBack is the longest gap that a sample speaks for: Prometheus's own look-back.
+	// lookBack is the longest time for which one sample stands, as in Prometheus's own queries.
 	lookBack = 5 * 60 * 1000 // ms
-	// leastCoverage is how much of a run its samples must speak for. A mean over
+	// leastCoverage is the share of a run for which its samples must stand. A mean over
 	// less could not be applied to all of the run's hours.
 	leastCoverage = 0.75
 	// busyWatts is more than a GPU draws without touching its memory.
@@ -25,7 +25,7 @@ const (
 
 // run gathers the samples of one run.
 type run struct {
-	schemas.Holding
+	schemas.EndedRun
 	series map[seriesKey]*series
 }
 
@@ -42,18 +42,19 @@ type series struct {
 	seen bool
 }
 
-// weightedSum sums weighted values.
+// weightedSum gives the mean of some samples, as sum over weight, and their peak.
 type weightedSum struct {
 	sum, weight, peak float64
-	covered           model.Time // ms
+	// covered is the time for which the samples stand, in milliseconds.
+	covered model.Time
 }
 
-func (t *weightedSum) add(value, weight float64) {
-	t.sum, t.weight, t.peak = t.sum+value*weight, t.weight+weight, max(t.peak, value)
+func (w *weightedSum) add(value, weight float64) {
+	w.sum, w.weight, w.peak = w.sum+value*weight, w.weight+weight, max(w.peak, value)
 }
 
-func (t *weightedSum) merge(other weightedSum) {
-	*t = weightedSum{t.sum + other.sum, t.weight + other.weight, max(t.peak, other.peak), t.covered + other.covered}
+func (w *weightedSum) merge(other weightedSum) {
+	*w = weightedSum{w.sum + other.sum, w.weight + other.weight, max(w.peak, other.peak), w.covered + other.covered}
 }
 
 // add takes samples of one series, later than any that it took before.
@@ -88,7 +89,7 @@ func (r *run) add(kind int, scale float64, labels model.Metric, samples []model.
 	}
 }
 
-// finish returns the run's measurement, or nil if it has none, and frees the rest.
+// finish returns the run's measurement, or nil if it has none, and frees its series.
 func (r *run) finish() *schemas.Measurement {
 	// Memory adds up over nodes. The other metrics are pooled.
 	var parts [site.MetricCount]map[model.LabelValue]weightedSum
@@ -128,8 +129,8 @@ func (r *run) finish() *schemas.Measurement {
 	return m
 }
 
-// statistic adds up parts, unless they cover too little of the time of so many
-// GPUs or nodes.
+// statistic adds up the means and the peaks of some parts. It returns nil if their samples cover less than
+// leastCoverage of the run's time on all its sources, which are its GPUs or its nodes.
 func (r *run) statistic(parts map[model.LabelValue]weightedSum, sources int) *schemas.Statistic {
 	var total schemas.Statistic
 	var covered model.Time

@@ -1,7 +1,7 @@
 package schemas
 
-// Holding is the time and the resources of an ended run, as monitoring knows it.
-type Holding struct {
+// EndedRun is what it takes to find a run in a monitoring system, and to tell whether enough of it was seen.
+type EndedRun struct {
 	Key RunKey
 	// JobID is the scheduler's own id, which other runs may have at other times.
 	JobID uint64
