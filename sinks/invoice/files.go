@@ -28,7 +28,7 @@ func slug(name string) string {
 	return plain[:min(len(plain), longest)]
 }
 
-// nameFiles starts each name with the month, so none is a device's or an option.
+// nameFiles starts each name with the month, so that none can be taken for a device or an option.
 // Names that would fall together, even in another case, end in a hash instead of
 // overwriting one another.
 func (run *Run) nameFiles() {

@@ -2,7 +2,6 @@ package invoice
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -14,8 +13,8 @@ func ParseMonth(text string, now time.Time) (time.Time, error) {
 	if text == "" {
 		return schemas.StartOfDay(now.Year(), now.Month()-1, 1, now.Location()), nil
 	}
-	month, err := time.Parse("2006-1", strings.ReplaceAll(text, "/", "-"))
-	if err != nil {
+	month, hasOffset, err := schemas.Date(text).Wall()
+	if err != nil || hasOffset || !month.Equal(schemas.StartOfDay(month.Year(), month.Month(), 1, time.UTC)) {
 		return time.Time{}, fmt.Errorf("%q is not a year and month such as 2025-03", text)
 	}
 	return schemas.StartOfDay(month.Year(), month.Month(), 1, now.Location()), nil

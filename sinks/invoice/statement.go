@@ -162,7 +162,7 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	return nil
 }
 
-// asOf is when awards are counted up to.
+// asOf returns the instant up to which awards are counted: the month's end, or now if that is earlier.
 func (run *Run) asOf() time.Time {
 	if run.At.Before(run.end()) {
 		return run.At

@@ -42,14 +42,17 @@ func TestAMonthStartsAtItsFirstInstant(t *testing.T) {
 	require.NoError(t, err)
 	now := time.Date(2024, time.January, 31, 23, 0, 0, 0, asuncion)
 	for text, want := range map[string]string{
-		"":        "2023-12-01T00:00:00-03:00",
-		"2023/7":  "2023-07-01T00:00:00-04:00",
-		"2023-10": "2023-10-01T01:00:00-03:00", // The clocks skipped midnight.
+		"":          "2023-12-01T00:00:00-03:00",
+		" 2023.07 ": "2023-07-01T00:00:00-04:00",
+		"2023/7":    "2023-07-01T00:00:00-04:00",
+		"2023-10":   "2023-10-01T01:00:00-03:00", // The clocks skipped midnight.
 	} {
 		month, err := ParseMonth(text, now)
 		require.NoError(t, err)
 		assert.Equal(t, want, table.Instant(month))
 	}
-	_, err = ParseMonth("March", now)
-	assert.ErrorContains(t, err, "such as 2025-03")
+	for _, text := range []string{"March", "2025", "2025-13", "2025-03-15"} {
+		_, err = ParseMonth(text, now)
+		assert.ErrorContains(t, err, "such as 2025-03", text)
+	}
 }
