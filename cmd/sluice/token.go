@@ -14,8 +14,8 @@ func tokenCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "token",
 		Short: "Print the token that opens the dashboard, the API and the metrics",
-		Long: "The token is SLUICE_HTTP_TOKEN, or else the one in the data folder's http/token, which is generated on\n" +
-			"first use. Whoever has it sees every job. To replace it, delete that file and restart the server.",
+		Long: "The token is SLUICE_HTTP_TOKEN, or else the one in the data folder's http/token, which is generated\n" +
+			"on first use. Whoever has it sees every job. To replace it, delete that file and restart the server.",
 		Example: "  sluice token\n  sluice token --link http://" + web.DefaultAddr,
 		Args:    cobra.NoArgs,
 	}

@@ -11,7 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 func testCredentials(t *testing.T, s server) {
@@ -108,6 +110,7 @@ func testScope(t *testing.T, s server) {
 
 	reused := s.must(t, ada, "job?cluster=lab&job=7")
 	assert.Equal(t, []string{"ada"}, owners(reused))
+	assert.NotRegexp(t, `2025-03-2[01]`, reused, "no link tells when Eve's job of that id ran")
 	assert.Equal(t, 1, strings.Count(reused, "Why these figures"))
 	assert.Equal(t, 2, strings.Count(s.must(t, admin, "job?cluster=lab&job=7"), "Why these figures"))
 
@@ -118,4 +121,23 @@ func testScope(t *testing.T, s server) {
 	}
 	other := regexp.MustCompile(`\b(eve|bob|Bob|mal)\b`)
 	crawl(t, s, ada, func(address, body string) { assert.Empty(t, other.FindString(body), address) })
+	for _, r := range report.Reports() {
+		answer, want := s.get(t, ada, "api/v1/"+r.Name), http.StatusOK
+		if r.Audience == report.Administrators {
+			want = http.StatusForbidden
+		}
+		assert.Equal(t, want, answer.status, r.Name)
+		assert.Empty(t, other.FindString(answer.body), r.Name)
+	}
+	// Bob shares Ada's account and supervisor, and the other accounts are not hers.
+	own := s.api(t, admin, "usage?user=ada&"+march).Rows[0]
+	total := "RGU-hours " + view.Number(own.number(t, "rgu_hours")) + " in this period"
+	for _, address := range []string{
+		"?", "cluster?cluster=lab&", "account?account=vision&", "supervisor?supervisor=Grace&",
+	} {
+		page := s.must(t, ada, address+march)
+		assert.Contains(t, visible(page), total, address)
+		assert.Empty(t, other.FindString(page), address)
+		assert.NotRegexp(t, `speech|Alan|Capacity|Share line|burn-down`, page, address)
+	}
 }

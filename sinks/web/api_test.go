@@ -71,7 +71,8 @@ func (s openAPISchema) example(name string) string {
 		return "true"
 	}
 	known := map[string]string{
-		"from": "2025-03-01", "to": "2025-03-09", "at": "2025-03-09", "timezone": "Asia/Tokyo", "sort": "", "after": "",
+		"from": "2025-03-01", "to": "2025-03-09", "at": "2025-03-09", "in-force": "2025-03-09",
+		"timezone": "Asia/Tokyo", "sort": "", "after": "",
 	}
 	if value, found := known[name]; found {
 		return value
@@ -82,9 +83,13 @@ func (s openAPISchema) example(name string) string {
 func testOpenAPI(t *testing.T, s server) {
 	var document openAPI
 	require.NoError(t, json.Unmarshal([]byte(s.must(t, admin, "api/v1/openapi.json")), &document))
+	var paths []string
 	for _, r := range report.Reports() {
-		assert.Contains(t, document.Paths, "/"+r.Name)
+		for _, name := range append([]string{r.Name}, r.Aliases...) {
+			paths = append(paths, "/"+name)
+		}
 	}
+	assert.ElementsMatch(t, paths, slices.Collect(maps.Keys(document.Paths)))
 	hasKeysOf := func(name, body string) {
 		var object map[string]json.RawMessage
 		require.NoError(t, json.Unmarshal([]byte(body), &object))
@@ -118,19 +123,13 @@ func testCatalogue(t *testing.T, s server) {
 		assert.Contains(t, s.api(t, admin, r.Name+"?fields="+last).Columns, last, r.Name)
 		assert.Equal(t, http.StatusBadRequest, s.get(t, admin, "api/v1/"+r.Name+"?fields=colour").status, r.Name)
 	}
-	released := "usage overview load waits arrays limits unlisted jobs fairshare fairshare-history gpu-billing " +
-		"billing-weights rgus periods utilization groups awards allocations burn-down people status check rejects"
-	for name := range strings.FieldsSeq(released) {
-		s.must(t, admin, "api/v1/"+name)
-	}
-	assert.Equal(t, s.api(t, admin, "load?"+march), s.api(t, admin, "queue?"+march))
 }
 
 func TestTheDocsNameEveryReport(t *testing.T) {
 	page := readFile(t, filepath.Join(fixture.Root(t), "docs", "api.md"))
 	for _, r := range report.Reports() {
 		for _, name := range append([]string{r.Name}, r.Aliases...) {
-			assert.Contains(t, page, "`"+name+"`")
+			assert.True(t, strings.Contains(page, "`"+name+"`"), name)
 		}
 	}
 }

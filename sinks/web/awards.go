@@ -32,7 +32,11 @@ func showAwards(v *pageRequest) error {
 			return err
 		}
 		at, err := schemas.ParseTime(cmp.Or(values.Get("at"), "now"), allocations.question.Zone, time.Now())
-		if p.Note, p.Sources = view.PaceNote, sources(report.Allocations, values); values.Has("at") {
+		if err != nil {
+			return err
+		}
+		p.Note, p.Sources = view.PaceNote, sources(report.Allocations, values)
+		if values.Has("at") {
 			p.Note = "As they stood on " + view.Instant(at.In(allocations.question.Zone)) + ". " + p.Note
 		}
 		var columns []string
@@ -40,7 +44,7 @@ func showAwards(v *pageRequest) error {
 			v.linkAward(award, column, cell, at)
 		})
 		v.sortable(p.Table, columns, v.query.Get("sort"))
-		return err
+		return nil
 	})
 	return nil
 }
@@ -174,7 +178,8 @@ func burnDownChart(timeline view.Timeline, weeks view.Data) chart.Chart {
 	sameTime := true // One line of steady use serves only awards that run over the same time.
 	for _, award := range awards {
 		first := award.Rows[0]
-		name := joinNonEmpty(" ", first["award"].Text, first["cluster"].Text, "("+view.Title(first["resource"].Text)+")")
+		resource := "(" + view.Title(first["resource"].Text) + ")"
+		name := joinNonEmpty(" ", first["award"].Text, first["cluster"].Text, resource)
 		c.Lines = append(c.Lines, inPercent(timeline.WhereCovered(name, award, "left_share")))
 		sameTime = sameTime && first["start"] == awards[0].Rows[0]["start"] && first["end"] == awards[0].Rows[0]["end"]
 	}

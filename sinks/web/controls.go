@@ -60,7 +60,7 @@ func (v *pageRequest) controls() *controls {
 		rest.Set("from", v.period.from.Format(time.DateOnly))
 	}
 	for _, f := range fields {
-		if slices.Contains(v.route.takes, f.Name) {
+		if slices.Contains(v.route.parameters, f.Name) {
 			if f.Value = rest.Get(f.Name); rest.Has(f.Name) {
 				rest[f.Name] = rest[f.Name][1:]
 			}

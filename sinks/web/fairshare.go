@@ -10,9 +10,10 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-// Each point of a fair-share history is worked out for the whole cluster.
+// mostFairSharePoints is low because each point of a history is worked out for the whole cluster.
 const mostFairSharePoints = 45
 
+// noFactor explains each reason that the report gives for an unknown factor.
 var noFactor = map[string]string{
 	"some_accounts_only": "The ledger has only some of this cluster's accounts, so nobody's share of it is known.",
 	"no_shares": "The cluster's shares are not known. The scraper takes them from sacctmgr, " +
@@ -26,7 +27,8 @@ var noFactor = map[string]string{
 // all of a cluster's history. It is of the page's busiest cluster: for each account,
 // or with byUser for each association of a login.
 func (v *pageRequest) fairShare(b breakdowns, byUser bool) {
-	// An account's row draws on all its members' jobs, and logins cannot be found by their group.
+	// An account's row draws on all its members' jobs, so a scoped viewer gets the rows of logins instead.
+	// Those cannot be filtered by group.
 	if byUser = byUser || !v.viewer.Everything; byUser && v.query.Has("group") {
 		return
 	}
@@ -40,7 +42,7 @@ func (v *pageRequest) fairShare(b breakdowns, byUser bool) {
 		if p.Empty = noFactor["no_shares"]; err != nil || cluster == "" {
 			return err
 		}
-		values := with(only(v.filters, names(report.FairShareHistory.Parameters)...), "cluster", cluster)
+		values := with(only(v.filters, parameterNames(report.FairShareHistory.Parameters)...), "cluster", cluster)
 		if !byUser {
 			values = with(only(values, "cluster", "from", "to", "timezone"), "by", "account")
 			values["account"], err = v.accountsOn(b)
@@ -51,9 +53,8 @@ func (v *pageRequest) fairShare(b breakdowns, byUser bool) {
 }
 
 // fairShareParameters are the report's, less those that the page chooses.
-var fairShareParameters = slices.DeleteFunc(names(report.FairShareHistory.Parameters), func(name string) bool {
-	return name == "every" || name == "measure" || name == "fields"
-})
+var fairShareParameters = slices.DeleteFunc(parameterNames(report.FairShareHistory.Parameters),
+	func(name string) bool { return name == "every" || name == "measure" || name == "fields" })
 
 func showFairShare(v *pageRequest) error {
 	if err := v.readPeriod(); err != nil {
@@ -87,7 +88,7 @@ func showFairShare(v *pageRequest) error {
 	return nil
 }
 
-// busiest returns the one of some clusters on which most jobs ran at a time, or "".
+// busiest returns the cluster, among some, that ran most jobs by the rows of usage, or "".
 func busiest(usage view.Data, among []string) (name string) {
 	most := 0.0
 	for _, cluster := range among {

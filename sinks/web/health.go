@@ -57,24 +57,27 @@ func showHealth(v *pageRequest) error {
 
 // outcomes names the checks that fail, that have something to note, and that pass.
 func outcomes(checks []string, findings view.Data) []view.Figure {
-	figures := []view.Figure{{Label: "Checks that fail"}, {Label: "Checks with a notice"}, {Label: "Checks that pass"}}
-	var named [3][]string
+	var failing, noted, passing []string
 	for _, check := range checks {
-		outcome := 2
-		if found := findings.Where("check", check); len(found.Where("level", "fault").Rows) > 0 {
-			outcome = 0
-		} else if len(found.Rows) > 0 {
-			outcome = 1
-		}
-		named[outcome] = append(named[outcome], check)
-	}
-	for i, tone := range []view.Tone{view.Bad, view.Warn, view.Good} {
-		figures[i].Value, figures[i].Note = strconv.Itoa(len(named[i])), strings.Join(named[i], ", ")
-		if named[i] != nil {
-			figures[i].Tone = tone
+		switch found := findings.Where("check", check); {
+		case len(found.Where("level", "fault").Rows) > 0:
+			failing = append(failing, check)
+		case len(found.Rows) > 0:
+			noted = append(noted, check)
+		default:
+			passing = append(passing, check)
 		}
 	}
-	return figures
+	figure := func(label string, names []string, tone view.Tone) view.Figure {
+		if names == nil {
+			tone = ""
+		}
+		return view.Figure{Label: label, Value: strconv.Itoa(len(names)), Note: strings.Join(names, ", "), Tone: tone}
+	}
+	return []view.Figure{
+		figure("Checks that fail", failing, view.Bad), figure("Checks with a notice", noted, view.Warn),
+		figure("Checks that pass", passing, view.Good),
+	}
 }
 
 func markFault(row view.Row, column string, cell *view.Cell) {

@@ -31,8 +31,11 @@ func (v *pageRequest) jobFilters(kind string) (url.Values, schemas.JobID, error)
 	if err != nil {
 		return nil, job, api.BadRequest("%s: %v", kind, err)
 	}
-	from, to, err := v.Reader.Lifetime(v.ctx, cluster[0], job.ID)
 	filters := only(v.query, "cluster", kind, "timezone")
+	if !v.viewer.Everything {
+		return filters, job, nil // In a link, the lifetime would tell when other people's jobs had this id.
+	}
+	from, to, err := v.Reader.Lifetime(v.ctx, cluster[0], job.ID)
 	return with(filters, "from", table.Instant(from), "to", table.Instant(to)), job, err
 }
 
@@ -44,7 +47,8 @@ var (
 	}
 	jobResources = []string{
 		"nodes", "cpus", "mem_mib", "gpus", "gpu_model", "rgu", "billing", "billed_by", "billed_gpus", "billed_rgu",
-		"gpu_utilization", "sm_occupancy", "cpu_utilization", "requested_tres", "work_dir", "command", "comment", "notes",
+		"gpu_utilization", "sm_occupancy", "cpu_utilization",
+		"requested_tres", "work_dir", "command", "comment", "notes",
 	}
 	jobTotals = []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"}
 )
@@ -121,18 +125,18 @@ func (v *pageRequest) describeRuns(runs answer) {
 	v.panel("What it held", half, describe(jobResources))
 }
 
-// addExplanations shows the explanations of the runs that the viewer may see. Ids are
-// reused, so the rest may be other people's.
+// addExplanations shows the explanations of the runs that the viewer may see. Ids are reused, so some may be other
+// people's. A scoped viewer gets a run's explanation only if they see every run of its login and account.
 func (v *pageRequest) addExplanations(explanations []audit.Explanation, visible view.Data) {
 	for _, e := range explanations {
-		alike := 0
+		sameOwner := 0
 		for _, other := range explanations {
 			if other.User == e.User && other.Account == e.Account {
-				alike++
+				sameOwner++
 			}
 		}
 		complete := len(explanations) < audit.MostStoredRuns
-		allVisible := len(visible.Where("user", e.User).Where("account", e.Account).Rows) == alike
+		allVisible := len(visible.Where("user", e.User).Where("account", e.Account).Rows) == sameOwner
 		if !v.viewer.Everything && (!complete || !allVisible) {
 			continue
 		}

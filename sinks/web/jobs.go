@@ -101,7 +101,7 @@ func showJobs(v *pageRequest) error {
 		"job_id", "cluster", "name", "user", "account", "state", "submit_time", "elapsed",
 		"gpus", "gpu_model", v.unit.hours,
 	}
-	if v.unit.load == "cpus" {
+	if v.unit.resource == "cpus" {
 		columns = slices.Replace(columns, slices.Index(columns, "gpus"), len(columns)-1, "cpus")
 	}
 	if v.query.Has("supervisor") {

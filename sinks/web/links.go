@@ -15,7 +15,7 @@ var dimensions = []string{
 
 func filterName(column string) string { return strings.ReplaceAll(column, "_", "-") }
 
-// jobsLink leads to the runs behind a figure of usage: they add up to it.
+// jobsLink leads to the runs behind a figure of usage: they add up to it. pairs change the filters.
 func (v *pageRequest) jobsLink(pairs ...string) string {
 	behind := with(v.filters, "ran", "true", "clip", "true",
 		"measure", v.query.Get("measure"), "sort", "-"+v.unit.hours)

@@ -19,15 +19,15 @@ func nonEmpty(all ...chart.Series) []chart.Series {
 	})
 }
 
-// load charts what was in use and queued. It counts GPUs and not RGUs, because a queued job need not
+// inUseAndQueued charts what was in use and queued. It counts GPUs and not RGUs, because a queued job need not
 // name a model.
-func (v *pageRequest) load(p *view.Panel) error {
+func (v *pageRequest) inUseAndQueued(p *view.Panel) error {
 	a, err := v.ask(report.Queue, "every", v.period.every)
 	if err != nil {
 		return err
 	}
 	resource := "gpus"
-	if v.unit.load == "cpus" || a.Sum("mean_gpus")+a.Sum("queued_gpus") == 0 {
+	if v.unit.resource == "cpus" || a.Sum("mean_gpus")+a.Sum("queued_gpus") == 0 {
 		resource = "cpus"
 	}
 	return v.plot(p, a, view.Title(resource)+", mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
@@ -75,6 +75,7 @@ func (v *pageRequest) groupShare(dimension string) {
 	})
 }
 
+// noUtilization explains each reason that the report gives for an unknown utilization.
 var noUtilization = map[string]string{
 	"some_accounts_only": "The ledger has only some of this cluster's accounts, so its capacity is left out.",
 	"capacity_unknown":   "No snapshot gives the capacity for all of this period.",
@@ -93,9 +94,9 @@ func (v *pageRequest) capacity(p *view.Panel) error {
 	}
 	caption := strings.TrimPrefix(v.unit.held, "billed ") + ", mean of each " + v.period.every
 	return v.plot(p, a, caption, func(t view.Timeline, c *chart.Chart) {
-		c.Bars = []chart.Series{t.ZeroIfIdle("In use", a.Data, "mean_"+v.unit.load)}
+		c.Bars = []chart.Series{t.ZeroIfIdle("In use", a.Data, "mean_"+v.unit.resource)}
 		if len(a.Where("reason", "some_accounts_only").Rows) == 0 {
-			c.Levels = nonEmpty(t.Series("Capacity", a.Data, "capacity_"+v.unit.load))
+			c.Levels = nonEmpty(t.Series("Capacity", a.Data, "capacity_"+v.unit.resource))
 		}
 	})
 }
@@ -158,7 +159,8 @@ func (v *pageRequest) limits(p *view.Panel) error {
 	columns := caps.Shown(
 		"policy", "capped", "per", "cap", "peak", "user", "seconds_at_cap", "breaches", "uncounted_jobs")
 	p.Table = view.Tabulate(caps, columns, func(row view.Row, column string, cell *view.Cell) {
-		switch v.linkJob(row, column, cell); {
+		v.linkJob(row, column, cell)
+		switch {
 		case (column == "cap" || column == "peak") && row["capped"].Text == "seconds":
 			cell.Text = view.Duration(time.Duration(row.Number(column)) * time.Second)
 		case column == "capped":

@@ -53,5 +53,5 @@ func (s *Server) render(w http.ResponseWriter, status int, p *page) {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = out.WriteTo(w) // the visitor has gone
+	_, _ = out.WriteTo(w) // It fails only if the visitor has gone.
 }

@@ -53,7 +53,7 @@ fetchDeferred();
 // A live page is fetched anew each minute, unless it is out of sight or in use.
 async function refresh() {
   const content = document.querySelector("main[data-live]");
-  if (!content || document.hidden || content.querySelector(":focus, details[open]")) return;
+  if (!content || document.hidden || content.querySelector(":focus, .controls details[open]")) return;
   const fresh = (await fetchPage(location.href))?.querySelector("main");
   if (!fresh) {
     content.querySelector(".lead").textContent = "Could not refresh: these figures may be out of date.";

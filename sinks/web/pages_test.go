@@ -132,6 +132,8 @@ func testFaults(t *testing.T, s server) {
 		"jobs?limit=99999":               {400, "1 to 1000"},
 		"job?cluster=lab":                {400, "one job"},
 		"job?cluster=lab&job=x":          {400, "not a job id"},
+		"jobs?job=4711+4712":             {400, "not a job id"},
+		"?%C3%A9t%C3%A9=1":               {400, "Été: this page"},
 		"?top=5000":                      {400, "at most 100"},
 		"nowhere":                        {404, "no page"},
 		"api/v1/nowhere":                 {404, "no such report"},

@@ -17,7 +17,7 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// defaultDays is how far back a page looks, from the last that the ledger knows of.
+	// defaultDays is how far back a page looks, from the last instant that the ledger knows of.
 	defaultDays = 30
 	// A chart has at most usualBars periods, or mostBars if the visitor chooses their length.
 	usualBars, mostBars = 125, 750
@@ -45,20 +45,21 @@ type period struct {
 	timeline  func() (view.Timeline, error)
 }
 
-// step returns the first of the steps, from one on, that gives at most so many periods.
-func (p period) step(from, most int) int {
-	for from < len(steps)-1 && int(p.to.Sub(p.from)/steps[from].about) > most {
-		from++
+// step returns the index of the shortest step, of steps[shortest:], that divides the period into at most so many bars.
+func (p period) step(shortest, mostBars int) int {
+	i := shortest
+	for i < len(steps)-1 && int(p.to.Sub(p.from)/steps[i].about) > mostBars {
+		i++
 	}
-	return from
+	return i
 }
 
 // unit is what a page's figures count.
 type unit struct {
 	// hours and mean are its columns in usage. held names what is held for those hours.
 	hours, mean, held string
-	// load ends the names of the columns of what is in use and queued.
-	load string
+	// resource ends the names of the columns of queue and utilization, as in mean_gpus and capacity_gpus.
+	resource string
 }
 
 var units = []unit{
@@ -74,7 +75,7 @@ func (u unit) title() string { return view.Title(u.hours) }
 
 // readPeriod reads the period, the unit and the filters from the address.
 func (v *pageRequest) readPeriod() error {
-	defer func() { v.page.Controls = v.controls() }() // They are shown after a fault too, to mend it with.
+	defer func() { v.page.Controls = v.controls() }() // A visitor needs them to correct a wrong parameter.
 	measure := strings.ReplaceAll(strings.ToLower(cmp.Or(v.query.Get("measure"), defaultMeasure)), "-", "_")
 	i := slices.IndexFunc(units, func(u unit) bool { return u.hours == measure })
 	if i < 0 {

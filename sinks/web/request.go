@@ -23,8 +23,8 @@ type pageRequest struct {
 	ctx    context.Context
 	viewer report.Viewer
 	route  route
-	// query is the address as given. filters is what it asks of every report, with
-	// the period pinned, so that all parts and links agree on it.
+	// query has the parameters as they were given. filters are those to pass to every report. There, from and to are
+	// always instants, so that all parts and links have the same period.
 	query, filters url.Values
 	period         period
 	unit           unit
@@ -35,7 +35,7 @@ type pageRequest struct {
 	working sync.WaitGroup
 }
 
-// part is a panel or the headline figures, under way.
+// part is a panel or the headline figures. Its goroutine owns it until pageRequest.working is done.
 type part struct {
 	view.Panel
 	figures []view.Figure
@@ -47,6 +47,7 @@ type part struct {
 // errOmit leaves out a panel that does not apply.
 var errOmit = errors.New("the panel does not apply")
 
+// The widths of a panel.
 const (
 	half = false
 	wide = true
@@ -100,7 +101,7 @@ func (v *pageRequest) finish(err error, explain func(error) api.Problem) (status
 	return failure.Status
 }
 
-func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] + "." }
+func sentence(text string) string { return view.Capitalize(text) + "." }
 
 // answer is a report's rows, and what a panel should say beside them.
 type answer struct {
@@ -112,7 +113,7 @@ type answer struct {
 
 // ask runs a report with the page's filters, changed by pairs of name and value.
 func (v *pageRequest) ask(r *report.Report, pairs ...string) (answer, error) {
-	values := only(with(v.filters, pairs...), names(r.Parameters)...)
+	values := only(with(v.filters, pairs...), parameterNames(r.Parameters)...)
 	a, err := v.read(r, values)
 	var ignored []string
 	for _, name := range slices.Sorted(maps.Keys(v.filters)) {
@@ -139,7 +140,8 @@ func (v *pageRequest) read(r *report.Report, values url.Values) (answer, error) 
 	}
 	data, err := view.Read(result)
 	// The top of the page says what the ledger does not cover, so the panels need not.
-	notes := slices.DeleteFunc(question.Notes, func(note string) bool { return slices.Contains(v.page.Uncovered, note) })
+	atTop := func(note string) bool { return slices.Contains(v.page.Uncovered, note) }
+	notes := slices.DeleteFunc(question.Notes, atTop)
 	return answer{data, question, sources(r, values), notes}, err
 }
 

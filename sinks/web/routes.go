@@ -23,12 +23,13 @@ type route struct {
 	path string
 	// section is the menu's entry that the page belongs to.
 	section string
-	// takes are the parameters that the page understands.
-	takes []string
-	show  func(*pageRequest) error
+	// parameters are those that the page understands.
+	parameters []string
+	show       func(*pageRequest) error
 }
 
-func names(parameters []report.Parameter, more ...string) []string {
+// parameterNames returns the names of some parameters, after any further names.
+func parameterNames(parameters []report.Parameter, more ...string) []string {
 	for _, p := range parameters {
 		more = append(more, p.Name)
 	}
@@ -36,7 +37,7 @@ func names(parameters []report.Parameter, more ...string) []string {
 }
 
 var (
-	usageParameters = names(report.Overview.Parameters)
+	usageParameters = parameterNames(report.Overview.Parameters)
 	// menuParameters are the parameters that follow a visitor through the menu.
 	menuParameters = []string{"from", "to", "timezone", "measure"}
 )
@@ -44,7 +45,7 @@ var (
 func routes() []route {
 	all := []route{
 		{"", "Overview", usageParameters, showOverview},
-		{"jobs", "Jobs", names(report.Jobs.Parameters, "measure"), showJobs},
+		{"jobs", "Jobs", parameterNames(report.Jobs.Parameters, "measure"), showJobs},
 		{"job", "Jobs", []string{"cluster", "job", "timezone"}, showJob},
 		{"array", "Jobs", []string{"cluster", "array", "timezone", "sort", "after"}, showArray},
 		{"fairshare", "Accounts", fairShareParameters, showFairShare},
@@ -108,7 +109,8 @@ func (v *pageRequest) fill(pages api.Limiter) error {
 }
 
 // spaceInJobID matches a job id such as 1+0 that was typed into an address, where a plus sign stands for a space.
-var spaceInJobID = regexp.MustCompile(`^(\d+) (\d+)$`)
+// A component's offset is small, so two ids with a space between them are not taken for one.
+var spaceInJobID = regexp.MustCompile(`\b(\d+) (\d{1,3})\b`)
 
 // normalize drops what a form leaves empty, so that addresses are fit to share. An empty
 // from stays: it means all of history, where none means the last days.
@@ -129,7 +131,7 @@ func normalize(given url.Values) url.Values {
 
 func (v *pageRequest) checkParameters() error {
 	for _, name := range slices.Sorted(maps.Keys(v.query)) {
-		if !slices.Contains(v.route.takes, name) && v.route.section != "" {
+		if !slices.Contains(v.route.parameters, name) && v.route.section != "" {
 			return api.BadRequest("%s: this page has no such parameter", name)
 		}
 	}

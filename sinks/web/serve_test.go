@@ -118,7 +118,7 @@ func TestEmptyLedger(t *testing.T) {
 		assert.NoError(t, cmd.Wait())
 	})
 	t.Run("a database that fails gives an error, never a zero", func(t *testing.T) {
-		cli.Must("sql", "DROP VIEW ledger")
+		cli.Must("sql", "RENAME TABLE runs TO runs_elsewhere")
 		for _, address := range []string{"", "jobs", "api/v1/usage", "api/v1/jobs?output=csv"} {
 			answer := s.get(t, who, address)
 			assert.Equal(t, http.StatusInternalServerError, answer.status, address)

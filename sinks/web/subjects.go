@@ -74,20 +74,20 @@ func (s subject) showOne(v *pageRequest) error {
 	switch s.dimension {
 	case "cluster":
 		v.panel("In use against capacity", half, v.capacity)
-		v.panel("In use and queued", half, v.load)
+		v.panel("In use and queued", half, v.inUseAndQueued)
 		v.panel("Queued GPUs by model", half, v.queuedByModel)
 		v.panel("Waits", wide, v.waits)
 		v.panel("Limits", wide, v.limits)
 		v.top(b, "Top accounts", "account")
 		v.top(b, "Top users", "user")
 	case "user", "person":
-		v.panel("In use and queued", half, v.load)
+		v.panel("In use and queued", half, v.inUseAndQueued)
 		v.panel("Used against wasted", half, v.waste)
 		v.fairShare(b, true)
 		v.top(b, "Accounts", "account")
 		v.states(b)
 	default:
-		v.panel("In use and queued", half, v.load)
+		v.panel("In use and queued", half, v.inUseAndQueued)
 		v.groupShare(s.dimension)
 		v.awardsOn(b, burnDownTitle, half, "burn-down")
 		v.fairShare(b, false)

@@ -18,6 +18,7 @@ func TestSite(t *testing.T) {
 		"the cursor gives every job once":             testCursor,
 		"OpenAPI describes the handlers":              testOpenAPI,
 		"the API has the whole catalogue":             testCatalogue,
+		"the released API still works":                testReleasedAPI,
 		"downloads keep names as text":                testDownloads,
 		"Chromium":                                    testInBrowser,
 		"metrics":                                     testMetrics,

@@ -66,7 +66,10 @@ func TestQueriesPastTheCapFailVisibly(t *testing.T) {
 	}{
 		{Cap, large, http.StatusOK, nil},
 		{report.Cap{Time: time.Minute, Memory: 5 << 20}, large, http.StatusUnprocessableEntity, nil},
-		{report.Cap{Time: 100 * time.Millisecond}, "SELECT count() FROM system.numbers", http.StatusUnprocessableEntity, nil},
+		{
+			report.Cap{Time: 100 * time.Millisecond}, "SELECT count() FROM system.numbers",
+			http.StatusUnprocessableEntity, nil,
+		},
 		// This one fails after rows have been sent.
 		{Cap, "SELECT number, throwIf(number = 300000) FROM system.numbers", http.StatusOK, io.ErrUnexpectedEOF},
 	} {

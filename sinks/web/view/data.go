@@ -79,9 +79,10 @@ func (d Data) Where(column, text string) Data {
 func (d Data) Sum(column string) (sum float64) {
 	unknown := false
 	for _, row := range d.Rows {
-		x, ok := row[column].Float()
-		if unknown = unknown || !ok; ok {
+		if x, known := row[column].Float(); known {
 			sum += x
+		} else {
+			unknown = true
 		}
 	}
 	if unknown && sum == 0 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/number"
 
@@ -70,9 +71,12 @@ var titleWords = strings.NewReplacer(
 	"array_job_id", "array", "job_id", "job", "mem_mib", "memory (MiB)")
 
 // Title spells a column's name for a reader: gpu_hours is GPU-hours.
-func Title(column string) string {
-	title := titleWords.Replace(column)
-	return strings.ToUpper(title[:min(1, len(title))]) + title[min(1, len(title)):]
+func Title(column string) string { return Capitalize(titleWords.Replace(column)) }
+
+// Capitalize puts the first letter of a text in upper case.
+func Capitalize(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
 }
 
 // units are those that the catalogue declares, by the column's name.
@@ -147,12 +151,6 @@ func Show(row Row, column string) Cell {
 		shown.Hint = cell.Text
 	}
 	return shown
-}
-
-// isGap reports whether a column says what other columns leave out as unknown.
-func isGap(column string) bool {
-	return strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_") ||
-		strings.HasPrefix(column, "unbilled_")
 }
 
 func showNumber(row Row, column string) Cell {

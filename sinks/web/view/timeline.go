@@ -42,8 +42,8 @@ func (t Timeline) Chart(unit string) chart.Chart {
 	return c
 }
 
-// isUncovered reports whether the ledger covers none of a period. A report with no end of its own takes one second
-// more than the ledger covers, which deserves no mark.
+// isUncovered reports whether the ledger covers none of a period. A report that is given no end stops one second
+// after the last covered instant. That second can be a period of its own, and is not marked.
 func isUncovered(period Row) bool {
 	return period.Number("covered_seconds") == 0 && period.Time("until").Sub(period.Time("since")) > time.Second
 }
@@ -148,42 +148,4 @@ func (t Timeline) Stack(data Data, dimension, column string) []chart.Series {
 		stack = append(stack, others)
 	}
 	return stack
-}
-
-// Gap is a column that says what a total leaves out, and how to put it.
-type Gap struct{ Column, Words string }
-
-// Gaps are all such columns.
-var Gaps = []Gap{
-	{"unknown_gpu_hours", "GPU-hours of unknown RGU"},
-	{"unknown_billed_gpu_hours", "GPU-hours of unknown billing"},
-	{"uncounted_jobs", "jobs with an unknown number of GPUs"},
-	{"uncounted_cpu_jobs", "jobs with an unknown number of CPUs"},
-}
-
-// meanGaps are the same for the reports of what is in use.
-var meanGaps = []Gap{
-	{"mean_unknown_gpus", "GPUs of unknown RGU from any figure in RGUs"},
-	{"mean_uncounted_jobs", "running jobs with an unknown number of GPUs"},
-	{"mean_uncounted_cpu_jobs", "running jobs with an unknown number of CPUs"},
-	{"queued_uncounted_jobs", "queued jobs whose request for GPUs is unknown"},
-	{"queued_uncounted_cpu_jobs", "queued jobs whose request for CPUs is unknown"},
-	{"uncounted_job_hours", "hours of jobs whose size is unknown"},
-}
-
-// NoteGaps marks the periods of a chart in which the data leave something out.
-func (t Timeline) NoteGaps(c chart.Chart, data Data) {
-	leftOut := make([][]string, len(c.Periods))
-	for _, gap := range slices.Concat(Gaps, meanGaps) {
-		for i, x := range t.Series("", data, gap.Column).Values {
-			if x > 0 {
-				leftOut[i] = append(leftOut[i], Number(x)+" "+gap.Words)
-			}
-		}
-	}
-	for i, gaps := range leftOut {
-		if gaps != nil {
-			c.Periods[i].AddNote("Leaves out " + strings.Join(gaps, ", and "))
-		}
-	}
 }

@@ -1,0 +1,52 @@
+package view
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice-hpc/sluice/sinks/web/chart"
+)
+
+// isGap reports whether a column says what other columns leave out as unknown.
+func isGap(column string) bool {
+	return strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_") ||
+		strings.HasPrefix(column, "unbilled_")
+}
+
+// Gap is a column that says what a total leaves out, and how to put it.
+type Gap struct{ Column, Words string }
+
+// Gaps are such columns for the totals that pages and statements show.
+var Gaps = []Gap{
+	{"unknown_gpu_hours", "GPU-hours of unknown RGU"},
+	{"unknown_billed_gpu_hours", "GPU-hours of unknown billing"},
+	{"uncounted_jobs", "jobs with an unknown number of GPUs"},
+	{"uncounted_cpu_jobs", "jobs with an unknown number of CPUs"},
+}
+
+// meanGaps are the same for the reports of what is in use.
+var meanGaps = []Gap{
+	{"mean_unknown_gpus", "GPUs of unknown RGU from any figure in RGUs"},
+	{"mean_uncounted_jobs", "running jobs with an unknown number of GPUs"},
+	{"mean_uncounted_cpu_jobs", "running jobs with an unknown number of CPUs"},
+	{"queued_uncounted_jobs", "queued jobs whose request for GPUs is unknown"},
+	{"queued_uncounted_cpu_jobs", "queued jobs whose request for CPUs is unknown"},
+	{"uncounted_job_hours", "hours of jobs whose size is unknown"},
+}
+
+// NoteGaps marks the periods of a chart in which the data leave something out.
+func (t Timeline) NoteGaps(c chart.Chart, data Data) {
+	leftOut := make([][]string, len(c.Periods))
+	for _, gap := range slices.Concat(Gaps, meanGaps) {
+		for i, x := range t.Series("", data, gap.Column).Values {
+			if x > 0 {
+				leftOut[i] = append(leftOut[i], Number(x)+" "+gap.Words)
+			}
+		}
+	}
+	for i, gaps := range leftOut {
+		if gaps != nil {
+			c.Periods[i].AddNote("Leaves out " + strings.Join(gaps, ", and "))
+		}
+	}
+}
