@@ -47,10 +47,11 @@ func TestExitStatuses(t *testing.T) {
 		{1, `unknown key "gpu"`, apply("clusters: {c: {gpu: []}}")},
 		{1, "unmatched bracket", apply("clusters: {c: {gpus: [{nodes: 'n[1-', model: T4}]}}")},
 		{1, "sets nothing", apply("")},
-		{1, "no snapshot", []string{"rates", "remove", "--cluster", "c", "--since", "2020-01-01"}},
-		{1, "no job 9", []string{"explain", "--cluster", "c", "9"}},
+		{1, `no cluster "c"`, []string{"explain", "--cluster", "c", "9"}},
 		{1, "nothing", []string{"sql", "SELECT nothing FROM jobs"}},
 		{3, "broken.txt:3", []string{"import", "--cluster", "c", broken}},
+		{1, "no snapshot", []string{"rates", "remove", "--cluster", "c", "--since", "2020-01-01"}},
+		{1, "no job 9", []string{"explain", "--cluster", "c", "9"}},
 	} {
 		result := u.Run(c.args...)
 		assert.Equal(t, c.status, result.Code, "%v: %s", c.args, result.Stderr)

@@ -85,8 +85,10 @@ func TestEveryFormAndOrderOfTheCapturedClusterGivesOneLedger(t *testing.T) {
 		assert.Equal(t, ledgers["text"].ask(figures), ledger.ask(figures), order)
 		assert.Contains(t, ledger.Must("check"), "No faults.", order)
 	}
-	const everything = "SELECT * FROM jobs ORDER BY ALL"
-	assert.Equal(t, ledgers["forward"].ask(everything), ledgers["backward"].ask(everything))
+	// Of reports that state the same facts the later wins, so what only some formats record depends on the order.
+	const accounted = `SELECT submit_time, task_id, start_time, user, account, partition, qos, nodes, cpus, mem_mib,
+		billing, gpu_hours, rgu_hours, billed_rgu_hours, cpu_hours FROM jobs ORDER BY ALL`
+	assert.Equal(t, ledgers["forward"].ask(accounted), ledgers["backward"].ask(accounted))
 	assert.Equal(t, "44,4\n45,2\n46,2",
 		ledgers["text"].ask("SELECT job_id, billed_gpus FROM jobs WHERE job_id IN (44, 45, 46) ORDER BY 1"),
 		"a running job keeps its weights, and a pending one takes the new")
