@@ -10,7 +10,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sluice-hpc/sluice/ops/service"
-	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/web"
 	"github.com/sluice-hpc/sluice/sinks/web/api"
@@ -125,10 +124,5 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 		},
 	}
 	a.registry().MustRegister(service.Checks(auditor.Findings, a.log))
-	return &web.Dashboard{
-		Reader: reader.WithAuditor(auditor),
-		Explain: func(ctx context.Context, cluster string, job schemas.JobID) ([]audit.Explanation, error) {
-			return a.explainRuns(ctx, reader, cluster, job.ID, job.Task)
-		},
-	}, nil
+	return &web.Dashboard{Reader: reader.WithAuditor(auditor), Rates: a.book}, nil
 }

@@ -110,6 +110,7 @@ func testScope(t *testing.T, s server) {
 
 	reused := s.must(t, ada, "job?cluster=lab&job=7")
 	assert.Equal(t, []string{"ada"}, owners(reused))
+	assert.Contains(t, reused, "run 1 of 1")
 	assert.NotRegexp(t, `2025-03-2[01]`, reused, "no link tells when Eve's job of that id ran")
 	assert.Equal(t, 1, strings.Count(reused, "Why these figures"))
 	assert.Equal(t, 2, strings.Count(s.must(t, admin, "job?cluster=lab&job=7"), "Why these figures"))

@@ -118,7 +118,7 @@ func testInBrowser(t *testing.T, s server) {
 
 	// The form filters, and a heading sorts.
 	b.open("jobs?" + march)
-	b.do(chromedp.Click(chromedp.CSS("summary")))
+	b.do(chromedp.Click(chromedp.CSS(".controls summary")))
 	b.follow(chromedp.SendKeys(chromedp.CSS("[name=user]"), "bob"+kb.Enter))
 	b.follow(chromedp.Click(chromedp.CSS(`th a[href*="sort=-elapsed"]`)))
 	assert.Equal(t, []string{"bob"}, owners(b.text()))

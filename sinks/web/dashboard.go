@@ -4,8 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/api"
 )
@@ -17,9 +16,8 @@ const concurrentPages = 3
 type Dashboard struct {
 	// Reader should be capped at api.Cap.
 	Reader *report.Reader
-	// Explain explains the runs of a job, whoever they belong to. It is nil where the server has no stream to read
-	// the rates from.
-	Explain func(ctx context.Context, cluster string, job schemas.JobID) ([]audit.Explanation, error)
+	// Rates returns the current rates, by which a job is explained. It is nil where the server has no streams.
+	Rates func(context.Context) (*rates.Book, error)
 }
 
 func (s *Server) routeDashboard(public, private *http.ServeMux) {

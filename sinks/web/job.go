@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
@@ -58,13 +57,6 @@ func showJob(v *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	explained := sync.OnceValues(func() ([]audit.Explanation, error) {
-		if v.Explain == nil {
-			return nil, report.ErrNoStreams
-		}
-		return v.Explain(v.ctx, values.Get("cluster"), job)
-	})
-	v.working.Go(func() { _, _ = explained() }) // The result is read below, once the runs are known.
 	fields := strings.Join(slices.Concat(linkFields, jobFacts, jobResources, jobTotals), ",")
 	asked := with(values, "fields", fields, "limit", strconv.Itoa(audit.MostStoredRuns))
 	runs, err := v.read(report.Jobs, asked)
@@ -78,11 +70,13 @@ func showJob(v *pageRequest) error {
 		v.page.Figures = append(v.page.Figures, totalOf(runs.Data, column))
 	}
 	v.describeRuns(runs)
-	explanations, err := explained()
+	explanations, err := v.explain(values.Get("cluster"), job, runs.Data)
 	if err != nil {
-		v.panel("Why these figures", wide, func(*view.Panel) error { return err })
+		v.panel(explanationTitle, wide, func(*view.Panel) error { return err })
 	}
-	v.addExplanations(explanations, runs.Data)
+	for _, e := range explanations {
+		v.addExplanation(e)
+	}
 	return nil
 }
 
@@ -125,33 +119,58 @@ func (v *pageRequest) describeRuns(runs answer) {
 	v.panel("What it held", half, describe(jobResources))
 }
 
-// addExplanations shows the explanations of the runs that the viewer may see. Ids are reused, so some may be other
-// people's. A scoped viewer gets a run's explanation only if they see every run of its login and account.
-func (v *pageRequest) addExplanations(explanations []audit.Explanation, visible view.Data) {
-	for _, e := range explanations {
-		sameOwner := 0
-		for _, other := range explanations {
-			if other.User == e.User && other.Account == e.Account {
-				sameOwner++
-			}
-		}
-		complete := len(explanations) < audit.MostStoredRuns
-		allVisible := len(visible.Where("user", e.User).Where("account", e.Account).Rows) == sameOwner
-		if !v.viewer.Everything && (!complete || !allVisible) {
-			continue
-		}
-		v.panel("Why these figures", wide, func(p *view.Panel) error {
-			p.Note = e.Title
-			for _, section := range e.Sections {
-				shown := view.Section{Title: section.Title}
-				for _, line := range section.Lines {
-					shown.Facts = append(shown.Facts, view.Fact{Label: line.Label, Cell: view.Cell{Text: line.Value}})
-				}
-				p.Sections = append(p.Sections, shown)
-			}
-			return nil
-		})
+const explanationTitle = "Why these figures"
+
+// explain explains the runs of a job that the viewer may see, whose rows are given. Ids are reused, so the ledger may
+// have other people's runs too. They are dropped first, because an explanation counts and cites the job's other runs.
+func (v *pageRequest) explain(cluster string, job schemas.JobID, visible view.Data) ([]audit.Explanation, error) {
+	if v.Rates == nil {
+		return nil, report.ErrNoStreams
 	}
+	runs, err := audit.ReadStoredRuns(v.ctx, v.Reader, cluster, job.ID, job.Task)
+	if err != nil {
+		return nil, err
+	}
+	if !v.viewer.Everything {
+		runs = visibleRuns(runs, visible)
+	}
+	book, err := v.Rates(v.ctx)
+	if err != nil {
+		return nil, err
+	}
+	return audit.Explain(book, cluster, runs), nil
+}
+
+// visibleRuns keeps the runs of each login and account that has as many visible rows as runs. If the runs were cut off
+// at their limit, the counts prove nothing, and it keeps none.
+func visibleRuns(runs []audit.StoredRun, visible view.Data) []audit.StoredRun {
+	if len(runs) == audit.MostStoredRuns {
+		return nil
+	}
+	hidden := map[[2]string]int{}
+	for _, run := range runs {
+		hidden[[2]string{run.User, run.Account}]++
+	}
+	for _, row := range visible.Rows {
+		hidden[[2]string{row["user"].Text, row["account"].Text}]--
+	}
+	return slices.DeleteFunc(runs, func(run audit.StoredRun) bool {
+		return hidden[[2]string{run.User, run.Account}] != 0
+	})
+}
+
+func (v *pageRequest) addExplanation(e audit.Explanation) {
+	v.panel(explanationTitle, wide, func(p *view.Panel) error {
+		p.Note = e.Title
+		for _, section := range e.Sections {
+			shown := view.Section{Title: section.Title}
+			for _, line := range section.Lines {
+				shown.Facts = append(shown.Facts, view.Fact{Label: line.Label, Cell: view.Cell{Text: line.Value}})
+			}
+			p.Sections = append(p.Sections, shown)
+		}
+		return nil
+	})
 }
 
 func showArray(v *pageRequest) error {

@@ -86,6 +86,18 @@ func (v *pageRequest) pagedJobs(p *view.Panel, values url.Values, columns []stri
 	return err
 }
 
+// runColumns say how a run went and what it held. Its hours come early, so that a narrow window still shows them.
+func (v *pageRequest) runColumns() []string {
+	columns := []string{"state", "submit_time", "elapsed", v.unit.hours}
+	if v.query.Has("supervisor") {
+		columns = append(columns, "split")
+	}
+	if v.unit.resource == "cpus" {
+		return append(columns, "cpus")
+	}
+	return append(columns, "gpus", "gpu_model")
+}
+
 func showJobs(v *pageRequest) error {
 	if err := v.readPeriod(); err != nil {
 		return err
@@ -97,16 +109,7 @@ func showJobs(v *pageRequest) error {
 			return v.ask(report.Usage, "fields", "jobs,"+v.unit.hours+","+v.unit.mean)
 		})
 	}
-	columns := []string{
-		"job_id", "cluster", "name", "user", "account", "state", "submit_time", "elapsed",
-		"gpus", "gpu_model", v.unit.hours,
-	}
-	if v.unit.resource == "cpus" {
-		columns = slices.Replace(columns, slices.Index(columns, "gpus"), len(columns)-1, "cpus")
-	}
-	if v.query.Has("supervisor") {
-		columns = append(columns, "split")
-	}
+	columns := append([]string{"job_id", "cluster", "name", "user", "account"}, v.runColumns()...)
 	columns = append(columns, strings.TrimPrefix(v.query.Get("sort"), "-"), "notes")
 	v.panel("Runs", wide, func(p *view.Panel) error {
 		if clipped {
@@ -123,12 +126,7 @@ func showJobs(v *pageRequest) error {
 func (v *pageRequest) latestJobs() {
 	const rows = 8
 	v.panel("Latest jobs", wide, func(p *view.Panel) error {
-		columns := []string{
-			"job_id", "cluster", "name", "user", "state", "submit_time", "elapsed", "gpus", "gpu_model", v.unit.hours,
-		}
-		if v.query.Has("supervisor") {
-			columns = append(columns, "split")
-		}
+		columns := append([]string{"job_id", "cluster", "name", "user"}, v.runColumns()...)
 		_, next, err := v.jobList(p, with(v.filters, "sort", "-submit_time"), columns, rows)
 		if next != nil {
 			p.More = []view.Link{{Text: "All jobs", URL: address("jobs", with(v.query, "every", "", "top", ""))}}
