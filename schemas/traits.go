@@ -26,7 +26,16 @@ const (
 	TraitSecondHand
 	// TraitPreferred marks the most exact of the formats of a scheduler that has several.
 	TraitPreferred
+	// TraitUnreadCell means that a field on which no usage rests was cut short, too long or not understood.
+	TraitUnreadCell
+	// TraitNoSubmitTime means that the record has none. The run's start, or else its end, stands in for it.
+	TraitNoSubmitTime
+	// TraitRawIDOnly means that the record does not say whether the job is a task of an array.
+	TraitRawIDOnly
 )
+
+// TraitsOfPartialKey mark a run whose key may differ from the one that a fuller record of it has.
+const TraitsOfPartialKey = TraitNoSubmitTime | TraitRawIDOnly
 
 // Has reports whether the set has the trait.
 func (t Traits) Has(trait Traits) bool { return t&trait != 0 }

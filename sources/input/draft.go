@@ -24,6 +24,9 @@ func (d *Draft) Begin(format Format) {
 	d.SetTraits(format.Traits)
 }
 
+// AddTrait marks what this record lacks, beside the traits of its format.
+func (d *Draft) AddTrait(trait schemas.Traits) { d.SetTraits(d.Traits() | trait) }
+
 // SetTask makes the run a task of an array.
 func (d *Draft) SetTask(array uint64, task uint32) { d.ArrayId, d.task, d.Task = array, task, &d.task }
 

@@ -56,7 +56,7 @@ type noZoneError struct {
 func (e noZoneError) Unwrap() error { return e.error }
 
 // Emit passes on a job, or rejects its record if reading it gave a fault or the
-// job is not valid. It mends strings that are not UTF-8.
+// job is not valid. It clips long free text, and mends strings that are not UTF-8.
 func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
 	if fault == nil {
 		fault = job.Validate()
@@ -65,6 +65,9 @@ func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
 		record.key = job.Key()
 		return e.Reject(record, fault)
 	}
+	if len(job.Name)+len(job.Comment)+len(job.WorkDir)+len(job.Command) > maxTextBytes {
+		clipTexts(job)
+	}
 	for _, text := range Texts(job) {
 		if *text != "" && !utf8.ValidString(*text) {
 			*text = strings.ToValidUTF8(*text, "\uFFFD")
@@ -72,6 +75,18 @@ func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
 	}
 	e.runs++
 	return e.guard.admit(job, record)
+}
+
+// maxTextBytes is how much is kept of a job's name, comment, folder and command, so that any job fits in an event.
+const maxTextBytes = 64 << 10
+
+func clipTexts(job *schemas.Job) {
+	for _, text := range [...]*string{&job.Name, &job.Comment, &job.WorkDir, &job.Command} {
+		if len(*text) > maxTextBytes {
+			*text = (*text)[:maxTextBytes]
+			job.SetTraits(job.Traits() | schemas.TraitUnreadCell)
+		}
+	}
 }
 
 // Texts returns the strings of a job that come from its record.

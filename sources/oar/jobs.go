@@ -4,7 +4,6 @@ package oar
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -157,8 +156,12 @@ func (r *jobsReader) finish() error {
 		job.State = "SUSPENDED"
 	case "Terminated", "Error":
 		job.State, ended = r.endState(), true
-	default:
-		return fmt.Errorf("%.40q is not a state of OAR's", r.state)
+	default: // A later release's state is kept as written, and the times say how far the job has come.
+		if r.state == "" {
+			return errors.New("no state")
+		}
+		job.State, ended = strings.ToUpper(strings.ToValidUTF8(r.state[:min(len(r.state), 32)], "")), job.End != 0
+		job.AddTrait(schemas.TraitUnreadCell)
 	}
 	switch {
 	case !ended:

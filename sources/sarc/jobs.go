@@ -190,7 +190,7 @@ func (p *parser) emit(record input.Record, fault error) error {
 	}
 	job, f := &p.job, &p.fields
 	job.Begin(format)
-	job.State, p.err = slurm.ParseState(strings.TrimPrefix(f[fieldState], "SlurmState."))
+	p.err = slurm.ReadState(job, strings.TrimPrefix(f[fieldState], "SlurmState."))
 	job.JobId = uint64(max(p.count(fieldJobID), 0))
 	job.User, job.Group, job.Account = cmp.Or(f[fieldClusterUser], f[fieldUser]), f[fieldGroup], f[fieldAccount]
 	job.Name, job.WorkDir, job.Command = f[fieldName], f[fieldWorkDir], f[fieldSubmitLine]
@@ -199,14 +199,17 @@ func (p *parser) emit(record input.Record, fault error) error {
 	job.Requested, job.Allocated = p.resources(fieldRequested), p.resources(fieldAllocated)
 	var err error
 	job.Nodes, err = p.hosts.Get(p.value(fieldNodes), compressNodes)
-	p.fail(err)
-	if priority := p.count(fieldPriority); priority > 0 && priority < math.MaxUint32-1 {
+	if err != nil {
+		job.Nodes = ""
+		job.AddTrait(schemas.TraitUnreadCell)
+	}
+	if priority := p.optionalCount(fieldPriority); priority > 0 && priority < math.MaxUint32-1 {
 		job.Priority = uint32(priority)
 	}
-	if limit := p.count(fieldTimeLimit); limit > 0 && limit <= math.MaxInt32 {
+	if limit := p.optionalCount(fieldTimeLimit); limit > 0 && limit <= math.MaxInt32 {
 		job.TimeLimit = limit
 	}
-	code, signal := p.count(fieldExitCode), p.count(fieldSignal)
+	code, signal := p.optionalCount(fieldExitCode), p.optionalCount(fieldSignal)
 	if max(code, signal) >= 0 && max(code, signal) < 1<<16 {
 		job.SetExit(int32(max(code, 0)), uint32(max(signal, 0)))
 	}
@@ -254,6 +257,17 @@ func (p *parser) count(field int) int64 {
 	return -1
 }
 
+// optionalCount is count for a field on which no usage rests, so that its fault does not cost the run.
+func (p *parser) optionalCount(field int) int64 {
+	earlier := p.err
+	n := p.count(field)
+	if earlier == nil && p.err != nil {
+		p.err = nil
+		p.job.AddTrait(schemas.TraitUnreadCell)
+	}
+	return n
+}
+
 func keyOf(field int) string {
 	for key, f := range keys {
 		if f == field {
@@ -293,7 +307,8 @@ func (p *parser) resources(first int) string {
 		p.text = append(strconv.AppendInt(p.text, p.count(first+i), 10), ',')
 	}
 	p.text = append(p.text, p.fields[first+len(resourceTRES)]...)
-	list, _ := p.tres.Get(input.Alias(p.text), formatResources)
+	list, err := p.tres.Get(input.Alias(p.text), formatResources)
+	p.fail(err)
 	return list
 }
 
@@ -308,6 +323,9 @@ func formatResources(text string) (string, error) {
 		count, ok := input.Digits(parts[i])
 		if held = held || count > 0; !ok || name == schemas.TRESGPU && count == 0 {
 			continue
+		}
+		if err := slurm.CheckCount(name, uint64(count)); err != nil {
+			return "", err
 		}
 		list = append(list, schemas.TRES{Name: name, Count: uint64(count)})
 		if label := parts[len(resourceTRES)]; name == schemas.TRESGPU && label != "" {

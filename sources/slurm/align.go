@@ -12,14 +12,14 @@ import (
 // maxStrayDelimiters bounds the work of aligning one row.
 const maxStrayDelimiters = 4096
 
-// align shares out the surplus cells of a row among its columns of free text,
+// align shares out the surplus cells of a row among its columns of free text and of lists,
 // in every way that leaves each other column a value of its kind. All the ways
 // must agree on the figures. It reports whether they disagree on the text.
 func (p *rowParser) align() (textAmbiguous bool, err error) {
 	parts, columns := p.cells, len(p.fields)
 	surplus := len(parts) - columns
 	misfit := fmt.Errorf("%d fields where the header has %d", len(parts), columns)
-	if surplus > maxStrayDelimiters || p.firstText == columns {
+	if surplus > maxStrayDelimiters || p.firstText == columns && p.delimiter != "," {
 		return false, misfit
 	}
 	// shifts[c][s]: some reading has s surplus cells to the left of column c.
@@ -32,7 +32,7 @@ func (p *rowParser) align() (textAmbiguous bool, err error) {
 		open := false
 		for s := range shifts[c] {
 			shifts[c][s] = shifts[c][s] && p.fits(f, parts[c+s])
-			open = shifts[c][s] || open && f.isText()
+			open = shifts[c][s] || open && p.continues(f, parts[c+s])
 			shifts[c+1][s] = open
 		}
 	}
@@ -43,7 +43,7 @@ func (p *rowParser) align() (textAmbiguous bool, err error) {
 	for c, f := range slices.Backward(p.fields) {
 		open := false
 		for s := surplus; s >= 0; s-- {
-			open = shifts[c+1][s] || open && f.isText()
+			open = shifts[c+1][s] || open && p.continues(f, parts[c+s+1])
 			shifts[c][s] = shifts[c][s] && open
 		}
 	}
@@ -56,9 +56,10 @@ func (p *rowParser) align() (textAmbiguous bool, err error) {
 			continue
 		}
 		for s := range shifts[c] {
+			moves := shifts[c][s] && s != first || shifts[c+1][s] && s != next
 			if f.isText() {
-				textAmbiguous = textAmbiguous || shifts[c][s] && s != first || shifts[c+1][s] && s != next
-			} else if shifts[c][s] && parts[c+s] != cells[c] {
+				textAmbiguous = textAmbiguous || moves
+			} else if p.isList(f) && moves || !p.isList(f) && shifts[c][s] && parts[c+s] != cells[c] {
 				return false, fmt.Errorf("%q in free text leaves the column %s ambiguous", p.delimiter, p.names[c])
 			}
 		}
@@ -75,7 +76,7 @@ func (p *rowParser) fits(f field, text string) bool {
 		id, _, _ := strings.Cut(text, ".")
 		err = readJobID(new(input.Draft), id)
 	case fieldState:
-		_, err = ParseState(text)
+		_, err = parseState(text)
 	case fieldSubmit, fieldEligible, fieldStart, fieldEnd:
 		var at input.Instant
 		at, err = p.clock.Parse(text)
@@ -93,6 +94,8 @@ func (p *rowParser) fits(f field, text string) bool {
 		return !strings.ContainsAny(text, "\n=/")
 	case fieldWorkDir:
 		return text == "" || text[0] == '/'
+	case fieldFlags:
+		return p.delimiter != "," || text == "" || isFlag(text)
 	case fieldTrailer:
 		return text == ""
 	}

@@ -1,11 +1,11 @@
 package slurm
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
 
@@ -77,9 +77,11 @@ var fieldsByName = map[string]field{
 	"stdin": fieldOtherText, "stdout": fieldOtherText, "stderr": fieldOtherText,
 }
 
-// DumpCommand prints all that sluice reads of a cluster's jobs.
+// DumpCommand prints all that sluice reads of a cluster's jobs. sacct escapes nothing, so with a delimiter that users
+// can know, a job's name could forge a row. This one is drawn for each dump, and --parsable ends every row with it.
 const DumpCommand = "SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct " +
-	"--allusers --allocations --duplicates --parsable2 --noconvert --starttime 2024-01-01 " +
+	"--allusers --allocations --duplicates --noconvert --starttime 2024-01-01 " +
+	`--parsable --delimiter="|$(shuf -i 100000000000-999999999999 -n 1)|" ` +
 	"--format JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End," +
 	"ElapsedRaw,Suspended,TimelimitRaw,NodeList,ReqTRES,AllocTRES,Flags,Reason,Priority,JobName"
 
@@ -90,6 +92,10 @@ type layout struct {
 	// index gives each field's column, or -1.
 	index     [fieldCount]int
 	firstText int
+	// idField is JobID or, in a dump without it, JobIDRaw.
+	idField field
+	// format has the traits that follow from the columns.
+	format    input.Format
 	delimiter string
 	// widths are the ends of the columns of fixed-width output, in bytes.
 	widths []int
@@ -123,10 +129,30 @@ func newLayout(names []string, delimiter string) *layout {
 			l.firstText = min(l.firstText, i)
 		}
 	}
+	l.idField, l.format = fieldJobID, textFormat
+	if !l.has(fieldJobID) {
+		l.idField, l.format.Traits = fieldJobIDRaw, l.format.Traits|schemas.TraitRawIDOnly
+	}
+	if !l.has(fieldSubmit) {
+		l.format.Traits |= schemas.TraitNoSubmitTime
+	}
+	if !l.has(fieldFlags) {
+		l.format.Traits &^= schemas.TraitReportsBackfill
+	}
 	return l
 }
 
 func (l *layout) has(f field) bool { return l.index[f] >= 0 }
+
+// isOptional reports whether a run is worth keeping without a cell: its usage and its owner do not rest on it.
+func (l *layout) isOptional(f field) bool {
+	switch f {
+	case fieldGroup, fieldQOS, fieldExitCode, fieldTimelimit, fieldTimelimitRaw, fieldTotalCPU, fieldNodeList,
+		fieldReqTRES, fieldReqCPUs, fieldReqNodes, fieldFlags, fieldReason, fieldPriority:
+		return true
+	}
+	return f == fieldJobIDRaw && l.has(fieldJobID)
+}
 
 // framed reports whether a delimiter that no text holds ends every cell.
 func (l *layout) framed() bool { return len(l.delimiter) > 3 && l.has(fieldTrailer) }
@@ -207,9 +233,8 @@ func (l *layout) check() error {
 			missing = append(missing, name)
 		}
 	}
-	need("JobID", fieldJobID)
+	need("JobID", fieldJobID, fieldJobIDRaw)
 	need("State", fieldState)
-	need("Submit", fieldSubmit)
 	if timed := l.has(fieldElapsed) || l.has(fieldElapsedRaw); timed {
 		need("Start", fieldStart, fieldEnd)
 	} else {
@@ -220,11 +245,8 @@ func (l *layout) check() error {
 	if len(missing) == 0 {
 		return nil
 	}
-	cause := "this sacct output lacks the columns " + strings.Join(missing, ", ")
-	if !l.has(fieldJobID) && l.has(fieldJobIDRaw) {
-		cause += " (JobIDRaw alone cannot tell array tasks from jobs)"
-	}
-	return errors.New(cause + "; dump it again with:\n  " + DumpCommand)
+	return fmt.Errorf("this sacct output lacks the columns %s; dump it again with:\n  %s",
+		strings.Join(missing, ", "), DumpCommand)
 }
 
 // fault names the column and the value that could not be read. err must not quote the value itself.

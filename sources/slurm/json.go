@@ -270,11 +270,8 @@ func (r *jsonReader) decodeState(key string) {
 	case "current":
 		// The state comes first, then its flags. Text shows these in its place.
 		r.List(func() {
-			word := r.String()
-			state, err := ParseState(word)
-			if job.State == "" || word == "REQUEUED" || word == "RESIZING" || word == "REVOKED" {
-				job.State = state
-				r.Fail(err)
+			if word := r.String(); job.State == "" || word == "REQUEUED" || word == "RESIZING" || word == "REVOKED" {
+				r.Fail(ReadState(job, word))
 			}
 		})
 	default:

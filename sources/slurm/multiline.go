@@ -26,6 +26,8 @@ type recordLines struct {
 	holdsRows bool
 	// textCut says that fixed-width output has cut free text.
 	textCut bool
+	// cellCut says that it has cut some other cell, which was then left out.
+	cellCut bool
 }
 
 // splitRecord finds the next record and splits it into r.cells. Unless there is
@@ -49,30 +51,33 @@ func (r *textReader) splitRecord() recordLines {
 	if r.widths != nil {
 		return r.splitFixed(line, end)
 	}
-	e, reads := recordLines{end: end}, r.in.Reads()
+	lines, reads := recordLines{end: end}, r.in.Reads()
 	r.cells = input.Split(r.cells[:0], line, r.delimiter)
 	if len(r.cells) < len(r.fields) && !input.Blank(line) {
-		e = r.completeRecord(end)
+		lines = r.completeRecord(end)
 	}
-	if e.fault == nil && r.fields[len(r.fields)-1].isText() && !input.Blank(r.in.Text()[:end]) {
-		e.end = r.extendLastCell(e.end, e.end > end)
+	if lines.fault == nil && r.fields[len(r.fields)-1].isText() && !input.Blank(r.in.Text()[:end]) {
+		lines.end = r.extendLastCell(lines.end, lines.end > end)
 	}
-	if text := r.in.Text()[:e.end]; e.end > end || r.in.Reads() != reads && !unquoted {
+	if text := r.in.Text()[:lines.end]; lines.end > end || r.in.Reads() != reads && !unquoted {
 		if strings.HasSuffix(text, "\r\n") {
 			text = strings.ReplaceAll(text, "\r\n", "\n")
 		}
 		r.cells = input.Split(r.cells[:0], input.Chomp(text), r.delimiter)
 	}
-	if e.fault == nil && len(r.cells) < len(r.fields) {
-		e.fault = fmt.Errorf("%d fields where the header has %d", len(r.cells), len(r.fields))
+	if r.delimiter == "," && len(r.cells) > len(r.fields) {
+		r.cells = joinLists(r.cells)
+	}
+	if lines.fault == nil && len(r.cells) < len(r.fields) {
+		lines.fault = fmt.Errorf("%d fields where the header has %d", len(r.cells), len(r.fields))
 	}
 	if last := len(r.cells) - 1; r.resaved {
 		r.cells[last] = strings.TrimRight(r.cells[last], ",;\t")
 	}
-	if e.fault == nil && (r.quoted || r.padded) {
+	if lines.fault == nil && (r.quoted || r.padded) {
 		r.trimCells()
 	}
-	return e
+	return lines
 }
 
 // trimCells removes padding, and the empty cells that spreadsheets add to a row.
@@ -88,26 +93,26 @@ func (r *textReader) trimCells() {
 // completeRecord adds lines to one that has too few cells, if it can have
 // broken off inside free text.
 func (r *textReader) completeRecord(end int) recordLines {
-	e, cells := recordLines{end: end}, len(r.cells)
+	lines, cells := recordLines{end: end}, len(r.cells)
 	if cells <= r.firstText {
-		return e
+		return lines
 	}
 	inText := r.fields[cells-1].isText()
 	for cells < len(r.fields) {
-		line, next := r.in.LineAt(e.end)
+		line, next := r.in.LineAt(lines.end)
 		count := strings.Count(line, r.delimiter)
 		switch {
-		case next == e.end || e.end > input.MaxLineBytes/2:
-			return e
+		case next == lines.end || lines.end > input.MaxLineBytes/2:
+			return lines
 		case r.framed():
 		case count >= len(r.fields)-1 && r.startsRow(line):
-			return r.takeRows(e.end, cells, inText)
-		case isHeader(line), !inText && r.index[fieldJobID] < r.firstText && r.startsRow(line):
-			return e
+			return r.takeRows(lines.end, cells, inText)
+		case isHeader(line), !inText && r.index[r.idField] < r.firstText && r.startsRow(line):
+			return lines
 		}
-		e.end, cells = next, cells+count
+		lines.end, cells = next, cells+count
 	}
-	return e
+	return lines
 }
 
 // maxForgeryBytes is twice what Slurm allows a job's name or comment.
@@ -145,7 +150,7 @@ func (r *textReader) takeRows(end, cells int, inText bool) recordLines {
 
 // startsRow reports whether a line has a job's id where a row has it.
 func (r *textReader) startsRow(line string) bool {
-	column := r.index[fieldJobID]
+	column := r.index[r.idField]
 	for cell := range strings.SplitSeq(line, r.delimiter) {
 		if column--; column < 0 {
 			return len(cell) < len(line) && r.fits(fieldJobID, strings.Trim(cell, `" `))
@@ -164,7 +169,11 @@ func (r *textReader) extendLastCell(end int, broken bool) int {
 	if last == fieldWorkDir && !broken {
 		return end
 	}
-	for offset, limit := end, end+maxTextBytes; offset < limit; {
+	limit := end + maxTextBytes
+	if last == fieldSubmitLine { // --wrap may hold a whole script
+		limit = input.MaxLineBytes / 2
+	}
+	for offset := end; offset < limit; {
 		line, next := r.in.LineAt(offset)
 		if input.Blank(line) && next > offset && offset-end < 64 {
 			offset = next
@@ -192,26 +201,26 @@ func (r *textReader) extendLastCell(end int, broken bool) int {
 
 // splitFixed splits a line of fixed-width output. sacct pads by bytes.
 func (r *textReader) splitFixed(line string, end int) recordLines {
-	e, start := recordLines{end: end}, 0
+	lines, start := recordLines{end: end}, 0
 	r.cells = r.cells[:0]
 	for c, stop := range r.widths {
 		cell := strings.TrimSpace(line[min(start, len(line)):min(stop, len(line))])
 		f := r.fields[c]
 		switch cut := len(cell) == stop-start && strings.HasSuffix(cell, "+"); {
 		case stop < len(line) && line[stop] != ' ':
-			e.fault = fmt.Errorf("the row does not line up with the header at %s", r.names[c])
+			lines.fault = fmt.Errorf("the row does not line up with the header at %s", r.names[c])
 		case !cut, f == fieldOther, f == fieldOtherText, f == fieldState, f == fieldTimelimit && unlimited(cell):
 		case f.isText():
-			e.textCut = true
-		case f == fieldFlags || f == fieldReason || f == fieldReqTRES || f == fieldPriority:
-			cell = "" // No figure rests on these.
-		case e.fault == nil:
-			e.fault = r.fault(f, cell, errCut)
+			lines.textCut = true
+		case r.isOptional(f):
+			cell, lines.cellCut = "", true
+		case lines.fault == nil:
+			lines.fault = r.fault(f, cell, errCut)
 		}
 		r.cells, start = append(r.cells, cell), stop+1
 	}
-	if errors.Is(e.fault, errCut) && r.isStep() {
-		e.fault = nil
+	if errors.Is(lines.fault, errCut) && r.isStep() {
+		lines.fault = nil
 	}
-	return e
+	return lines
 }

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +13,7 @@ import (
 
 var (
 	errNotNumber = errors.New("not a whole number")
-	errCut       = errors.New("sacct cut this value to fit its column; dump with --parsable2")
+	errCut       = errors.New("sacct cut this value to fit its column; dump with the command in `sluice import --help`")
 )
 
 // rowParser turns the cells of one row of sacct text into a job.
@@ -37,8 +38,13 @@ func (p *rowParser) cell(f field) string {
 // word returns a cell in which spaces can only be padding.
 func (p *rowParser) word(f field) string { return strings.TrimSpace(p.cell(f)) }
 
+// check records a cell's fault. It costs the row its place in the ledger only if usage rests on the cell.
 func (p *rowParser) check(f field, err error) {
-	if err != nil && p.err == nil {
+	switch {
+	case err == nil:
+	case p.isOptional(f):
+		p.job.AddTrait(schemas.TraitUnreadCell)
+	case p.err == nil:
 		p.err = p.fault(f, p.cell(f), err)
 	}
 }
@@ -53,7 +59,7 @@ func (p *rowParser) checkQuoted(f field, err error) {
 // isStep reports whether the row is a step. A spreadsheet turns step 12.0 into
 // 12, but only a step has neither user nor partition.
 func (p *rowParser) isStep() bool {
-	id := p.cell(fieldJobID)
+	id := p.cell(p.idField)
 	dot := strings.IndexByte(id, '.')
 	if dot > 0 && dot+1 < len(id) && id[dot+1] != '.' && id[0] <= '9' && !strings.Contains(id, "E+") {
 		return true
@@ -66,15 +72,13 @@ func (p *rowParser) isStep() bool {
 // parse fills the job from the cells.
 func (p *rowParser) parse() error {
 	job := &p.job
-	job.Begin(textFormat)
+	job.Begin(p.format)
 	p.err = nil
-	p.check(fieldJobID, readJobID(job, p.cell(fieldJobID)))
+	p.check(p.idField, readJobID(job, p.cell(p.idField)))
 	if id := p.number(fieldJobIDRaw); id > 0 {
 		job.JobId = uint64(id)
 	}
-	var err error
-	job.State, err = ParseState(p.cell(fieldState))
-	p.checkQuoted(fieldState, err)
+	p.checkQuoted(fieldState, ReadState(job, p.cell(fieldState)))
 	job.User, job.Group, job.Account = p.word(fieldUser), p.word(fieldGroup), p.word(fieldAccount)
 	job.Partition, job.Qos, job.Nodes = p.word(fieldPartition), p.word(fieldQOS), p.word(fieldNodeList)
 	job.Name, job.Comment = p.cell(fieldJobName), p.cell(fieldComment)
@@ -94,6 +98,9 @@ func (p *rowParser) parse() error {
 	p.readLimit()
 	listed := p.readResources()
 	Normalize(&job.Job, listed, namesGPU(p.cell(fieldReqGRES)))
+	if !p.has(fieldSubmit) {
+		job.Submit = cmp.Or(job.Start, job.End, job.Eligible)
+	}
 	return p.err
 }
 
@@ -106,6 +113,7 @@ func (p *rowParser) number(f field) int64 {
 	n, ok := input.Whole(text)
 	if !ok {
 		p.check(f, errNotNumber)
+		return -1
 	}
 	return n
 }
@@ -181,7 +189,7 @@ func (p *rowParser) readResources() (listed bool) {
 	}
 	listed = job.Allocated != "" || p.has(fieldAllocGRES)
 	// Of a job that never ran, the columns of counts show the request.
-	ran := job.Elapsed > 0 || job.Start != 0 && job.Nodes != "" && job.Nodes != "None assigned"
+	ran := job.Elapsed > 0 || job.Start != 0 && job.Nodes != "" && job.Nodes != noNodes
 	if job.Allocated == "" && ran {
 		job.Allocated = p.counted(fieldAllocCPUs, fieldAllocNodes)
 	}

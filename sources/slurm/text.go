@@ -42,7 +42,7 @@ func (r *textReader) read() error {
 // isHeader reports whether a line is the header of sacct text.
 func isHeader(line string) bool {
 	l := parseHeader(line, "")
-	return l != nil && (l.delimiter != "" || l.has(fieldJobID) && strings.Contains(line, "  "))
+	return l != nil && (l.delimiter != "" || l.has(l.idField) && strings.Contains(line, "  "))
 }
 
 type textReader struct {
@@ -186,6 +186,12 @@ func (r *textReader) readRecord() error {
 	if job := &r.job; ambiguous || lines.textCut || lines.holdsRows {
 		job.Name, job.Comment, job.WorkDir, job.Command, job.TextAmbiguous = "", "", "", "", true
 	}
+	if lines.cellCut {
+		r.job.AddTrait(schemas.TraitUnreadCell)
+		if r.cell(fieldFlags) == "" {
+			r.job.SetTraits(r.job.Traits() &^ schemas.TraitReportsBackfill)
+		}
+	}
 	r.in.Advance(lines.end)
 	if fault == nil && lines.holdsRows {
 		_, rest, _ := strings.Cut(record.Text, "\n")
@@ -259,6 +265,9 @@ func (r *textReader) lastCellMayBeCut(row string) bool {
 	case fieldElapsedRaw:
 		return job.Start != 0 && job.End != 0 && job.Elapsed < job.End-job.Start &&
 			(job.Suspended == 0 || !r.has(fieldSuspended))
+	case fieldState:
+		_, err := parseState(last)
+		return err != nil
 	case fieldStart, fieldEnd, fieldUser, fieldAccount, fieldPartition:
 		return last == ""
 	}

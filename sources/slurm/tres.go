@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sources/input"
 )
 
 var errNotTRES = errors.New("not a list of TRES")
@@ -23,7 +22,7 @@ func parseTRES(text string) (string, error) {
 	for item := range strings.SplitSeq(text, ",") {
 		name, amount, _ := strings.Cut(item, "=")
 		name = tresName(strings.TrimSpace(name))
-		count, err := parseAmount(strings.TrimSpace(amount), countsMiB(name))
+		count, err := parseAmount(strings.TrimSpace(amount), countsMiB(name) || name == tresGPUMemory)
 		if err != nil {
 			return "", errNotTRES
 		}
@@ -32,6 +31,17 @@ func parseTRES(text string) (string, error) {
 		}
 	}
 	return schemas.FormatTRES(list), nil
+}
+
+// tresGPUMemory is counted in MiB in a job's record, and in plain units in a billing weight.
+const tresGPUMemory = "gres/gpumem"
+
+// CheckCount refuses a number of CPUs, nodes or GPUs that does not fit the 32 bits in which Slurm counts them.
+func CheckCount(name string, count uint64) error {
+	if count > math.MaxUint32 && (name == schemas.TRESCPU || name == schemas.TRESNode || hasGPU(name)) {
+		return fmt.Errorf("no job holds %.40s=%d", name, count)
+	}
+	return nil
 }
 
 // maxTRES bounds the resources of one job.
@@ -47,7 +57,8 @@ func appendTRES(list []schemas.TRES, name string, count float64) ([]schemas.TRES
 	case slices.ContainsFunc(list, func(other schemas.TRES) bool { return other.Name == name }):
 		return nil, fmt.Errorf("%.40s is listed twice", name)
 	}
-	return append(list, schemas.TRES{Name: name, Count: uint64(math.Round(count))}), nil
+	whole := uint64(math.Round(count))
+	return append(list, schemas.TRES{Name: name, Count: whole}), CheckCount(name, whole)
 }
 
 // tresName puts a name in lower case, apart from a site's label for a type.
@@ -160,34 +171,4 @@ func namesGPU(gres string) bool {
 	}
 	gpus, err := parseGres(strings.ReplaceAll(gres, "=", ":"))
 	return len(gpus) > 0 || err != nil
-}
-
-// asksForGPU reports whether a submit line has one of Slurm's options for GPUs.
-func asksForGPU(command string) bool {
-	if !strings.Contains(command, "gpu") && !strings.Contains(command, " -G") {
-		return false
-	}
-	option := ""
-	for value := range strings.FieldsSeq(command) {
-		if short, ok := strings.CutPrefix(value, "-G"); ok {
-			option, value = "--gpus", short
-		} else if strings.HasPrefix(value, "--") {
-			option, value, _ = strings.Cut(value, "=")
-		}
-		if value = strings.Trim(value, `"'`); value == "" {
-			continue
-		}
-		switch option {
-		case "--gpus", "--gpus-per-node", "--gpus-per-task", "--gpus-per-socket":
-			if count, _ := input.Digits(value[strings.LastIndexByte(value, ':')+1:]); count > 0 {
-				return true
-			}
-		case "--gres", "--tres-per-task":
-			if namesGPU(value) {
-				return true
-			}
-		}
-		option = ""
-	}
-	return false
 }

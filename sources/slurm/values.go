@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -28,9 +29,25 @@ var states = []string{
 
 const endedStates = 15
 
-// ParseState returns the state in "CANCELLED by 42", or in a word that
+// newState is the form of a state that a later Slurm may add, or of one that fixed-width output has cut too short.
+var newState = regexp.MustCompile(`^[A-Z][A-Z_]{0,31}\+?$`)
+
+// ReadState sets a job's state. One that this build does not know is kept as written, since usage rests on the times.
+func ReadState(job *input.Draft, text string) (err error) {
+	if job.State, err = parseState(text); err == nil {
+		return nil
+	}
+	if word, _, _ := strings.Cut(strings.ToUpper(strings.TrimSpace(text)), " "); newState.MatchString(word) {
+		job.State = strings.Clone(word)
+		job.AddTrait(schemas.TraitUnreadCell)
+		return nil
+	}
+	return err
+}
+
+// parseState returns the state in "CANCELLED by 42", or in a word that
 // fixed-width output has cut where only one state begins so.
-func ParseState(text string) (string, error) {
+func parseState(text string) (string, error) {
 	for _, state := range states {
 		if state == text {
 			return state, nil
@@ -220,11 +237,16 @@ func (r *taskRange) addList(list string) bool {
 	return true
 }
 
+// noNodes is the node list of a job that has not started.
+const noNodes = "None assigned"
+
 // Normalize gives a Slurm record the form that is the same from every format. listed
 // says whether the record's allocation would show GPUs if it had any, and asked
 // whether the record shows a request for some outside its TRES.
 func Normalize(job *schemas.Job, listed, asked bool) {
-	if job.Nodes == "None assigned" || job.Nodes == "(null)" {
+	// slurmrestd gives a job that was cancelled as it was being placed an allocation, and its end for a start.
+	unplaced := job.Nodes == noNodes && job.Elapsed == 0 && job.End != 0
+	if job.Nodes == noNodes || job.Nodes == "(null)" {
 		job.Nodes = ""
 	}
 	if job.Reason == "None" {
@@ -236,12 +258,12 @@ func Normalize(job *schemas.Job, listed, asked bool) {
 	// A job cancelled while it waited may have its end, or in old JSON its
 	// eligible time, for a start.
 	waited := job.Allocated == "" && (job.State == schemas.StatePending || job.Nodes == "" && job.Elapsed == 0)
-	if job.Start == 0 || waited {
+	if job.Start == 0 || waited || unplaced {
 		job.Start, job.Elapsed, job.Suspended, job.Backfilled = 0, 0, 0, false
 	}
 	if job.End == 0 {
 		job.ExitCode, job.Signal = nil, 0
 	}
 	job.GpusUnlisted = job.Start != 0 && !hasGPU(job.Allocated) &&
-		(!listed || asked || hasGPU(job.Requested) || asksForGPU(job.Command))
+		(!listed || asked || hasGPU(job.Requested) || asksForGPU(job))
 }
