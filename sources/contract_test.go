@@ -158,9 +158,8 @@ func TestNoRunsIsAnErrorThatSaysWhy(t *testing.T) {
 		`{"meta": {}}`:          `no "jobs"`,
 		"PK\x03\x04 and so on":  "save the sheet as CSV",
 		"1|" + ran + "\n":       "--columns",
-		"JobID|JobName|State\n1|a|PENDING\n": "lacks the columns Submit, Start, End, AllocTRES; " +
+		"JobID|JobName|State\n1|a|PENDING\n": "lacks the columns Start, End, AllocTRES; " +
 			"dump it again with:\n  SLURM_TIME_FORMAT",
-		lines("JobIDRaw|"+figures, "1|"+ran):                "cannot tell array tasks from jobs",
 		lines("JobID|"+figures, "1.0|"+ran):                 "only job steps",
 		lines("JobID|"+figures, "first|"+ran):               "at line 2: JobID",
 		sample(t, "slurm-22.05/dbd-down-psv.stderr"):        "Connection refused",

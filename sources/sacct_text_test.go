@@ -121,7 +121,7 @@ func TestFactsOfOneRow(t *testing.T) {
 			base + `end: 1700000200 state: "CANCELLED" `},
 	} {
 		t.Run(name, func(t *testing.T) {
-			requireMessage(t, c.want, readClean(t, lines("JobID|State|Submit|"+c.columns, "1|"+c.row)).Jobs[0])
+			requireMessage(t, c.want, readClean(t, lines("Flags|JobID|State|Submit|"+c.columns, "|1|"+c.row)).Jobs[0])
 		})
 	}
 }
@@ -308,7 +308,7 @@ func TestFixedWidthRefusesCutFigures(t *testing.T) {
 	require.Equal(t, "CANCELLED", out.Jobs[0].State)
 	require.Empty(t, out.Jobs[0].Name)
 	require.Len(t, out.Rejects, 1)
-	require.Contains(t, out.Rejects[0].Reason, "--parsable2")
+	require.Contains(t, out.Rejects[0].Reason, "cut this value")
 }
 
 func TestJoinedDumpsHaveTheirOwnColumns(t *testing.T) {
@@ -322,7 +322,7 @@ func TestBadRowsAreRejectedWithTheirCause(t *testing.T) {
 	for row, cause := range map[string]string{
 		"x|" + ran:        "JobID",
 		"4.76E+07|" + ran: "JobID",
-		"2|" + strings.Replace(ran, "COMPLETED", "DONE", 1):                 "not a job state",
+		"2|" + strings.Replace(ran, "COMPLETED", "n=42", 1):                 "not a job state",
 		"2|" + strings.Replace(ran, "1700000000", "", 1):                    "no submit time",
 		"2|" + strings.Replace(ran, "1700000000", "1000", 1):                "between 1990 and 2100",
 		"2|" + strings.Replace(ran, "1700000000", "2023-11-14 22:13", 1):    "no seconds",
@@ -330,6 +330,7 @@ func TestBadRowsAreRejectedWithTheirCause(t *testing.T) {
 		"2|" + strings.Replace(ran, "1700000000", "2023-02-30T00:00:00", 1): "not a date",
 		"2|" + strings.Replace(ran, "1700000200", "1700000050", 1):          "before the start",
 		"2|" + strings.Replace(ran, "cpu=4", "cpu=four", 1):                 "AllocTRES",
+		"2|" + strings.Replace(ran, "gpu=1", "gpu=4294967297", 1):           "no job holds",
 		"2|" + ran + "|more": "8 fields",
 	} {
 		out := read(t, lines("JobID|"+figures, "1|"+ran, row, "3|"+ran))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,9 +42,12 @@ func peopleCommand(a *app) *cobra.Command {
 			summary := "The people list has " + audit.Count(len(people.GetMemberships()), "row") + "."
 			return &schemas.SiteEvent{People: people}, summary, err
 		}),
-		a.reportCommand(report.People, &cobra.Command{Use: "list", Short: "Show the people list", Example: "  sluice people list --supervisor 'Ada Lovelace'"}),
+		a.reportCommand(report.People, &cobra.Command{
+			Use: "list", Short: "Show the people list", Example: "  sluice people list --supervisor 'Ada Lovelace'",
+		}),
 		a.reportCommand(report.Unlisted, &cobra.Command{
-			Use: "unlisted", Short: "Show the logins that are not in the list, with their usage", Example: "  sluice people unlisted --from 30d --sort -rgu_hours",
+			Use: "unlisted", Short: "Show the logins that are not in the list, with their usage",
+			Example: "  sluice people unlisted --from 30d --sort -rgu_hours",
 		}))
 	return command
 }
@@ -55,6 +59,8 @@ type sheetReader func(file string, options input.Options) (event *schemas.SiteEv
 func (a *app) sheetCommand(kind string, command *cobra.Command, read sheetReader) *cobra.Command {
 	command.Use, command.Args = "load FILE", cobra.ExactArgs(1)
 	zoneName := command.Flags().String("timezone", "UTC", "`zone` of dates without an offset")
+	endDates := command.Flags().String("end-dates", "",
+		"`meaning` of an end date: inclusive (the last day) or exclusive (the first day left out)")
 	preview := dryRunFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
@@ -62,14 +68,20 @@ func (a *app) sheetCommand(kind string, command *cobra.Command, read sheetReader
 		if err != nil {
 			return usageError(err)
 		}
-		event, summary, err := read(args[0], input.Options{Zone: zone})
+		ends := input.EndDates(strings.ToLower(*endDates))
+		if ends != input.EndsUnstated && ends != input.EndsInclusive && ends != input.EndsExclusive {
+			return usageError(fmt.Errorf("--end-dates is inclusive or exclusive, not %q", *endDates))
+		}
+		notify := func(sentence string) { fmt.Fprintln(a.stderr, sentence) }
+		event, summary, err := read(args[0], input.Options{Zone: zone, EndDates: ends, Notify: notify})
 		if err != nil {
 			return err
 		}
 		if err := a.noteUnknownNames(ctx, event); err != nil {
 			return err
 		}
-		err = a.change(ctx, preview, settings.Change{Kind: kind, Source: args[0], Events: []settings.Event{{Site: event}}})
+		change := settings.Change{Kind: kind, Source: args[0], Events: []settings.Event{{Site: event}}}
+		err = a.change(ctx, preview, change)
 		if err == nil && !preview.on {
 			fmt.Fprintln(a.stderr, summary)
 		}

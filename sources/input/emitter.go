@@ -24,6 +24,7 @@ type Emitter struct {
 	runs, rejects int
 	firstReject   error
 	cutShort      bool
+	held          spool
 }
 
 // NewEmitter starts an input. Finish must end it.
@@ -75,6 +76,17 @@ func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
 	}
 	e.runs++
 	return e.guard.admit(job, record)
+}
+
+// Hold keeps a valid job back until Release, in a temporary file if there are many.
+func (e *Emitter) Hold(job *schemas.Job, record Record) error { return e.held.add(0, record, job) }
+
+// Release emits the jobs that were held back, each after amend has seen it.
+func (e *Emitter) Release(amend func(*schemas.Job)) error {
+	return e.held.each(func(_ int, record Record, job *schemas.Job) error {
+		amend(job)
+		return e.Emit(job, record, nil)
+	})
 }
 
 // maxTextBytes is how much is kept of a job's name, comment, folder and command, so that any job fits in an event.
@@ -129,6 +141,7 @@ func NewReject(source string, record Record, reason string) *schemas.Reject {
 // the reader, if anything. ifEmpty is the error for an input with no records,
 // or nil where that is a proper answer.
 func (e *Emitter) Finish(s *Scanner, err, ifEmpty error) error {
+	e.held.discard()
 	switch readErr := s.Err(); {
 	case errors.Is(readErr, io.ErrUnexpectedEOF):
 		if err == nil && !e.cutShort {

@@ -23,9 +23,23 @@ type Options struct {
 	Columns []string
 	// Delimiter is sacct's --delimiter; empty to take it from the header.
 	Delimiter string
+	// EndDates says what the end dates in a table of people or awards mean.
+	EndDates EndDates
+	// Notify is told, in a sentence, of what was skipped though it is no fault. It may be nil.
+	Notify func(sentence string)
 	// Progress is told of the bytes that each read takes from the input, as stored.
 	Progress func(fileBytes int)
 }
+
+// EndDates says whether an end that has no time of day is the last day of its period or the first one after it.
+type EndDates string
+
+// The meanings of an end date. Where none is stated, ends are exclusive unless the dates suggest otherwise.
+const (
+	EndsUnstated  EndDates = ""
+	EndsInclusive EndDates = "inclusive"
+	EndsExclusive EndDates = "exclusive"
+)
 
 // Wrap puts the input's name in front of an error.
 func (o Options) Wrap(err error) error {

@@ -18,7 +18,9 @@ import (
 // ReadJobs reads oarstat -f -J. An object with no jobs is an empty answer; no
 // text at all is an error, since oarstat is as silent when its query fails.
 func ReadJobs(r io.Reader, opts input.Options, out schemas.Receiver) error {
-	reader := &jobsReader{JSON: input.JSON{Scanner: input.NewScanner(r)}, out: input.NewEmitter(opts, out)}
+	reader := &jobsReader{
+		JSON: input.JSON{Scanner: input.NewScanner(r)}, out: input.NewEmitter(opts, out), arrays: map[uint64]bool{},
+	}
 	ifEmpty := errors.New("no output from oarstat, which is silent both when no job matches and when its query fails")
 	err := reader.Documents(reader.out, func() error {
 		ifEmpty = nil
@@ -27,6 +29,11 @@ func ReadJobs(r io.Reader, opts input.Options, out schemas.Receiver) error {
 		}
 		return reader.Each(reader.readJob)
 	})
+	err = cmp.Or(err, reader.out.Release(func(job *schemas.Job) {
+		if !reader.arrays[job.ArrayId] {
+			job.ArrayId, job.Task = 0, nil
+		}
+	}))
 	return reader.out.Finish(reader.Scanner, err, ifEmpty)
 }
 
@@ -35,6 +42,8 @@ type jobsReader struct {
 	out *input.Emitter
 	job input.Draft
 	deferred
+	// arrays are the ids of those that were seen to have a task beyond the first.
+	arrays    map[uint64]bool
 	hosts     []string
 	resources []int64
 	ranges    []byte
@@ -62,7 +71,17 @@ func (r *jobsReader) readJob(key string) error {
 	if err != nil {
 		return err
 	}
-	return r.out.Emit(&r.job.Job, record, cmp.Or(r.Fault, r.finish()))
+	job := &r.job
+	fault := cmp.Or(r.Fault, r.finish(), job.Validate())
+	if job.GetTask() > 1 {
+		r.arrays[job.ArrayId] = true
+	}
+	// Without its request, an array's first task looks like any single job. Only a later task tells them apart.
+	if fault == nil && r.array > 0 && r.index == 1 && r.request == "" {
+		job.SetTask(uint64(r.array), 1)
+		return r.out.Hold(&job.Job, record)
+	}
+	return r.out.Emit(&job.Job, record, fault)
 }
 
 func (r *jobsReader) count() int64 {

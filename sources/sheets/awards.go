@@ -3,6 +3,7 @@ package sheets
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -42,17 +43,22 @@ const awardsHeader = "account,cluster,start,end,rgu_years,gpu_years,core_years,m
 
 // ReadAwards reads a table of awards, under our column names or SARC's. A row
 // gives an award for each resource that it has an amount of, so rows of storage
-// give none. The date in end is the first that is left out.
+// give none.
 func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
-	awards, hasAmounts := &schemas.Awards{}, true
+	awards, hasAmounts, skipped := &schemas.Awards{}, true, 0
+	periods := newPeriods(opts.EndDates)
 	err := eachRow(r, opts, awardsHeader, awardColumns, []int{awardStart, awardEnd}, func(r *row) {
 		hasAmounts = r.Has(awardRGU) || r.Has(awardGPU) || r.Has(awardCPU)
+		before := len(awards.Awards)
 		for i, resource := range []string{"rgu", "gpu", "cpu"} {
 			if column := awardRGU + i; !r.empty(column) {
 				if years := r.number(column); years > 0 {
-					awards.Awards = append(awards.Awards, r.award(resource, years))
+					awards.Awards = append(awards.Awards, r.award(resource, years, periods))
 				}
 			}
+		}
+		if len(awards.Awards) == before {
+			skipped++
 		}
 	})
 	if err == nil && !hasAmounts {
@@ -60,8 +66,15 @@ func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
 	} else if err == nil && len(awards.Awards) == 0 {
 		err = errors.New("no row has an amount of RGUs, GPUs or cores; what was loaded before stays in force")
 	}
-	if err != nil {
+	if err = cmp.Or(err, periods.check()); err != nil {
 		return nil, opts.Wrap(err)
+	}
+	if skipped > 0 && opts.Notify != nil {
+		rows := fmt.Sprintf("%d rows", skipped)
+		if skipped == 1 {
+			rows = "1 row"
+		}
+		opts.Notify("Skipped " + rows + " with no amount of RGUs, GPUs or cores, such as awards of storage.")
 	}
 	slices.SortStableFunc(awards.Awards, func(a, b *schemas.Award) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Cluster, b.Cluster),
@@ -70,20 +83,21 @@ func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
 	return awards, nil
 }
 
-func (r *row) award(resource string, years float64) *schemas.Award {
+func (r *row) award(resource string, years float64, periods *periods) *schemas.Award {
 	names := cmp.Or(r.Keep(awardAccount), r.Keep(awardSARCGroup)) + " " + r.Keep(awardAccounts)
 	accounts := strings.FieldsFunc(names, func(c rune) bool { return strings.ContainsRune(" ,;|", c) })
 	award := &schemas.Award{
-		Name: r.Keep(awardName), Cluster: r.Keep(awardCluster),
-		Start: r.instant(awardStart), End: r.instant(awardEnd), Resource: resource, Years: years,
+		Name: r.Keep(awardName), Cluster: r.Keep(awardCluster), Resource: resource, Years: years,
 		Billed: r.choice(awardMeasure, "held", "billed"), Average: r.choice(awardKind, "budget", "average"),
-	}
-	// SARC's files give the Alliance's awards: so many GPUs on average, whatever the period.
-	if r.Has(awardSARCGroup) && (award.Average || r.empty(awardKind)) {
-		award.Average, award.Years = true, years*calendarYears(award.Start, award.End)
 	}
 	if award.Name == "" && len(accounts) > 0 {
 		award.Name = accounts[0]
+	}
+	subject := strings.ToLower(award.Name + " " + award.Cluster + " " + resource)
+	award.Start, award.End = periods.read(r, subject, awardStart, awardEnd)
+	// SARC's files give the Alliance's awards: so many GPUs on average, whatever the period.
+	if r.Has(awardSARCGroup) && (award.Average || r.empty(awardKind)) {
+		award.Average, award.Years = true, years*calendarYears(award.Start, award.End)
 	}
 	slices.Sort(accounts)
 	award.Accounts = slices.DeleteFunc(slices.Compact(accounts), func(name string) bool { return name == award.Name })
@@ -92,8 +106,6 @@ func (r *row) award(resource string, years float64) *schemas.Award {
 		r.fail("an award needs an account")
 	case award.Start == 0 || award.End == 0:
 		r.fail("an award needs a start and an end")
-	case award.End <= award.Start:
-		r.fail("the end, %s, is not after the start", r.Cell(awardEnd))
 	}
 	return award
 }

@@ -42,29 +42,27 @@ type member struct {
 }
 
 // ReadPeople reads cluster,login,person,supervisor,split,from,to, of which only
-// login and person are needed. The date in to is the first that is left out.
+// login and person are needed.
 func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 	var members []member
+	periods := newPeriods(opts.EndDates)
 	const header = "cluster,login,person,supervisor,split,from,to"
 	err := eachRow(r, opts, header, peopleColumns, []int{memberLogin, memberPerson}, func(r *row) {
 		m := &schemas.Membership{
 			Scope: cmp.Or(r.Keep(memberCluster), r.Keep(memberDomain)),
 			Login: r.Keep(memberLogin), Person: r.Keep(memberPerson),
 			Supervisor: cmp.Or(r.Keep(memberSupervisor), r.Keep(memberGroup)), Split: r.split(),
-			From: r.instant(memberFrom), To: r.instant(memberTo),
 		}
 		if m.Scope == "*" {
 			m.Scope = ""
 		}
-		switch {
-		case m.Login == "" || m.Person == "":
+		if m.Login == "" || m.Person == "" {
 			r.fail("a row needs a login and a person")
-		case m.To != 0 && m.To <= m.From:
-			r.fail("%s is not after %s", r.Cell(memberTo), r.Cell(memberFrom))
 		}
+		m.From, m.To = periods.read(r, strings.ToLower(m.Scope)+" "+m.Login, memberFrom, memberTo)
 		members = append(members, member{m, r.Line})
 	})
-	if err != nil {
+	if err = cmp.Or(err, periods.check()); err != nil {
 		return nil, opts.Wrap(err)
 	}
 	slices.SortStableFunc(members, compareMembers)
@@ -91,7 +89,7 @@ func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 }
 
 func compareMembers(a, b member) int {
-	return cmp.Or(strings.Compare(a.Login, b.Login), strings.Compare(a.Scope, b.Scope),
+	return cmp.Or(strings.Compare(a.Login, b.Login), strings.Compare(strings.ToLower(a.Scope), strings.ToLower(b.Scope)),
 		cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To),
 		strings.Compare(a.Person, b.Person), strings.Compare(a.Supervisor, b.Supervisor), cmp.Compare(a.Split, b.Split))
 }
@@ -127,7 +125,7 @@ func checkLogin(rows []member) error {
 	for _, begun := range rows {
 		stated := 0.0
 		for _, m := range rows {
-			if m.Scope != begun.Scope || m.From > begun.From || m.To != 0 && m.To <= begun.From {
+			if !strings.EqualFold(m.Scope, begun.Scope) || m.From > begun.From || m.To != 0 && m.To <= begun.From {
 				continue
 			}
 			lines := func() string {

@@ -94,8 +94,6 @@ func (p *rowParser) fits(f field, text string) bool {
 		return !strings.ContainsAny(text, "\n=/")
 	case fieldWorkDir:
 		return text == "" || text[0] == '/'
-	case fieldFlags:
-		return p.delimiter != "," || text == "" || isFlag(text)
 	case fieldTrailer:
 		return text == ""
 	}

@@ -10,19 +10,28 @@ import (
 
 var (
 	tresItem = regexp.MustCompile(`^(billing|cpu|energy|mem|node|pages|vmem|(bb|fs|gres|ic|license)/[^=]+)=[\w.:-]+$`)
+	flagItem = regexp.MustCompile(`^(Sched(NotSet|Submit|Main|Backfill)|Start(Rec(ei|ie)ved|Altered))$`)
 	// openRange and rangeItem are the parts of "12_[1,3-5%2]" and of "gpu[01,03-05]-ib".
 	openRange = regexp.MustCompile(`\[[\d:-]+$`)
 	rangeItem = regexp.MustCompile(`^[\d:%.-]+(\].*)?$`)
 )
 
-// joinLists joins the cells that are parts of one list of TRES, or of one range in brackets.
+// joinLists joins the cells that are parts of one list of TRES or of flags, or of one range in brackets.
 func joinLists(cells []string) []string {
 	joined := cells[:0]
 	for rest := cells; len(rest) > 0; {
-		n := max(tresItems(rest), rangeItems(rest))
+		n := max(tresItems(rest), rangeItems(rest), flagItems(rest))
 		joined, rest = append(joined, strings.Join(rest[:n], ",")), rest[n:]
 	}
 	return joined
+}
+
+// flagItems returns how many of the first cells are flags.
+func flagItems(cells []string) (n int) {
+	for n < len(cells) && flagItem.MatchString(cells[n]) {
+		n++
+	}
+	return n
 }
 
 // rangeItems returns how many cells it takes to close the brackets that the first opens, or else 1.
@@ -71,14 +80,10 @@ func hasBilling(cells []string) bool {
 
 // isList reports whether a column is a list of names that the delimiter may have split.
 func (l *layout) isList(f field) bool {
-	return l.delimiter == "," && (f == fieldNodeList || f == fieldPartition || f == fieldFlags)
+	return l.delimiter == "," && (f == fieldNodeList || f == fieldPartition)
 }
 
 // continues reports whether a cell can be a further part of a column.
 func (p *rowParser) continues(f field, text string) bool {
 	return f.isText() || p.isList(f) && text != "" && p.fits(f, text)
-}
-
-func isFlag(text string) bool {
-	return strings.HasPrefix(text, "Sched") || strings.HasPrefix(text, "Start")
 }
