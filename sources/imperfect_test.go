@@ -95,7 +95,11 @@ func TestADumpWithUnquotedCommasReadsAsOneWithBars(t *testing.T) {
 			"8|a|FAILED|1700000000|1700000001|1700000002|n1,m[1,3],k2|cpu=1,node=1|billing=2,cpu=2,node=1|lr=1",
 			"9|a|FAILED|1700000000|1700000001|1700000002|n1|cpu=1,node=1,billing=1|cpu=2,node=1,billing=2|old"),
 	} {
-		requireSame(t, &readClean(t, bars).Batch, &readClean(t, strings.ReplaceAll(bars, "|", ",")).Batch)
+		want := readClean(t, bars)
+		for _, job := range want.Jobs {
+			job.Name = strings.TrimSpace(strings.ReplaceAll(job.Name, "|", ","))
+		}
+		requireSame(t, &want.Batch, &readClean(t, strings.ReplaceAll(bars, "|", ",")).Batch)
 	}
 }
 

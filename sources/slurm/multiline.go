@@ -52,7 +52,7 @@ func (r *textReader) splitRecord() recordLines {
 		return r.splitFixed(line, end)
 	}
 	lines, reads := recordLines{end: end}, r.in.Reads()
-	r.cells = input.Split(r.cells[:0], line, r.delimiter)
+	r.split(line)
 	if len(r.cells) < len(r.fields) && !input.Blank(line) {
 		lines = r.completeRecord(end)
 	}
@@ -63,10 +63,7 @@ func (r *textReader) splitRecord() recordLines {
 		if strings.HasSuffix(text, "\r\n") {
 			text = strings.ReplaceAll(text, "\r\n", "\n")
 		}
-		r.cells = input.Split(r.cells[:0], input.Chomp(text), r.delimiter)
-	}
-	if r.delimiter == "," && len(r.cells) > len(r.fields) {
-		r.cells = joinLists(r.cells)
+		r.split(input.Chomp(text))
 	}
 	if lines.fault == nil && len(r.cells) < len(r.fields) {
 		lines.fault = fmt.Errorf("%d fields where the header has %d", len(r.cells), len(r.fields))
@@ -78,6 +75,13 @@ func (r *textReader) splitRecord() recordLines {
 		r.trimCells()
 	}
 	return lines
+}
+
+// split fills r.cells from unquoted text.
+func (r *textReader) split(text string) {
+	if r.cells = input.Split(r.cells[:0], text, r.delimiter); r.delimiter == "," {
+		r.cells = joinLists(r.cells)
+	}
 }
 
 // trimCells removes padding, and the empty cells that spreadsheets add to a row.
