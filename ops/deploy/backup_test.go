@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
-	"flag"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,12 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
-	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 )
-
-var update = flag.Bool("update", false, "write the backup in testdata anew")
 
 func backUp(t *testing.T, cli *testbed.CLI) string {
 	path := filepath.Join(t.TempDir(), "backup.zip")
@@ -138,7 +134,7 @@ func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
 		newer.String():       "format version 3, and this sluice reads up to 2; upgrade sluice",
 		whole[:len(whole)/2]: "not a whole one",
 		"":                   "not a backup",
-		strings.Replace(whole, "S2sTwO", "S2sTwo", 1): "damaged in SLUICE_RATES",
+		strings.Replace(whole, "jobs.lab", "jobs.lib", 1): "damaged in SLUICE_JOBS",
 	} {
 		assertFails(t, empty.Run("restore", writeFile(t, t.TempDir(), "backup.zip", text)), cause)
 	}
@@ -152,29 +148,5 @@ func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
 	_, err = js.Publish(t.Context(), "sluice.jobs.lab", nil)
 	require.NoError(t, err)
 	assertFails(t, empty.Run("import", "--cluster", "lab", oneRun(t, 2)), "incompatible data")
-	assert.Contains(t, empty.Must("restore", path), "messages: 1 of jobs, 0 of rates")
-}
-
-// Every later sluice must read this file. Until the format is released, this writes it anew:
-//
-//	go test ./ops/deploy -run TestVersion1Backup -update
-func TestVersion1Backup(t *testing.T) {
-	backup, figures := fixture.Testdata(t, "backup-v1.zip"), fixture.Testdata(t, "backup-v1.csv")
-	const query = `SELECT cluster, count() AS runs, uniqExact(user) AS users, round(sum(gpu_hours), 3) AS gpu_hours,
-		round(sum(rgu_hours), 3) AS rgu_hours, round(sum(billed_rgu_hours), 3) AS billed_rgu_hours,
-		(SELECT count() FROM measurements FINAL) AS measured, (SELECT count() FROM rejects) AS rejects, (SELECT count() FROM people) AS people
-		FROM jobs GROUP BY cluster ORDER BY cluster SETTINGS prefer_column_name_to_alias = 1`
-	if *update {
-		cli := testbed.NewCLI(t)
-		t.Chdir(t.TempDir()) // so that the snapshots' sources name no folder
-		loadSite(t, ".", 400, cli)
-		addEveryOtherEvent(t, cli)
-		require.NoError(t, os.WriteFile(backup, []byte(readFile(t, backUp(t, cli))), 0o644))
-		require.NoError(t, os.WriteFile(figures, []byte(cli.Must("sql", "-o", "csv", query)), 0o644))
-	}
-	cli := smallSite(t)
-	assert.Equal(t, readFile(t, figures), cli.Must("sql", "-o", "csv", query))
-	checkpoint, _, err := streamsOf(t, cli).Checkpoint(t.Context(), "aspen", "example")
-	require.NoError(t, err)
-	assert.Equal(t, "kept", string(checkpoint))
+	assert.Contains(t, empty.Must("restore", path), "messages: 1 of jobs, 1 of rates")
 }

@@ -144,9 +144,15 @@ func TestShardsAnswerAsOneEngine(t *testing.T) {
 	assert.Contains(t, faults(sharded), "fault,rejects,aspen")
 	assert.Equal(t, faults(with(unaware, clickHouseAt(startEngine(t, single.DataDir, nil).URL))), faults(sharded))
 
-	for _, engine := range engines {
-		require.NoError(t, engine.Close())
+	heavier := strings.Replace(shards[1], "<shard>", "<shard><weight>2</weight>", 1)
+	for changed, cause := range map[string]string{
+		shards[0] + heavier:   "it now has [(1,1),(2,2)]",
+		shards[1] + shards[0]: "are not in the order in which database sluice was filled",
+	} {
+		for _, engine := range engines {
+			require.NoError(t, engine.Close())
+		}
+		engines = start(changed)
+		assertFails(t, sharded.Run("replay"), cause)
 	}
-	start(shards[0] + strings.Replace(shards[1], "<shard>", "<shard><weight>2</weight>", 1))
-	assertFails(t, sharded.Run("replay"), "it now has [(1,1),(2,2)]")
 }

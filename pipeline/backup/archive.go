@@ -9,7 +9,9 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/pipeline/stream"
@@ -61,6 +63,9 @@ func Open(r io.ReaderAt, size int64) (*Archive, error) {
 				return nil, fmt.Errorf("the backup is damaged in %s: %w", member.Name, err)
 			}
 		}
+	}
+	if !a.HasSnapshots() && !slices.Equal(a.Checkpoints, slices.Sorted(maps.Keys(a.checkpoints))) {
+		return nil, errors.New("the backup is damaged: its checkpoints are not those that its manifest lists")
 	}
 	for _, name := range stream.Names {
 		_, listed := a.Streams[name]

@@ -33,6 +33,8 @@ type Manifest struct {
 	Format  int                `json:"format"`
 	Taken   time.Time          `json:"taken"`
 	Streams map[string]Summary `json:"streams"`
+	// Checkpoints lists their keys, since no checksum covers the name of a member. Format 1 has no such list.
+	Checkpoints []string `json:"checkpoint_keys"`
 }
 
 // Summary describes one stream of a backup.
@@ -118,7 +120,8 @@ func write(w io.Writer, contents stream.Contents) (Manifest, error) {
 		}
 		return fill(member)
 	}
-	for _, key := range slices.Sorted(maps.Keys(contents.Checkpoints)) {
+	manifest.Checkpoints = slices.Sorted(maps.Keys(contents.Checkpoints))
+	for _, key := range manifest.Checkpoints {
 		err := add(checkpointMembers+key, func(w io.Writer) error {
 			_, err := w.Write(contents.Checkpoints[key])
 			return err

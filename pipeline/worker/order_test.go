@@ -42,8 +42,8 @@ func reports(random *rand.Rand) (all []*schemas.Job) {
 
 func TestShufflingRepeatingAndSplittingChangeNothing(t *testing.T) {
 	s := newSite(t)
-	s.start(s.worker())
-	s.start(s.worker())
+	s.Start(s.Worker())
+	s.Start(s.Worker())
 	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		jobs := reports(random)
@@ -56,12 +56,12 @@ func TestShufflingRepeatingAndSplittingChangeNothing(t *testing.T) {
 			}
 			steps = append(steps, func() {
 				mark := &schemas.Scrape{AtMs: (june + 9000) * 1000}
-				require.NoError(t, s.streams.Publisher(t.Context(), cluster).Scrape(mark))
+				require.NoError(t, s.Streams.Publisher(t.Context(), cluster).Scrape(mark))
 			})
 			shuffled := slices.Clone(jobs)
 			random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
 			for part := range slices.Chunk(shuffled, 5+random.IntN(len(jobs))) {
-				steps = append(steps, func() { s.publish(cluster, part...) })
+				steps = append(steps, func() { s.Publish(cluster, part...) })
 			}
 			for range order * 2 {
 				steps = append(steps, steps[random.IntN(len(steps))])
@@ -94,11 +94,11 @@ func TestARangeOfTasksLeavesNoGhost(t *testing.T) {
 		return &schemas.Job{ArrayId: 7, Task: new(uint32(2)), FirstTask: &first, TaskCount: 3 - first, State: schemas.StatePending, Submit: task(0, "").Submit}
 	}
 	const tasks = "SELECT task_id, range_tasks, state FROM jobs ORDER BY task_id"
-	s.publish("c", waiting(1), task(0, "COMPLETED"), waiting(0))
-	s.catchUp()
+	s.Publish("c", waiting(1), task(0, "COMPLETED"), waiting(0))
+	s.CatchUp()
 	assert.Equal(t, "0,,COMPLETED\n,2,PENDING", s.ask(tasks))
-	s.publish("c", task(1, "COMPLETED"), task(2, "FAILED"), waiting(0))
-	s.catchUp()
+	s.Publish("c", task(1, "COMPLETED"), task(2, "FAILED"), waiting(0))
+	s.CatchUp()
 	assert.Equal(t, "0,,COMPLETED\n1,,COMPLETED\n2,,FAILED", s.ask(tasks))
 }
 
@@ -109,10 +109,10 @@ func TestOnlyAScrapedRunningRunFollowsTheScrapes(t *testing.T) {
 		job.State, job.Submit, job.Start, job.End, job.ScrapedMs = schemas.StateRunning, june, june, 0, (june+10)*1000
 	}
 	jobs[1].ScrapedMs, jobs[2].Vanished, jobs[3].TimeLimit = 0, true, 60
-	s.publish("c", jobs...)
+	s.Publish("c", jobs...)
 	for _, scrape := range []*schemas.Scrape{{AtMs: (june + 90_000) * 1000}, {AtMs: (june + 99_000) * 1000, Error: "slurmdbd is down"}} {
-		require.NoError(t, s.streams.Publisher(t.Context(), "c").Scrape(scrape))
+		require.NoError(t, s.Streams.Publisher(t.Context(), "c").Scrape(scrape))
 	}
-	s.catchUp()
+	s.CatchUp()
 	assert.Equal(t, "90000,0\n10,0\n10,0\n21660,1", s.ask("SELECT elapsed, has(notes, 'open_past_limit') FROM jobs ORDER BY job_id"))
 }

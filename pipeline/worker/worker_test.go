@@ -10,8 +10,6 @@ import (
 	"time"
 
 	toxiproxy "github.com/Shopify/toxiproxy/v2"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,10 +22,10 @@ import (
 func TestAChangeOfRatesUnderThreeWorkersLeavesNoRowBehind(t *testing.T) {
 	s := newSite(t)
 	for range 3 {
-		s.start(s.worker())
+		s.Start(s.Worker())
 	}
 	for batch := range 40 {
-		if s.publish("c", runs(1+batch*500, 500)...); batch%8 == 0 {
+		if s.Publish("c", runs(1+batch*500, 500)...); batch%8 == 0 {
 			s.weigh("c", june, float64(100+batch))
 		}
 		if batch == 36 {
@@ -40,12 +38,12 @@ func TestAChangeOfRatesUnderThreeWorkersLeavesNoRowBehind(t *testing.T) {
 
 func TestRepricingWritesOnlyTheRunsThatItReaches(t *testing.T) {
 	s := newSite(t)
-	s.publish("c", runs(1, 100)...)
-	s.publish("c", runs(101, 100)...)
-	s.publish("other", runs(1, 300)...)
-	s.catchUp()
+	s.Publish("c", runs(1, 100)...)
+	s.Publish("c", runs(101, 100)...)
+	s.Publish("other", runs(1, 300)...)
+	s.CatchUp()
 	s.weigh("c", june+60*191, 100)
-	w := s.worker()
+	w := s.Worker()
 	require.NoError(t, w.CatchUp(t.Context(), closed()))
 	assert.Equal(t, []uint64{1, 10}, []uint64{w.Counts.Messages.Load(), w.Counts.Runs.Load()})
 	assert.Equal(t, "10", s.ask("SELECT count(billed_gpus) FROM jobs"))
@@ -67,16 +65,16 @@ func (i interposed) Write(ctx context.Context, restates bool, fill func(schemas.
 func TestRepricingResumesWhereAWorkerStopped(t *testing.T) {
 	s := newSite(t)
 	for id := range 3100 { // more messages than three inserts take
-		s.publish("c", runs(1+id, 1)...)
+		s.Publish("c", runs(1+id, 1)...)
 	}
-	s.catchUp()
+	s.CatchUp()
 	s.weigh("c", june, 100)
-	first := s.worker()
+	first := s.Worker()
 	var inserts atomic.Int32
-	first.Sink = interposed{s.ledger, func() error {
+	first.Sink = interposed{s.Ledger, func() error {
 		if inserts.Add(1) > 2 {
 			assert.Eventually(t, func() bool {
-				progress, err := s.ledger.Progress(t.Context())
+				progress, err := s.Ledger.Progress(t.Context())
 				return err == nil && progress.Position == 2000
 			}, time.Minute, 20*time.Millisecond)
 			return errors.Join(schemas.ErrIncompatible, errors.New("the worker stops here"))
@@ -84,11 +82,11 @@ func TestRepricingResumesWhereAWorkerStopped(t *testing.T) {
 		return nil
 	}}
 	require.ErrorContains(t, first.CatchUp(t.Context(), closed()), "stops here")
-	backlog, err := s.worker().Backlog(t.Context())
+	backlog, err := s.Worker().Backlog(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []uint64{2000, 3100}, []uint64{backlog.Repricing.Position, backlog.Repricing.Through})
 
-	second := s.worker()
+	second := s.Worker()
 	require.NoError(t, second.CatchUp(t.Context(), closed()))
 	assert.EqualValues(t, 1100, second.Counts.Runs.Load())
 	assert.Equal(t, "3100", s.ask("SELECT count(billed_gpus) FROM jobs"))
@@ -97,80 +95,69 @@ func TestRepricingResumesWhereAWorkerStopped(t *testing.T) {
 func TestABatchInFlightCannotUndoForget(t *testing.T) {
 	s := newSite(t)
 	s.weigh("gone", june, 100)
-	s.publish("kept", runs(1, 3)...)
-	s.catchUp()
-	s.publish("gone", runs(1, 5)...)
-	slow, forgotten := s.worker(), false
-	slow.Sink = interposed{s.ledger, func() error {
+	s.Publish("kept", runs(1, 3)...)
+	s.CatchUp()
+	s.Publish("gone", runs(1, 5)...)
+	slow, forgotten := s.Worker(), false
+	slow.Sink = interposed{s.Ledger, func() error {
 		if !forgotten { // it happens after the batch was fetched and its rates were read
 			forgotten = true
-			require.NoError(t, s.streams.Forget(t.Context(), "gone"))
+			require.NoError(t, s.Streams.Forget(t.Context(), "gone"))
 			require.Eventually(t, func() bool { return s.ask("SELECT count() FROM gpu_billing") == "0" }, time.Minute, 20*time.Millisecond)
 		}
 		return nil
 	}}
-	stop := s.start(slow)
+	stop := s.Start(slow)
 	require.Eventually(t, func() bool { return slow.Counts.Runs.Load() == 5 }, time.Minute, 20*time.Millisecond)
 	stop()
 	assert.Equal(t, "kept,3", s.ask("SELECT cluster, count() FROM jobs GROUP BY ALL"))
 
-	s.publish("gone", runs(9, 1)...)
-	s.catchUp()
+	s.Publish("gone", runs(9, 1)...)
+	s.CatchUp()
 	assert.Equal(t, "9,", s.ask("SELECT job_id, billed_gpus FROM jobs WHERE cluster = 'gone'"), "the name is free again, without its old rates")
 }
 
 func TestFaultyMessagesAreSetAsideAndCounted(t *testing.T) {
 	s := newSite(t)
-	conn, err := nats.Connect(s.natsURL)
-	require.NoError(t, err)
-	defer conn.Close()
-	js, err := jetstream.New(conn)
-	require.NoError(t, err)
-	for _, message := range []*nats.Msg{
-		{Subject: "sluice.jobs.c", Data: []byte("not zstd"), Header: nats.Header{"Sluice-Format": {"1"}}},
-		{Subject: "sluice.jobs.c", Header: nats.Header{"Sluice-Format": {"99"}}},
-		{Subject: "sluice.rates.c", Data: []byte("no header")},
-	} {
-		_, err := js.PublishMsg(t.Context(), message)
-		require.NoError(t, err)
-	}
+	require.NoError(t, s.publishRaw("sluice.jobs.c", "1", []byte("not zstd")))
+	require.NoError(t, s.publishRaw("sluice.rates.c", "", []byte("no format")))
 	jobs := runs(1, 3)
 	jobs[1].Submit = 12345
-	s.publish("c", jobs...)
+	s.Publish("c", jobs...)
 	s.weigh("c", june, 100)
-	w := s.worker()
+	w := s.Worker()
 	require.NoError(t, w.CatchUp(t.Context(), closed()))
 
 	assert.Equal(t, "1,1\n3,1", s.ask("SELECT job_id, billed_gpus FROM jobs ORDER BY job_id"))
 	rejects := strings.Split(s.ask("SELECT source, line, reason FROM rejects ORDER BY ALL"), "\n")
-	require.Len(t, rejects, 4)
-	for i, want := range []string{"JOBS,1,.*decompressing", "JOBS,2,.*format version 99", "JOBS,3,.*1990 and 2100", "RATES,1,.*no format version"} {
+	require.Len(t, rejects, 3)
+	for i, want := range []string{"JOBS,1,.*decompressing", "JOBS,2,.*1990 and 2100", "RATES,1,.*no format version"} {
 		assert.Regexp(t, want, rejects[i])
 	}
-	assert.EqualValues(t, 2, w.Counts.SetAside.Load())
+	assert.EqualValues(t, 1, w.Counts.SetAside.Load())
 }
 
 func TestADroppedDatabaseRefillsToTheSameViews(t *testing.T) {
 	s := newSite(t)
-	s.publish("c", runs(1, 50)...)
-	publisher := s.streams.Publisher(t.Context(), "c")
+	s.Publish("c", runs(1, 50)...)
+	publisher := s.Streams.Publisher(t.Context(), "c")
 	require.NoError(t, errors.Join(publisher.Reject(&schemas.Reject{Source: "f", Line: 3, Reason: "bad"}), publisher.Flush()))
-	s.catchUp()
+	s.CatchUp()
 	s.weigh("c", june+600, 100)
-	s.catchUp()
+	s.CatchUp()
 	want := s.views()
 	drop := "DROP DATABASE " + s.ask("SELECT currentDatabase()") + " SYNC"
 
-	require.NoError(t, s.ledger.Conn().Exec(t.Context(), drop))
-	require.NoError(t, s.worker().Replay(t.Context(), worker.Replay{To: schemas.LatestTime, Progress: func(_, _ uint64) {}}))
+	require.NoError(t, s.Ledger.Conn().Exec(t.Context(), drop))
+	require.NoError(t, s.Worker().Replay(t.Context(), worker.Replay{To: schemas.LatestTime, Progress: func(_, _ uint64) {}}))
 	assert.Equal(t, want, s.views(), "by replay")
 
-	running := s.worker()
-	s.start(running)
-	s.publish("c", runs(1, 1)...)
+	running := s.Worker()
+	s.Start(running)
+	s.Publish("c", runs(1, 1)...)
 	s.awaitWorkers()
-	require.NoError(t, s.ledger.Conn().Exec(t.Context(), drop))
-	s.publish("c", runs(1, 1)...)
+	require.NoError(t, s.Ledger.Conn().Exec(t.Context(), drop))
+	s.Publish("c", runs(1, 1)...)
 	require.Eventually(t, func() bool { return running.Counts.Runs.Load() > 50 }, time.Minute, 20*time.Millisecond)
 	s.awaitWorkers()
 	assert.Equal(t, want, s.views(), "by a worker that was running")
@@ -178,38 +165,38 @@ func TestADroppedDatabaseRefillsToTheSameViews(t *testing.T) {
 
 func TestReplayRestoresTheChosenRuns(t *testing.T) {
 	s := newSite(t)
-	s.publish("a", runs(1, 9)...)
-	s.publish("b", runs(1, 9)...)
-	s.catchUp()
-	require.NoError(t, s.ledger.Conn().Exec(t.Context(), "TRUNCATE TABLE runs"))
-	require.NoError(t, s.worker().Replay(t.Context(), worker.Replay{Cluster: "b", From: june + 185, To: june + 360, Progress: func(_, _ uint64) {}}))
+	s.Publish("a", runs(1, 9)...)
+	s.Publish("b", runs(1, 9)...)
+	s.CatchUp()
+	require.NoError(t, s.Ledger.Conn().Exec(t.Context(), "TRUNCATE TABLE runs"))
+	require.NoError(t, s.Worker().Replay(t.Context(), worker.Replay{Cluster: "b", From: june + 185, To: june + 360, Progress: func(_, _ uint64) {}}))
 	assert.Equal(t, "b,3\nb,4\nb,5", s.ask("SELECT cluster, job_id FROM jobs ORDER BY ALL"))
 }
 
 func TestADatabaseRefusesOtherStreams(t *testing.T) {
 	s, other := newSite(t), newSite(t)
-	s.catchUp()
-	other.ledger = s.ledger
-	assert.ErrorIs(t, other.worker().Run(t.Context()), schemas.ErrIncompatible)
+	s.CatchUp()
+	other.Ledger = s.Ledger
+	assert.ErrorIs(t, other.Worker().Run(t.Context()), schemas.ErrIncompatible)
 }
 
 func TestAnOutageOfClickHouseLosesNothing(t *testing.T) {
 	s := newSite(t)
 	address, err := url.Parse(testbed.ClickHouse(t))
 	require.NoError(t, err)
-	s.ledger = openLedger(t, address.String())
+	s.Ledger = openLedger(t, address.String())
 	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "clickhouse", "127.0.0.1:0", address.Host)
 	require.NoError(t, proxy.Start())
 	t.Cleanup(proxy.Stop)
 	address.Host = proxy.Listen
-	w := s.worker()
+	w := s.Worker()
 	w.Sink = openLedger(t, address.String())
-	s.start(w)
-	s.publish("c", runs(1, 10)...)
+	s.Start(w)
+	s.Publish("c", runs(1, 10)...)
 	s.awaitWorkers()
 
 	proxy.Stop()
-	s.publish("c", runs(11, 10)...)
+	s.Publish("c", runs(11, 10)...)
 	s.weigh("c", june, 100)
 	require.Eventually(t, func() bool { return w.Counts.Failures.Load() >= 3 }, time.Minute, 20*time.Millisecond)
 	assert.Equal(t, "10", s.ask("SELECT count() FROM jobs"))

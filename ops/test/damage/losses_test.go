@@ -62,7 +62,7 @@ func lostInBoth(t *testing.T, s *site, h history) {
 	assert.Equal(t, h.totals, s.Must(totals...))
 }
 
-// partsOfRuns lists a file of each part of the table of runs, which alone is partitioned by month.
+// partsOfRuns lists a file of each part of the table of runs.
 func (s *site) partsOfRuns(file string) []string {
 	table := filepath.Join(s.DataDir, engineFolder, "data", "data", "sluice", "runs")
 	paths, _ := filepath.Glob(filepath.Join(table, "*", file))

@@ -20,6 +20,9 @@ var (
 // every other pair of seeds meets the servers as external ones. No command may then give a wrong total and exit with 0.
 func TestRandomDamage(t *testing.T) {
 	h := newHistory(t)
+	// A forgotten cluster leaves gaps, which are no loss.
+	h.latest.Must(append(h.latest.importOf(900, 901, "gone"), "--cluster", "gone")...)
+	h.latest.Must("forget", "--yes", "--cluster", "gone")
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()

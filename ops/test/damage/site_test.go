@@ -26,7 +26,8 @@ const (
 )
 
 // totals is a report to which every import and every rate of a history makes a difference.
-var totals = strings.Fields("usage --by account --with overbilling --from 2025-03-01 --to 2025-05-01 -o csv")
+// A table rounds away the digits that depend on the order of a sum.
+var totals = strings.Fields("usage --by account --with overbilling --from 2025-03-01 --to 2025-05-01 -o table")
 
 // site is a data folder whose servers run only during a command, so that its files can be changed in between.
 type site struct {
@@ -56,7 +57,7 @@ func newHistory(t *testing.T) history {
 	h.latest.Must(h.latest.ratesOf("2025-04-01", 50)...)
 	h.totals = h.latest.Must(totals...)
 	stop()
-	require.Len(t, strings.Fields(h.totals), 4, "a header and three accounts")
+	require.Regexp(t, `first +150 .*\n.*second +200 .*\n.*third +50 `, h.totals)
 	return h
 }
 

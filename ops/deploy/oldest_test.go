@@ -1,0 +1,114 @@
+package deploy_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/report"
+)
+
+// No server as old as clickhouse.OldestServer runs here. So the engine logs all that sluice sends it, and says in
+// which release each setting and function of that log came.
+func TestNothingSentIsNewerThanTheOldestClickHouse(t *testing.T) {
+	t.Parallel()
+	engine := startEngine(t, t.TempDir(), map[string]string{
+		"config.d/log.xml": "<clickhouse><query_log><table>query_log</table></query_log></clickhouse>",
+	})
+	cli := testbed.NewRemoteCLI(t, testbed.NATS(t), engine.URL)
+	cli.Must("restore", fixture.Testdata(t, "backup-v1.zip"))
+	cli.Must("import", "--cluster", "gone", oneRun(t, 1))
+	cli.Must("forget", "--yes", "--cluster", "gone")
+	cli.Must("salvage", filepath.Join(t.TempDir(), "salvaged.zip"))
+	cli.Run("check")
+	answers(cli)
+	serve(t, cli)("/?from=2025-02-01&to=2025-06-01")
+	for _, r := range report.Reports() {
+		cli.Run(strings.Fields(r.Name)...) // some need a flag, and are among the answers above
+	}
+
+	tooNew := func() string {
+		cli.Must("sql", "SYSTEM FLUSH LOGS")
+		return value(cli, fmt.Sprintf(tooNewQuery, clickhouse.OldestServer.Major, clickhouse.OldestServer.Minor))
+	}
+	assert.Empty(t, tooNew())
+	cli.Must("sql", "SELECT midpoint(1, 3) SETTINGS deduplicate_insert = 'disable'")
+	assert.Equal(t, "deduplicate_insert\nmidpoint", tooNew(), "the query finds what 25.8 lacks")
+}
+
+// system.settings_changes lists a new setting just as it does a new default. So a setting counts as too new if it is
+// first listed after the oldest release, unless it is named here as one that the oldest had.
+const tooNewQuery = `
+	WITH [%d, %d] AS oldest,
+		(version -> arrayMap(toUInt32OrZero, arraySlice(splitByChar('.', version), 1, 2))) AS release,
+		sent AS (SELECT query, Settings FROM system.query_log WHERE query NOT LIKE '%%system.query_log%%')
+	SELECT name FROM (
+		SELECT name FROM system.functions
+		WHERE release(introduced_in) > oldest AND name IN (SELECT arrayJoin(extractAll(query, '(\\w+)\\(')) FROM sent)
+		UNION ALL
+		SELECT change.name AS name FROM system.settings_changes ARRAY JOIN changes AS change
+		WHERE name IN (SELECT arrayJoin(arrayConcat(mapKeys(Settings), extractAll(query, '(\\w+) ?='))) FROM sent)
+			AND name NOT IN ('async_insert')
+		GROUP BY name HAVING min(release(version)) > oldest
+	) ORDER BY name`
+
+// oldestNATS starts nats-server 2.10 with its default limits, which include messages of 1 MB.
+func oldestNATS(t *testing.T) string {
+	address := testbed.FreeAddress(t)
+	host, port, err := net.SplitHostPort(address)
+	require.NoError(t, err)
+	server := exec.Command(fixture.Debian13(t, "usr/sbin/nats-server"), "-a", host, "-p", port, "-js", "-sd", t.TempDir())
+	require.NoError(t, server.Start())
+	t.Cleanup(func() { _, _ = server.Process.Kill(), server.Wait() })
+	require.Eventually(t, func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	}, time.Minute, 20*time.Millisecond)
+	require.Regexp(t, `^2\.10\.`, client(t, address).Conn().ConnectedServerVersion())
+	return "nats://" + address
+}
+
+func TestBackupsRestoreToTheOldestNATSAndBack(t *testing.T) {
+	t.Parallel()
+	oldest := testbed.NewRemoteCLI(t, oldestNATS(t), testbed.ClickHouse(t))
+	oldest.Must("restore", fixture.Testdata(t, "backup-v1.zip"))
+	assertFormat1Figures(t, oldest)
+
+	var people strings.Builder
+	people.WriteString("user,person\n")
+	for i := range 30_000 { // 2 MB that do not compress
+		fmt.Fprintf(&people, "u%d,%s\n", i, noise(64))
+	}
+	oldest.Must("people", "load", writeFile(t, t.TempDir(), "people.csv", people.String()))
+	oldest.Must("import", "--cluster", "gone", oneRun(t, 1))
+	oldest.Must("forget", "--yes", "--cluster", "gone")
+	const query = "SELECT concat(count(), ' ', sum(cityHash64(person)), ' ', (SELECT count() FROM jobs)) FROM people"
+	want := value(oldest, query)
+	require.Regexp(t, "^30000 ", want)
+
+	source := oldest
+	for _, address := range []string{testbed.NATS(t), oldestNATS(t)} {
+		target := testbed.NewRemoteCLI(t, address, testbed.ClickHouse(t))
+		target.Must("restore", backUp(t, source))
+		assert.Equal(t, want, value(target, query))
+		source = target
+	}
+}
+
+func noise(letters int) (text string) {
+	for len(text) < letters {
+		text += rand.Text()
+	}
+	return text[:letters]
+}
