@@ -50,7 +50,8 @@ func (a *app) saveBackup(path string, write func(io.Writer) (backup.Manifest, er
 
 func describeBackup(manifest backup.Manifest) string {
 	return prose.Sprintf("the streams as of %s (messages: %d of jobs, %d of rates)",
-		manifest.Taken.Format(time.RFC3339), manifest.Messages(stream.JobsStream), manifest.Messages(stream.RatesStream))
+		manifest.Taken.Format(time.RFC3339),
+		manifest.Messages(stream.JobsStream), manifest.Messages(stream.RatesStream))
 }
 
 // writeNewFile makes a file appear whole and on disk, or not at all. It replaces none.

@@ -41,7 +41,8 @@ func replayCommand(a *app) *cobra.Command {
 		if _ = bar.Finish(); err != nil {
 			return err
 		}
-		prose.Fprintf(a.stdout, "Replayed %d reports of runs in %.1f s\n", w.Counts.Runs.Load(), time.Since(began).Seconds())
+		prose.Fprintf(a.stdout, "Replayed %d reports of runs in %.1f s\n", w.Counts.Runs.Load(),
+			time.Since(began).Seconds())
 		return nil
 	}
 	return command

@@ -18,8 +18,8 @@ func restoreCommand(a *app) *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Rebuild the streams and the ledger from a backup",
 		Long: "Restore needs empty streams and an empty database, with no scraper or worker running on them.\n" +
-			"It returns once the ledger is filled. If it is interrupted before it prints \"Restored\", run it again;\n" +
-			"after that, any worker fills the rest.",
+			"It returns once the ledger is filled. If it is interrupted before it prints \"Restored\",\n" +
+			"run it again; after that, any worker fills the rest.",
 		Example: "  sluice restore --data-dir /srv/sluice-new /backups/sluice-2026-10-01.zip",
 		Args:    cobra.ExactArgs(1),
 	}

@@ -32,20 +32,24 @@ func salvageCommand(a *app) *cobra.Command {
 		incomplete := salvage.Incomplete()
 		if incomplete != nil && !*acceptLoss {
 			return fmt.Errorf("nothing was changed, because some data may be in neither store:\n%w\n"+
-				"Restore a backup into a new data folder, or salvage with --accept-loss and then import your files again",
+				"Restore a backup into a new data folder, or salvage with --accept-loss "+
+				"and then import your files again",
 				incomplete)
 		}
 		err = a.saveBackup(args[0], func(w io.Writer) (backup.Manifest, error) { return salvage.Write(ctx, w) })
 		if err != nil {
 			return err
 		}
-		err = withArchive(args[0], func(archive *backup.Archive) error { return a.stores().Replace(ctx, salvage, archive) })
+		err = withArchive(args[0], func(archive *backup.Archive) error {
+			return a.stores().Replace(ctx, salvage, archive)
+		})
 		if err != nil {
 			return err
 		}
 		a.printSalvage(salvage)
 		if incomplete != nil {
-			fmt.Fprintln(a.stdout, "Some data may be gone. Scrapers will fetch their history again; import your files again.")
+			fmt.Fprintln(a.stdout,
+				"Some data may be gone. Scrapers will fetch their history again; import your files again.")
 		}
 		return a.fillLedger(ctx)
 	}

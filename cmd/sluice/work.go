@@ -14,11 +14,14 @@ func workCommand(a *app) *cobra.Command {
 		Use:   "work",
 		Short: "Convert events and store them in ClickHouse, continuously",
 		Long:  "Any number of workers share one database's backlog. A worker needs the two URLs and nothing else.",
-		Example: "  export SLUICE_NATS_URL=nats://nats.example.org SLUICE_CLICKHOUSE_URL=clickhouse://db.example.org/sluice\n" +
+		Example: "  export SLUICE_NATS_URL=nats://nats.example.org\n" +
+			"  export SLUICE_CLICKHOUSE_URL=clickhouse://db.example.org/sluice\n" +
 			"  sluice work",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return together(command.Context(), a.work, func(ctx context.Context) error { return a.serveHTTP(ctx, false) })
+			return together(command.Context(), a.work, func(ctx context.Context) error {
+				return a.serveHTTP(ctx, false)
+			})
 		},
 	}
 	httpAddrFlag(command)

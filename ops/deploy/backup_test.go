@@ -30,17 +30,20 @@ func backUp(t *testing.T, cli *testbed.CLI) string {
 func addEveryOtherEvent(t *testing.T, cli *testbed.CLI) {
 	streams := streamsOf(t, cli)
 	publisher := streams.Publisher(t.Context(), "aspen")
-	for run := range strings.Lines(value(cli, `SELECT concat(toUnixTimestamp(submit_time), ' ', key_id, ' ', key_task) FROM ledger
+	for run := range strings.Lines(value(cli,
+		`SELECT concat(toUnixTimestamp(submit_time), ' ', key_id, ' ', key_task) FROM ledger
 		WHERE cluster = 'aspen' AND gpus > 0 AND ended ORDER BY submit_time, key_id, key_task LIMIT 20`)) {
 		var key [3]int64
 		for i, field := range strings.Fields(run) {
 			key[i], _ = strconv.ParseInt(field, 10, 64)
 		}
 		require.NoError(t, publisher.Measurement(&schemas.Measurement{
-			Submit: key[0], KeyId: uint64(key[1]), KeyTask: key[2], FetchedMs: 1, GpuUtilization: &schemas.Statistic{Mean: 0.25, Peak: 1},
+			Submit: key[0], KeyId: uint64(key[1]), KeyTask: key[2], FetchedMs: 1,
+			GpuUtilization: &schemas.Statistic{Mean: 0.25, Peak: 1},
 		}))
 	}
-	require.NoError(t, publisher.Reject(&schemas.Reject{Source: "jobs.txt", Line: 3, Reason: "no job id", Record: []byte("|ada")}))
+	require.NoError(t,
+		publisher.Reject(&schemas.Reject{Source: "jobs.txt", Line: 3, Reason: "no job id", Record: []byte("|ada")}))
 	require.NoError(t, publisher.Priority(&schemas.Priority{JobId: 1, At: siteEnd.Unix(), Total: 100}))
 	require.NoError(t, publisher.Scrape(&schemas.Scrape{AtMs: siteEnd.UnixMilli(), IntervalSeconds: 60}))
 	_, err := streams.SaveCheckpoint(t.Context(), "aspen", "example", []byte("kept"), 0)
@@ -68,7 +71,8 @@ func TestRestoreGivesIdenticalViews(t *testing.T) {
 	assertSameViews(t, contents(old), restored)
 
 	restored.Must("import", "--cluster", "gone", oneRun(t, 2))
-	assert.Equal(t, "2", value(restored, "SELECT job_id FROM jobs WHERE cluster = 'gone'"), "sequences go on past the cut-off")
+	assert.Equal(t, "2", value(restored, "SELECT job_id FROM jobs WHERE cluster = 'gone'"),
+		"sequences go on past the cut-off")
 
 	// The old database may hold more than the backup, so it is never mixed with it.
 	newNATS := with(old, natsAt(testbed.NATS(t)), clickHouseAt(startEngine(t, old.DataDir, nil).URL))
@@ -84,7 +88,8 @@ func TestNoCheckpointIsAheadOfABackupUnderLoad(t *testing.T) {
 	var revision uint64
 	step := func(ctx context.Context) (err error) {
 		if err = streams.Publisher(ctx, "busy").Scrape(&schemas.Scrape{AtMs: siteEnd.UnixMilli()}); err == nil {
-			revision, err = streams.SaveCheckpoint(ctx, "busy", "count", strconv.AppendUint(nil, revision+2, 10), revision)
+			revision, err = streams.SaveCheckpoint(ctx, "busy", "count", strconv.AppendUint(nil, revision+2, 10),
+				revision)
 		}
 		return err
 	}
@@ -142,7 +147,8 @@ func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
 	// What an interrupted restore leaves is read by nothing, and the next one replaces it.
 	js := client(t, address)
 	_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{
-		Name: stream.JobsStream, Subjects: []string{"sluice.jobs.*"}, Metadata: map[string]string{"sluice.restoring": "1"},
+		Name: stream.JobsStream, Subjects: []string{"sluice.jobs.*"},
+		Metadata: map[string]string{"sluice.restoring": "1"},
 	})
 	require.NoError(t, err)
 	_, err = js.Publish(t.Context(), "sluice.jobs.lab", nil)

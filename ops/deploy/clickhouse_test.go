@@ -55,7 +55,8 @@ func assertSameAnswers(t *testing.T, want map[string]string, cli *testbed.CLI) {
 func shippedUsers(t *testing.T) map[string]string {
 	passwords := strings.NewReplacer(` from_env="CLICKHOUSE_WRITER_PASSWORD"/>`, ">s3cretW</password>",
 		` from_env="CLICKHOUSE_READER_PASSWORD"/>`, ">s3cretR</password>")
-	return map[string]string{"users.d/sluice.xml": passwords.Replace(readFile(t, filepath.Join(fixture.Root(t), "ops/deploy/clickhouse/users.xml")))}
+	shipped := readFile(t, filepath.Join(fixture.Root(t), "ops/deploy/clickhouse/users.xml"))
+	return map[string]string{"users.d/sluice.xml": passwords.Replace(shipped)}
 }
 
 func TestWriterAndReaderOverBothProtocols(t *testing.T) {
@@ -68,18 +69,21 @@ func TestWriterAndReaderOverBothProtocols(t *testing.T) {
 	} {
 		t.Run(protocol, func(t *testing.T) {
 			engine := startEngine(t, t.TempDir(), shippedUsers(t))
-			writer := with(single, natsAt(testbed.NATS(t)), clickHouseAt(as(t, address(engine), "sluice_writer", "s3cretW")))
+			writer := with(single, natsAt(testbed.NATS(t)),
+				clickHouseAt(as(t, address(engine), "sluice_writer", "s3cretW")))
 			reader := with(writer, clickHouseAt(as(t, address(engine), "sluice_reader", "s3cretR")))
 			writer.Must("restore", backup)
 			writer.Must("import", "--cluster", "gone", oneRun(t, 1))
 			writer.Must("forget", "--yes", "--cluster", "gone")
-			writer.Must("sql", "CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(1) AS format, toUInt64(0) AS views")
+			writer.Must("sql",
+				"CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(1) AS format, toUInt64(0) AS views")
 			writer.Must("replay") // which now replaces every view, as after an upgrade
 			assertSameAnswers(t, want, reader)
 			reader.Must("status")
 			assert.Contains(t, serve(t, with(reader, natsAt("")))("/api/v1/usage?by=cluster"), "aspen", "with no NATS")
 			assert.NotContains(t, reader.Run("check").Stderr, "privileges")
-			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrape_marks (cluster) SELECT 'x'", "DROP VIEW jobs"} {
+			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrape_marks (cluster) SELECT 'x'",
+				"DROP VIEW jobs"} {
 				assertFails(t, reader.Run("sql", statement), "Not enough privileges")
 			}
 			assertFails(t, writer.Run("sql", "CREATE DATABASE other"), "Not enough privileges")
@@ -102,7 +106,8 @@ func TestShardsAnswerAsOneEngine(t *testing.T) {
 	}
 	start := func(shards string) (engines []*embedded.Server) {
 		files := shippedUsers(t)
-		files["config.d/pair.xml"] = "<clickhouse><remote_servers><pair>" + shards + "</pair></remote_servers></clickhouse>"
+		files["config.d/pair.xml"] = "<clickhouse><remote_servers><pair>" + shards +
+			"</pair></remote_servers></clickhouse>"
 		for i, dir := range dirs {
 			engines = append(engines, startEngine(t, dir, files))
 			require.Equal(t, hosts[i], parse(t, engines[i].URL).Host)
@@ -123,12 +128,14 @@ func TestShardsAnswerAsOneEngine(t *testing.T) {
 	single.Must("replay")
 	addEveryOtherEvent(t, single)
 	// Every run of aspen gets another version, and a cluster goes.
-	sharded.Must("rates", "add", "--cluster", "aspen", "--since", "2025-02-02", writeFile(t, t.TempDir(), "weights.csv", "gpu_type,billing\nv100,1234\n"))
+	sharded.Must("rates", "add", "--cluster", "aspen", "--since", "2025-02-02",
+		writeFile(t, t.TempDir(), "weights.csv", "gpu_type,billing\nv100,1234\n"))
 	sharded.Must("forget", "--yes", "--cluster", "gone")
 	single.Must("replay")
 
 	assert.Equal(t, "2", value(sharded, "SELECT uniqExact(_shard_num) FROM runs"))
-	assert.Equal(t, "1", value(sharded, "SELECT max(n) FROM (SELECT uniqExact(_shard_num) AS n FROM runs GROUP BY cluster, submit_time, key_id, key_task, attempt)"))
+	assert.Equal(t, "1", value(sharded, "SELECT max(n) FROM (SELECT uniqExact(_shard_num) AS n FROM runs GROUP BY "+
+		"cluster, submit_time, key_id, key_task, attempt)"))
 	second := with(sharded, at(hosts[1], hosts[0]))
 	assert.Equal(t, value(sharded, "SELECT id FROM ledger_identity"), value(second, "SELECT id FROM ledger_identity"))
 	assertSameViews(t, contents(single), sharded)

@@ -71,7 +71,8 @@ func value(cli *testbed.CLI, query string) string {
 // contents returns every row of each view that takes no parameter, less what tells how it got there.
 func contents(cli *testbed.CLI) map[string]string {
 	all := map[string]string{}
-	for view := range strings.FieldsSeq(value(cli, `SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
+	for view := range strings.FieldsSeq(value(cli,
+		`SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
 		AND empty(parameterized_view_parameters) AND name NOT IN ('ledger_identity', 'ledger_shards')`)) {
 		all[view] = sorted(cli.Must("sql", "-o", "csv", "SELECT * EXCEPT ('^(version|revision)$') FROM "+view))
 	}
@@ -160,8 +161,9 @@ func writeFile(t *testing.T, dir, name, text string) string {
 
 // oneRun writes a file with a run of 8 GPU-hours.
 func oneRun(t *testing.T, id int) string {
-	return writeFile(t, t.TempDir(), "jobs.txt", fmt.Sprintf("JobID|User|Account|Partition|State|Submit|Start|End|AllocTRES\n"+
-		"%d|ada|lab|gpu|COMPLETED|1740787200|1740787200|1740794400|cpu=8,gres/gpu=4,node=1\n", id))
+	return writeFile(t, t.TempDir(), "jobs.txt",
+		fmt.Sprintf("JobID|User|Account|Partition|State|Submit|Start|End|AllocTRES\n"+
+			"%d|ada|lab|gpu|COMPLETED|1740787200|1740787200|1740794400|cpu=8,gres/gpu=4,node=1\n", id))
 }
 
 func assertFails(t *testing.T, result testbed.Result, cause string) {

@@ -25,7 +25,8 @@ func selfSigned(t *testing.T) (cert, key string) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	template := &x509.Certificate{
-		NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	require.NoError(t, err)
@@ -44,7 +45,8 @@ func behindTLS(t *testing.T, host, cert, key string) string {
 	clients := x509.NewCertPool()
 	clients.AddCert(pair.Leaf)
 	listener, err := tls.Listen("tcp", "127.0.0.1:0",
-		&tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert})
+		&tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: clients,
+			ClientAuth: tls.RequireAndVerifyClientCert})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	relay := func(to, from net.Conn) {
@@ -74,7 +76,8 @@ func TestTLSAndCredentials(t *testing.T) {
 		authorization {user: sluice, password: "s3cret/N"}
 		tls {cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true}`, cert, key)).Addr().String()
 	engine := startEngine(t, t.TempDir(), shippedUsers(t))
-	native, https := behindTLS(t, parse(t, engine.URL).Host, cert, key), behindTLS(t, parse(t, engine.HTTPURL).Host, cert, key)
+	native := behindTLS(t, parse(t, engine.URL).Host, cert, key)
+	https := behindTLS(t, parse(t, engine.HTTPURL).Host, cert, key)
 	cli := with(testbed.NewCLI(t), natsAt("tls://sluice:s3cret%2FN@"+natsHost))
 	for _, server := range []string{"NATS", "CLICKHOUSE"} {
 		cli = with(cli, "SLUICE_"+server+"_CA="+cert, "SLUICE_"+server+"_CERT="+cert, "SLUICE_"+server+"_KEY="+key)
@@ -122,7 +125,8 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 	cli.Must("import", "--cluster", "lab", oneRun(t, 1))
 
 	newerDatabase := with(cli, natsAt(natsOf(t, cli)), clickHouseAt(testbed.ClickHouse(t)))
-	newerDatabase.Must("sql", "CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(3) AS format, toUInt64(0) AS views")
+	newerDatabase.Must("sql",
+		"CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(3) AS format, toUInt64(0) AS views")
 	for _, command := range []string{"work", "usage", "replay"} {
 		assertFails(t, newerDatabase.Run(command), cause)
 	}

@@ -21,7 +21,8 @@ import (
 func TestAlertRules(t *testing.T) {
 	_, err := exec.LookPath("promtool")
 	fixture.Require(t, err == nil, "promtool")
-	for _, args := range [][]string{{"check", "rules", "prometheus/alerts.yaml"}, {"test", "rules", "prometheus/alerts_test.yaml"}} {
+	for _, args := range [][]string{{"check", "rules", "prometheus/alerts.yaml"},
+		{"test", "rules", "prometheus/alerts_test.yaml"}} {
 		output, err := exec.Command("promtool", args...).CombinedOutput()
 		assert.NoError(t, err, "%s", output)
 	}

@@ -26,7 +26,8 @@ import (
 
 func client(t *testing.T, address string, options ...nats.Option) jetstream.JetStream {
 	t.Helper()
-	conn, err := nats.Connect(address, append(options, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
+	conn, err := nats.Connect(address,
+		append(options, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
@@ -38,7 +39,8 @@ func client(t *testing.T, address string, options ...nats.Option) jetstream.JetS
 func shippedNATS(t *testing.T) map[string]string {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join(fixture.Root(t), "ops/deploy/nats"))))
-	writeFile(t, dir, "narval.conf", strings.ReplaceAll(readFile(t, filepath.Join(dir, "beluga.conf")), "beluga", "narval"))
+	writeFile(t, dir, "narval.conf",
+		strings.ReplaceAll(readFile(t, filepath.Join(dir, "beluga.conf")), "beluga", "narval"))
 	config := writeFile(t, dir, "nats.conf", strings.Replace(readFile(t, filepath.Join(dir, "nats.conf")),
 		"include ./beluga.conf", "include ./beluga.conf\ninclude ./narval.conf", 1))
 	urls := map[string]string{"sluice": "", "beluga": "", "narval": ""}
@@ -80,7 +82,8 @@ func TestScraperIsConfinedToItsCluster(t *testing.T) {
 	for _, subject := range []string{
 		"sluice.jobs.narval", "sluice.rates.narval", "sluice.site", "$KV.SLUICE_CHECKPOINTS.narval.example",
 		strings.Replace(ownCheckpoint, "beluga", "narval", 1), "$JS.API.DIRECT.GET.KV_SLUICE_CHECKPOINTS",
-		"$JS.API.STREAM.MSG.GET.SLUICE_JOBS", "$JS.API.CONSUMER.CREATE.SLUICE_JOBS", "$JS.API.STREAM.SNAPSHOT.SLUICE_JOBS",
+		"$JS.API.STREAM.MSG.GET.SLUICE_JOBS", "$JS.API.CONSUMER.CREATE.SLUICE_JOBS",
+		"$JS.API.STREAM.SNAPSHOT.SLUICE_JOBS",
 		"$JS.API.STREAM.PURGE.SLUICE_JOBS", "$JS.API.STREAM.DELETE.SLUICE_JOBS", "$JS.API.STREAM.UPDATE.SLUICE_JOBS",
 	} {
 		require.NoError(t, conn.Publish(subject, nil))
@@ -95,7 +98,8 @@ func TestScraperIsConfinedToItsCluster(t *testing.T) {
 	}
 	// Permissions stop neither a reply subject nor a header.
 	require.NoError(t, conn.PublishRequest(ownCheckpoint, "sluice.jobs.narval", nil))
-	_, err = conn.RequestMsg(&nats.Msg{Subject: "$KV.SLUICE_CHECKPOINTS.beluga.example", Header: nats.Header{"Nats-Rollup": {"all"}}}, time.Minute)
+	_, err = conn.RequestMsg(&nats.Msg{Subject: "$KV.SLUICE_CHECKPOINTS.beluga.example",
+		Header: nats.Header{"Nats-Rollup": {"all"}}}, time.Minute)
 	require.NoError(t, err)
 
 	counts, err := service.CountByCluster(ctx, 0)
@@ -121,7 +125,8 @@ func TestScraperReadsOnlyItsOwnRates(t *testing.T) {
 		require.NoError(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()
-		for message, err := range scraper.Scan(ctx, stream.Range{Stream: stream.RatesStream, Cluster: cluster, Through: last}) {
+		for message, err := range scraper.Scan(ctx,
+			stream.Range{Stream: stream.RatesStream, Cluster: cluster, Through: last}) {
 			if err != nil {
 				return nil, err
 			}

@@ -68,7 +68,8 @@ func oldestNATS(t *testing.T) string {
 	address := testbed.FreeAddress(t)
 	host, port, err := net.SplitHostPort(address)
 	require.NoError(t, err)
-	server := exec.Command(fixture.Debian13(t, "usr/sbin/nats-server"), "-a", host, "-p", port, "-js", "-sd", t.TempDir())
+	server := exec.Command(fixture.Debian13(t, "usr/sbin/nats-server"), "-a", host, "-p", port, "-js", "-sd",
+		t.TempDir())
 	require.NoError(t, server.Start())
 	t.Cleanup(func() { _, _ = server.Process.Kill(), server.Wait() })
 	require.Eventually(t, func() bool {

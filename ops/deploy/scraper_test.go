@@ -27,7 +27,8 @@ func yesterdaysCluster() (*simulate.Cluster, error) {
 func actAsSacct() int {
 	cluster, err := yesterdaysCluster()
 	if err == nil {
-		err = simulate.Sacct{Cluster: cluster, Now: cluster.To, Epoch: os.Getenv("SLURM_TIME_FORMAT") == "%s"}.Run(os.Args[1:], os.Stdout, os.Stderr)
+		err = simulate.Sacct{Cluster: cluster, Now: cluster.To,
+			Epoch: os.Getenv("SLURM_TIME_FORMAT") == "%s"}.Run(os.Args[1:], os.Stdout, os.Stderr)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -45,7 +46,8 @@ func TestScraperWorksUnderItsLogin(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.Symlink(self, filepath.Join(dir, "sacct")))
 	site := writeFile(t, dir, "site.yaml", fmt.Sprintf(
-		"clusters: {beluga: {timezone: UTC, start: %s, slurm_conf: %s, commands: {sacct: %s/sacct, sacctmgr: 'false', sprio: 'false'}}}",
+		"clusters: {beluga: {timezone: UTC, start: %s, slurm_conf: %s, commands: {sacct: %s/sacct, sacctmgr: 'false', "+
+			"sprio: 'false'}}}",
 		cluster.From.Format(time.DateOnly), writeFile(t, dir, "slurm.conf", cluster.SlurmConf(cluster.Eras[0])), dir))
 
 	urls := shippedNATS(t)
@@ -59,7 +61,8 @@ func TestScraperWorksUnderItsLogin(t *testing.T) {
 	assert.Equal(t, "200", value(service, "SELECT count() FROM jobs"))
 	assert.Equal(t, "1", value(service, "SELECT count() FROM snapshots"))
 
-	stranger := with(cli, natsAt(urls["narval"])).Run("import", "--cluster", "beluga", "--timezone", "UTC", oneRun(t, 1))
+	stranger := with(cli, natsAt(urls["narval"])).Run("import", "--cluster", "beluga", "--timezone", "UTC",
+		oneRun(t, 1))
 	assertFails(t, stranger, "Permissions Violation")
 	assert.NotContains(t, stranger.Stderr, "s3cret")
 }

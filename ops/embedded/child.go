@@ -65,7 +65,7 @@ func serve(k kind, f folder) error {
 	if err != nil {
 		return err
 	}
-	go keepMark(f, host, users)
+	go keepHeartbeat(f, host, users)
 	return errors.Join(serveWhileUsed(k, f, access, users), f.remove(hostFile))
 }
 
@@ -93,13 +93,13 @@ func serveWhileUsed(k kind, f folder, a access, users *lock) error {
 	return errors.Join(<-unused, f.remove(pidFile))
 }
 
-// keepMark renews the host's mark, and ends the process rather than write to a folder that is no longer its own.
-func keepMark(f folder, host string, users *lock) {
-	for range time.Tick(markInterval) {
+// keepHeartbeat renews the heartbeat, and ends the process rather than write to a folder that is no longer its own.
+func keepHeartbeat(f folder, host string, users *lock) {
+	for range time.Tick(heartbeatInterval) {
 		if users.deleted() {
 			log.Fatal(errFolderLost)
 		}
-		if err := f.renewMark(host); errors.Is(err, errFolderLost) {
+		if err := f.renewHeartbeat(host); errors.Is(err, errFolderLost) {
 			log.Fatal(err)
 		} else if err != nil {
 			log.Print(err)

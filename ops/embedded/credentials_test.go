@@ -18,7 +18,8 @@ import (
 func TestNoListenerAnswersWithoutACredential(t *testing.T) {
 	dir := t.TempDir()
 	broker, engine := openNATS(t, dir), openEngine(t, dir)
-	natsHost, nativeHost, httpHost := parse(t, broker.URL).Host, parse(t, engine.URL).Host, parse(t, engine.HTTPURL).Host
+	natsHost := parse(t, broker.URL).Host
+	nativeHost, httpHost := parse(t, engine.URL).Host, parse(t, engine.HTTPURL).Host
 	assert.ElementsMatch(t, []string{natsHost}, listeners(t, pidOf(t, broker)))
 	assert.ElementsMatch(t, []string{nativeHost, httpHost}, listeners(t, pidOf(t, engine)))
 
@@ -31,7 +32,8 @@ func TestNoListenerAnswersWithoutACredential(t *testing.T) {
 		err = dial(t, "clickhouse://"+login+nativeHost).Ping(t.Context())
 		assert.Regexp(t, refused, err, login)
 
-		for _, path := range []string{"/", "/ping", "/play", "/dashboard", "/replicas_status", "/metrics", "/?query=SELECT+1", "/?session_id=1&query=SELECT+1"} {
+		for _, path := range []string{"/", "/ping", "/play", "/dashboard", "/replicas_status", "/metrics",
+			"/?query=SELECT+1", "/?session_id=1&query=SELECT+1"} {
 			response, err := http.Get("http://" + login + httpHost + path)
 			require.NoError(t, err)
 			require.NoError(t, response.Body.Close())
@@ -107,7 +109,8 @@ func TestReaderReadsAndSetsButDoesNotWrite(t *testing.T) {
 	answer, err := ask(t.Context(), s.ReaderURL+"?max_execution_time=60", "SELECT n FROM sluice.t")
 	require.NoError(t, err)
 	assert.Equal(t, "7", answer)
-	for _, statement := range []string{"INSERT INTO sluice.t VALUES (8)", "DROP TABLE sluice.t", "SYSTEM STOP MERGES sluice.t", "SELECT 1 SETTINGS readonly = 0"} {
+	for _, statement := range []string{"INSERT INTO sluice.t VALUES (8)", "DROP TABLE sluice.t",
+		"SYSTEM STOP MERGES sluice.t", "SELECT 1 SETTINGS readonly = 0"} {
 		_, err := ask(t.Context(), s.ReaderURL, statement)
 		assert.Regexp(t, "ACCESS_DENIED|READONLY", err, statement)
 	}

@@ -83,7 +83,7 @@ func startEngine(f folder, a access) (stop func(), err error) {
 		return nil, err
 	}
 	go func() { _, _ = io.Copy(io.Discard, output) }()
-	return func() { finishChores(a) }, nil
+	return func() { finishBackgroundWork(a) }, nil
 }
 
 func awaitListening(output io.Reader) error {

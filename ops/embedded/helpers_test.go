@@ -100,7 +100,8 @@ func launch(t *testing.T, dir string) *command {
 	require.NoError(t, err)
 	c := &command{cmd: exec.CommandContext(t.Context(), self)}
 	c.cmd.Env = append(os.Environ(), commandVariable+"="+dir)
-	// Wait returns only once every holder of this pipe has closed it, so a server that inherited it would hang the test.
+	// Wait returns only once every holder of this pipe has closed it,
+	// so a server that inherited it would hang the test.
 	c.cmd.Stderr = &c.stderr
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	c.input, err = c.cmd.StdinPipe()
@@ -159,7 +160,8 @@ func configured(t *testing.T, settings string) string {
 	dir := t.TempDir()
 	extra := filepath.Join(dir, "clickhouse", "config.d")
 	require.NoError(t, os.MkdirAll(extra, 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(extra, "test.xml"), []byte("<clickhouse>"+settings+"</clickhouse>"), 0o600))
+	require.NoError(t,
+		os.WriteFile(filepath.Join(extra, "test.xml"), []byte("<clickhouse>"+settings+"</clickhouse>"), 0o600))
 	return dir
 }
 

@@ -9,14 +9,14 @@ import (
 )
 
 // On a shared file system a lock may bind only the host that took it (Lustre's localflock, NFS's nolock).
-// So a running server also keeps a mark: a file that names its host, and whose time it renews.
+// So a running server also keeps a heartbeat: a file that names its host, and whose time it renews.
 const (
-	markInterval = 5 * time.Second
-	markLifetime = 45 * time.Second
+	heartbeatInterval = 5 * time.Second
+	heartbeatLifetime = 45 * time.Second
 )
 
-// readMark returns the host that the mark names and the mark's age, or "" if there is none.
-func (f folder) readMark() (host string, age time.Duration, err error) {
+// readHeartbeat returns the host that the heartbeat names and its age, or "" if there is none.
+func (f folder) readHeartbeat() (host string, age time.Duration, err error) {
 	// Opening the file makes NFS drop its cached attributes, which a bare stat would not.
 	file, err := os.Open(f.path(hostFile))
 	if errors.Is(err, os.ErrNotExist) {
@@ -39,13 +39,14 @@ func (f folder) refuseOtherHost() error {
 	if err != nil {
 		return err
 	}
-	host, age, err := f.readMark()
-	if err != nil || host == "" || host == self || age > markLifetime {
+	host, age, err := f.readHeartbeat()
+	if err != nil || host == "" || host == self || age > heartbeatLifetime {
 		return err
 	}
-	return fmt.Errorf("%s is in use on host %s, and this is %s: run the command there, choose another SLUICE_DATA_DIR, "+
-		"or share servers through SLUICE_NATS_URL and SLUICE_CLICKHOUSE_URL (if %[2]s has gone down, try again in %[4]v)",
-		f, host, self, (markLifetime - age).Round(time.Second))
+	return fmt.Errorf("%s is in use on host %s, and this is %s: run the command there, "+
+		"choose another SLUICE_DATA_DIR, or share servers through SLUICE_NATS_URL and SLUICE_CLICKHOUSE_URL "+
+		"(if %[2]s has gone down, try again in %[4]v)",
+		f, host, self, (heartbeatLifetime - age).Round(time.Second))
 }
 
 // claim marks the folder as this host's, and returns the name that it wrote.
@@ -57,9 +58,9 @@ func (f folder) claim() (string, error) {
 	if err := f.refuseOtherHost(); err != nil {
 		return "", err
 	}
-	if _, age, err := f.readMark(); err != nil {
+	if _, age, err := f.readHeartbeat(); err != nil {
 		return "", err
-	} else if age > markLifetime {
+	} else if age > heartbeatLifetime {
 		if err := f.remove(hostFile); err != nil {
 			return "", err
 		}
@@ -67,7 +68,7 @@ func (f folder) claim() (string, error) {
 	// Exclusive creation decides between two hosts that start at the same moment.
 	file, err := os.OpenFile(f.path(hostFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, os.ErrExist) {
-		return self, f.renewMark(self)
+		return self, f.renewHeartbeat(self)
 	}
 	if err != nil {
 		return "", err
@@ -78,8 +79,8 @@ func (f folder) claim() (string, error) {
 
 var errFolderLost = errors.New("the folder was deleted, or another host has claimed it")
 
-func (f folder) renewMark(self string) error {
-	host, _, err := f.readMark()
+func (f folder) renewHeartbeat(self string) error {
+	host, _, err := f.readHeartbeat()
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,8 @@ func (r release) locate(ctx context.Context, progress io.Writer) (string, error)
 		return path, nil
 	}
 	if platform := runtime.GOOS + "/" + runtime.GOARCH; platform != r.platform {
-		return "", fmt.Errorf("the engine is fetched only for %s: set %s to chDB's %s for %s, or SLUICE_CLICKHOUSE_URL to a ClickHouse server",
+		return "", fmt.Errorf("the engine is fetched only for %s: set %s to chDB's %s for %s, or "+
+			"SLUICE_CLICKHOUSE_URL to a ClickHouse server",
 			r.platform, libraryVariable, LibraryName, platform)
 	}
 	cache, err := os.UserCacheDir()
@@ -87,12 +88,13 @@ func (r release) locate(ctx context.Context, progress io.Writer) (string, error)
 }
 
 func (r release) explain(cause error) error {
-	return fmt.Errorf(`cannot fetch the engine: %w
+	const ways = `cannot fetch the engine: %w
 There are three ways to provide it:
   1. have a working npm in PATH, and run this again;
   2. run "npm pack %s" elsewhere, and set %s to the %s in that archive;
   3. put that file beside the sluice binary.
-With SLUICE_CLICKHOUSE_URL set to a ClickHouse server, no engine is needed`, cause, r.spec(), libraryVariable, LibraryName)
+With SLUICE_CLICKHOUSE_URL set to a ClickHouse server, no engine is needed`
+	return fmt.Errorf(ways, cause, r.spec(), libraryVariable, LibraryName)
 }
 
 // fetch makes path appear whole or not at all. Of several processes, one fetches and the others wait.
@@ -128,7 +130,8 @@ func (r release) fetch(ctx context.Context, path string, progress io.Writer) err
 	if err := pack.Run(); err != nil {
 		return fmt.Errorf("npm pack: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
 	}
-	archive, err := os.Open(filepath.Join(scratch, strings.NewReplacer("@", "", "/", "-").Replace(r.name)+"-"+r.version+".tgz"))
+	packed := strings.NewReplacer("@", "", "/", "-").Replace(r.name) + "-" + r.version + ".tgz"
+	archive, err := os.Open(filepath.Join(scratch, packed))
 	if err != nil {
 		return err
 	}
@@ -150,7 +153,8 @@ func (r release) verify(archive io.ReadSeeker) error {
 		return err
 	}
 	if sum := hex.EncodeToString(hash.Sum(nil)); sum != r.archiveSHA256 {
-		return fmt.Errorf("%s has the SHA-256 checksum %s instead of %s, so it was discarded", r.spec(), sum, r.archiveSHA256)
+		return fmt.Errorf("%s has the SHA-256 checksum %s instead of %s, so it was discarded", r.spec(), sum,
+			r.archiveSHA256)
 	}
 	_, err := archive.Seek(0, io.SeekStart)
 	return err

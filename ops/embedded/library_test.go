@@ -43,7 +43,8 @@ cp "$here/archive" test-engine-1.0.tgz
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv(libraryVariable, "")
-	r = release{runtime.GOOS + "/" + runtime.GOARCH, "@test/engine", "1.0", fmt.Sprintf("%x", sha256.Sum256(archive.Bytes()))}
+	r = release{runtime.GOOS + "/" + runtime.GOARCH, "@test/engine", "1.0",
+		fmt.Sprintf("%x", sha256.Sum256(archive.Bytes()))}
 	return r, func() int {
 		text, err := os.ReadFile(filepath.Join(bin, "calls"))
 		require.NoError(t, err)

@@ -93,7 +93,9 @@ func TestServersOutlastASignalToTheWholeService(t *testing.T) {
 			require.NoError(t, syscall.Kill(pid, signal))
 		}
 	}
-	require.Never(t, func() bool { return !running(c.servers[0]) || !running(c.servers[1]) }, 300*time.Millisecond, 10*time.Millisecond)
+	require.Never(t, func() bool {
+		return !running(c.servers[0]) || !running(c.servers[1])
+	}, 300*time.Millisecond, 10*time.Millisecond)
 	c.finish(t)
 }
 
@@ -210,12 +212,12 @@ func TestAnotherHostIsRefusedUntilItsMarkIsStale(t *testing.T) {
 	require.ErrorContains(t, err, "in use on host login2.example.org")
 	assert.ErrorContains(t, err, "SLUICE_DATA_DIR")
 
-	stale := time.Now().Add(-markLifetime - time.Second)
+	stale := time.Now().Add(-heartbeatLifetime - time.Second)
 	require.NoError(t, os.Chtimes(f.path(hostFile), stale, stale))
 	s := openNATS(t, dir)
 	self, err := os.Hostname()
 	require.NoError(t, err)
-	host, _, err := f.readMark()
+	host, _, err := f.readHeartbeat()
 	require.NoError(t, err)
 	assert.Equal(t, self, host)
 
@@ -229,8 +231,8 @@ func TestServerKeepsItsMarkFresh(t *testing.T) {
 	stale := time.Now().Add(-time.Hour)
 	require.NoError(t, os.Chtimes(s.folder.path(hostFile), stale, stale))
 	eventually(t, func() bool {
-		_, age, err := s.folder.readMark()
-		return err == nil && age < markLifetime
+		_, age, err := s.folder.readHeartbeat()
+		return err == nil && age < heartbeatLifetime
 	})
 }
 

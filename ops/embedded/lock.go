@@ -68,7 +68,8 @@ func (l *lock) deleted() bool {
 	return err == nil && !os.SameFile(held, named)
 }
 
-// release may be called twice. It unlocks before closing, since a child being forked shares the descriptor for a moment.
+// release may be called twice. It unlocks before closing,
+// since a child that is being forked shares the descriptor for a moment.
 func (l *lock) release() {
 	_ = l.flock(syscall.LOCK_UN)
 	_ = l.file.Close()

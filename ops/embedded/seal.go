@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -15,7 +16,7 @@ import (
 )
 
 // The last command to leave a server seals its data with a fingerprint of the files, and
-// the next start compares them with it. That reads no data, so it is cheap enough for every
+// the next start compares them with it. That reads no rows, so it is cheap enough for every
 // command, and it tells when reading all of the data is worth its cost.
 
 // Change is what may have happened to a server's data while the server was stopped.
@@ -27,18 +28,22 @@ const (
 	Untouched Change = ""
 	// Touched data was copied or written to, or its server was killed. It may well be sound.
 	Touched Change = "touched"
-	// Altered data has lost or gained a file, or a file's size or a table's definition has changed.
+	// Altered data has lost or gained a file, or a file's size or what describes a table or a part has changed.
 	Altered Change = "altered"
 )
 
 type seal struct {
-	// Layout hashes each file's name and size, and the text of each table's and view's definition.
+	// Layout hashes each file's name and size, and the content of those that have unverifiedExtensions.
 	Layout uint64 `json:"layout"`
 	// Times hashes each file's time of last change.
 	Times uint64 `json:"times"`
 	// Started is when a server last started. An earlier release does so without breaking the seal.
 	Started time.Time `json:"started"`
 }
+
+// unverifiedExtensions are those of the small files that the engine reads without a checksum: the definitions of tables
+// and views, and each part's columns, row count, partition and range of times.
+var unverifiedExtensions = []string{".sql", ".txt", ".json", ".dat", ".idx"}
 
 func (f folder) fingerprint(k kind) (seal, error) {
 	root, layout, times := f.path(k.data), xxh3.New(), xxh3.New()
@@ -52,11 +57,11 @@ func (f folder) fingerprint(k kind) (seal, error) {
 		}
 		fmt.Fprintln(layout, path[len(root):], stat.Size)
 		fmt.Fprintln(times, stat.Ctim.Nano())
-		if filepath.Ext(path) != ".sql" {
+		if !slices.Contains(unverifiedExtensions, filepath.Ext(path)) {
 			return nil
 		}
-		definition, err := os.ReadFile(path) // no checksum covers it
-		_, _ = layout.Write(definition)
+		content, err := os.ReadFile(path)
+		_, _ = layout.Write(content)
 		return err
 	})
 	found := seal{Layout: layout.Sum64(), Times: times.Sum64()}

@@ -11,31 +11,32 @@ import (
 	"time"
 )
 
-// How long a stopping engine may spend on each chore. What is left over is taken up at the next start.
+// How long a stopping engine may spend on each kind of background work. The next start takes up the rest.
 const (
 	mergeBudget   = 15 * time.Second
 	cleanupBudget = 3 * time.Second
 )
 
-// finishChores does the engine's chores before its process exits. Under short commands alone it would otherwise begin
-// the same merges at each start without ever finishing them, and never remove the parts that they replace.
+// finishBackgroundWork lets the engine merge and clean up before its process exits. Under short commands alone it would
+// otherwise begin the same merges at each start without ever finishing them, and never remove the parts they replace.
 //
 // The engine is not asked to shut down. All that it has acknowledged is on disk, its shutdown waits 5 s for any open
 // connection, and it would end the start-up session, which keeps others from logging in as the default user.
-func finishChores(a access) {
+func finishBackgroundWork(a access) {
 	engine := loopbackURL("http", ownerUser, a.Password, a.HTTPPort, "")
-	chore := func(name string, budget time.Duration, done func(context.Context) (bool, error)) {
+	await := func(name string, budget time.Duration, done func(context.Context) (bool, error)) {
 		ctx, cancel := context.WithTimeout(context.Background(), budget)
 		defer cancel()
 		if err := poll(ctx, func() (bool, error) { return done(ctx) }); err != nil {
 			log.Printf("stopping before the end of %s: %v", name, err)
 		}
 	}
-	chore("merges", mergeBudget, func(ctx context.Context) (bool, error) {
-		tasks, err := ask(ctx, engine, "SELECT value FROM system.metrics WHERE metric = 'BackgroundMergesAndMutationsPoolTask'")
+	await("merges", mergeBudget, func(ctx context.Context) (bool, error) {
+		tasks, err := ask(ctx, engine,
+			"SELECT value FROM system.metrics WHERE metric = 'BackgroundMergesAndMutationsPoolTask'")
 		return tasks == "0", err
 	})
-	chore("the removal of old parts", cleanupBudget, func(ctx context.Context) (bool, error) {
+	await("the removal of old parts", cleanupBudget, func(ctx context.Context) (bool, error) {
 		// This wakes the cleaner, which keeps the parts that are younger than their table's old_parts_lifetime.
 		if _, err := ask(ctx, engine, "SYSTEM START CLEANUP"); err != nil {
 			return false, err

@@ -85,7 +85,8 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	<-started.ended
-	return fmt.Errorf("%w (%w); %s says: %s", errEndedEarly, started.exit, s.folder.path(logFile), s.folder.logSince(started.logStart))
+	return fmt.Errorf("%w (%w); %s says: %s", errEndedEarly, started.exit, s.folder.path(logFile),
+		s.folder.logSince(started.logStart))
 }
 
 func (s *Server) spawn(ctx context.Context) (*child, error) {

@@ -1,4 +1,3 @@
-// Package service shows the pipeline's state to Prometheus.
 package service
 
 import (
@@ -11,8 +10,8 @@ import (
 )
 
 const (
-	// patience is how long a scrape waits for new figures, within Prometheus's default time-out of 10 s.
-	patience     = 5 * time.Second
+	// collectWait is how long a scrape waits for new figures, within Prometheus's default time-out of 10 s.
+	collectWait  = 5 * time.Second
 	fetchTimeout = 2 * time.Minute
 )
 
@@ -56,7 +55,7 @@ func (c *cached) Describe(chan<- *prometheus.Desc) {}
 func (c *cached) Collect(out chan<- prometheus.Metric) {
 	select {
 	case <-c.refresh():
-	case <-time.After(patience):
+	case <-time.After(collectWait):
 	}
 	c.mu.Lock()
 	latest := c.latest

@@ -19,12 +19,13 @@ func TestGaugesAreFetchedOnlyWhenScrapedAndOld(t *testing.T) {
 		var takes time.Duration
 		var failure error
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(&cached{name: "test", maxAge: time.Minute, log: slog.New(slog.DiscardHandler), fetch: func(_ context.Context, g *gauges) error {
-			fetches++
-			time.Sleep(takes)
-			g.add(repricing, fetches)
-			return failure
-		}})
+		registry.MustRegister(&cached{name: "test", maxAge: time.Minute, log: slog.New(slog.DiscardHandler),
+			fetch: func(_ context.Context, g *gauges) error {
+				fetches++
+				time.Sleep(takes)
+				g.add(repricing, fetches)
+				return failure
+			}})
 		scrape := func(after time.Duration) []float64 {
 			time.Sleep(after)
 			families, err := registry.Gather()

@@ -15,13 +15,16 @@ import (
 const stateMaxAge = 10 * time.Second
 
 var (
-	backlogMessages = describe("backlog_messages", "Messages that the database has yet to take from a stream.", "stream")
-	repricing       = describe("repricing", "Whether a change of rates is being applied to past runs.")
+	backlogMessages = describe("backlog_messages", "Messages that the database has yet to take from a stream.",
+		"stream")
+	repricing = describe("repricing", "Whether a change of rates is being applied to past runs.")
 
-	lastScrape     = describe("cluster_last_scrape_timestamp_seconds", "The last successful scrape that the database has.", "cluster")
+	lastScrape = describe("cluster_last_scrape_timestamp_seconds",
+		"The last successful scrape that the database has.", "cluster")
 	scrapeFailing  = describe("cluster_scrape_failing", "Whether the last attempt at a scrape failed.", "cluster")
 	scrapeInterval = describe("cluster_scrape_interval_seconds", "How often the cluster should be scraped.", "cluster")
-	newestRun      = describe("cluster_newest_run_timestamp_seconds", "When the latest run in the database was submitted.", "cluster")
+	newestRun      = describe("cluster_newest_run_timestamp_seconds",
+		"When the latest run in the database was submitted.", "cluster")
 )
 
 // Worker returns the collectors of a worker's counts and of its database's backlog.

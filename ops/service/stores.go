@@ -1,3 +1,5 @@
+// Package service wires a process together: it opens the stores, starts scrapers and measurers, and serves the
+// probes and the metrics.
 package service
 
 import (

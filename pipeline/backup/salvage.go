@@ -147,7 +147,8 @@ func findRemains(
 	var kept, displaced []stream.Span
 	err = eachSurvivor(ctx, streams, inventory, func(record schemas.Record) {
 		span := stream.Span{record.Sequence, record.Sequence}
-		if receipt := stored[record.Sequence]; len(displaced) > 0 || receipt != nil && receipt.Digest != record.Digest() {
+		receipt := stored[record.Sequence]
+		if len(displaced) > 0 || receipt != nil && receipt.Digest != record.Digest() {
 			displaced = append(displaced, span)
 		} else {
 			kept = append(kept, span)
@@ -175,7 +176,8 @@ func (s *Salvage) Incomplete() error {
 	var reasons []error
 	for _, r := range []*Remains{s.Jobs, s.Rates} {
 		if len(r.Gone) > 0 {
-			reasons = append(reasons, fmt.Errorf("the database has no receipt for the lost %s of stream %s", r.Gone, r.Stream))
+			reasons = append(reasons,
+				fmt.Errorf("the database has no receipt for the lost %s of stream %s", r.Gone, r.Stream))
 		}
 	}
 	if s.Doubt != nil && (s.Runs > 0 || len(s.Jobs.Rebuilt) > 0) {
@@ -209,7 +211,7 @@ func (s *Salvage) Write(ctx context.Context, w io.Writer) (Manifest, error) {
 
 func (s *Salvage) appendDisplaced(ctx context.Context, r *Remains, numbers map[uint64]uint64) error {
 	for _, span := range r.Displaced {
-		for message, err := range s.streams.Scan(ctx, stream.Range{Stream: r.Stream, After: span[0] - 1, Through: span[1]}) {
+		for message, err := range s.streams.Scan(ctx, span.In(r.Stream)) {
 			if err != nil {
 				return err
 			}

@@ -33,7 +33,9 @@ func (a *Archive) Unpack(ctx context.Context, scratch *stream.Streams, acceptLos
 		return contents, err
 	}
 	for _, name := range stream.Names {
-		err := a.readSnapshot(name, func(r io.Reader) error { return scratch.LoadSnapshot(ctx, manifest.Streams[name], r) })
+		err := a.readSnapshot(name, func(r io.Reader) error {
+			return scratch.LoadSnapshot(ctx, manifest.Streams[name], r)
+		})
 		if err != nil {
 			return contents, fmt.Errorf("reading the snapshot of stream %s: %w", name, err)
 		}
@@ -56,13 +58,15 @@ func (a *Archive) Unpack(ctx context.Context, scratch *stream.Streams, acceptLos
 		}
 		present[name] = present[name].Union(spans...)
 		contents.Last[name] = max(contents.Last[name], inventory.Last)
-		lost := stream.Sequences{}.Union(stream.Span{1, contents.Last[name]}).Without(present[name].Union(inventory.Gaps...))
+		all := stream.Sequences{}.Union(stream.Span{1, contents.Last[name]})
+		lost := all.Without(present[name].Union(inventory.Gaps...))
 		if len(lost) == 0 {
 			continue
 		}
 		if !acceptLoss {
-			return contents, fmt.Errorf("%w: stream %s had lost %s when this backup was taken. Use an earlier backup, or "+
-				"run `sluice salvage` where it came from; --accept-loss restores the rest", schemas.ErrLoss, name, lost)
+			return contents, fmt.Errorf("%w: stream %s had lost %s when this backup was taken. "+
+				"Use an earlier backup, or run `sluice salvage` where it came from; --accept-loss restores the rest",
+				schemas.ErrLoss, name, lost)
 		}
 		contents.Checkpoints = nil // they vouch for what is lost, so the scrapers must fetch it again
 	}
@@ -77,7 +81,7 @@ func eachSurvivor(
 	ctx context.Context, streams *stream.Streams, inventory stream.Inventory, visit func(schemas.Record),
 ) error {
 	for _, span := range (stream.Sequences{}).Union(stream.Span{1, inventory.Last}).Without(inventory.Missing) {
-		rest := stream.Range{Stream: inventory.Stream, After: span[0] - 1, Through: span[1]}
+		rest := span.In(inventory.Stream)
 		for lost := true; lost; {
 			lost = false
 			for record, err := range streams.Records(ctx, rest) {
@@ -98,7 +102,7 @@ func recordsIn(
 ) iter.Seq2[schemas.Record, error] {
 	return func(yield func(schemas.Record, error) bool) {
 		for _, span := range sequences {
-			for record, err := range streams.Records(ctx, stream.Range{Stream: name, After: span[0] - 1, Through: span[1]}) {
+			for record, err := range streams.Records(ctx, span.In(name)) {
 				if !yield(record, err) || err != nil {
 					return
 				}

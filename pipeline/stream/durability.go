@@ -59,7 +59,8 @@ func weaknesses(info *jetstream.StreamInfo, replicas int) (found []string) {
 	config := info.Config
 	note(config.Storage != jetstream.FileStorage, "is kept in memory")
 	note(config.PersistMode == jetstream.AsyncPersistMode, "acknowledges before it writes (persist_mode: async)")
-	note(config.Replicas < replicas, "has %d of the %d replicas asked for; `nats stream edit %s --replicas %[2]d` adds them",
+	note(config.Replicas < replicas,
+		"has %d of the %d replicas asked for; `nats stream edit %s --replicas %[2]d` adds them",
 		config.Replicas, replicas, config.Name)
 	if info.Cluster != nil {
 		for _, replica := range info.Cluster.Replicas {
@@ -113,13 +114,17 @@ func (s *Streams) unsynced(ctx context.Context, waiting map[string]bool) (reason
 			continue
 		}
 		if delete(waiting, answer.Server.Name); !answer.Data.Config.SyncAlways {
-			reasons = append(reasons, fmt.Sprintf("NATS server %s syncs to disk only every %s, so a power cut loses acknowledged events; "+
-				"set `sync_interval: always` in its jetstream block", answer.Server.Name, answer.Data.Config.SyncInterval))
+			reasons = append(reasons,
+				fmt.Sprintf("NATS server %s syncs to disk only every %s, so a power cut loses acknowledged events; "+
+					"set `sync_interval: always` in its jetstream block",
+					answer.Server.Name, answer.Data.Config.SyncInterval))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(waiting)) {
-		reasons = append(reasons, fmt.Sprintf("cannot tell whether NATS server %s syncs each write to disk, which by default it does not; "+
-			"let sluice's account import %s from the system account, as ops/deploy/nats/nats.conf does", name, settingsSubject))
+		reasons = append(reasons,
+			fmt.Sprintf("cannot tell whether NATS server %s syncs each write to disk, which by default it does not; "+
+				"let sluice's account import %s from the system account, as ops/deploy/nats/nats.conf does",
+				name, settingsSubject))
 	}
 	slices.Sort(reasons)
 	return reasons, ctx.Err()

@@ -74,8 +74,10 @@ func TestDurabilityOfTunedStreams(t *testing.T) {
 	jobs, err := js.Stream(t.Context(), stream.JobsStream)
 	require.NoError(t, err)
 	for want, tune := range map[string]func(*jetstream.StreamConfig){
-		`^$`:                            func(c *jetstream.StreamConfig) { c.MaxBytes = 1 << 20 },
-		`JOBS deletes its oldest`:       func(c *jetstream.StreamConfig) { c.MaxBytes, c.Discard = 1<<20, jetstream.DiscardOld },
+		`^$`: func(c *jetstream.StreamConfig) { c.MaxBytes = 1 << 20 },
+		`JOBS deletes its oldest`: func(c *jetstream.StreamConfig) {
+			c.MaxBytes, c.Discard = 1<<20, jetstream.DiscardOld
+		},
 		`JOBS deletes what is older`:    func(c *jetstream.StreamConfig) { c.MaxAge = time.Hour },
 		`JOBS keeps only the last 5`:    func(c *jetstream.StreamConfig) { c.MaxMsgsPerSubject = 5 },
 		`JOBS deletes what has been re`: func(c *jetstream.StreamConfig) { c.Retention = jetstream.InterestPolicy },
@@ -90,5 +92,6 @@ func TestDurabilityOfTunedStreams(t *testing.T) {
 
 func TestDurabilityAsksEveryReplica(t *testing.T) {
 	config := stream.Config{URL: testbed.NATSCluster(t, "jetstream {}\n"+showsSettings)[0].ClientURL(), Replicas: 3}
-	assert.Regexp(t, `^NATS server n0 syncs .*\nNATS server n1 syncs .*\nNATS server n2 syncs .*$`, durability(t, config))
+	assert.Regexp(t, `^NATS server n0 syncs .*\nNATS server n1 syncs .*\nNATS server n2 syncs .*$`,
+		durability(t, config))
 }

@@ -106,11 +106,7 @@ func (i Inventory) Loss() error {
 	if len(i.Missing) == 0 {
 		return nil
 	}
-	return lossOf(i.Stream, i.Missing)
-}
-
-func lossOf(name string, missing Sequences) error {
-	return schemas.Lossf("stream %s has lost %s", name, missing)
+	return schemas.Lossf("stream %s has lost %s", i.Stream, i.Missing)
 }
 
 // Inventory compares a stream with its extent. If all is well it costs two requests.

@@ -35,7 +35,8 @@ func TestJobsOfAnySizeArriveOnceAndBeforeTheirMark(t *testing.T) {
 
 	got, messages := map[uint64]int{}, 0
 	var last *schemas.Batch
-	for message, err := range streams.Scan(t.Context(), stream.Range{Stream: stream.JobsStream, Cluster: "c", Through: 1000}) {
+	for message, err := range streams.Scan(t.Context(),
+		stream.Range{Stream: stream.JobsStream, Cluster: "c", Through: 1000}) {
 		require.NoError(t, err)
 		require.Nil(t, last.GetScrape(), "a message follows the mark")
 		last, err = message.ReadBatch(func(job *schemas.Job, _ uint64) { got[job.JobId] += len(job.Comment) })

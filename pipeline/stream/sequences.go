@@ -13,6 +13,9 @@ type Sequences []Span
 // Span is the first and the last of some consecutive sequences.
 type Span [2]uint64
 
+// In returns the span as a range of a stream.
+func (s Span) In(stream string) Range { return Range{Stream: stream, After: s[0] - 1, Through: s[1]} }
+
 // Union returns the sequences that are in s or in one of the spans, which may be
 // empty, overlap and come in any order.
 func (s Sequences) Union(spans ...Span) Sequences {

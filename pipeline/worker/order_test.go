@@ -21,7 +21,8 @@ func reports(random *rand.Rand) (all []*schemas.Job) {
 		}
 		for range 1 + random.IntN(5) {
 			job := &schemas.Job{
-				Format: schemas.Format(1 + random.IntN(3)), JobId: ended.JobId, ArrayId: ended.ArrayId, Task: ended.Task,
+				Format: schemas.Format(1 + random.IntN(3)), JobId: ended.JobId, ArrayId: ended.ArrayId,
+				Task:   ended.Task,
 				Submit: ended.Submit, State: schemas.StatePending, Account: []string{"", "lab"}[random.IntN(2)],
 			}
 			if phase := random.IntN(3); phase > 0 {
@@ -76,7 +77,8 @@ func TestShufflingRepeatingAndSplittingChangeNothing(t *testing.T) {
 			got := s.ask("SELECT * EXCEPT cluster FROM jobs WHERE cluster = '" + cluster + "' ORDER BY job_id")
 			if order == 0 {
 				want = got
-				assert.Equal(t, "60,3", s.ask("SELECT count(), uniqExactIf(billed_gpus, gpus > 0) FROM jobs WHERE cluster = '"+cluster+"'"))
+				assert.Equal(t, "60,3",
+					s.ask("SELECT count(), uniqExactIf(billed_gpus, gpus > 0) FROM jobs WHERE cluster = '"+cluster+"'"))
 			}
 			require.Equal(t, want, got, "seed %d, order %d", seed, order)
 		}
@@ -91,7 +93,8 @@ func TestARangeOfTasksLeavesNoGhost(t *testing.T) {
 		return job
 	}
 	waiting := func(first uint32) *schemas.Job {
-		return &schemas.Job{ArrayId: 7, Task: new(uint32(2)), FirstTask: &first, TaskCount: 3 - first, State: schemas.StatePending, Submit: task(0, "").Submit}
+		return &schemas.Job{ArrayId: 7, Task: new(uint32(2)), FirstTask: &first, TaskCount: 3 - first,
+			State: schemas.StatePending, Submit: task(0, "").Submit}
 	}
 	const tasks = "SELECT task_id, range_tasks, state FROM jobs ORDER BY task_id"
 	s.Publish("c", waiting(1), task(0, "COMPLETED"), waiting(0))
@@ -110,9 +113,11 @@ func TestOnlyAScrapedRunningRunFollowsTheScrapes(t *testing.T) {
 	}
 	jobs[1].ScrapedMs, jobs[2].Vanished, jobs[3].TimeLimit = 0, true, 60
 	s.Publish("c", jobs...)
-	for _, scrape := range []*schemas.Scrape{{AtMs: (june + 90_000) * 1000}, {AtMs: (june + 99_000) * 1000, Error: "slurmdbd is down"}} {
+	for _, scrape := range []*schemas.Scrape{{AtMs: (june + 90_000) * 1000},
+		{AtMs: (june + 99_000) * 1000, Error: "slurmdbd is down"}} {
 		require.NoError(t, s.Streams.Publisher(t.Context(), "c").Scrape(scrape))
 	}
 	s.CatchUp()
-	assert.Equal(t, "90000,0\n10,0\n10,0\n21660,1", s.ask("SELECT elapsed, has(notes, 'open_past_limit') FROM jobs ORDER BY job_id"))
+	assert.Equal(t, "90000,0\n10,0\n10,0\n21660,1",
+		s.ask("SELECT elapsed, has(notes, 'open_past_limit') FROM jobs ORDER BY job_id"))
 }

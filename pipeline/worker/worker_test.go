@@ -103,7 +103,9 @@ func TestABatchInFlightCannotUndoForget(t *testing.T) {
 		if !forgotten { // it happens after the batch was fetched and its rates were read
 			forgotten = true
 			require.NoError(t, s.Streams.Forget(t.Context(), "gone"))
-			require.Eventually(t, func() bool { return s.ask("SELECT count() FROM gpu_billing") == "0" }, time.Minute, 20*time.Millisecond)
+			require.Eventually(t, func() bool {
+				return s.ask("SELECT count() FROM gpu_billing") == "0"
+			}, time.Minute, 20*time.Millisecond)
 		}
 		return nil
 	}}
@@ -114,7 +116,8 @@ func TestABatchInFlightCannotUndoForget(t *testing.T) {
 
 	s.Publish("gone", runs(9, 1)...)
 	s.CatchUp()
-	assert.Equal(t, "9,", s.ask("SELECT job_id, billed_gpus FROM jobs WHERE cluster = 'gone'"), "the name is free again, without its old rates")
+	assert.Equal(t, "9,", s.ask("SELECT job_id, billed_gpus FROM jobs WHERE cluster = 'gone'"),
+		"the name is free again, without its old rates")
 }
 
 func TestFaultyMessagesAreSetAsideAndCounted(t *testing.T) {
@@ -141,7 +144,8 @@ func TestADroppedDatabaseRefillsToTheSameViews(t *testing.T) {
 	s := newSite(t)
 	s.Publish("c", runs(1, 50)...)
 	publisher := s.Streams.Publisher(t.Context(), "c")
-	require.NoError(t, errors.Join(publisher.Reject(&schemas.Reject{Source: "f", Line: 3, Reason: "bad"}), publisher.Flush()))
+	require.NoError(t,
+		errors.Join(publisher.Reject(&schemas.Reject{Source: "f", Line: 3, Reason: "bad"}), publisher.Flush()))
 	s.CatchUp()
 	s.weigh("c", june+600, 100)
 	s.CatchUp()
@@ -149,7 +153,8 @@ func TestADroppedDatabaseRefillsToTheSameViews(t *testing.T) {
 	drop := "DROP DATABASE " + s.ask("SELECT currentDatabase()") + " SYNC"
 
 	require.NoError(t, s.Ledger.Conn().Exec(t.Context(), drop))
-	require.NoError(t, s.Worker().Replay(t.Context(), worker.Replay{To: schemas.LatestTime, Progress: func(_, _ uint64) {}}))
+	require.NoError(t,
+		s.Worker().Replay(t.Context(), worker.Replay{To: schemas.LatestTime, Progress: func(_, _ uint64) {}}))
 	assert.Equal(t, want, s.views(), "by replay")
 
 	running := s.Worker()
@@ -169,7 +174,8 @@ func TestReplayRestoresTheChosenRuns(t *testing.T) {
 	s.Publish("b", runs(1, 9)...)
 	s.CatchUp()
 	require.NoError(t, s.Ledger.Conn().Exec(t.Context(), "TRUNCATE TABLE runs"))
-	require.NoError(t, s.Worker().Replay(t.Context(), worker.Replay{Cluster: "b", From: june + 185, To: june + 360, Progress: func(_, _ uint64) {}}))
+	require.NoError(t, s.Worker().Replay(t.Context(),
+		worker.Replay{Cluster: "b", From: june + 185, To: june + 360, Progress: func(_, _ uint64) {}}))
 	assert.Equal(t, "b,3\nb,4\nb,5", s.ask("SELECT cluster, job_id FROM jobs ORDER BY ALL"))
 }
 
@@ -185,7 +191,8 @@ func TestAnOutageOfClickHouseLosesNothing(t *testing.T) {
 	address, err := url.Parse(testbed.ClickHouse(t))
 	require.NoError(t, err)
 	s.Ledger = openLedger(t, address.String())
-	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "clickhouse", "127.0.0.1:0", address.Host)
+	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "clickhouse",
+		"127.0.0.1:0", address.Host)
 	require.NoError(t, proxy.Start())
 	t.Cleanup(proxy.Stop)
 	address.Host = proxy.Listen

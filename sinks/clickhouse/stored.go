@@ -51,8 +51,9 @@ func (l *Ledger) EachStored(ctx context.Context, filter schemas.RunFilter, visit
 	// A range's first task, and the time of a scrape, are kept only in the version, whose layout convert gives.
 	const (
 		firstTask = "if(range_tasks = 0, NULL, toUInt32(bitAnd(bitShiftRight(version, 64), 0x3FFFF)))"
-		scrapedMs = "toInt64(if(vanished OR reach > proven_until, bitAnd(bitShiftRight(version, 83), 0x3FFFFFFFFFF), 0))"
-		counted   = "if(start_time = 0, 0, greatest(0, toInt64(proven_until) - toInt64(start_time) - suspended))"
+		scrapedMs = "toInt64(if(vanished OR reach > proven_until, " +
+			"bitAnd(bitShiftRight(version, 83), 0x3FFFFFFFFFF), 0))"
+		counted = "if(start_time = 0, 0, greatest(0, toInt64(proven_until) - toInt64(start_time) - suspended))"
 	)
 	columns := []struct {
 		sql    string

@@ -19,7 +19,8 @@ func TestAStoredRunComesBackAsItsReport(t *testing.T) {
 		Partition: "p", Qos: "q", Allocated: "cpu=1", Requested: "cpu=2", Nodes: "n1", Name: "it's \\ a name",
 		ExitCode: new(int32(3)), Signal: 9, Reason: "Priority", Backfilled: true, Priority: 7, Comment: "c",
 		WorkDir: "/w", Command: "x", CpuSeconds: new(1.5), GpuModel: "T4", GpusUnlisted: true, RepeatedSeconds: 3600,
-		StartEdge: schemas.Edge_EDGE_DAY, EndEdge: schemas.Edge_EDGE_MONTH, Attempt: 2, ResubmitOf: 9, ResourceIds: "1-4",
+		StartEdge: schemas.Edge_EDGE_DAY, EndEdge: schemas.Edge_EDGE_MONTH, Attempt: 2, ResubmitOf: 9,
+		ResourceIds: "1-4",
 	}
 	jobs := []*schemas.Job{
 		full,
@@ -28,7 +29,8 @@ func TestAStoredRunComesBackAsItsReport(t *testing.T) {
 			ArrayId: 20, Task: new(uint32(9)), FirstTask: new(uint32(4)), TaskCount: 6, Submit: at,
 			State: schemas.StatePending, ScrapedMs: at*1000 + 123,
 		},
-		{JobId: 30, Submit: at, Start: at, Elapsed: 5, State: schemas.StateRunning, ScrapedMs: at * 1000, Vanished: true},
+		{JobId: 30, Submit: at, Start: at, Elapsed: 5, State: schemas.StateRunning, ScrapedMs: at * 1000,
+			Vanished: true},
 	}
 	p := testbed.NewPipeline(t)
 	p.Publish("c", jobs...)

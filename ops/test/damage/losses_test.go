@@ -117,7 +117,7 @@ func olderStreams(t *testing.T, s *site, h history) {
 	assert.NotEqual(t, h.totals, s.Must(totals...), "new rates take effect")
 }
 
-// A scraper has no database to compare with, so it publishes to older streams under sequences that were given out before.
+// A scraper has no database to compare with, so older streams give its messages sequences that were given out before.
 func divergedStreams(t *testing.T, s *site, h history) {
 	s.take(h.older, natsFolder)
 	publisher := s.external()

@@ -46,8 +46,12 @@ func startPipeline(t *testing.T, natsURL, clickhouseURL string, days int, env ..
 	p.cli.Env = append(append(p.cli.Env, env...),
 		"SLUICE_NATS_URL="+natsURL, "SLUICE_CLICKHOUSE_URL="+clickhouseURL, "SLUICE_CONFIG="+p.path("site.yaml"))
 	for i := range 2 {
-		p.workers = append(p.workers, startService(t, fmt.Sprint("worker", i), func() *exec.Cmd { return p.cli.Command("work") }))
-		p.scrapers = append(p.scrapers, startService(t, fmt.Sprint("scraper", i), func() *exec.Cmd { return p.cli.Command("scrape") }))
+		p.workers = append(p.workers, startService(t, fmt.Sprint("worker", i), func() *exec.Cmd {
+			return p.cli.Command("work")
+		}))
+		p.scrapers = append(p.scrapers, startService(t, fmt.Sprint("scraper", i), func() *exec.Cmd {
+			return p.cli.Command("scrape")
+		}))
 	}
 	return p
 }
@@ -123,7 +127,8 @@ func behindProxy(t *testing.T, serverURL string) (*toxiproxy.Proxy, string) {
 
 // cut drops the answers for a while, so that writes land unacknowledged, and then every connection.
 func (p *pipeline) cut(proxy *toxiproxy.Proxy) {
-	_, err := proxy.Toxics.AddToxicJson(strings.NewReader(`{"name":"deaf","type":"timeout","stream":"downstream","attributes":{"timeout":0}}`))
+	const deaf = `{"name":"deaf","type":"timeout","stream":"downstream","attributes":{"timeout":0}}`
+	_, err := proxy.Toxics.AddToxicJson(strings.NewReader(deaf))
 	require.NoError(p.tb, err)
 	p.pause(time.Second)
 	proxy.Stop()
@@ -209,9 +214,10 @@ func TestOneNodeOfThreeIsLost(t *testing.T) {
 	for i, route := range routes {
 		name, address := fmt.Sprint("n", i), testbed.FreeAddress(t)
 		config := filepath.Join(dir, name+".conf")
-		require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, `server_name: %s, listen: %q, jetstream {store_dir: %q, sync_interval: always}
+		require.NoError(t, os.WriteFile(config,
+			fmt.Appendf(nil, `server_name: %s, listen: %q, jetstream {store_dir: %q, sync_interval: always}
 			cluster {name: faults, listen: %q, routes: ["nats://%s", "nats://%s"]}`,
-			name, address, filepath.Join(dir, name), route, routes[(i+1)%3], routes[(i+2)%3]), 0o600))
+				name, address, filepath.Join(dir, name), route, routes[(i+1)%3], routes[(i+2)%3]), 0o600))
 		nodes[name] = startService(t, name, func() *exec.Cmd { return exec.Command(os.Args[0], nodeArgument, config) })
 		urls = append(urls, "nats://"+address)
 	}
@@ -230,14 +236,17 @@ func TestFullDisk(t *testing.T) {
 	for _, victim := range []string{"NATS", "ClickHouse"} {
 		t.Run(victim, func(t *testing.T) {
 			small := t.TempDir()
-			fixture.Require(t, exec.Command("mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", small).Run() == nil, "root, to mount a small disk")
+			fixture.Require(t, exec.Command("mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", small).Run() == nil,
+				"root, to mount a small disk")
 			t.Cleanup(func() { require.NoError(t, exec.Command("umount", "--lazy", small).Run()) })
 			dirs := map[string]string{"NATS": t.TempDir(), "ClickHouse": t.TempDir()}
 			dirs[victim] = small
 			broker, engine := startServers(t, dirs["NATS"], dirs["ClickHouse"])
 			p := startPipeline(t, broker.URL, engine.URL, 8)
 			p.eventually(p.rates[0]...)
-			onJobsStream(t, broker.URL, func(_ jetstream.JetStream, info *jetstream.StreamInfo) bool { return info.State.Msgs > 5 })
+			onJobsStream(t, broker.URL, func(_ jetstream.JetStream, info *jetstream.StreamInfo) bool {
+				return info.State.Msgs > 5
+			})
 
 			ballast := filepath.Join(small, "ballast")
 			require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 200<<20), 0o600), syscall.ENOSPC)

@@ -40,7 +40,8 @@ type testSite struct {
 func newSite(tb testing.TB, interval time.Duration, nodes ...simulate.LoginNode) *testSite {
 	s := &testSite{tb: tb, dir: tb.TempDir(), nodes: nodes, interval: interval}
 	s.fakeslurm = filepath.Join(s.dir, "fakeslurm")
-	output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", s.fakeslurm, "./fakeslurm").CombinedOutput()
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", s.fakeslurm, "./fakeslurm")
+	output, err := build.CombinedOutput()
 	require.NoError(tb, err, "%s", output)
 	file := site.Site{Clusters: map[string]site.Cluster{}}
 	for _, node := range nodes {
@@ -95,7 +96,8 @@ func (s *testSite) rateCommands() (commands [][]string) {
 		cluster := s.cluster(node)
 		for i, era := range cluster.Eras {
 			conf := s.write(fmt.Sprintf("%s.%d.conf", node.Name, i), cluster.SlurmConf(era))
-			commands = append(commands, []string{"rates", "add", "--cluster", node.Name, "--since", era.Since.Format(time.RFC3339), conf})
+			commands = append(commands,
+				[]string{"rates", "add", "--cluster", node.Name, "--since", era.Since.Format(time.RFC3339), conf})
 		}
 	}
 	return append(commands, []string{"apply", s.path("site.yaml")})
@@ -124,8 +126,10 @@ func (s *testSite) requireTruth(cli *testbed.CLI) {
 		Scraped, Unknown int64
 	}
 	rows := map[string]row{}
-	for _, r := range query[row](s.tb, cli, `SELECT cluster AS Cluster, toUnixTimestamp(any(scraped)) AS Scraped, count() AS Runs,
-			countIf(state = 'RUNNING') AS Running, countIf(state = 'PENDING') AS Pending, countIf(elapsed > 0 AND billed_rgu IS NULL) AS Unknown,
+	for _, r := range query[row](s.tb, cli,
+		`SELECT cluster AS Cluster, toUnixTimestamp(any(scraped)) AS Scraped, count() AS Runs,
+			countIf(state = 'RUNNING') AS Running, countIf(state = 'PENDING') AS Pending,
+			countIf(elapsed > 0 AND billed_rgu IS NULL) AS Unknown,
 			sum(toUInt64(cpus) * elapsed) AS CPUSeconds, sum(toUInt64(gpus) * elapsed) AS GPUSeconds,
 			sum(rgu * elapsed) AS RGUSeconds, sum(billed_rgu * elapsed) AS BilledRGUSeconds
 		FROM jobs JOIN last_scrapes USING cluster
@@ -140,12 +144,14 @@ func (s *testSite) requireTruth(cli *testbed.CLI) {
 			if run.State == "RUNNING" {
 				run.Elapsed = got.Scraped - run.Start
 			}
-			if run.Submit <= node.Frozen.Unix() && (run.State != "PENDING" || run.Eligible <= s.nodes[0].Frozen.Unix()) {
+			if run.Submit <= node.Frozen.Unix() &&
+				(run.State != "PENDING" || run.Eligible <= s.nodes[0].Frozen.Unix()) {
 				want.Add(&run)
 			}
 		}
 		require.InEpsilon(s.tb, want.RGUSeconds, got.RGUSeconds, 1e-9, "%s: want %+v, got %+v", node.Name, want, got)
-		require.InEpsilon(s.tb, want.BilledRGUSeconds, got.BilledRGUSeconds, 1e-9, "%s: want %+v, got %+v", node.Name, want, got)
+		require.InEpsilon(s.tb, want.BilledRGUSeconds, got.BilledRGUSeconds, 1e-9, "%s: want %+v, got %+v", node.Name,
+			want, got)
 		want.RGUSeconds, want.BilledRGUSeconds = got.RGUSeconds, got.BilledRGUSeconds
 		require.Equal(s.tb, row{Totals: want, Cluster: node.Name, Scraped: got.Scraped}, got)
 	}

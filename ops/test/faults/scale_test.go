@@ -46,7 +46,8 @@ func TestHundredClusters(t *testing.T) {
 			}
 		}
 	}
-	require.Equal(t, []struct{ Sum int64 }{{want}}, query[struct{ Sum int64 }](t, cli, "SELECT sum(gpus * elapsed) AS Sum FROM jobs WHERE end_time IS NOT NULL"))
+	require.Equal(t, []struct{ Sum int64 }{{want}},
+		query[struct{ Sum int64 }](t, cli, "SELECT sum(gpus * elapsed) AS Sum FROM jobs WHERE end_time IS NOT NULL"))
 }
 
 // startRun starts `sluice run` on one cluster, and returns once its backfill is done.
@@ -71,7 +72,8 @@ func BenchmarkFreshness(b *testing.B) {
 	require.NoError(b, err)
 	defer ledger.Close()
 	latest := func() (at int64) {
-		require.NoError(b, ledger.Conn().QueryRow(b.Context(), "SELECT toInt64(max(at_ms)) FROM scrape_marks FINAL").Scan(&at))
+		require.NoError(b,
+			ledger.Conn().QueryRow(b.Context(), "SELECT toInt64(max(at_ms)) FROM scrape_marks FINAL").Scan(&at))
 		return at
 	}
 	var worst, total int64

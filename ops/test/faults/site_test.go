@@ -20,8 +20,11 @@ func TestHungClusterDelaysNoOther(t *testing.T) {
 	require.NoError(t, err)
 	// Sorted before the other, and silent until the scraper that started it is gone.
 	path := s.write("site.yaml", string(testSite)+`  hung: {exec: [sh, -c, "while kill -0 $PPID; do sleep 1; done"]}`)
-	startService(t, "scraper", func() *exec.Cmd { return cli.Command("run", "--config", path, "--http-addr", "127.0.0.1:0") })
-	for deadline := time.Now().Add(time.Minute); len(query[scraped](t, cli, "SELECT cluster FROM last_scrapes")) == 0; time.Sleep(200 * time.Millisecond) {
+	startService(t, "scraper", func() *exec.Cmd {
+		return cli.Command("run", "--config", path, "--http-addr", "127.0.0.1:0")
+	})
+	unscraped := func() bool { return len(query[scraped](t, cli, "SELECT cluster FROM last_scrapes")) == 0 }
+	for deadline := time.Now().Add(time.Minute); unscraped(); time.Sleep(200 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "no cluster was scraped")
 	}
 }
@@ -29,7 +32,8 @@ func TestHungClusterDelaysNoOther(t *testing.T) {
 func TestLocalClusterIsFoundAndBookedOnce(t *testing.T) {
 	s, cli := newSite(t, 0, liveNode("here", 5*time.Hour, 500)), testbed.NewCLI(t)
 	for name, script := range map[string]string{
-		"sacct":    "exec " + s.fakeslurm + " " + s.path("here.json") + ` env SLURM_TIME_FORMAT=$SLURM_TIME_FORMAT sacct "$@"`,
+		"sacct": "exec " + s.fakeslurm + " " + s.path("here.json") +
+			` env SLURM_TIME_FORMAT=$SLURM_TIME_FORMAT sacct "$@"`,
 		"scontrol": "echo 'ClusterName = here'", "sacctmgr": "exit 1", "sprio": "exit 1",
 	} {
 		require.NoError(t, os.WriteFile(s.path(name), []byte("#!/bin/sh\n"+script), 0o700))

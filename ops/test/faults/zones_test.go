@@ -52,7 +52,8 @@ func TestLocalTimesAcrossChangesOfTheClocks(t *testing.T) {
 		got, want := endedRuns{}, endedRuns{}
 		require.NoError(t, scrape.Fetch(t.Context(), source(t, s.entry(node)), node.From, node.To, got))
 		for run := range s.cluster(node).Runs() {
-			require.NoError(t, want.Job(&schemas.Job{JobId: run.JobID, Submit: run.Submit, Eligible: run.Eligible, Start: run.Start, End: run.End}))
+			require.NoError(t, want.Job(&schemas.Job{JobId: run.JobID, Submit: run.Submit, Eligible: run.Eligible,
+				Start: run.Start, End: run.End}))
 		}
 		require.Len(t, got, len(want))
 		for id, runs := range want {
@@ -65,11 +66,13 @@ func TestLocalTimesNeedTheRightZone(t *testing.T) {
 	node := nodeAround("America/Montreal", "2025-06-01T00:00:00Z")
 	entry := newSite(t, 0, node).entry(node)
 	for zone, advice := range map[string]string{
-		"": "give the cluster's timezone", "UTC": "give the zone of the machine", "America/Bogota": "give the zone of the machine",
+		"": "give the cluster's timezone", "UTC": "give the zone of the machine",
+		"America/Bogota": "give the zone of the machine",
 	} {
 		entry.Timezone = zone
 		runs := endedRuns{}
-		require.ErrorContains(t, source(t, entry).Window(t.Context(), node.From, node.From.Add(time.Hour), runs), advice)
+		require.ErrorContains(t, source(t, entry).Window(t.Context(), node.From, node.From.Add(time.Hour), runs),
+			advice)
 		assert.Empty(t, runs)
 	}
 }

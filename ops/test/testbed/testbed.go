@@ -66,7 +66,8 @@ func NATS(tb testing.TB) string {
 	return server.URL
 }
 
-// ClickHouse returns a native URL that names a new database, not yet created, on an engine that the package's tests share.
+// ClickHouse returns a native URL that names a new database, not yet created.
+// The package's tests share its engine.
 func ClickHouse(tb testing.TB) string {
 	tb.Helper()
 	requireMain(tb)
