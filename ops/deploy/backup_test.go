@@ -86,10 +86,12 @@ func TestNoCheckpointIsAheadOfABackupUnderLoad(t *testing.T) {
 	cli.Must("import", "--cluster", "busy", oneRun(t, 1))
 	streams := streamsOf(t, cli)
 	var revision uint64
+	messages := uint64(1)
 	step := func(ctx context.Context) (err error) {
 		if err = streams.Publisher(ctx, "busy").Scrape(&schemas.Scrape{AtMs: siteEnd.UnixMilli()}); err == nil {
-			revision, err = streams.SaveCheckpoint(ctx, "busy", "count", strconv.AppendUint(nil, revision+2, 10),
-				revision)
+			messages++
+			count := strconv.AppendUint(nil, messages, 10)
+			revision, err = streams.SaveCheckpoint(ctx, "busy", "count", count, revision)
 		}
 		return err
 	}
