@@ -174,7 +174,8 @@ func (s *Stores) examine(ctx context.Context, w *worker.Worker) error {
 			verified = true
 			return w.Rebuild(ctx, errors.New("its files changed while it was stopped"))
 		})
-		if err != nil && !errors.Is(err, schemas.ErrLoss) && ctx.Err() == nil {
+		// Where the streams are at fault, the database may be the last copy, and must stay.
+		if err != nil && !worker.IsFinal(err) && ctx.Err() == nil {
 			return fmt.Errorf("%w\n%s", err, embedded.EngineRemedy)
 		}
 		if err != nil {

@@ -133,6 +133,7 @@ func goneStreams(t *testing.T, s *site, h history) {
 	s.remove(natsFolder)
 	s.start()
 	s.fails(totals, lossRemedy)
+	assert.NotContains(t, s.Run(totals...).Stderr, "rename clickhouse/", "which is the last copy")
 	s.Must(s.salvage()...)
 	assert.Equal(t, h.totals, s.Must(totals...))
 }
