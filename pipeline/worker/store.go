@@ -131,7 +131,7 @@ func (s *timeSpan) include(first, last int64) {
 
 // read visits a message's valid reports and returns the rest. What is faulty comes back as rejects, so that it is
 // neither lost nor in the way. What a later release wrote is an error: this one must not decide that it is faulty.
-func (s *session) read(message *stream.Message, visit func(*schemas.Report)) (*schemas.Batch, error) {
+func (in *insertion) read(message *stream.Message, visit func(*schemas.Report)) (*schemas.Batch, error) {
 	var faults []*schemas.Reject
 	fault := func(cause error, record []byte) {
 		faults = append(faults, &schemas.Reject{
@@ -154,9 +154,11 @@ func (s *session) read(message *stream.Message, visit func(*schemas.Report)) (*s
 		err = rest.Validate()
 	}
 	if err != nil {
-		s.Counts.SetAside.Add(1)
-		s.Log.Warn("a message was set aside in rejects",
-			"cluster", message.Cluster, "sequence", message.Sequence, "error", err)
+		if in.wanted == nil { // a re-pricing meets the message again, and writes no rejects
+			in.Counts.SetAside.Add(1)
+			in.Log.Warn("a message was set aside in rejects",
+				"cluster", message.Cluster, "sequence", message.Sequence, "error", err)
+		}
 		fault(err, nil) // the stream keeps the message itself
 		rest = &schemas.Batch{}
 	}

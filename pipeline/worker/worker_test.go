@@ -173,7 +173,9 @@ func TestReplayRestoresTheChosenRuns(t *testing.T) {
 	s.Publish("a", runs(1, 9)...)
 	s.Publish("b", runs(1, 9)...)
 	s.CatchUp()
-	require.NoError(t, s.Ledger.Conn().Exec(t.Context(), "TRUNCATE TABLE runs"))
+	// A TRUNCATE would count as damage, and have everything filled again.
+	const deletion = "ALTER TABLE runs DELETE WHERE job_id > 0 SETTINGS mutations_sync = 2"
+	require.NoError(t, s.Ledger.Conn().Exec(t.Context(), deletion))
 	require.NoError(t, s.Worker().Replay(t.Context(),
 		worker.Replay{Cluster: "b", From: june + 185, To: june + 360, Progress: func(_, _ uint64) {}}))
 	assert.Equal(t, "b,3\nb,4\nb,5", s.ask("SELECT cluster, job_id FROM jobs ORDER BY ALL"))
