@@ -34,8 +34,8 @@ func peopleCommand(a *app) *cobra.Command {
 		a.sheetCommand(schemas.KindPeopleLoad, &cobra.Command{
 			Short: "Replace the people list with a CSV file",
 			Long: "The columns are cluster,login,person,supervisor,split,from,to; only login and person are needed.\n" +
-				"cluster may be a domain, or empty for all. A person has a row for each supervisor, and split is that\n" +
-				"one's part. A run belongs to whoever is listed at its start.",
+				"cluster may be a domain, or empty for all. A person has a row for each supervisor, and split is\n" +
+				"that one's part. A run belongs to whoever is listed at its start.",
 			Example: "  sluice people load --dry-run people.csv\n  sluice people load people.csv",
 		}, func(file string, options input.Options) (*schemas.SiteEvent, string, error) {
 			people, err := sources.ReadPeople(file, a.stdin, options)

@@ -72,7 +72,7 @@ func (n node) booked() string {
 func TestTheLocalClusterIsNotBookedUnderAnothersName(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	n.refuses("differs only in case", "run", "--http-addr=127.0.0.1:0", n.config("Beluga: {}"))
+	n.refuses("as its known_as says", "run", "--http-addr=127.0.0.1:0", n.config("prod: {known_as: cedar}"))
 	n.refuses("another cluster of the site file",
 		"scrape", "--once", "--cluster=narval", n.config("narval: {}, beluga: {exec: [env]}"))
 	n.refuses("keep one", "scrape", "--once", n.config("beluga: {}, prod: {known_as: beluga}"))
@@ -83,6 +83,17 @@ func TestTheLocalClusterIsNotBookedUnderAnothersName(t *testing.T) {
 	assert.Contains(t, alias.Stderr, "taken as an alias")
 	n.refuses("already has its jobs under the name prod", "scrape", "--once")
 	assert.Equal(t, "cluster\nprod\n", n.booked())
+}
+
+func TestANameInAnotherLetterCaseIsAnAlias(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	for range 2 {
+		result := n.Run("scrape", "--once", n.config("Beluga: {}"))
+		require.Zero(t, result.Code, result.Stderr)
+		assert.Contains(t, result.Stderr, "taken as an alias")
+	}
+	assert.Equal(t, "cluster\nBeluga\n", n.booked())
 }
 
 func TestSlurmClustersMisfilesNothing(t *testing.T) {

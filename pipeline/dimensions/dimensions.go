@@ -18,7 +18,7 @@ func Since(book *rates.Book, revision uint64) ([]schemas.Lookup, error) {
 	add(&t, "set_aside", "", book.SetAside)
 	add(&t, "changes", "", changeRows(book))
 	add(&t, "memberships", "", membershipRows(book))
-	add(&t, "awards", "", awardRows(book.Awards))
+	add(&t, "awards", "", awardRows(book))
 	for _, name := range book.Clusters() {
 		cluster := book.Cluster(name)
 		if max(cluster.Revision, book.RGURevision) <= revision {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -70,7 +72,12 @@ func (p People) At(cluster, login string, t int64) (person string, supervisors [
 // each cluster that its rows name, and one for all the others.
 func membershipRows(book *rates.Book) []membershipRow {
 	byLogin := map[string][]*schemas.Membership{}
+	spell := book.Speller()
 	for _, m := range book.People.GetMemberships() {
+		if scope := spell(m.Scope); scope != m.Scope {
+			m = proto.CloneOf(m)
+			m.Scope = scope
+		}
 		byLogin[m.Login] = append(byLogin[m.Login], m)
 	}
 	inDomain := map[string][]string{}

@@ -45,7 +45,7 @@ func settingsRows(cluster *rates.Cluster) []settingsRow {
 		return nil
 	}
 	s := cluster.Settings
-	return []settingsRow{{cmp.Or(s.Scheduler, site.Slurm), s.Timezone, s.Domain, s.Accounts}}
+	return []settingsRow{{cmp.Or(s.Scheduler, site.DefaultScheduler), s.Timezone, s.Domain, s.Accounts}}
 }
 
 type snapshotRow struct {

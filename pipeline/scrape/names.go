@@ -66,19 +66,18 @@ func (n *NameCheck) Check(ctx context.Context, ownName string) error {
 func (n *NameCheck) conflict(ctx context.Context, ownName, before string) (string, error) {
 	name := site.NameFor(ownName)
 	isName := func(other string) bool { return strings.EqualFold(site.NameFor(other), name) }
+	isAlias := !isName(n.Cluster) // the same name in another letter case can be no other cluster's
 	switch stated := n.Site.Clusters[n.Cluster].KnownAs; {
 	case isName(stated):
 		return "", nil
 	case stated != "":
 		return fmt.Sprintf("and not %q as its known_as says", stated), nil
-	case name != n.Cluster && isName(n.Cluster):
-		return "which differs only in case, so the ledger would get two clusters", nil
-	case name != n.Cluster && before != "" && !isName(before):
+	case isAlias && before != "" && !isName(before):
 		return fmt.Sprintf("but called itself %q until now", before), nil
 	}
 	for other, entry := range n.Site.Clusters {
 		// An entry that is stated to be known by another name does not stand for this one.
-		if name != n.Cluster && isName(other) && (entry.KnownAs == "" || isName(entry.KnownAs)) {
+		if isAlias && isName(other) && (entry.KnownAs == "" || isName(entry.KnownAs)) {
 			return "which is another cluster of the site file", nil
 		}
 	}
@@ -86,7 +85,7 @@ func (n *NameCheck) conflict(ctx context.Context, ownName, before string) (strin
 	if err != nil {
 		return "", err
 	}
-	if name != n.Cluster && before == "" && slices.ContainsFunc(inLedger, isName) {
+	if isAlias && before == "" && slices.ContainsFunc(inLedger, isName) {
 		return "which is another cluster of the ledger", nil
 	}
 	if before != "" || slices.Contains(inLedger, n.Cluster) {

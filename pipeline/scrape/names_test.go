@@ -22,7 +22,8 @@ func TestAnAliasIsToldFromAnotherClustersName(t *testing.T) {
 		{cluster: "prod", ownName: "linux", siteFile: "prod: {}", logged: "known_as=linux"},
 		{cluster: "test", ownName: "linux", siteFile: "prod: {}, test: {}", logged: "known_as=linux"},
 
-		{cluster: "Cedar", ownName: "cedar", siteFile: "Cedar: {}", refusal: "only in case"},
+		{cluster: "Cedar", ownName: "cedar", siteFile: "Cedar: {}", logged: "known_as=cedar"},
+		{cluster: "Beluga", ownName: "beluga", siteFile: "Beluga: {}", refusal: "the ledger has it as beluga"},
 		{cluster: "narval", ownName: "beluga", siteFile: "narval: {}", refusal: "another cluster of the ledger"},
 		{cluster: "narval", ownName: "cedar", siteFile: "narval: {}, cedar: {}", refusal: "of the site file"},
 		{cluster: "beluga", ownName: "graham", siteFile: "beluga: {}", refusal: `called itself "beluga" until now`},

@@ -36,13 +36,6 @@ type Cluster struct {
 // DefaultScheduler is the scheduler of a cluster that names none.
 const DefaultScheduler = "slurm"
 
-// The schedulers that sluice reads.
-const (
-	Slurm      = "slurm"
-	GridEngine = "gridengine"
-	OAR        = "oar"
-)
-
 // Settings are the keys that bear on figures. `apply` publishes them.
 type Settings struct {
 	Scheduler string `yaml:"scheduler,omitempty"`

@@ -44,12 +44,11 @@ func (r Runs) awardSlices(awards string) Clauses {
 	for i, name := range []string{"used", "unknown", "uncounted"} {
 		selected = append(selected, "multiIf("+strings.Join(choices[i], ",\n\t")+", 0) AS "+name)
 	}
+	const eachAccount = "arrayJoin(arrayDistinct(arrayMap(name -> lower(name), accounts))) AS account FROM "
 	return Clauses{
 		Columns: selected,
-		From:    r.Where("r.account GLOBAL IN (SELECT arrayJoin(accounts) FROM " + awards + ")").Totals(totals).As("s"),
-		Joins: []Join{
-			{"INNER", "(SELECT *, arrayJoin(accounts) AS account FROM " + awards + ") AS a", "a.account = s.account"},
-		},
+		From:    r.Where("lower(r.account) GLOBAL IN (SELECT " + eachAccount + awards + ")").Totals(totals).As("s"),
+		Joins:   []Join{{"INNER", "(SELECT *, " + eachAccount + awards + ") AS a", "a.account = lower(s.account)"}},
 		Where: []string{
 			"ifNull(a.cluster = s.cluster, true)", "s.since >= toInt64(a.start)", "s.until <= toInt64(a.end)",
 		},

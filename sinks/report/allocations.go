@@ -141,7 +141,8 @@ func (q *request) chooseAwards(ctx context.Context, every query.Every) string {
 		chosen.Where = append(chosen.Where, "(r.cluster IS NULL OR "+q.matching("cluster")+")")
 	}
 	if accounts := q.wanted("account"); accounts != nil {
-		chosen.Where = append(chosen.Where, "hasAny(r.accounts, "+q.frame.BindList(accounts)+")")
+		chosen.Where = append(chosen.Where,
+			"arrayExists(name -> has(r.accounts, lower(name)), "+q.frame.BindList(accounts)+")")
 	}
 	inForce := func(t time.Time) string { return fmt.Sprintf("r.start <= %s AND r.end > %[1]s", query.Instant(t)) }
 	if q.on("current") {

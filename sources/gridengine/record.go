@@ -86,7 +86,7 @@ func (c *converter) convert(e *entry) error {
 	asked, err := c.requests.Get(input.Alias(c.key), parseRequests)
 	job.Requested, job.TimeLimit = asked.tres, asked.timeLimit
 
-	e.times.Settle(&job.Job, e.wallclock)
+	e.times.Resolve(&job.Job, e.wallclock)
 	job.Submit = cmp.Or(job.Submit, job.Start)
 	if job.Start == 0 {
 		job.End = cmp.Or(job.End, job.Submit)

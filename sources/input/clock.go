@@ -14,6 +14,8 @@ import (
 // repeats, a local time has two readings.
 type Instant struct{ Early, Late int64 }
 
+func (i Instant) isExact() bool { return i.Early == i.Late }
+
 // Clock reads the times of job records.
 type Clock struct {
 	Zone *time.Location
@@ -91,7 +93,8 @@ func (c *Clock) parseRare(text string) (Instant, error) {
 	case err != nil:
 		return Instant{}, err
 	case !toTheSecond.MatchString(text):
-		return Instant{}, fmt.Errorf("%q has no seconds, which a run's identity needs; a spreadsheet may have dropped them", text)
+		return Instant{}, fmt.Errorf(
+			"%q has no seconds, which a run's identity needs; a spreadsheet may have dropped them", text)
 	case zoned:
 		return Instant{t.Unix(), t.Unix()}, nil
 	}
@@ -138,14 +141,14 @@ func (c *Clock) offset(at int64) int64 {
 // Times are the times of one record.
 type Times struct{ Submit, Eligible, Start, End Instant }
 
-// Settle gives the job its times. Of their readings it takes the earliest that
+// Resolve gives the job its times. Of their readings it takes the earliest that
 // are in order and that span, the seconds from start to end, fits best. A
 // negative span is not known. The choice rests on the record alone, so that
 // every dump gives a run the same key. Where the later submit time fits as well,
 // the job says so, and an exact report of the run can correct it.
-func (t Times) Settle(job *schemas.Job, span int64) {
+func (t Times) Resolve(job *schemas.Job, span int64) {
 	job.Submit, job.Eligible, job.Start, job.End = t.Submit.Early, t.Eligible.Early, t.Start.Early, t.End.Early
-	if job.Submit == t.Submit.Late && job.Eligible == t.Eligible.Late && job.Start == t.Start.Late && job.End == t.End.Late {
+	if t.Submit.isExact() && t.Eligible.isExact() && t.Start.isExact() && t.End.isExact() {
 		return
 	}
 	best := int64(-1)

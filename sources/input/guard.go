@@ -55,15 +55,16 @@ func NewGuard(cluster string, out schemas.Receiver) *Guard {
 }
 
 // Job passes on a job that names no cluster.
-func (g *Guard) Job(job *schemas.Job) error { return g.note(g.out.Job(job)) }
+func (g *Guard) Job(job *schemas.Job) error { return g.track(g.out.Job(job)) }
 
 // Reject passes on a reject.
-func (g *Guard) Reject(reject *schemas.Reject) error { return g.note(g.out.Reject(reject)) }
+func (g *Guard) Reject(reject *schemas.Reject) error { return g.track(g.out.Reject(reject)) }
 
 // Failed reports whether the receiver or the spool has returned an error.
 func (g *Guard) Failed() bool { return g.failed }
 
-func (g *Guard) note(err error) error {
+// track remembers that an error came from the receiver or the spool, and returns it.
+func (g *Guard) track(err error) error {
 	g.failed = g.failed || err != nil
 	return err
 }
@@ -75,7 +76,7 @@ func (g *Guard) admit(job *schemas.Job, record Record) error {
 	case name == "":
 		return g.Job(job)
 	case g.cluster == "" && g.router != nil:
-		return g.note(g.route(name, job))
+		return g.track(g.route(name, job))
 	case name == g.cluster || strings.EqualFold(name, g.cluster):
 		if err := g.noteOwnName(name); err != nil {
 			return err
@@ -91,13 +92,13 @@ func (g *Guard) admit(job *schemas.Job, record Record) error {
 			"holds records of several clusters (%.64q, %.64q) and none of %q: leave out --cluster",
 			g.alias, name, g.cluster))
 	}
-	return g.note(g.spool.add(len(g.inputs)-1, record, job))
+	return g.track(g.spool.add(len(g.inputs)-1, record, job))
 }
 
 func (g *Guard) noteOwnName(name string) error {
 	first := !g.ownSeen
 	if g.ownSeen = true; first && g.router != nil {
-		return g.note(g.router.Named(name))
+		return g.track(g.router.Named(name))
 	}
 	return nil
 }
@@ -109,7 +110,8 @@ func (g *Guard) route(name string, job *schemas.Job) (err error) {
 			return err
 		}
 		// One sacct prints every cluster's times in one zone, and nothing tells whose that was.
-		if zone, err := g.router.Zone(name); err != nil || g.zone != nil && (zone == nil || zone.String() != g.zone.String()) {
+		zone, err := g.router.Zone(name)
+		if err != nil || g.zone != nil && (zone == nil || zone.String() != g.zone.String()) {
 			return cmp.Or(err, fmt.Errorf("its clusters differ in their time zones, so %w", ErrNoZone))
 		}
 		g.alias = strings.Clone(name)
@@ -133,7 +135,7 @@ func (g *Guard) rejectForeign(input int, record Record) error {
 	return g.Reject(NewReject(g.inputs[input], record, reason))
 }
 
-// Close settles the records that wait, unless err says that the import failed.
+// Close passes on or rejects the records that wait, unless err says that the import failed.
 // It returns the import's result.
 func (g *Guard) Close(err error) error {
 	defer g.spool.discard()

@@ -134,7 +134,8 @@ func (f *Follower[State]) advance(ctx context.Context, c *cursor[State], into sc
 		last := input.Record{Line: c.Position.Lines, Text: lastLine(c.Position.Anchor)}
 		const reason = "this record was read, but its file has since been truncated or replaced and no rotated copy " +
 			"is beside it: records that followed it may be missing"
-		if err := into.Reject(input.NewReject(f.files.pathOf(logFile{name: c.Position.File}), last, reason)); err != nil {
+		path := f.files.pathOf(logFile{name: c.Position.File})
+		if err := into.Reject(input.NewReject(path, last, reason)); err != nil {
 			return false, err
 		}
 	}

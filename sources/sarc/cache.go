@@ -111,7 +111,7 @@ func (c *cacheReader) visitMember(archive *zip.Reader, file *zip.File, m member,
 	if c.opts.Progress != nil {
 		defer c.opts.Progress(int(file.CompressedSize64))
 	}
-	if c.opts.Cluster != "" && c.opts.Cluster != m.opts.Cluster {
+	if c.opts.Cluster != "" && !strings.EqualFold(c.opts.Cluster, m.opts.Cluster) {
 		return nil
 	}
 	if err := schemas.CheckClusterName(m.opts.Cluster); err != nil {

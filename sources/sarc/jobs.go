@@ -292,7 +292,7 @@ func (p *parser) instant(field int) input.Instant {
 func (p *parser) readTimes() {
 	job, elapsed := &p.job, p.count(fieldElapsed)
 	times := input.Times{Submit: p.instant(fieldSubmit), Start: p.instant(fieldStart), End: p.instant(fieldEnd)}
-	times.Settle(&job.Job, elapsed)
+	times.Resolve(&job.Job, elapsed)
 	// SARC's start is the end less the elapsed time, or else old JSON's eligible
 	// time, so it says nothing of suspensions.
 	if job.Elapsed = max(elapsed, 0); elapsed < 0 && job.Start != 0 && job.End != 0 {

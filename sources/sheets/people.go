@@ -89,7 +89,8 @@ func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 }
 
 func compareMembers(a, b member) int {
-	return cmp.Or(strings.Compare(a.Login, b.Login), strings.Compare(strings.ToLower(a.Scope), strings.ToLower(b.Scope)),
+	return cmp.Or(strings.Compare(a.Login, b.Login),
+		strings.Compare(strings.ToLower(a.Scope), strings.ToLower(b.Scope)),
 		cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To),
 		strings.Compare(a.Person, b.Person), strings.Compare(a.Supervisor, b.Supervisor), cmp.Compare(a.Split, b.Split))
 }

@@ -53,7 +53,8 @@ func (p *periods) read(r *row, subject string, startColumn, endColumn int) (star
 	switch {
 	case end == 0 || end > start:
 	case end == start && p.meaning == input.EndsUnstated:
-		r.fail("the end, %s, is not after the start; if it is the last day, give --end-dates inclusive", r.Cell(endColumn))
+		r.fail("the end, %s, is not after the start; if it is the last day, give --end-dates inclusive",
+			r.Cell(endColumn))
 	default:
 		r.fail("the end, %s, is not after the start, %s", r.Cell(endColumn), r.Cell(startColumn))
 	}
@@ -105,6 +106,6 @@ func (p *periods) check() error {
 
 func (e typedEnd) looksInclusive(sign string) error {
 	return input.AtLine(e.line, fmt.Errorf("the end, %s, is %s, so it may be meant as the period's last day; "+
-		"give --end-dates inclusive if ends are last days, or --end-dates exclusive if they are the first days left out",
-		e.text, sign))
+		"give --end-dates inclusive if ends are last days, or "+
+		"--end-dates exclusive if they are the first days left out", e.text, sign))
 }

@@ -150,7 +150,7 @@ func (p *rowParser) readTimes() {
 	if elapsed < 0 {
 		span = -1
 	}
-	times.Settle(&job.Job, span)
+	times.Resolve(&job.Job, span)
 	switch {
 	case !p.has(fieldStart) && job.End == 0 && elapsed > 0:
 		p.check(fieldEnd, errors.New("a run that has not ended needs the Start column"))
