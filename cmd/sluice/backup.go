@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/backup"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupOperate, backupCommand) }
@@ -49,7 +50,7 @@ func (a *app) saveBackup(path string, write func(io.Writer) (backup.Manifest, er
 }
 
 func describeBackup(manifest backup.Manifest) string {
-	return prose.Sprintf("the streams as of %s (messages: %d of jobs, %d of rates)",
+	return table.Prose.Sprintf("the streams as of %s (messages: %d of jobs, %d of rates)",
 		manifest.Taken.Format(time.RFC3339),
 		manifest.Messages(stream.JobsStream), manifest.Messages(stream.RatesStream))
 }

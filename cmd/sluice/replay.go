@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/pipeline/worker"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupOperate, replayCommand) }
@@ -41,7 +42,7 @@ func replayCommand(a *app) *cobra.Command {
 		if _ = bar.Finish(); err != nil {
 			return err
 		}
-		prose.Fprintf(a.stdout, "Replayed %d reports of runs in %.1f s\n", w.Counts.Runs.Load(),
+		table.Prose.Fprintf(a.stdout, "Replayed %d reports of runs in %.1f s\n", w.Counts.Runs.Load(),
 			time.Since(began).Seconds())
 		return nil
 	}

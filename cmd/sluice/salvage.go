@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/pipeline/backup"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupOperate, salvageCommand) }
@@ -48,8 +49,9 @@ func salvageCommand(a *app) *cobra.Command {
 		}
 		a.printSalvage(salvage)
 		if incomplete != nil {
-			fmt.Fprintln(a.stdout,
-				"Some data may be gone. Scrapers will fetch their history again; import your files again.")
+			fmt.Fprintln(a.stdout, "Some data may be gone, and figures may be wrong until it is back. Scrapers will\n"+
+				"fetch their history again. Import your files again, and load again any site file, rates, people\n"+
+				"or awards that `sluice history` lacks.")
 		}
 		return a.fillLedger(ctx)
 	}
@@ -68,5 +70,5 @@ func (a *app) printSalvage(salvage *backup.Salvage) {
 			fmt.Fprintf(a.stdout, "%s: gave up %s\n", remains.Stream, remains.Gone)
 		}
 	}
-	prose.Fprintf(a.stdout, "Salvaged the streams; the database gave back %d runs\n", salvage.Runs)
+	table.Prose.Fprintf(a.stdout, "Salvaged the streams; the database gave back %d runs\n", salvage.Runs)
 }

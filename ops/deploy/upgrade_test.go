@@ -61,10 +61,11 @@ func TestWhatFormat1StoredOpensWhole(t *testing.T) {
 // A database of format 1 has no copy of the rates, so only its runs come back.
 func TestADatabaseOfFormat1GivesBackItsRuns(t *testing.T) {
 	t.Parallel()
-	const query = "SELECT concat(count(), ' ', round(sum(gpu_hours), 3)) FROM jobs"
+	const query = "SELECT concat(count(), ' ', " +
+		"sum(cityHash64(cluster, job_id, user, elapsed, allocated))) FROM ledger"
 	cli, file := format1Folder(t, "clickhouse"), filepath.Join(t.TempDir(), "salvaged.zip")
 	assertFails(t, cli.Run("sql", query), "sluice salvage FILE")
 	assertFails(t, cli.Run("salvage", file), "--accept-loss")
-	cli.Must("salvage", "--accept-loss", file)
+	assert.Contains(t, cli.Must("salvage", "--accept-loss", file), "load again any site file, rates")
 	assert.Equal(t, value(smallSite(t), query), value(cli, query))
 }

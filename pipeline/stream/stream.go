@@ -176,6 +176,9 @@ func (s *Streams) newConfig(name string) jetstream.StreamConfig {
 	}
 }
 
+// streamOffline is NATS's code for a stream whose settings, or whose consumer's, are damaged or too new for it.
+const streamOffline jetstream.ErrorCode = 10194
+
 func (s *Streams) ensureStream(ctx context.Context, name string) (jetstream.Stream, error) {
 	stream, err := s.js.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -186,6 +189,12 @@ func (s *Streams) ensureStream(ctx context.Context, name string) (jetstream.Stre
 			return nil, fmt.Errorf("stream %s does not exist, and this login could not create it; "+
 				"start `sluice work` first: %w", name, err)
 		}
+	}
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == streamOffline {
+		return nil, fmt.Errorf("%w: NATS cannot load stream %s: %s. If that names a consumer, stop NATS and delete "+
+			"the folder jetstream/*/streams/%[2]s/obs in its data; sluice makes its consumers anew. "+
+			"Otherwise use the NATS that wrote the stream, or run `sluice salvage FILE` on an empty one",
+			schemas.ErrIncompatible, name, refusal.Description)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening stream %s: %w", name, err)

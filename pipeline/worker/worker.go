@@ -197,22 +197,26 @@ type session struct {
 
 // open returns a session on stores that have lost nothing, after mending what can be mended.
 func (w *Worker) open(ctx context.Context) (*session, error) {
-	s, err := w.attach(ctx)
-	if err == nil {
-		err = s.inspect(ctx)
-	}
-	if w.Sink.IsDamage(err) {
-		if err = w.rebuild(ctx, err); err == nil {
-			s, err = w.attach(ctx)
-		}
+	try := func() (*session, error) {
+		s, err := w.attach(ctx)
 		if err == nil {
 			err = s.inspect(ctx)
+		}
+		if err == nil {
+			err = s.prepareRates(ctx)
+		}
+		return s, err
+	}
+	s, err := try()
+	if w.Sink.IsDamage(err) {
+		if err = w.rebuild(ctx, err); err == nil {
+			s, err = try()
 		}
 	}
 	if err != nil {
 		return nil, w.noteFault(ctx, err)
 	}
-	return s, s.prepareRates(ctx)
+	return s, nil
 }
 
 // attach creates or migrates both stores, binds them, and opens the database's queues.

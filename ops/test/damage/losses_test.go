@@ -1,6 +1,7 @@
 package damage
 
 import (
+	"bytes"
 	"path/filepath"
 	"testing"
 
@@ -19,6 +20,8 @@ func TestLosses(t *testing.T) {
 		"a cut part":                          cutPart,
 		"a cut part on an external server":    cutExternalPart,
 		"a changed index on an external one":  changedExternalIndex,
+		"a changed byte in the lookups":       changedLookups,
+		"a damaged consumer":                  damagedConsumer,
 		"an older database":                   olderDatabase,
 		"older streams":                       olderStreams,
 		"older streams that took more events": divergedStreams,
@@ -62,16 +65,15 @@ func lostInBoth(t *testing.T, s *site, h history) {
 	assert.Equal(t, h.totals, s.Must(totals...))
 }
 
-// partsOfRuns lists a file of each part of the table of runs.
-func (s *site) partsOfRuns(file string) []string {
-	table := filepath.Join(s.DataDir, engineFolder, "data", "data", "sluice", "runs")
-	paths, _ := filepath.Glob(filepath.Join(table, "*", file))
+// partsOf lists a file of each part of a table.
+func (s *site) partsOf(table, file string) []string {
+	paths, _ := filepath.Glob(filepath.Join(s.DataDir, engineFolder, "data", "data", "sluice", table, "*", file))
 	assert.NotEmpty(s.t, paths)
 	return paths
 }
 
 func (s *site) cutParts() {
-	for _, path := range s.partsOfRuns("data.bin") {
+	for _, path := range s.partsOf("runs", "data.bin") {
 		s.edit(path, func(content []byte) []byte { return content[:len(content)/2] })
 	}
 }
@@ -90,7 +92,7 @@ func cutExternalPart(t *testing.T, s *site, h history) {
 
 // The server reads a part's range of times when it starts, without its checksum, and then skips the part by it.
 func changedExternalIndex(t *testing.T, s *site, h history) {
-	for _, path := range s.partsOfRuns("minmax_*.idx") {
+	for _, path := range s.partsOf("runs", "minmax_*.idx") {
 		s.edit(path, func(content []byte) []byte {
 			for i := 3; i < len(content); i += 4 {
 				content[i] ^= 0x10
@@ -99,6 +101,27 @@ func changedExternalIndex(t *testing.T, s *site, h history) {
 		})
 	}
 	assert.Equal(t, h.totals, s.external().Must(totals...))
+}
+
+// The lookups are read while the stores are opened, before any verification.
+func changedLookups(t *testing.T, s *site, h history) {
+	for _, path := range s.partsOf("lookups", "data.bin") {
+		s.edit(path, func(content []byte) []byte {
+			content[0] ^= 1
+			return content
+		})
+	}
+	assert.Equal(t, h.totals, s.Must(totals...))
+}
+
+func damagedConsumer(t *testing.T, s *site, h history) {
+	consumers := filepath.Join(natsFolder, "jetstream", "$G", "streams", stream.RatesStream, "obs")
+	s.edit(s.files(consumers, "meta.inf")[0], func(content []byte) []byte {
+		return bytes.Replace(content, []byte("ack_wait"), []byte("ack_waiu"), 1)
+	})
+	s.fails(totals, "delete the folder jetstream/*/streams/SLUICE_RATES/obs")
+	s.remove(consumers)
+	assert.Equal(t, h.totals, s.Must(totals...))
 }
 
 func olderDatabase(t *testing.T, s *site, h history) {
