@@ -21,7 +21,13 @@ const (
 	NoteTextAmbiguous
 	NoteOpenPastLimit
 	NoteBillingImplausible
+	NoteGPUShareUnknown
+	NoteRunaway
+	NoteAllocationTooSmall
 )
+
+// RunawaySeconds is how long a run with no known time limit may be open before it is noted as a runaway.
+const RunawaySeconds = 90 * 24 * 3600
 
 // NoteCode is a reason code as users see it.
 type NoteCode struct {
@@ -61,6 +67,13 @@ var NoteCodes = []NoteCode{
 	{"billing_implausible",
 		"the run would be billed as far more GPUs than it could fill, so billed figures are unknown",
 		"billing is not in the unit that the rates assume: correct billing_is_gpu in the site file, or the weights"},
+	{"gpu_share_unknown", "the run held shards or MPS units, and no snapshot tells how many of them make a GPU",
+		"add the slurm.conf or `scontrol show node` of that time with `sluice rates add`"},
+	{"runaway", "the run has been open for over 90 days with no known time limit, and still counts",
+		"if it has ended, close it with `sacctmgr show runawayjobs`; or cap it by adding its partition's MaxTime " +
+			"with `sluice rates add`"},
+	{"allocation_too_small", "the record counts fewer nodes than its node list names, so its usage is too low",
+		"Slurm overwrote it when the shrunk job ended; import a dump that was made while the job ran, if there is one"},
 }
 
 // Codes returns the codes in the set.

@@ -957,7 +957,10 @@ type NodeGroup struct {
 	MemMib uint64      `protobuf:"varint,3,opt,name=mem_mib,json=memMib,proto3" json:"mem_mib,omitempty"`
 	Gpus   []*GpuCount `protobuf:"bytes,4,rep,name=gpus,proto3" json:"gpus,omitempty"`
 	// The nodes' CfgTRES lists GPUs, which proves that jobs' records do.
-	GpusTracked   bool `protobuf:"varint,5,opt,name=gpus_tracked,json=gpusTracked,proto3" json:"gpus_tracked,omitempty"`
+	GpusTracked bool `protobuf:"varint,5,opt,name=gpus_tracked,json=gpusTracked,proto3" json:"gpus_tracked,omitempty"`
+	// The units through which jobs share each node's GPUs, by type of GPU.
+	Shards        []*GpuCount `protobuf:"bytes,6,rep,name=shards,proto3" json:"shards,omitempty"`
+	Mps           []*GpuCount `protobuf:"bytes,7,rep,name=mps,proto3" json:"mps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1025,6 +1028,20 @@ func (x *NodeGroup) GetGpusTracked() bool {
 		return x.GpusTracked
 	}
 	return false
+}
+
+func (x *NodeGroup) GetShards() []*GpuCount {
+	if x != nil {
+		return x.Shards
+	}
+	return nil
+}
+
+func (x *NodeGroup) GetMps() []*GpuCount {
+	if x != nil {
+		return x.Mps
+	}
+	return nil
 }
 
 type GpuCount struct {
@@ -1887,13 +1904,15 @@ const file_rates_proto_rawDesc = "" +
 	"calcPeriod\"h\n" +
 	"\x05Nodes\x12,\n" +
 	"\x06groups\x18\x01 \x03(\v2\x14.sluice.v1.NodeGroupR\x06groups\x121\n" +
-	"\tresources\x18\x02 \x03(\v2\x13.sluice.v1.ResourceR\tresources\"\x9a\x01\n" +
+	"\tresources\x18\x02 \x03(\v2\x13.sluice.v1.ResourceR\tresources\"\xee\x01\n" +
 	"\tNodeGroup\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\tR\x05nodes\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\rR\x04cpus\x12\x17\n" +
 	"\amem_mib\x18\x03 \x01(\x04R\x06memMib\x12'\n" +
 	"\x04gpus\x18\x04 \x03(\v2\x13.sluice.v1.GpuCountR\x04gpus\x12!\n" +
-	"\fgpus_tracked\x18\x05 \x01(\bR\vgpusTracked\"4\n" +
+	"\fgpus_tracked\x18\x05 \x01(\bR\vgpusTracked\x12+\n" +
+	"\x06shards\x18\x06 \x03(\v2\x13.sluice.v1.GpuCountR\x06shards\x12%\n" +
+	"\x03mps\x18\a \x03(\v2\x13.sluice.v1.GpuCountR\x03mps\"4\n" +
 	"\bGpuCount\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\"O\n" +
@@ -2025,18 +2044,20 @@ var file_rates_proto_depIdxs = []int32{
 	12, // 16: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
 	14, // 17: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
 	13, // 18: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	15, // 19: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	17, // 20: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	20, // 21: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	19, // 22: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	20, // 23: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	22, // 24: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	24, // 25: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	13, // 19: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
+	13, // 20: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
+	15, // 21: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	17, // 22: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	20, // 23: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	19, // 24: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	20, // 25: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	22, // 26: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	24, // 27: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }

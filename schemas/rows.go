@@ -46,9 +46,10 @@ func (v Version) Compare(other Version) int {
 
 // Figures is what a run held and was charged. Nil means unknown.
 type Figures struct {
-	CPUs, NodeCount, GPUs, RequestedGPUs *uint32
-	MemMiB, Billing, ExpectedBilling     *uint64
-	RGU, BilledGPUs, BilledRGU           *float64
+	CPUs, NodeCount, RequestedGPUs   *uint32
+	MemMiB, Billing, ExpectedBilling *uint64
+	// GPUs is fractional for a run that shares a GPU with others.
+	GPUs, RGU, BilledGPUs, BilledRGU *float64
 	// GPUType is the site's label and GPUModel what it resolved to. Several are
 	// joined by " + ". Each is empty if unknown or if there are no GPUs.
 	GPUType, GPUModel string
@@ -69,7 +70,7 @@ type Figures struct {
 type GPUParts struct {
 	// A model is empty, and its worth nil, where that is unknown.
 	Models []string   `json:"models"`
-	GPUs   []uint32   `json:"gpus"`
+	GPUs   []float64  `json:"gpus"`
 	RGU    []*float64 `json:"rgu"`
 }
 

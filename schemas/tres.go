@@ -16,6 +16,9 @@ const (
 	TRESGPU     = "gres/gpu"
 	// TRESTypedGPU precedes a site's label for a kind of GPU.
 	TRESTypedGPU = TRESGPU + ":"
+	// TRESShard and TRESMPS count parts of a GPU. A colon and a label may follow.
+	TRESShard = "gres/shard"
+	TRESMPS   = "gres/mps"
 	// TRESComplex precedes the name of a numeric Grid Engine request (-l).
 	TRESComplex = "complex/"
 )

@@ -42,7 +42,7 @@ func Combine(terms []Term, mode schemas.BillingMode) Bill {
 	bill := Bill{Terms: terms, Mode: mode, SetBy: -1}
 	var largest float64
 	for i, term := range terms {
-		value, gpu := term.Value(), isGPU(term.TRES)
+		value, gpu := term.Value(), isGPU(term.TRES) || isSharedGPU(term.TRES)
 		if !competes(term.TRES, mode) {
 			if bill.Total += value; gpu {
 				bill.GPUsAlone += value
@@ -84,7 +84,7 @@ func (b Bill) billedBy() string {
 		return "sum"
 	}
 	switch tres := b.Terms[b.SetBy].TRES; {
-	case isGPU(tres):
+	case isGPU(tres), isSharedGPU(tres):
 		return "gpu"
 	case tres == schemas.TRESCPU:
 		return "cpu"

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// charge sets the billed pair, and audits the scheduler's billing.
+// charge sets BilledGPUs and BilledRGU, and audits the scheduler's billing.
 func (p *Price) charge() {
 	why := p.chargeGPUs()
 	if p.GPUs == nil || *p.GPUs == 0 {
@@ -18,7 +18,7 @@ func (p *Price) charge() {
 		p.BilledGPUs, why = nil, schemas.NoteBillingImplausible
 	}
 	if p.Notes |= why; p.BilledGPUs != nil && p.RGU != nil {
-		p.BilledRGU = new(*p.BilledGPUs * (*p.RGU / float64(*p.GPUs)))
+		p.BilledRGU = new(*p.BilledGPUs * (*p.RGU / *p.GPUs))
 	}
 }
 
@@ -32,20 +32,20 @@ func (p *Price) implausible() bool {
 	if p.ExpectedBilling != nil && p.Notes&schemas.NoteBillingMismatch == 0 {
 		return false
 	}
-	size := *p.GPUs
+	size := max(*p.GPUs, 1)
 	if p.NodeCount != nil {
-		size = max(size, *p.NodeCount)
+		size = max(size, float64(*p.NodeCount))
 	}
-	return *p.BilledGPUs > mostBilledPerGPU*float64(size)
+	return *p.BilledGPUs > mostBilledPerGPU*size
 }
 
 // chargeGPUs sets BilledGPUs for a run with GPUs, or returns why it cannot.
 func (p *Price) chargeGPUs() schemas.Notes {
-	gpus := float64(countOf(p.Holdings))
+	gpus := countOf(p.Holdings)
 	weights := p.Epoch.Weights.GetWeights()
 	partition := p.Epoch.Partition(p.resources.Partition)
 	mode := p.Epoch.BillingMode(partition)
-	if partition.GetInference() != nil && !p.Epoch.BillingIsGPU {
+	if p.Epoch.IsInferred(partition) && !p.Epoch.BillingIsGPU {
 		p.Notes |= schemas.NoteInferredRates
 	}
 	if mode == schemas.BillingMode_BILLING_MODE_GPU_COUNT {
@@ -115,7 +115,7 @@ func (p *Price) terms(partition *schemas.Partition, gpusOnly bool) (terms []Term
 			add(weight, float64(count))
 		}
 	}
-	if listed, _ := p.listedGPUs(p.resources.Allocated); listed == 0 {
+	if listed, _, _ := p.listedGPUs(p.resources.Allocated); listed == 0 {
 		return terms, false // Slurm bills no GPU that it does not track
 	}
 	complete = true
@@ -123,11 +123,11 @@ func (p *Price) terms(partition *schemas.Partition, gpusOnly bool) (terms []Term
 	for _, holding := range p.Holdings {
 		typed := p.typedWeight(weights, holding, gpusOnly && partition.Inference == nil)
 		if typed != nil {
-			add(typed, float64(holding.Count))
+			add(typed, holding.Count)
 		}
 		// Slurm applies both. In a CSV or an inference, the untyped weight is for the other GPUs.
 		if untyped != nil && (typed == nil || !gpusOnly && partition.Inference == nil) {
-			add(untyped, float64(holding.Count))
+			add(untyped, holding.Count)
 		}
 		complete = complete && (typed != nil || untyped != nil)
 	}
@@ -151,7 +151,7 @@ func (p *Price) typedWeight(weights []*schemas.Weight, holding Holding, gpusOnly
 	}
 	for _, weight := range weights {
 		label, typed := strings.CutPrefix(weight.Tres, schemas.TRESTypedGPU)
-		if !typed || Name(p.Epoch, rates.Hosts{}, label).Model != holding.Model && !p.nodesCall(label, holding.Model) {
+		if !typed || Name(p.Epoch, rates.Hosts{}, label).Model != holding.Model && !p.nodesHave(label, holding.Model) {
 			continue
 		}
 		if found != nil && found.Value != weight.Value {
@@ -162,10 +162,11 @@ func (p *Price) typedWeight(weights []*schemas.Weight, holding Holding, gpusOnly
 	return found
 }
 
-// nodesCall reports whether the run's nodes have GPUs of a label that may mean a model.
-func (p *Price) nodesCall(label, model string) bool {
+// nodesHave reports whether the run's nodes have GPUs of a label that may mean a model.
+func (p *Price) nodesHave(label, model string) bool {
 	installed, _ := p.installed()
 	return slices.ContainsFunc(installed, func(h Holding) bool {
-		return strings.EqualFold(h.Label, label) && (h.Model == model || h.Model == "" && slices.Contains(h.Candidates, model))
+		mayBeModel := h.Model == model || h.Model == "" && slices.Contains(h.Candidates, model)
+		return mayBeModel && strings.EqualFold(h.Label, label)
 	})
 }

@@ -23,6 +23,7 @@ type Converter struct {
 	clusters map[string]*rates.Cluster
 	censuses map[censusKey]census
 	prices   map[priceKey]priced
+	oarGPUs  oarGPUSizes
 }
 
 type censusKey struct {
@@ -30,7 +31,7 @@ type censusKey struct {
 	nodes string
 }
 
-// census is a hostlist's nodes by kind, and a string that is equal for equal ones.
+// census is a hostlist's nodes by kind. Two censuses of one epoch are equal if their signatures are.
 type census struct {
 	hosts     []rates.Hosts
 	signature string
@@ -52,12 +53,9 @@ type priced struct {
 func New(book *rates.Book) *Converter {
 	return &Converter{
 		Book: book, clusters: map[string]*rates.Cluster{},
-		censuses: map[censusKey]census{}, prices: map[priceKey]priced{},
+		censuses: map[censusKey]census{}, prices: map[priceKey]priced{}, oarGPUs: oarGPUSizes{},
 	}
 }
-
-// Claim is Resources.
-type Claim = Resources
 
 // Row returns the row for one valid report, with the version that ranks it among the others of its run.
 func (c *Converter) Row(report *schemas.Report) schemas.Run {
@@ -87,7 +85,11 @@ func (c *Converter) ReconciledRow(key schemas.RunKey, reports []schemas.Report) 
 func (c *Converter) Run(cluster string, job *schemas.Job) schemas.Run {
 	run := schemas.Run{Job: job, Key: job.Key()}
 	place(&run)
-	figures, notes := c.figures(c.epoch(cluster, run.PricedAt()), run.Start != 0, job.Nodes, ResourcesOf(job))
+	epoch := c.epoch(cluster, run.PricedAt())
+	if job.End == 0 && run.Start != 0 && job.TimeLimit == 0 {
+		limitByPartition(&run, epoch)
+	}
+	figures, notes := c.figures(epoch, run.Start != 0, job.Nodes, ResourcesOf(job))
 	run.Figures = figures
 	run.Notes |= notes
 	if job.TextAmbiguous {
@@ -112,7 +114,7 @@ func (c *Converter) figures(
 	known, found := c.prices[key]
 	if !found {
 		key.Resources = resources.clone() // the memo must not keep a whole message alive
-		price := newPrice(epoch, hosts.hosts, key.Resources)
+		price := c.newPrice(epoch, hosts.hosts, key.Resources)
 		known = priced{price.Figures, price.Notes}
 		remember(c.prices, key, known)
 	}
@@ -124,7 +126,7 @@ func (c *Converter) Explain(cluster string, job *schemas.Job) *Price {
 	run, resources := c.Run(cluster, job), ResourcesOf(job)
 	epoch := c.epoch(cluster, run.PricedAt())
 	resources.started = run.Start != 0
-	return newPrice(epoch, c.census(epoch, job.Nodes).hosts, resources)
+	return c.newPrice(epoch, c.census(epoch, job.Nodes).hosts, resources)
 }
 
 func (c *Converter) epoch(cluster string, at int64) *rates.Epoch {

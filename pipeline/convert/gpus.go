@@ -10,40 +10,42 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-// listedGPUs returns the GPUs in a list of resources: their total, and those of
-// them that have a type.
-func (p *Price) listedGPUs(list string) (total uint32, typed []*schemas.GpuCount) {
-	consumable := p.Epoch.Settings.GPUConsumable
-	request := schemas.TRESComplex + cmp.Or(consumable.Name, "gpu")
-	var untyped, typedSum, requested uint64
-	slots := uint64(1)
+// listedGPUs returns the whole GPUs in a list of resources: their total, and those of them that have a type.
+// It returns false if the total cannot be told.
+func (p *Price) listedGPUs(list string) (total uint32, typed []*schemas.GpuCount, known bool) {
+	var untyped, typedSum uint64
 	for name, count := range schemas.EachTRES(list) {
-		label, isTyped := strings.CutPrefix(name, schemas.TRESTypedGPU)
-		switch {
-		case name == schemas.TRESGPU:
-			untyped = count
-		case isTyped && count > 0:
+		if label, isTyped := strings.CutPrefix(name, schemas.TRESTypedGPU); isTyped && count > 0 {
 			typed = append(typed, &schemas.GpuCount{Type: label, Count: narrow(count)})
 			typedSum += count
-		case name == request:
-			requested = count
-		case name == schemas.TRESCPU && consumable.Per != "job":
-			slots = count
+		} else if name == schemas.TRESGPU {
+			untyped = count
 		}
 	}
-	// The untyped entry is the total and typed ones break it down: never both.
-	return narrow(max(untyped, typedSum, requested*slots)), typed
+	consumed, known := p.consumedGPUs(list)
+	// The untyped entry is the total, and the typed ones break it down, so they are not added.
+	return narrow(max(untyped, typedSum, consumed)), typed, known
 }
 
-// holdGPUs counts and names the GPUs of a Slurm or Grid Engine run.
+// holdGPUs counts and names the GPUs of a run whose record has a list of resources.
 func (p *Price) holdGPUs() {
-	total, typed := p.listedGPUs(p.resources.Allocated)
-	if total == 0 {
+	total, typed, known := p.listedGPUs(p.resources.Allocated)
+	switch units := listedUnits(p.resources.Allocated); {
+	case !known:
+		p.Notes |= schemas.NoteGPUCountUnknown
+	case total > 0:
+		p.holdListedGPUs(float64(total), typed)
+	case units.total > 0:
+		p.holdSharedGPUs(units)
+	default:
 		p.holdUntracked()
-		return
 	}
+}
+
+func (p *Price) holdListedGPUs(total float64, typed []*schemas.GpuCount) {
 	if p.resources.GPUModel != "" {
-		holding := Holding{Count: total, NamedBy: "the record's own model", GPU: p.Epoch.RGU.Resolve(p.resources.GPUModel, p.Epoch.Since)}
+		holding := Holding{Count: total, NamedBy: "the record's own model"}
+		holding.GPU = p.Epoch.RGU.Resolve(p.resources.GPUModel, p.Epoch.Since)
 		if holding.Label = p.resources.GPUModel; len(typed) == 1 {
 			holding.Label = typed[0].Type
 		}
@@ -55,16 +57,16 @@ func (p *Price) holdGPUs() {
 	}
 	rest := total
 	for _, gpus := range typed {
-		holding := p.name(gpus.Type, gpus.Count)
+		holding := p.name(gpus.Type, float64(gpus.Count))
 		if p.bookedUnderAnotherType(gpus.Type) {
-			holding = p.nameByNodes(gpus.Count, nil)
+			holding = p.nameByNodes(holding.Count, nil)
 		}
 		holding.billedAs = gpus.Type
 		p.Holdings = append(p.Holdings, holding)
-		rest -= gpus.Count
+		rest -= holding.Count
 	}
 	switch installed, known := p.installed(); {
-	case rest == 0:
+	case rest <= 0:
 	case rest == total && known && total == countOf(installed):
 		p.Holdings = installed // every GPU of its nodes, however mixed they are
 	default:
@@ -72,8 +74,8 @@ func (p *Price) holdGPUs() {
 	}
 }
 
-// bookedUnderAnotherType spots Slurm's habit, where only types are tracked, of
-// booking an untyped request under any one of them.
+// bookedUnderAnotherType reports whether the record's label is one that none of the run's nodes has. Where only
+// typed GPUs are tracked, Slurm books an untyped request under any one of the types.
 func (p *Price) bookedUnderAnotherType(label string) bool {
 	for name := range schemas.EachTRES(p.resources.Allocated) {
 		if name == schemas.TRESGPU {
@@ -105,14 +107,15 @@ func (p *Price) installed() (holdings []Holding, known bool) {
 func Installed(epoch *rates.Epoch, hosts rates.Hosts) []Holding {
 	if mapping := untrackedMapping(epoch, hosts); mapping != nil {
 		return []Holding{{
-			Label: mapping.Type, billedAs: mapping.Type, Count: mapping.PerNode * hosts.Count, FromNodes: true,
+			Label: mapping.Type, billedAs: mapping.Type, FromNodes: true,
+			Count:   float64(mapping.PerNode) * float64(hosts.Count),
 			NamedBy: "the site file, for nodes " + mapping.Nodes, GPU: epoch.RGU.Resolve(mapping.Model, epoch.Since),
 		}}
 	}
 	var holdings []Holding
 	for _, gpus := range hosts.Group.GetGpus() {
 		holding := Name(epoch, hosts, gpus.Type)
-		holding.Count, holding.FromNodes = gpus.Count*hosts.Count, true
+		holding.Count, holding.FromNodes = float64(gpus.Count)*float64(hosts.Count), true
 		holdings = append(holdings, holding)
 	}
 	return holdings
@@ -127,7 +130,7 @@ func untrackedMapping(epoch *rates.Epoch, hosts rates.Hosts) *site.GPUMapping {
 	return nil
 }
 
-func countOf(holdings []Holding) (total uint32) {
+func countOf(holdings []Holding) (total float64) {
 	for _, holding := range holdings {
 		total += holding.Count
 	}

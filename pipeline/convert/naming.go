@@ -12,7 +12,8 @@ import (
 
 // Holding is some GPUs of one kind.
 type Holding struct {
-	Count uint32
+	// Count is fractional for GPUs that are shared.
+	Count float64
 	// Label is the site's name for them; empty if they have none.
 	Label string
 	// FromNodes says that the label is the nodes', not the record's.
@@ -44,7 +45,8 @@ func Name(epoch *rates.Epoch, hosts rates.Hosts, label string) Holding {
 	holding := Holding{Label: label, billedAs: label, NamedBy: "the catalogue"}
 	whole, profile := rgu.SplitMIG(label)
 	model := label
-	if mapping := bestMapping(epoch, hosts, label, whole); mapping != nil {
+	mapping := bestMapping(epoch, hosts, label, whole)
+	if mapping != nil {
 		if model, holding.NamedBy = mapping.Model, "the site file"; mapping.Nodes != "" {
 			holding.NamedBy += ", for nodes " + mapping.Nodes
 		}
@@ -53,14 +55,15 @@ func Name(epoch *rates.Epoch, hosts rates.Hosts, label string) Holding {
 		}
 	}
 	holding.GPU = epoch.RGU.Resolve(model, epoch.Since)
-	if holding.Model == "" && len(holding.Candidates) == 0 && holding.NamedBy != "the catalogue" {
+	if holding.Model == "" && len(holding.Candidates) == 0 && mapping != nil {
 		holding.Model = model // the site's word for a model that has no value yet
 	}
 	return holding
 }
 
-// bestMapping ranks an entry for a node range above one for the cluster; then
-// the label itself, the label of its whole GPU, and any label; then the later.
+// bestMapping returns the site file's entry for a label on some nodes, or nil. An entry for a node range outranks one
+// for the cluster. Among those, one for the label itself outranks one for its whole GPU, which outranks one with no
+// label. Of two equal entries, the later wins.
 func bestMapping(epoch *rates.Epoch, hosts rates.Hosts, label, whole string) *site.GPUMapping {
 	var best *site.GPUMapping
 	bestRank := 0
@@ -98,7 +101,7 @@ func describes(epoch *rates.Epoch, model, label string) bool {
 }
 
 // name resolves a label from the record. Its nodes must agree on the worth.
-func (p *Price) name(label string, count uint32) Holding {
+func (p *Price) name(label string, count float64) Holding {
 	var options []Holding
 	for _, hosts := range p.hosts {
 		// A node that is known to have only other types cannot be where these are.
@@ -117,7 +120,8 @@ func (p *Price) name(label string, count uint32) Holding {
 // fall back on the nodes' own label.
 func (p *Price) nameOn(hosts rates.Hosts, label string) Holding {
 	holding := Name(p.Epoch, hosts, label)
-	if gpus := hosts.Group.GetGpus(); p.resources.Traits.Has(schemas.TraitSecondHand) && holding.Model == "" && len(gpus) == 1 {
+	gpus := hosts.Group.GetGpus()
+	if p.resources.Traits.Has(schemas.TraitSecondHand) && holding.Model == "" && len(gpus) == 1 {
 		if own := Name(p.Epoch, hosts, gpus[0].Type); slices.Contains(holding.Candidates, own.Model) {
 			holding.GPU, holding.NamedBy = own.GPU, own.NamedBy
 		}
@@ -125,9 +129,9 @@ func (p *Price) nameOn(hosts rates.Hosts, label string) Holding {
 	return holding
 }
 
-// nameByNodes names GPUs that the record gives no type, which are of none of the
-// types that it lists if the nodes have any other.
-func (p *Price) nameByNodes(count uint32, listed []*schemas.GpuCount) Holding {
+// nameByNodes names the GPUs that the record gives no type. If the nodes have types that the record does not list,
+// the GPUs are taken to be of those.
+func (p *Price) nameByNodes(count float64, listed []*schemas.GpuCount) Holding {
 	var options []Holding
 	for _, hosts := range p.hosts {
 		installed := Installed(p.Epoch, hosts)
@@ -154,7 +158,7 @@ func (p *Price) nameByNodes(count uint32, listed []*schemas.GpuCount) Holding {
 }
 
 // agreed returns what all options say, and leaves unknown what they differ on.
-func agreed(options []Holding, count uint32) Holding {
+func agreed(options []Holding, count float64) Holding {
 	holding := options[0]
 	holding.Count = count
 	for _, other := range options[1:] {

@@ -9,17 +9,20 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-// holdResources turns an OAR run's resource ids into cores and GPUs.
-func (p *Price) holdResources() {
-	resources, found := findResources(p.Epoch.Nodes.GetNodes().GetResources(), p.resources.ResourceIDs)
-	if !found {
-		p.Notes |= schemas.NoteResourcesUnknown
-		return
+// holdResources turns an OAR run's resource ids into cores and GPUs. Resources that have only just been added are
+// looked up in the first later snapshot that has them.
+func (p *Price) holdResources(sizes oarGPUSizes) {
+	for nodes := range p.Epoch.NodesFromHereOn {
+		if resources, found := findResources(nodes.GetResources(), p.resources.ResourceIDs); found {
+			inventory := takeInventory(p.Epoch, resources, sizes.of(p.Epoch, nodes))
+			p.CPUs, p.NodeCount, p.Holdings = &inventory.Cores, &inventory.Nodes, inventory.GPUs
+			return
+		}
 	}
-	inventory := TakeInventory(p.Epoch, resources)
-	p.CPUs, p.NodeCount, p.Holdings = &inventory.Cores, &inventory.Nodes, inventory.GPUs
+	p.Notes |= schemas.NoteResourcesUnknown
 }
 
 // findResources returns the resources in ranges such as "1-4,9", if all are there.
@@ -33,7 +36,9 @@ func findResources(all []*schemas.Resource, ranges string) (found []*schemas.Res
 			return nil, false
 		}
 		next = high + 1
-		from, _ := slices.BinarySearchFunc(all, uint32(low), func(r *schemas.Resource, id uint32) int { return cmp.Compare(r.Id, id) })
+		from, _ := slices.BinarySearchFunc(all, uint32(low), func(r *schemas.Resource, id uint32) int {
+			return cmp.Compare(r.Id, id)
+		})
 		to := from + int(high-low)
 		if to >= len(all) || all[to].Id != uint32(high) {
 			return nil, false
@@ -49,44 +54,80 @@ type Inventory struct {
 	GPUs         []Holding
 }
 
-// TakeInventory counts the distinct hosts, cores and GPUs among resources.
-func TakeInventory(epoch *rates.Epoch, resources []*schemas.Resource) Inventory {
-	names := epoch.Settings.OARProperties
-	// Some sites number cores and GPUs within each host.
-	type part struct{ host, id string }
-	hosts, cores, gpus := map[string]bool{}, map[part]bool{}, map[part]string{}
-	for _, resource := range resources {
-		property := func(name string) string {
-			if i := slices.IndexFunc(resource.Properties, func(p *schemas.Property) bool { return p.Name == name }); i >= 0 {
-				return resource.Properties[i].Value
+// onHost is a core, a GPU or a GPU's label on one host. Some sites number cores and GPUs within each host.
+type onHost struct{ host, name string }
+
+// oarResource is what a resource's properties say under the site's names for them.
+type oarResource struct {
+	core, gpu onHost
+	label     string
+}
+
+// readResource returns false for what is no part of a node: a licence, a disk or a subnet.
+func readResource(names site.OARProperties, resource *schemas.Resource) (oarResource, bool) {
+	property := func(name string) string {
+		if i := slices.IndexFunc(resource.Properties, func(p *schemas.Property) bool { return p.Name == name }); i >= 0 {
+			return resource.Properties[i].Value
+		}
+		return ""
+	}
+	host := cmp.Or(property(cmp.Or(names.Host, "host")), property("network_address"))
+	// Without a property for cores, a resource is the smallest unit there is.
+	read := oarResource{core: onHost{host, cmp.Or(property(cmp.Or(names.Core, "core")), "#"+strconv.Itoa(int(resource.Id)))}}
+	if gpu := property(cmp.Or(names.GPU, "gpu")); gpu != "" && !strings.EqualFold(gpu, "no") {
+		read.gpu, read.label = onHost{host, gpu}, property(cmp.Or(names.GPUModel, "gpu_model"))
+	}
+	return read, cmp.Or(property("type"), "default") == "default"
+}
+
+// oarGPUSizes remembers, for each snapshot, how many resources belong to each of its GPUs.
+type oarGPUSizes map[*schemas.Nodes]map[onHost]int
+
+func (s oarGPUSizes) of(epoch *rates.Epoch, nodes *schemas.Nodes) map[onHost]int {
+	if s[nodes] == nil {
+		s[nodes] = map[onHost]int{}
+		for _, resource := range nodes.GetResources() {
+			if read, ofNode := readResource(epoch.Settings.OARProperties, resource); ofNode {
+				s[nodes][read.gpu]++
 			}
-			return ""
 		}
-		if kind := property("type"); kind != "" && kind != "default" {
-			continue // a licence, a disk or a subnet
+	}
+	return s[nodes]
+}
+
+// TakeInventory counts the distinct hosts, cores and GPUs among all the resources of a snapshot.
+func TakeInventory(epoch *rates.Epoch, resources []*schemas.Resource) Inventory {
+	return takeInventory(epoch, resources, oarGPUSizes{}.of(epoch, &schemas.Nodes{Resources: resources}))
+}
+
+// takeInventory counts each GPU by the part of its resources that are among the given ones.
+func takeInventory(epoch *rates.Epoch, resources []*schemas.Resource, gpuSizes map[onHost]int) Inventory {
+	hosts, cores := map[string]bool{}, map[onHost]bool{}
+	held, labels := map[onHost]int{}, map[onHost]string{}
+	for _, resource := range resources {
+		read, ofNode := readResource(epoch.Settings.OARProperties, resource)
+		if !ofNode {
+			continue
 		}
-		host := cmp.Or(property(cmp.Or(names.Host, "host")), property("network_address"))
-		hosts[host] = true
-		// Without a property for cores, a resource is the smallest unit there is.
-		cores[part{host, cmp.Or(property(cmp.Or(names.Core, "core")), "#"+strconv.Itoa(int(resource.Id)))}] = true
-		if gpu := property(cmp.Or(names.GPU, "gpu")); gpu != "" && !strings.EqualFold(gpu, "no") {
-			gpus[part{host, gpu}] = property(cmp.Or(names.GPUModel, "gpu_model"))
+		hosts[read.core.host], cores[read.core] = true, true
+		if read.gpu.name != "" {
+			held[read.gpu]++
+			labels[read.gpu] = read.label
 		}
+	}
+	inOrder := func(a, b onHost) int { return cmp.Or(strings.Compare(a.host, b.host), strings.Compare(a.name, b.name)) }
+	counts := map[onHost]float64{}
+	for _, gpu := range slices.SortedFunc(maps.Keys(held), inOrder) { // a sum of fractions depends on its order
+		counts[onHost{gpu.host, labels[gpu]}] += float64(held[gpu]) / float64(gpuSizes[gpu])
 	}
 	inventory := Inventory{Nodes: uint32(len(hosts)), Cores: uint32(len(cores))}
-	counts := map[part]uint32{}
-	for gpu, label := range gpus {
-		counts[part{gpu.host, label}]++
-	}
-	for _, kind := range slices.SortedFunc(maps.Keys(counts), func(a, b part) int {
-		return cmp.Or(strings.Compare(a.host, b.host), strings.Compare(a.id, b.id))
-	}) {
+	for _, label := range slices.SortedFunc(maps.Keys(counts), inOrder) {
 		var on rates.Hosts
-		if census := epoch.Census(kind.host); len(census) == 1 {
+		if census := epoch.Census(label.host); len(census) == 1 {
 			on = census[0]
 		}
-		holding := Name(epoch, on, kind.id)
-		holding.Count, holding.FromNodes = counts[kind], true
+		holding := Name(epoch, on, label.name)
+		holding.Count, holding.FromNodes = counts[label], true
 		inventory.GPUs = append(inventory.GPUs, holding)
 	}
 	return inventory

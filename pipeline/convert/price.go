@@ -19,7 +19,6 @@ type Resources struct {
 	ResourceIDs, GPUModel           string
 	GPUsUnlisted                    bool
 
-	Format  schemas.Format // unused
 	started bool
 }
 
@@ -31,11 +30,11 @@ func ResourcesOf(job *schemas.Job) Resources {
 	}
 }
 
-func (c Resources) clone() Resources {
-	for _, text := range []*string{&c.Partition, &c.Allocated, &c.Requested, &c.ResourceIDs, &c.GPUModel} {
+func (r Resources) clone() Resources {
+	for _, text := range []*string{&r.Partition, &r.Allocated, &r.Requested, &r.ResourceIDs, &r.GPUModel} {
 		*text = strings.Clone(*text)
 	}
-	return c
+	return r
 }
 
 // Price is a run's figures with the working that led to them.
@@ -50,7 +49,7 @@ type Price struct {
 	hosts     []rates.Hosts
 }
 
-func newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources Resources) *Price {
+func (c *Converter) newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources Resources) *Price {
 	p := &Price{Figures: &schemas.Figures{Scaling: 1}, Epoch: epoch, resources: resources, hosts: hosts}
 	if resources.Requested != "" {
 		p.readRequest()
@@ -62,7 +61,7 @@ func newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources Resources) *Pri
 	}
 	p.readAllocation()
 	if resources.Traits.Has(schemas.TraitResourceIDs) {
-		p.holdResources()
+		p.holdResources(c.oarGPUs)
 	} else {
 		p.holdGPUs()
 	}
@@ -75,14 +74,17 @@ func newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources Resources) *Pri
 // readRequest counts and names the GPUs that the run asked for. A request has no nodes yet, so only the cluster's
 // own mappings and the catalogue can name them.
 func (p *Price) readRequest() {
-	total, typed := p.listedGPUs(p.resources.Requested)
+	total, typed, known := p.listedGPUs(p.resources.Requested)
+	if !known || total == 0 && listedUnits(p.resources.Requested).total > 0 {
+		return // what part of a GPU a shard is depends on the node that the run gets
+	}
 	p.RequestedGPUs = &total
 	var asked []Holding
 	for _, gpus := range typed {
 		asked = append(asked, Name(p.Epoch, rates.Hosts{}, gpus.Type))
-		asked[len(asked)-1].Count = gpus.Count
+		asked[len(asked)-1].Count = float64(gpus.Count)
 	}
-	if untyped := total - countOf(asked); untyped > 0 {
+	if untyped := float64(total) - countOf(asked); untyped > 0 {
 		asked = append(asked, p.nameByPartition(untyped))
 	}
 	sum := sumOf(asked)
@@ -90,7 +92,7 @@ func (p *Price) readRequest() {
 }
 
 // nameByPartition names GPUs that were asked for without a type, if all those of the partition are worth the same.
-func (p *Price) nameByPartition(count uint32) Holding {
+func (p *Price) nameByPartition(count float64) Holding {
 	var options []Holding
 	for _, hosts := range p.Epoch.PartitionHosts(p.resources.Partition) {
 		options = append(options, Installed(p.Epoch, hosts)...)
@@ -114,24 +116,32 @@ func (p *Price) readAllocation() {
 			p.Billing = new(count)
 		}
 	}
-	// Grid Engine names only the master node of a parallel job.
-	if p.NodeCount == nil && len(p.hosts) > 0 && !p.resources.Traits.Has(schemas.TraitMasterNodeOnly) {
-		p.NodeCount = new(uint32)
-		for _, hosts := range p.hosts {
-			*p.NodeCount += hosts.Count
-		}
+	var named uint32
+	for _, hosts := range p.hosts {
+		named += hosts.Count
+	}
+	switch {
+	case named == 0 || p.resources.Traits.Has(schemas.TraitMasterNodeOnly):
+	case p.NodeCount == nil:
+		p.NodeCount = &named
+	case *p.NodeCount < named:
+		p.Notes |= schemas.NoteAllocationTooSmall
 	}
 }
 
 func narrow(count uint64) uint32 { return uint32(min(count, math.MaxUint32)) }
 
 func (p *Price) holdNoGPUs() {
-	p.GPUs, p.RGU, p.BilledGPUs, p.BilledRGU = new(uint32), new(float64), new(float64), new(float64)
+	p.GPUs, p.RGU, p.BilledGPUs, p.BilledRGU = new(float64), new(float64), new(float64), new(float64)
 }
 
-// sumHoldings sets the held pair and the GPUs' names.
+// countUnknown are the notes that leave the number of a run's GPUs unknown.
+const countUnknown = schemas.NoteGPUCountUnknown | schemas.NoteNodeSizeUnknown | schemas.NoteResourcesUnknown |
+	schemas.NoteGPUShareUnknown
+
+// sumHoldings sets GPUs, RGU and the GPUs' names.
 func (p *Price) sumHoldings() {
-	if p.Notes&(schemas.NoteGPUCountUnknown|schemas.NoteNodeSizeUnknown|schemas.NoteResourcesUnknown) != 0 {
+	if p.Notes&countUnknown != 0 {
 		return
 	}
 	if len(p.Holdings) == 0 {
@@ -146,7 +156,7 @@ func (p *Price) sumHoldings() {
 
 // holdingSum is some holdings together. Its model is empty, and its worth nil, unless that of each is known.
 type holdingSum struct {
-	gpus         uint32
+	gpus         float64
 	label, model string
 	rgu          *float64
 	unknown      schemas.Notes
@@ -157,7 +167,7 @@ func sumOf(holdings []Holding) (sum holdingSum) {
 	var labels, models []string
 	for _, holding := range holdings {
 		sum.gpus += holding.Count
-		worth += float64(holding.Count) * holding.RGU
+		worth += holding.Count * holding.RGU
 		labels, models = append(labels, holding.Label), append(models, holding.Model)
 		sum.unknown |= holding.unknown()
 	}

@@ -31,7 +31,7 @@ func TestPrices(t *testing.T) {
 		"only a typed name":     {"", "", "n1", "cpu=2,gres/gpu:t4=3,node=1", 3, 3 * t4, unknown, "T4", "no_billing"},
 		"typed and untyped":     {"", "", "n1", "billing=1,gres/gpu=2,gres/gpu:t4=2", 2, 2 * t4, unknown, "T4", "no_rates"},
 		"several types":         {"", "", "n1", "gres/gpu:l40s=2,gres/gpu:t4=1", 3, t4 + 2*l40s, unknown, "L40S + T4", "no_billing"},
-		"not GPUs":              {"", "", "n1", "gres/gpumem=9,gres/gpuutil=9,gres/mps=50,gres/shard=4", 0, 0, 0, "", ""},
+		"not GPUs":              {"", "", "n1", "gres/gpumem=9,gres/gpuutil=9", 0, 0, 0, "", ""},
 		"an ambiguous label":    {"billing_is_gpu: true", "", "n1", "billing=1,gres/gpu:a100=2", 2, unknown, 2, "", "gpu_model_unknown"},
 		"a model with no value": {"gpus: [{type: gh, model: GH200}]", "", "n1", "gres/gpu:gh=1", 1, unknown, unknown, "GH200", "no_billing no_rgu"},
 		"no weight for the GPU": {"", "PartitionName=p TRESBillingWeights=CPU=1", "n1", "billing=9000,cpu=9000,gres/gpu:A100-SXM4-40GB=1",

@@ -24,7 +24,7 @@ type Hours struct {
 // Add counts runs that have the same figures and lasted for so many seconds together.
 func (h *Hours) Add(figures *schemas.Figures, seconds uint64) {
 	hours := float64(seconds) / 3600
-	gpus := float64(orZero(figures.GPUs))
+	gpus := orZero(figures.GPUs)
 	h.GPU += gpus * hours
 	h.RGU += orZero(figures.RGU) * hours
 	h.BilledRGU += orZero(figures.BilledRGU) * hours

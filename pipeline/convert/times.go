@@ -1,6 +1,9 @@
 package convert
 
-import "github.com/sluice-hpc/sluice/schemas"
+import (
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
+)
 
 // Grace is how long past its time limit an open run still counts, in seconds.
 // It covers Slurm's OverTimeLimit and slow epilogs. A run's usage is whole again
@@ -38,17 +41,12 @@ func place(run *schemas.Run) {
 	case started(job):
 		run.Start = max(job.Submit, job.Start)
 		run.Until = max(run.Start, job.Start+job.Elapsed+job.Suspended)
-		limit := int64(schemas.LatestTime)
-		if job.TimeLimit != 0 {
-			limit = min(limit, run.Start+job.TimeLimit+job.Suspended+Grace)
-		}
-		if run.Until > limit {
-			run.Until = limit
-			run.Notes |= schemas.NoteOpenPastLimit
-		}
 		run.Reach = run.Until
 		if watched && job.State == schemas.StateRunning {
-			run.Reach = limit
+			run.Reach = schemas.LatestTime
+		}
+		if job.TimeLimit != 0 {
+			stopAtLimit(run, job.TimeLimit)
 		}
 	default:
 		run.Until, run.Reach = job.Submit, job.Submit
@@ -56,4 +54,32 @@ func place(run *schemas.Run) {
 			run.Reach = schemas.LatestTime
 		}
 	}
+}
+
+// stopAtLimit keeps an open run from counting for more than a time limit, in seconds, and the grace.
+func stopAtLimit(run *schemas.Run, limit int64) {
+	latest := run.Start + limit + run.Job.Suspended + Grace
+	if run.Until > latest {
+		run.Until = latest
+		run.Notes |= schemas.NoteOpenPastLimit
+	}
+	run.Reach = min(run.Reach, latest)
+}
+
+// limitByPartition bounds an open run that has no time limit of its own by its partition's, or by its QOS's where
+// that is longer, since a QOS may lift the partition's. With no limit known, a very long run is only noted.
+func limitByPartition(run *schemas.Run, epoch *rates.Epoch) {
+	limit := epoch.Partition(run.Job.Partition).GetMaxTime()
+	if limit == 0 {
+		if run.Until-run.Start > schemas.RunawaySeconds {
+			run.Notes |= schemas.NoteRunaway
+		}
+		return
+	}
+	for _, qos := range epoch.QOS.GetQos().GetQos() {
+		if qos.Name == run.Job.Qos {
+			limit = max(limit, qos.GetLimits().GetMaxWall())
+		}
+	}
+	stopAtLimit(run, limit)
 }

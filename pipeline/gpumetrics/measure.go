@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -171,7 +172,10 @@ func measurable(run schemas.Run) (schemas.EndedRun, bool) {
 	job := run.Job
 	ended := schemas.EndedRun{
 		Key: run.Key, JobID: run.Key.ID, Start: run.Start, End: run.Until,
-		GPUs: count(run.GPUs), CPUs: count(run.CPUs), Nodes: count(run.NodeCount),
+		CPUs: count(run.CPUs), Nodes: count(run.NodeCount),
+	}
+	if run.GPUs != nil {
+		ended.GPUs = int(math.Ceil(*run.GPUs)) // monitoring sees all of a shared GPU
 	}
 	if run.Key.Task != schemas.NoTask {
 		// Some of Slurm's dumps lack a task's own id, and Grid Engine's tasks have none.

@@ -32,6 +32,8 @@ type Epoch struct {
 	Scaling []site.Scaling
 
 	hosts *hostIndex
+	// laterNodes are the later snapshots of the nodes that may know one which Nodes lacks.
+	laterNodes []*schemas.Nodes
 }
 
 func (b *Book) newCluster(history History) *Cluster {
@@ -78,7 +80,9 @@ func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 	snapshots := c.InForce()
 	for i, since := range boundaries[:len(boundaries)-1] {
 		for ; len(snapshots) > 0 && snapshots[0].Since <= since; snapshots = snapshots[1:] {
-			current.take(snapshots[0])
+			if current.take(snapshots[0]); snapshots[0].Nodes != nil {
+				current.laterNodes = laterNodes(snapshots[1:])
+			}
 		}
 		outside := func(span site.Span) bool { return since < bounds[span][0] || since >= bounds[span][1] }
 		epoch := current
@@ -155,4 +159,11 @@ func (e *Epoch) BillingMode(partition *schemas.Partition) schemas.BillingMode {
 	default:
 		return e.Flags.GetFlags().GetBillingMode()
 	}
+}
+
+// IsInferred reports whether the weights of a partition, which may be nil, rest on the runs' billing and not on a
+// configuration of that time: they were found from the runs, or carried back from before the first real weights.
+func (e *Epoch) IsInferred(partition *schemas.Partition) bool {
+	carriedBack := e.Weights.GetOrigin() == schemas.Origin_ORIGIN_INFERRED && e.Weights.Corrects == 0
+	return partition != nil && (partition.Inference != nil || carriedBack)
 }

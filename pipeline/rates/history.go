@@ -100,10 +100,11 @@ func firstRepriced(before, after *History) int64 {
 		return append(list, endOfTime)
 	}
 	a, b := pricing(before), pricing(after)
-	for a[0] == b[0] && a[0] != endOfTime {
-		a, b = a[1:], b[1:]
+	shared := 0
+	for a[shared] == b[shared] && a[shared] != endOfTime {
+		shared++
 	}
-	return min(a[0].Since, b[0].Since)
+	return min(a[shared].Since, b[shared].Since, firstJoined(a[:shared], a[shared:], b[shared:]))
 }
 
 var endOfTime = &schemas.Snapshot{Since: schemas.LatestTime}

@@ -13,7 +13,7 @@ import (
 // Hosts is a number of nodes that are alike to the snapshot and the settings.
 type Hosts struct {
 	Count uint32
-	// Group is nil for nodes that the snapshot lacks.
+	// Group is nil for nodes that no snapshot knows.
 	Group *schemas.NodeGroup
 	// Kind is equal for hosts that are alike within one epoch.
 	Kind uint64
@@ -24,9 +24,11 @@ type Hosts struct {
 // In reports whether the hosts are in a hostlist of the cluster's settings.
 func (h Hosts) In(list string) bool { return slices.Contains(h.lists, list) }
 
-// Census sorts the nodes of a hostlist into kinds. It returns nothing for a
-// hostlist that is empty or malformed.
-func (e *Epoch) Census(list string) []Hosts { return e.hosts.census(list, e.Nodes.GetNodes()) }
+// Census sorts the nodes of a hostlist into kinds. A node that the epoch's snapshot lacks is taken from the first later
+// one that knows it. It returns nothing for a hostlist that is empty or malformed.
+func (e *Epoch) Census(list string) []Hosts {
+	return e.hosts.census(list, e.Nodes.GetNodes(), e.laterNodes)
+}
 
 // PartitionHosts is the census of a partition's nodes. It is remembered, since a partition may have thousands.
 func (e *Epoch) PartitionHosts(name string) []Hosts {
@@ -104,9 +106,8 @@ func (x *hostIndex) mark(list string, byID *[]uint32, update func(uint32) uint32
 	})
 }
 
-func (x *hostIndex) census(list string, nodes *schemas.Nodes) []Hosts {
-	x.mu.Lock()
-	defer x.mu.Unlock()
+// groupsIn returns a snapshot's entry in groupOf, which it makes if need be.
+func (x *hostIndex) groupsIn(nodes *schemas.Nodes) []uint32 {
 	groupOf, indexed := x.groupOf[nodes]
 	if !indexed {
 		for i, group := range nodes.GetGroups() {
@@ -114,18 +115,41 @@ func (x *hostIndex) census(list string, nodes *schemas.Nodes) []Hosts {
 		}
 		x.groupOf[nodes] = groupOf
 	}
+	return groupOf
+}
+
+// lookUp returns a node's entry in a list that is by id; 0 if it has none.
+func (x *hostIndex) lookUp(byID []uint32, name []byte) uint32 {
+	if id, found := x.ids[string(name)]; found {
+		return entry(byID, id)
+	}
+	return 0
+}
+
+func (x *hostIndex) census(list string, nodes *schemas.Nodes, later []*schemas.Nodes) []Hosts {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	groupOf := x.groupsIn(nodes)
 	var census []Hosts
 	err := hostlist.Each(list, func(name []byte) {
 		var group, class uint32
 		if id, found := x.ids[string(name)]; found {
 			group, class = entry(groupOf, id), entry(x.classOf, id)
 		}
-		kind := uint64(group)<<32 | uint64(class)
-		i, found := slices.BinarySearchFunc(census, kind, func(h Hosts, kind uint64) int { return cmp.Compare(h.Kind, kind) })
+		source, step := nodes, 0
+		for ; group == 0 && step < len(later); step++ {
+			source = later[step]
+			group = x.lookUp(x.groupsIn(source), name)
+		}
+		// A snapshot has at most hostlist.MaxHosts groups, which 21 bits hold.
+		kind := uint64(step)<<43 | uint64(group)<<22 | uint64(class)
+		i, found := slices.BinarySearchFunc(census, kind, func(h Hosts, kind uint64) int {
+			return cmp.Compare(h.Kind, kind)
+		})
 		if !found {
 			census = slices.Insert(census, i, Hosts{Kind: kind, lists: x.classes[class]})
 			if group > 0 {
-				census[i].Group = nodes.Groups[group-1]
+				census[i].Group = source.Groups[group-1]
 			}
 		}
 		census[i].Count++

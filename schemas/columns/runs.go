@@ -59,7 +59,8 @@ var Job = Set{
 	Declare("requested_cpus", Count, "The CPUs that it asked for.",
 		"CAST(toUInt64OrNull(extract(r.requested, '(?:^|,)cpu=([0-9]+)')) AS Nullable(UInt64))"),
 	Declare("requested_gpus", Count, "The GPUs that it asked for."),
-	Declare("gpus", Count, "The GPUs that it held.").ofModel("if(model_gpus = 0, r.gpus, model_gpus)"),
+	Declare("gpus", Number, "The GPUs that it held. A shared GPU counts in part.").
+		ofModel("if(model_gpus = 0, r.gpus, model_gpus)"),
 	Declare("gpu_type", Text, "The site's label for its GPUs.", "nullIf(CAST(r.gpu_type AS String), '')"),
 	Declare("gpu_model", Text, "The model of its GPUs; empty without GPUs. Several are joined by ` + `.",
 		"@held_model").
@@ -68,7 +69,7 @@ var Job = Set{
 	Declare("billed_gpus", Number, "What it was charged, in GPUs."),
 	Declare("billed_rgu", Number, "What it was charged, in RGUs."),
 	Declare("cpu_hours", Hours, "`cpus` times `elapsed`.", "toUInt64(r.cpus) * @elapsed / 3600"),
-	Declare("gpu_hours", Hours, "`gpus` times `elapsed`.", "toUInt64(r.gpus) * @elapsed / 3600"),
+	Declare("gpu_hours", Hours, "`gpus` times `elapsed`.", "r.gpus * @elapsed / 3600"),
 	Declare("rgu_hours", Hours, "`rgu` times `elapsed`.", "r.rgu * @elapsed / 3600"),
 	Declare("billed_rgu_hours", Hours, "`billed_rgu` times `elapsed`.", "r.billed_rgu * @elapsed / 3600"),
 	Declare("overbilled_gpus", Number, "The GPUs that it was charged beyond those that it held.",
@@ -136,10 +137,10 @@ var Priorities = Set{
 
 // Key holds what tells runs apart and ties them to other views, and what totals leave out of each.
 var Key = Set{
-	Declare("unknown_gpus", Count, "The GPUs that have no RGU.", "ifNull(@gpus, 0) * isNull(@rgu)"),
-	Declare("unknown_billed_gpus", Count, "The GPUs that have no `billed_rgu`.",
+	Declare("unknown_gpus", Number, "The GPUs that have no RGU.", "ifNull(@gpus, 0) * isNull(@rgu)"),
+	Declare("unknown_billed_gpus", Number, "The GPUs that have no `billed_rgu`.",
 		"ifNull(r.gpus, 0) * isNull(r.billed_rgu)"),
-	Declare("unbilled_gpus", Count, "The GPUs that have no `billed_gpus`.",
+	Declare("unbilled_gpus", Number, "The GPUs that have no `billed_gpus`.",
 		"ifNull(r.gpus, 0) * isNull(r.billed_gpus)"),
 	Declare("member_time", Time, "The instant that decides whose run it is.", "greatest(r.start_time, r.submit_time)"),
 	Declare("key_id", ID, "With `cluster`, `submit_time`, `key_task` and `attempt`, the run's key."),
@@ -155,8 +156,10 @@ var Ledger = Set{
 	Declare("until", Time, "How far the run is known to have run or waited.",
 		"greatest(r.proven_until, least(r.reach, @last_scrape))"),
 	Declare("current_notes", Number, "The bits of `notes`.",
-		"toUInt32(bitOr(r.note_bits, if(r.reach > r.proven_until AND @last_scrape > r.reach,",
-		fmt.Sprintf("%d, 0)))", schemas.NoteOpenPastLimit)),
+		"toUInt32(bitOr(r.note_bits, multiIf(r.reach <= r.proven_until, 0,",
+		fmt.Sprintf("@last_scrape > r.reach, %d,", schemas.NoteOpenPastLimit),
+		fmt.Sprintf("r.reach = %d AND r.start_time != 0 AND @last_scrape - r.start_time > %d, %d, 0)))",
+			schemas.LatestTime, schemas.RunawaySeconds, schemas.NoteRunaway)),
 	Declare("ended", Flag, "Whether the scheduler reported its end."),
 }
 
@@ -185,7 +188,7 @@ var steps = Set{
 		"least(greatest(r.eligible_time, r.submit_time), @until)))"),
 	Declare("asked_cpus", Count, "The CPUs that it asked for or, where the record has no request, then held.",
 		"coalesce(@requested_cpus, if(r.start_time = 0, nullIf(r.cpus, 0), r.cpus))"),
-	Declare("asked_gpus", Count, "The same for GPUs.",
+	Declare("asked_gpus", Number, "The same for GPUs.",
 		"coalesce(r.requested_gpus, if(r.start_time = 0, nullIf(r.gpus, 0), r.gpus))"),
 	Declare("queued_model", Text, "The model that it asked for or, if it asked for any GPU, the one that it got.",
 		"multiIf(r.queued_model != '', CAST(r.queued_model AS String), @asked_gpus = 0, '',",
@@ -195,7 +198,7 @@ var steps = Set{
 		"length(r.part_gpus) > 1, NULL, r.rgu / nullIf(r.gpus, 0) * @asked_gpus)"),
 
 	Declare("size_amount", Count, "The GPUs or else the CPUs.",
-		"toUInt32(if(ifNull(r.gpus, 0) > 0, ifNull(r.gpus, 0), ifNull(r.cpus, 0)))"),
+		"toUInt32(if(ifNull(r.gpus, 0) > 0, ceil(ifNull(r.gpus, 0)), ifNull(r.cpus, 0)))"),
 	Declare("size_step", Number, "1 for one, 2 for two, 3 for three or four, and so on.",
 		"toUInt8(if(@size_amount = 0, 0, bitCount(roundToExp2(@size_amount * 2 - 1) - 1) + 1))"),
 	Declare("known_backfilled", Flag, "`backfilled`, where the scheduler tells it.",

@@ -109,6 +109,14 @@ func (t Topology) macros() template.FuncMap {
 			}
 			return statements
 		},
+		// modifyColumn changes a column's type in a table, and in the one that distributes it.
+		"modifyColumn": func(table, column string) string {
+			var statements string
+			for _, name := range slices.Compact([]string{t.Local(table), table}) {
+				statements += "ALTER TABLE " + name + " MODIFY COLUMN " + column + ";\n"
+			}
+			return statements
+		},
 		// By default ClickHouse syncs neither an insert nor a merge to disk.
 		"durable": func() string {
 			return "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, " +

@@ -24,11 +24,12 @@ type BillingSample struct {
 }
 
 // ReadBillingSamples returns the runs that show a cluster's weights. That leaves out
-// runs with several kinds of GPU, and those after a requeue, whose billing is
+// runs with shared GPUs or several kinds of GPU, and those after a requeue, whose billing is
 // their first run's.
 func ReadBillingSamples(ctx context.Context, r *report.Reader, cluster string) ([]BillingSample, error) {
 	return query.Select[BillingSample](ctx, r.Conn(), query.Query{
-		SQL: `SELECT partition, gpu_type, assumeNotNull(cpus) AS held_cpus, ifNull(mem_mib, 0) AS held_mem, assumeNotNull(gpus) AS held_gpus,
+		SQL: `SELECT partition, gpu_type, assumeNotNull(cpus) AS held_cpus, ifNull(mem_mib, 0) AS held_mem,
+				toUInt32(assumeNotNull(gpus)) AS held_gpus,
 				assumeNotNull(billing) AS billed, groupArray(toUInt32(start_time)) AS starts, groupArray(key_id) AS jobs
 			FROM ledger LEFT JOIN (
 				SELECT key_id, key_task, user, min(submit_time) AS interrupted FROM ledger
@@ -36,6 +37,7 @@ func ReadBillingSamples(ctx context.Context, r *report.Reader, cluster string) (
 			) AS first USING (key_id, key_task, user)
 			WHERE cluster = {cluster:String} AND start_time > 0 AND (interrupted = 0 OR interrupted >= submit_time)
 				AND billing IS NOT NULL AND cpus IS NOT NULL AND gpus IS NOT NULL AND position(gpu_type, ' + ') = 0
+				AND NOT match(allocated, 'gres/(shard|mps)')
 			GROUP BY ALL ORDER BY partition, gpu_type, held_cpus, held_mem, held_gpus, billed`,
 		Args: []driver.NamedValue{clickhouse.Named("cluster", cluster)},
 	})

@@ -232,12 +232,13 @@ func (e *explainer) figures() {
 		case price.Billing == nil:
 			return "the GPUs held, as there is no billing"
 		case price.Bill.Mode == schemas.BillingMode_BILLING_MODE_GPU_COUNT:
-			return fmt.Sprintf("max(billing %d, gpus %d)", *price.Billing, *price.GPUs)
+			return fmt.Sprintf("max(billing %d, gpus %s)", *price.Billing, number(*price.GPUs))
 		}
-		return fmt.Sprintf("billing %d × %d GPUs / %s for those GPUs alone", *price.Billing, *price.GPUs, number(price.Bill.GPUsAlone))
+		return fmt.Sprintf("billing %d × %s GPUs / %s for those GPUs alone",
+			*price.Billing, number(*price.GPUs), number(price.Bill.GPUsAlone))
 	})
 	figure("billed_rgu", price.BilledRGU, func() string {
-		return fmt.Sprintf("%s × %s / %d", number(*price.BilledGPUs), number(*price.RGU), *price.GPUs)
+		return fmt.Sprintf("%s × %s / %s", number(*price.BilledGPUs), number(*price.RGU), number(*price.GPUs))
 	})
 	if !same(price.GPUs, e.run.GPUs) || !same(price.RGU, e.run.RGU) || !same(price.BilledGPUs, e.run.BilledGPUs) {
 		e.line("ledger", "still has the figures of earlier rates; see `sluice status`")
@@ -246,7 +247,7 @@ func (e *explainer) figures() {
 
 func (e *explainer) notes() {
 	e.section("Notes")
-	ofRecord := schemas.Notes(e.run.NoteBits) & (schemas.NoteOpenPastLimit | schemas.NoteTextAmbiguous)
+	ofRecord := schemas.Notes(e.run.NoteBits) & (schemas.NoteOpenPastLimit | schemas.NoteRunaway | schemas.NoteTextAmbiguous)
 	for _, code := range (e.price.Notes | ofRecord).Codes() {
 		e.line(code.Code, code.Meaning)
 	}

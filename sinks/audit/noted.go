@@ -26,7 +26,8 @@ type NotedRuns struct {
 func (n NotedRuns) Code() schemas.NoteCode { return n.Note.Codes()[0] }
 
 // Unknown are the notes that leave a figure unknown.
-const Unknown = ^(schemas.NoteBillingMismatch | schemas.NoteInferredRates | schemas.NoteTextAmbiguous | schemas.NoteOpenPastLimit)
+const Unknown = ^(schemas.NoteBillingMismatch | schemas.NoteInferredRates | schemas.NoteTextAmbiguous |
+	schemas.NoteOpenPastLimit | schemas.NoteRunaway | schemas.NoteAllocationTooSmall)
 
 // Noted sums tallies, which are in order of cluster, for each of some notes.
 func Noted(book *rates.Book, tallies []Tally, notes schemas.Notes) []NotedRuns {
@@ -75,13 +76,13 @@ func MappingLines(book *rates.Book, cluster string, labels []string) string {
 }
 
 func (a *Audit) checkOpenRuns(context.Context) ([]Finding, error) {
-	return a.noted(schemas.NoteOpenPastLimit, 0)
+	return a.noted(schemas.NoteOpenPastLimit|schemas.NoteRunaway, 0)
 }
 
 func (a *Audit) checkGPUs(context.Context) ([]Finding, error) {
 	// Only the scheduler can mend a count that it never took, so that is a notice.
 	return a.noted(schemas.NoteGPUModelUnknown|schemas.NoteGPUTypeUnknown|schemas.NoteNoRGU|schemas.NoteResourcesUnknown|
-		schemas.NoteNodeSizeUnknown, schemas.NoteGPUCountUnknown)
+		schemas.NoteNodeSizeUnknown|schemas.NoteGPUShareUnknown, schemas.NoteGPUCountUnknown|schemas.NoteAllocationTooSmall)
 }
 
 func (a *Audit) checkRates(context.Context) ([]Finding, error) {

@@ -63,7 +63,7 @@ type StoredRun struct {
 	GPUsUnlisted bool   `ch:"gpus_unlisted"`
 
 	Billing    *uint64  `ch:"billing"`
-	GPUs       *uint32  `ch:"gpus"`
+	GPUs       *float64 `ch:"gpus"`
 	RGU        *float64 `ch:"rgu"`
 	BilledGPUs *float64 `ch:"billed_gpus"`
 	NoteBits   uint32   `ch:"current_notes"`

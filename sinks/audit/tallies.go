@@ -47,7 +47,7 @@ type Tally struct {
 // Notes returns the runs' reason codes.
 func (t Tally) Notes() schemas.Notes { return schemas.Notes(t.NoteBits) }
 
-const gpuHours = "ifNull(sum(toUInt64(gpus) * elapsed), 0) / 3600"
+const gpuHours = "ifNull(sum(gpus * elapsed), 0) / 3600"
 
 // ReadTallies sums the runs, in order of cluster.
 func ReadTallies(ctx context.Context, r *report.Reader, e Extent) ([]Tally, error) {

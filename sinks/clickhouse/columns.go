@@ -77,7 +77,7 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.nullU64.put("mem_mib", run.MemMiB)
 	in.nullU64.put("billing", run.Billing)
 	in.nullU32.put("requested_gpus", run.RequestedGPUs)
-	in.nullU32.put("gpus", run.GPUs)
+	in.nullF64.put("gpus", run.GPUs)
 	in.label.put("gpu_type", run.GPUType)
 	in.label.put("gpu_model", run.GPUModel)
 	in.nullF64.put("rgu", run.RGU)

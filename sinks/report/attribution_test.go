@@ -51,7 +51,7 @@ func TestARunWithTwoModelsCountsForEach(t *testing.T) {
 		{Nodes: "l1", Cpus: 8, Gpus: []*schemas.GpuCount{{Type: "L40S", Count: 4}}},
 	}}})
 	r := ranFor(1, start, day)
-	r.GPUs, r.GPUModel = new(uint32(3)), "A100-SXM4-40GB + L40S"
+	r.GPUs, r.GPUModel = new(3.), "A100-SXM4-40GB + L40S"
 	r.GPUParts = `{"models": ["A100-SXM4-40GB", "L40S"], "gpus": [1, 2], "rgu": [4, null]}`
 	r.RGU = nil
 	s.write(r)

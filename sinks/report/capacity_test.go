@@ -1,7 +1,6 @@
 package report_test
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,14 +13,17 @@ import (
 )
 
 // asked returns what a run queued for: its request or, if it has none and started, what it held.
-func (r *run) asked() (cpus, gpus *uint32) {
+func (r *run) asked() (cpus *uint32, gpus *float64) {
 	if r.Start != 0 {
 		cpus, gpus = r.CPUs, r.GPUs
 	}
 	if r.Job.Requested != "" {
 		cpus = new(uint32(3))
 	}
-	return cpus, cmp.Or(r.RequestedGPUs, gpus)
+	if r.RequestedGPUs != nil {
+		gpus = new(float64(*r.RequestedGPUs))
+	}
+	return cpus, gpus
 }
 
 func TestQueueEqualsPlainGo(t *testing.T) {

@@ -71,7 +71,7 @@ func TestANewcomerDoesNotInheritALoginsFigures(t *testing.T) {
 	s, start := newSite(t), unix("2025-01-01")
 	handover := start + 10*day
 	before, after := ranFor(1, start, hour), ranFor(2, handover+day, hour)
-	before.GPUs, before.RGU = new(uint32(7)), new(14.)
+	before.GPUs, before.RGU = new(7.), new(14.)
 	s.write(before, after)
 	s.configure("a", "limits: [{name: site, node: {cpus: 100, gpus: 4}, nodes_per_user: 1}]",
 		&schemas.Snapshot{Since: 1, Flags: &schemas.Flags{}})

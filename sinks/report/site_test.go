@@ -113,7 +113,7 @@ func ranFor(id uint64, start, seconds int64) *run {
 		Start: start, Until: start + seconds, Reach: start + seconds,
 		Figures: &schemas.Figures{
 			CPUs: new(uint32(4)), NodeCount: new(uint32(1)), MemMiB: new(uint64(1024)), Billing: new(uint64(100)),
-			GPUs: new(uint32(1)),
+			GPUs: new(1.),
 			RGU:  new(2.), BilledGPUs: new(1.), BilledRGU: new(2.), GPUModel: "V100", Scaling: 1,
 		},
 	}}

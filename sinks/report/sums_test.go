@@ -95,9 +95,9 @@ func TestPartsAddUpToTheWhole(t *testing.T) {
 
 // makeKnown gives a run every figure.
 func makeKnown(r *run) {
-	r.GPUs, r.RGU, r.Billing = cmp.Or(r.GPUs, new(uint32(1))), cmp.Or(r.RGU, new(2.)), cmp.Or(r.Billing, new(uint64(9)))
+	r.GPUs, r.RGU, r.Billing = cmp.Or(r.GPUs, new(1.)), cmp.Or(r.RGU, new(2.)), cmp.Or(r.Billing, new(uint64(9)))
 	r.BilledGPUs, r.BilledRGU = new(orZero(r.GPUs)*2), new(*r.RGU*2)
-	r.RequestedGPUs, r.Job.CpuSeconds, r.utilization = r.GPUs, new(float64(r.Elapsed())), new(0.25)
+	r.RequestedGPUs, r.Job.CpuSeconds, r.utilization = new(uint32(*r.GPUs)), new(float64(r.Elapsed())), new(0.25)
 	r.GPUModel = cmp.Or(r.GPUModel, "V100") // so that no omission moves it to another row
 	if r.Job.Requested = "cpu=3"; r.Start == 0 {
 		r.utilization = nil

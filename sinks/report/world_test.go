@@ -115,7 +115,7 @@ func (w *world) randomRun(id uint64) *run {
 	job.Requested, job.Allocated = pick(w, "", "cpu=3"), pick(w, "cpu=4", "cpu=4,license/a.b=7,license/axb=9")
 	job.CpuSeconds = pick(w, nil, new(w.random.Float64()*1000))
 	gpus := pick[uint32](w, 1, 2, 3, 8)
-	r.CPUs, r.GPUs, r.RGU = new(gpus*pick[uint32](w, 1, 6)), &gpus, new(float64(gpus)*2.249078)
+	r.CPUs, r.GPUs, r.RGU = new(gpus*pick[uint32](w, 1, 6)), new(float64(gpus)), new(float64(gpus)*2.249078)
 	r.BilledGPUs, r.Scaling = new(float64(gpus)*pick(w, 1, 0.9999, 1.75)), pick(w, 1, 2.1)
 	r.BilledRGU, r.Billing = new(*r.BilledGPUs*2.249078), new(uint64(*r.BilledGPUs*2200))
 	r.RequestedGPUs = pick(w, nil, new(uint32(1)))
@@ -128,10 +128,10 @@ func (w *world) randomRun(id uint64) *run {
 	case 2:
 		r.BilledGPUs, r.BilledRGU, r.Billing = nil, nil, nil
 	case 3, 4:
-		r.GPUs, r.RGU, r.BilledGPUs, r.BilledRGU, r.GPUModel = new(uint32), new(0.), new(0.), new(0.), ""
+		r.GPUs, r.RGU, r.BilledGPUs, r.BilledRGU, r.GPUModel = new(0.), new(0.), new(0.), new(0.), ""
 	case 5: // cancelled in the queue
 		r.Start, job.State, job.Suspended, r.utilization = 0, "CANCELLED", 0, nil
-		r.CPUs, r.GPUs, r.GPUModel = new(uint32), new(uint32), ""
+		r.CPUs, r.GPUs, r.GPUModel = new(uint32), new(0.), ""
 		r.RGU, r.BilledGPUs, r.BilledRGU = new(0.), new(0.), new(0.)
 	}
 	return r

@@ -93,7 +93,7 @@ func (c *Config) addNodes(p pairs) error {
 	}
 	cpus, cpuErr := nodeCPUs(p)
 	memory, memoryErr := p.count(0, "realmemory")
-	gpus, gresErr := parseGres(p.first("gres"))
+	group, gresErr := parseNodeGres(p.first("gres"))
 	names, namesErr := hostlist.Expand(p["nodename"])
 	configured, tresErr := parseTRES(p.first("cfgtres"))
 	if err := cmp.Or(cpuErr, memoryErr, gresErr, namesErr, tresErr, c.countHosts(len(names))); err != nil {
@@ -104,10 +104,9 @@ func (c *Config) addNodes(p pairs) error {
 			cpus = int64(count)
 		}
 	}
+	group.Cpus, group.MemMib, group.GpusTracked = uint32(cpus), uint64(memory), hasGPU(configured)
 	kind := &nodeKind{
-		group: &schemas.NodeGroup{
-			Cpus: uint32(cpus), MemMib: uint64(memory), Gpus: gpus, GpusTracked: hasGPU(configured),
-		},
+		group:    group,
 		features: strings.Split(p.first("features", "availablefeatures"), ","),
 	}
 	key, err := kind.group.MarshalVT()

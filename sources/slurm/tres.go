@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -106,17 +107,28 @@ func hasGPU(list string) bool {
 	}
 }
 
+// parseNodeGres returns a group that has the GPUs, shards and MPS units of a node's Gres.
+func parseNodeGres(text string) (*schemas.NodeGroup, error) {
+	gpus, gpuErr := parseGres(text)
+	shards, shardErr := parseGresOf("shard", text)
+	mps, mpsErr := parseGresOf("mps", text)
+	return &schemas.NodeGroup{Gpus: gpus, Shards: shards, Mps: mps}, cmp.Or(gpuErr, shardErr, mpsErr)
+}
+
 // parseGres returns the GPUs in "gpu:a100:3(S:0,1),shard:8", by type.
-func parseGres(text string) ([]*schemas.GpuCount, error) {
+func parseGres(text string) ([]*schemas.GpuCount, error) { return parseGresOf("gpu", text) }
+
+// parseGresOf returns the counts of the GRES of one name, by type.
+func parseGresOf(name, text string) ([]*schemas.GpuCount, error) {
 	var gpus []*schemas.GpuCount
 	for item := range strings.SplitSeq(withoutParentheses(text), ",") {
 		parts := slices.DeleteFunc(strings.Split(item, ":"), func(part string) bool {
 			return strings.EqualFold(part, "no_consume") || strings.HasPrefix(part, "PER_") || part == "gres"
 		})
 		// Old accounting records have the plugin's id in place of its name.
-		isGPU := len(parts) > 0 &&
-			(strings.EqualFold(strings.TrimPrefix(parts[0], "gres/"), "gpu") || parts[0] == "7696487")
-		if !isGPU {
+		named := len(parts) > 0 &&
+			(strings.EqualFold(strings.TrimPrefix(parts[0], "gres/"), name) || name == "gpu" && parts[0] == "7696487")
+		if !named {
 			continue
 		}
 		count := 1.0
@@ -126,7 +138,7 @@ func parseGres(text string) ([]*schemas.GpuCount, error) {
 			}
 		}
 		if len(parts) > 2 || count < 0 || count > 1<<20 || count != math.Trunc(count) || len(gpus) == maxTRES {
-			return nil, fmt.Errorf("%.60q is not gpu[:type][:count]", item)
+			return nil, fmt.Errorf("%.60q is not %s[:type][:count]", item, name)
 		}
 		label := strings.Join(parts[1:], "")
 		if i := slices.IndexFunc(gpus, func(gpu *schemas.GpuCount) bool { return gpu.Type == label }); i >= 0 {

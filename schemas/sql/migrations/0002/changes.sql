@@ -18,7 +18,7 @@
     "queued_rgu Nullable(Float64)"
     "gpu_parts LowCardinality(String)"
     "part_models Array(String) DEFAULT JSONExtract(gpu_parts, 'models', 'Array(String)')"
-    "part_gpus Array(UInt32) DEFAULT JSONExtract(gpu_parts, 'gpus', 'Array(UInt32)')"
+    "part_gpus Array(Float64) DEFAULT JSONExtract(gpu_parts, 'gpus', 'Array(Float64)')"
     "part_rgu Array(Nullable(Float64)) DEFAULT JSONExtract(gpu_parts, 'rgu', 'Array(Nullable(Float64))')"
 }}
 

@@ -1,0 +1,2 @@
+-- A run may hold part of a GPU.
+{{modifyColumn "runs" "gpus Nullable(Float64)"}}
