@@ -22,7 +22,8 @@ type dryRun struct {
 
 func dryRunFlags(command *cobra.Command) *dryRun {
 	preview := &dryRun{format: outputFlag(command)}
-	command.Flags().BoolVar(&preview.on, "dry-run", false, "change nothing; show the runs and hours that would be restated")
+	command.Flags().BoolVar(&preview.on, "dry-run", false,
+		"change nothing; show the runs and hours that would be restated")
 	return preview
 }
 

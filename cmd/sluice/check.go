@@ -20,15 +20,18 @@ func checkCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "Check that the ledger is current and sound",
-		Long: "Check gives the cause, the size in GPU-hours and the remedy of each fault, and exits with 1 if there is one.\n" +
-			"It first verifies every byte of both stores. The checks are " + strings.Join(audit.Names, ", ") + ".",
+		Long: "Check gives the cause, the size in GPU-hours and the remedy of each fault, and exits with 1 if there\n" +
+			"is one. It first verifies every byte of both stores. The checks are:\n" + strings.Join(audit.Names, ", ") +
+			".",
 		Example: "  sluice check\n  sluice check --cluster beluga --from 7d --against-scheduler --repair",
 		Args:    cobra.NoArgs,
 	}
 	cluster, period, format := optionalCluster(command), periodFlags(command), outputFlag(command)
 	skip := command.Flags().StringSlice("skip", nil, "`checks` to leave out")
-	against := command.Flags().Bool("against-scheduler", false, "compare with the scheduler instead, run for run (default: the last 7 days)")
-	repair := command.Flags().Bool("repair", false, "with --against-scheduler, publish the runs that are missing or differ")
+	against := command.Flags().Bool("against-scheduler", false,
+		"compare with the scheduler instead, run for run (default: the last 7 days)")
+	repair := command.Flags().Bool("repair", false,
+		"with --against-scheduler, publish the runs that are missing or differ")
 	waste := command.Flags().Int("waste", 0, "also name so many `users` who waste the most RGU-hours")
 	command.Flags().Lookup("waste").NoOptDefVal = "10"
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -15,7 +15,9 @@ import (
 )
 
 // compareWithSchedulers is `check --against-scheduler`.
-func (a *app) compareWithSchedulers(ctx context.Context, inspection *audit.Audit, repair bool) ([]audit.Finding, error) {
+func (a *app) compareWithSchedulers(
+	ctx context.Context, inspection *audit.Audit, repair bool,
+) ([]audit.Finding, error) {
 	siteFile, err := a.scrapedSite(ctx, inspection.Extent.Cluster)
 	if err != nil {
 		return nil, err

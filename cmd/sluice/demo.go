@@ -21,14 +21,15 @@ func demoCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Run simulated clusters through the real pipeline",
-		Long: "Demo writes the files of several simulated clusters, loads them with the commands that you would use,\n" +
-			"and prints a usage report. It works in the subfolder demo of the data folder, on embedded servers.",
+		Long: "Demo writes the files of several simulated clusters, loads them with the commands that you would\n" +
+			"use, and prints a usage report. It works in the subfolder demo of the data folder, on embedded servers.",
 		Example: "  sluice demo\n  sluice demo --jobs 1000000 --seed 7",
 		Args:    cobra.NoArgs,
 	}
 	seed := command.Flags().Uint64("seed", 1, "picks the simulated history")
 	jobs := command.Flags().Int("jobs", 120_000, "how many runs to simulate")
-	serve := command.Flags().Bool("serve", isTerminal(os.Stdout), "then serve the dashboard until interrupted (default on a terminal)")
+	serve := command.Flags().Bool("serve", isTerminal(os.Stdout),
+		"then serve the dashboard until interrupted (default on a terminal)")
 	command.Flags().Lookup("serve").DefValue = "false"
 	httpAddrFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -90,7 +91,8 @@ func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int) error {
 		default:
 			a.stdout = io.Discard // the command's line says enough
 		}
-		fmt.Fprintln(a.stderr, "$ sluice", strings.ReplaceAll(strings.Join(step, " "), files+string(filepath.Separator), ""))
+		shown := strings.ReplaceAll(strings.Join(step, " "), files+string(filepath.Separator), "")
+		fmt.Fprintln(a.stderr, "$ sluice", shown)
 		if err := a.execute(ctx, step); err != nil {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
-	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
@@ -37,16 +36,18 @@ func explainCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		explanations, err := a.explainRuns(ctx, reader, cluster.name, job.ID, job.Task)
+		runs, err := audit.ReadStoredRuns(ctx, reader, cluster.name, job.ID, job.Task)
 		switch {
 		case err != nil:
 			return err
-		case len(explanations) == 0:
-			return cmp.Or(a.requireKnownCluster(ctx, cluster.name), fmt.Errorf("%s has no job %s", cluster.name, args[0]))
-		case len(explanations) == audit.MostStoredRuns:
-			fmt.Fprintf(a.stderr, "These are the first %d runs. Name one task as %d_TASK.\n", len(explanations), job.ID)
+		case len(runs) == 0:
+			missing := fmt.Errorf("%s has no job %s", cluster.name, args[0])
+			return cmp.Or(a.requireKnownCluster(ctx, cluster.name), missing)
+		case len(runs) == audit.MostStoredRuns:
+			fmt.Fprintf(a.stderr, "These are the first %d runs. Name one task as %d_TASK.\n", len(runs), job.ID)
 		}
-		if err := a.addOrigins(ctx, cluster.name, explanations); err != nil {
+		explanations, err := a.explain(ctx, cluster.name, runs)
+		if err != nil {
 			return err
 		}
 		if format.format != "table" {
@@ -57,35 +58,24 @@ func explainCommand(a *app) *cobra.Command {
 	return command
 }
 
-// addOrigins adds to each explanation the reports of its run, which it finds by the index and reads from the stream.
-func (a *app) addOrigins(ctx context.Context, cluster string, explanations []audit.Explanation) error {
+func (a *app) explain(ctx context.Context, cluster string, runs []audit.StoredRun) ([]audit.Explanation, error) {
 	ledger, ledgerErr := a.ledger(ctx)
 	streams, streamsErr := a.streams(ctx)
 	book, bookErr := a.book(ctx)
 	if err := cmp.Or(ledgerErr, streamsErr, bookErr); err != nil {
-		return err
-	}
-	return audit.AddOrigins(ctx, ledger, streams.Reports, book, cluster, explanations)
-}
-
-func (a *app) explainRuns(ctx context.Context, reader *report.Reader, cluster string, id uint64, task int64) ([]audit.Explanation, error) {
-	runs, err := audit.ReadStoredRuns(ctx, reader, cluster, id, task)
-	if err != nil {
 		return nil, err
 	}
-	book, err := a.book(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return audit.Explain(book, cluster, runs), nil
+	explanations := audit.Explain(book, cluster, runs)
+	return explanations, audit.AddOrigins(ctx, ledger, streams.Reports, book, cluster, explanations)
 }
 
 func explanationRows(explanations []audit.Explanation) *table.Table {
 	var rows [][]table.Cell
 	for i, explanation := range explanations {
 		for _, section := range explanation.Sections {
+			run, title := table.Count(uint64(i+1)), table.Text(section.Title)
 			for _, line := range section.Lines {
-				rows = append(rows, []table.Cell{table.Count(uint64(i + 1)), table.Text(section.Title), table.Text(line.Label), table.Text(line.Value)})
+				rows = append(rows, []table.Cell{run, title, table.Text(line.Label), table.Text(line.Value)})
 			}
 		}
 	}
@@ -107,9 +97,4 @@ func (a *app) printExplanations(explanations []audit.Explanation) error {
 		}
 	}
 	return out.Flush()
-}
-
-func parseJobID(text string) (id uint64, task int64, err error) {
-	job, err := schemas.ParseJobID(text)
-	return job.ID, job.Task, err
 }

@@ -58,7 +58,9 @@ func importCommand(a *app) *cobra.Command {
 		var err error
 		if *cache != "" {
 			files, config.Cluster = []string{*cache}, ""
-			read = func(into *imports.Import) error { return sarc.ReadCache(*cache, into.Of, into.AddSnapshot, options) }
+			read = func(into *imports.Import) error {
+				return sarc.ReadCache(*cache, into.Of, into.AddSnapshot, options)
+			}
 			config.Book, err = a.book(ctx)
 		} else if cluster.name != "" || *zone != "" {
 			options.Zone, err = config.ZoneOf(cluster.name)

@@ -47,7 +47,8 @@ func (a *app) printImport(ctx context.Context, result *imports.Import, preview *
 	case preview.on:
 		return exitError{errors.New("some records would be rejected"), exitRejected}
 	default:
-		return exitError{errors.New("some records were rejected; `sluice sql 'SELECT * FROM rejects'` shows them"), exitRejected}
+		const advice = "some records were rejected; `sluice sql 'SELECT * FROM rejects'` shows them"
+		return exitError{errors.New(advice), exitRejected}
 	}
 }
 
@@ -82,7 +83,9 @@ func (a *app) printStored(ctx context.Context, out io.Writer, c *imports.Cluster
 	}
 	var sum audit.Tally
 	for _, tally := range tallies {
-		sum.Runs, sum.GPUHours, sum.RGUHours = sum.Runs+tally.Runs, sum.GPUHours+tally.GPUHours, sum.RGUHours+tally.RGUHours
+		sum.Runs += tally.Runs
+		sum.GPUHours += tally.GPUHours
+		sum.RGUHours += tally.RGUHours
 	}
 	fmt.Fprintf(out, "The ledger has %s submitted %s: %s GPU-hours, %s RGU-hours\n",
 		audit.Count(sum.Runs, "run"), audit.Days(c.Earliest, c.Latest), hours(sum.GPUHours), hours(sum.RGUHours))

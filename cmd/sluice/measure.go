@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/gpumetrics"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupOperate, measureCommand) }
@@ -74,7 +75,7 @@ func (a *app) measureOnce(ctx context.Context, measurers []*gpumetrics.Measurer)
 				failures = errors.Join(failures, fmt.Errorf("cluster %s: %w", m.Cluster, err))
 				continue
 			}
-			prose.Fprintf(a.stdout, "%s: %d runs measured, %d with too few samples\n",
+			table.Prose.Fprintf(a.stdout, "%s: %d runs measured, %d with too few samples\n",
 				m.Cluster, counts.Measured, counts.Asked-counts.Measured)
 		}
 		return failures

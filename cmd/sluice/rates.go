@@ -37,15 +37,16 @@ func ratesAddCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "add --cluster NAME --since TIME FILE...",
 		Short: "Add one snapshot of a cluster's configuration",
-		Long: "The files make one snapshot. They may be slurm.conf, the output of `scontrol show config|partition|node`,\n" +
-			"`sacctmgr -P show assoc|qos` or `oarnodes -J`, or a CSV of gpu_type,billing[,partition].\n" +
+		Long: "The files make one snapshot. They may be slurm.conf, a CSV of gpu_type,billing[,partition], or the\n" +
+			"output of `scontrol show config|partition|node`, `sacctmgr -P show assoc|qos` or `oarnodes -J`.\n" +
 			"The snapshot replaces the weights, flags and nodes that it contains, and leaves the others in force.",
 		Example: "  sluice rates add --cluster beluga --since 2024-04-01 --timezone America/Montreal slurm.conf\n" +
 			"  sluice rates add --cluster beluga --since 2024-04-01T04:00:00Z --dry-run weights.csv",
 		Args: cobra.MinimumNArgs(1),
 	}
 	cluster, zoneName, preview := requiredCluster(command), clusterZoneFlag(command), dryRunFlags(command)
-	since := command.Flags().String("since", "", "the `time` from which it holds (required, unless a CSV has a since column)")
+	since := command.Flags().String("since", "",
+		"the `time` from which it holds (required, unless a CSV has a since column)")
 	command.RunE = func(command *cobra.Command, files []string) error {
 		ctx := command.Context()
 		zone, err := a.clusterZone(ctx, cluster.name, *zoneName)
@@ -62,7 +63,8 @@ func ratesAddCommand(a *app) *cobra.Command {
 		}
 		for _, snapshot := range snapshots {
 			if (snapshot.Since == 0) == from.IsZero() {
-				return usageError(errors.New("give the time from which the rates hold once: with --since, or in a CSV's since column"))
+				return usageError(errors.New("give the time from which the rates hold once: " +
+					"with --since, or in a CSV's since column"))
 			}
 			if !from.IsZero() {
 				snapshot.Since = max(from.Unix(), 0)

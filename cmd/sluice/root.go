@@ -65,8 +65,10 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	global := root.PersistentFlags()
 	global.StringVar(&flags.DataDir, "data-dir", "", "`folder` of the embedded servers (SLUICE_DATA_DIR)")
 	global.StringVar(&flags.Config, "config", "", "the site `file` (SLUICE_CONFIG)")
-	global.StringVar(&flags.NATS.URL, "nats-url", "", "`URL` of an external NATS; keep a password in SLUICE_NATS_URL instead")
-	global.StringVar(&flags.ClickHouse.URL, "clickhouse-url", "", "`URL` of an external ClickHouse; keep a password in SLUICE_CLICKHOUSE_URL instead")
+	global.StringVar(&flags.NATS.URL, "nats-url", "",
+		"`URL` of an external NATS; keep a password in SLUICE_NATS_URL instead")
+	global.StringVar(&flags.ClickHouse.URL, "clickhouse-url", "",
+		"`URL` of an external ClickHouse; keep a password in SLUICE_CLICKHOUSE_URL instead")
 
 	for _, group := range []string{groupLoad, groupReport, groupAudit, groupOperate} {
 		root.AddGroup(&cobra.Group{ID: group, Title: group})

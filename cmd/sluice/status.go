@@ -17,13 +17,14 @@ func statusCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show how current each cluster is",
-		Long: "Status shows each cluster's last scrape, its backlog in messages, its rejects, the runs whose RGUs are\n" +
-			"unknown, and any re-pricing. It also says how other SQL tools can reach the embedded ClickHouse.",
+		Long: "Status shows each cluster's last scrape, its backlog in messages, its rejects, the runs whose\n" +
+			"RGUs are unknown, and any re-pricing. It also says how SQL tools can reach the embedded ClickHouse.",
 		Example: "  sluice status\n  sluice status --sql-url",
 		Args:    cobra.NoArgs,
 	}
 	format := outputFlag(command)
-	sqlURL := command.Flags().Bool("sql-url", false, "print only the embedded ClickHouse's read-only URL, with its password")
+	sqlURL := command.Flags().Bool("sql-url", false,
+		"print only the embedded ClickHouse's read-only URL, with its password")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *sqlURL {
 			return a.printSQLURL(command.Context())

@@ -90,7 +90,10 @@ func (p *eventPrinter) print(streamName string, message *stream.Message) error {
 	defer p.mu.Unlock()
 	encoder := json.NewEncoder(p.out)
 	emit := func(kind string, event proto.Message, err error) {
-		line := eventLine{Kind: kind, Cluster: message.Cluster, Sequence: message.Sequence, Received: table.UnixInstant(message.Received)}
+		line := eventLine{
+			Kind: kind, Cluster: message.Cluster, Sequence: message.Sequence,
+			Received: table.UnixInstant(message.Received),
+		}
 		if err == nil {
 			line.Event, err = protojson.MarshalOptions{UseProtoNames: true}.Marshal(event)
 		}

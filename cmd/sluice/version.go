@@ -26,7 +26,8 @@ func versionCommand(a *app) *cobra.Command {
 			if build, ok := debug.ReadBuildInfo(); ok && shown == "" {
 				shown = build.Main.Version
 			}
-			_, err := fmt.Fprintf(a.stdout, "sluice %s, data format %d, %s %s/%s\n", shown, schemas.FormatVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintf(a.stdout, "sluice %s, data format %d, %s %s/%s\n", shown, schemas.FormatVersion,
+				runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err
 		},
 	}

@@ -126,7 +126,8 @@ func (c *Cluster) filterFor(runs []*run, wanted func(*run) bool) schemas.RunFilt
 
 // repeatsStored reports whether the run's records are, byte for byte, the report that stands.
 func (c *Cluster) repeatsStored(r *run) bool {
-	return r.inLedger && !slices.ContainsFunc(r.records, func(i int) bool { return c.hash(c.held[i]) != r.storedAs.Hash })
+	differs := func(i int) bool { return c.hash(c.held[i]) != r.storedAs.Hash }
+	return r.inLedger && !slices.ContainsFunc(r.records, differs)
 }
 
 // reports returns the stored report, if there is one, and then those that the records would be.

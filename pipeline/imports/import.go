@@ -188,7 +188,8 @@ func (i *Import) Named(name string) error {
 			"leave out --cluster", ErrRefused, other, own)
 	}
 	if name != own {
-		i.Notices = append(i.Notices, fmt.Sprintf("The records name cluster %q, which is taken as an alias of %s.", name, own))
+		i.Notices = append(i.Notices,
+			fmt.Sprintf("The records name cluster %q, which is taken as an alias of %s.", name, own))
 	}
 	return nil
 }
@@ -215,7 +216,8 @@ func (i *Import) cluster(name string) (*Cluster, error) {
 func (i *Import) AddSnapshot(cluster string, snapshot *schemas.Snapshot) error {
 	cluster = i.ledgerName(cluster)
 	book := i.converter.Book
-	if slices.ContainsFunc(book.Cluster(cluster).Snapshots, func(s *schemas.Snapshot) bool { return proto.Equal(s, snapshot) }) {
+	isSame := func(other *schemas.Snapshot) bool { return proto.Equal(other, snapshot) }
+	if slices.ContainsFunc(book.Cluster(cluster).Snapshots, isSame) {
 		return nil // publishing it again would re-price all that came after it
 	}
 	event := settings.Event{Cluster: cluster, Rates: &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{snapshot}}}
@@ -248,10 +250,12 @@ func (i *Import) Finish(readErr error) (err error) {
 		return err
 	}
 	if undoErr := i.change.Undo(i.ctx, i.Streams); undoErr != nil {
-		return fmt.Errorf("%w\nPart of it was published; take that back with `sluice undo %d`: %w", err, i.Number(), undoErr)
+		return fmt.Errorf("%w\nPart of it was published; take that back with `sluice undo %d`: %w",
+			err, i.Number(), undoErr)
 	}
 	if i.Number() != 0 {
-		return fmt.Errorf("%w\nThe records before these were published as change %d, which is now undone", err, i.Number())
+		return fmt.Errorf("%w\nThe records before these were published as change %d, which is now undone",
+			err, i.Number())
 	}
 	return err
 }

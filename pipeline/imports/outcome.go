@@ -39,7 +39,8 @@ func (o *Outcome) countUnapplied(standing, record *schemas.Job, verdict convert.
 	i := slices.IndexFunc(o.Unapplied, func(u *Unapplied) bool { return u.Reason == reason })
 	if i < 0 {
 		example := fmt.Sprintf("job %d has %s", record.Key().ID, contradictions[0])
-		i, o.Unapplied = len(o.Unapplied), append(o.Unapplied, &Unapplied{Reason: reason, Remedy: remedy, Example: example})
+		i = len(o.Unapplied)
+		o.Unapplied = append(o.Unapplied, &Unapplied{Reason: reason, Remedy: remedy, Example: example})
 	}
 	o.Unapplied[i].Runs++
 }

@@ -31,7 +31,8 @@ func (b *Book) Apply(revision uint64, cluster string, event *schemas.RatesEvent)
 
 // ApplySite adds a site-wide event, as ApplyEvent does.
 func (b *Book) ApplySite(revision uint64, event *schemas.SiteEvent) error {
-	return b.ApplyEvent(Event{Envelope: currentEnvelope(revision, ""), Site: func() *schemas.SiteEvent { return event }})
+	decoded := func() *schemas.SiteEvent { return event }
+	return b.ApplyEvent(Event{Envelope: currentEnvelope(revision, ""), Site: decoded})
 }
 
 func currentEnvelope(revision uint64, cluster string) schemas.Envelope {
@@ -79,7 +80,8 @@ func (b *Book) ApplyEvent(event Event) error {
 func (b *Book) dropEarlierCopy(event Event) {
 	const retryReach = 1000 // more events than are ever stored between two tries
 	first := max(len(b.events)-retryReach, 0)
-	i := slices.IndexFunc(b.events[first:], func(e Event) bool { return e.id == event.id && e.Cluster == event.Cluster })
+	isCopy := func(e Event) bool { return e.id == event.id && e.Cluster == event.Cluster }
+	i := slices.IndexFunc(b.events[first:], isCopy)
 	if event.id == 0 || i < 0 {
 		return
 	}

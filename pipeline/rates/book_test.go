@@ -147,7 +147,8 @@ func TestAfterAnUndoTheBookIsAsIfTheChangeWasNeverMade(t *testing.T) {
 			for place, figure := range after {
 				if place[0] >= 0 && figure != before[place] {
 					cluster := []string{"c", "d"}[place[0]]
-					require.LessOrEqual(t, book.ReachSince(number-1).From(cluster), place[1], "what changed is re-priced")
+					require.LessOrEqual(t, book.ReachSince(number-1).From(cluster), place[1],
+						"what changed is re-priced")
 				}
 			}
 		}

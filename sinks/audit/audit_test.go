@@ -39,14 +39,20 @@ type history struct {
 func soundHistory() *history {
 	h := &history{settings: "{}", scrape: &schemas.Scrape{AtMs: time.Now().UnixMilli()}, snapshot: &schemas.Snapshot{
 		Since: june, Flags: &schemas.Flags{BillingMode: schemas.BillingMode_BILLING_MODE_MAX_TRES, TracksGpus: true},
-		Weights: &schemas.Weights{Partitions: []*schemas.Partition{{Name: "p", Weights: []*schemas.Weight{{Tres: schemas.TRESGPU, Value: 100}}}}},
-		Nodes:   &schemas.Nodes{Groups: []*schemas.NodeGroup{{Nodes: "n1", Gpus: []*schemas.GpuCount{{Type: "t4", Count: 2}}}}},
+		Weights: &schemas.Weights{Partitions: []*schemas.Partition{{
+			Name: "p", Weights: []*schemas.Weight{{Tres: schemas.TRESGPU, Value: 100}},
+		}}},
+		Nodes: &schemas.Nodes{Groups: []*schemas.NodeGroup{{
+			Nodes: "n1", Gpus: []*schemas.GpuCount{{Type: "t4", Count: 2}},
+		}}},
 	}}
 	for i := range int64(30 * dayOf) {
 		start := june + i*day/dayOf
 		h.jobs = append(h.jobs, &schemas.Job{
-			Format: schemas.Format_FORMAT_SLURM_TEXT, JobId: uint64(i + 1), State: "COMPLETED", Partition: "p", Nodes: "n1", User: "u1",
-			Submit: start, Start: start, End: start + 1800, Elapsed: 1800, TimeLimit: 3600, Allocated: "billing=100,gres/gpu=1,gres/gpu:t4=1",
+			Format: schemas.Format_FORMAT_SLURM_TEXT, JobId: uint64(i + 1), State: "COMPLETED", Partition: "p",
+			Nodes: "n1", User: "u1",
+			Submit: start, Start: start, End: start + 1800, Elapsed: 1800, TimeLimit: 3600,
+			Allocated: "billing=100,gres/gpu=1,gres/gpu:t4=1",
 		})
 	}
 	return h
@@ -70,7 +76,8 @@ func newSite(t *testing.T) *testSite {
 }
 
 func (s *testSite) publish(cluster string, h *history) {
-	_, err := s.Streams.PublishRates(s.Context(), cluster, &schemas.RatesEvent{Settings: &h.settings, Snapshots: []*schemas.Snapshot{h.snapshot}})
+	_, err := s.Streams.PublishRates(s.Context(), cluster,
+		&schemas.RatesEvent{Settings: &h.settings, Snapshots: []*schemas.Snapshot{h.snapshot}})
 	publisher := s.Streams.Publisher(s.Context(), cluster)
 	for _, job := range h.jobs {
 		err = errors.Join(err, publisher.Job(job))
@@ -100,7 +107,9 @@ func (s *testSite) inspection(now time.Time, durability func(context.Context) ([
 }
 
 func faultsOf(findings []audit.Finding, cluster string) []audit.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f audit.Finding) bool { return !f.Fault || f.Cluster != cluster })
+	return slices.DeleteFunc(slices.Clone(findings), func(f audit.Finding) bool {
+		return !f.Fault || f.Cluster != cluster
+	})
 }
 
 func TestEachCheckFiresOnItsFaultAlone(t *testing.T) {
@@ -112,35 +121,56 @@ func TestEachCheckFiresOnItsFaultAlone(t *testing.T) {
 	}{
 		"sound": {func(*history) {}, "", "", 0},
 
-		"not-scraped":   {func(h *history) { h.scrape.AtMs -= day * 1000 }, "scrape", "last scrape", 20},
-		"slow-scraper":  {func(h *history) { h.scrape.AtMs, h.scrape.IntervalSeconds = h.scrape.AtMs-3600_000, 3600 }, "", "", 0},
+		"not-scraped": {func(h *history) { h.scrape.AtMs -= day * 1000 }, "scrape", "last scrape", 20},
+		"slow-scraper": {func(h *history) {
+			h.scrape.AtMs, h.scrape.IntervalSeconds = h.scrape.AtMs-3600_000, 3600
+		}, "", "", 0},
 		"never-scraped": {func(h *history) { h.scrape.Error = "ssh: refused" }, "scrape", "ssh: refused", 0},
 
-		"rejects": {func(h *history) { h.rejects = []*schemas.Reject{{Source: "a.txt", Line: 7, Reason: "bad"}} }, "rejects", "a.txt:7: bad", 0},
+		"rejects": {func(h *history) {
+			h.rejects = []*schemas.Reject{{Source: "a.txt", Line: 7, Reason: "bad"}}
+		}, "rejects", "a.txt:7: bad", 0},
 
-		"gap":  {func(h *history) { h.jobs = slices.Delete(h.jobs, 10*dayOf, 13*dayOf) }, "gap", "0 runs started from 2024-06-11 to 2024-06-13", 60},
-		"thin": {func(h *history) { h.jobs = slices.Delete(h.jobs, 10*dayOf+2, 13*dayOf-2) }, "gap", "4 runs started", 58},
+		"gap": {func(h *history) {
+			h.jobs = slices.Delete(h.jobs, 10*dayOf, 13*dayOf)
+		}, "gap", "0 runs started from 2024-06-11 to 2024-06-13", 60},
+		"thin": {func(h *history) {
+			h.jobs = slices.Delete(h.jobs, 10*dayOf+2, 13*dayOf-2)
+		}, "gap", "4 runs started", 58},
 		"downtime": {func(h *history) {
-			h.jobs, h.settings = slices.Delete(h.jobs, 10*dayOf, 13*dayOf), "downtimes: [{since: 2024-06-11, until: 2024-06-14}]"
+			h.jobs, h.settings = slices.Delete(h.jobs, 10*dayOf, 13*dayOf),
+				"downtimes: [{since: 2024-06-11, until: 2024-06-14}]"
 		}, "", "", 0},
 		"slow-start": {func(h *history) { h.jobs = slices.Delete(h.jobs, 1, 10*dayOf) }, "", "", 0},
 
-		"runaway": {func(h *history) { h.jobs[0].State, h.jobs[0].End, h.jobs[0].Elapsed = "RUNNING", 0, 20*day }, "open_runs", "stopped counting", 7},
-		"overrun": {func(h *history) { h.jobs[0].State, h.jobs[0].End, h.jobs[0].Elapsed = "RUNNING", 0, 4000 }, "", "", 0},
+		"runaway": {func(h *history) {
+			h.jobs[0].State, h.jobs[0].End, h.jobs[0].Elapsed = "RUNNING", 0, 20*day
+		}, "open_runs", "stopped counting", 7},
+		"overrun": {func(h *history) {
+			h.jobs[0].State, h.jobs[0].End, h.jobs[0].Elapsed = "RUNNING", 0, 4000
+		}, "", "", 0},
 
-		"label": {func(h *history) { h.allocate(0, 4, "billing=100,gres/gpu=1,gres/gpu:v100=1") }, "unknown_gpus", `{type: "v100", model: MODEL}`, 2},
+		"label": {func(h *history) {
+			h.allocate(0, 4, "billing=100,gres/gpu=1,gres/gpu:v100=1")
+		}, "unknown_gpus", `{type: "v100", model: MODEL}`, 2},
 		"mapped": {func(h *history) {
 			h.allocate(0, 4, "billing=100,gres/gpu=1,gres/gpu:v100=1")
 			h.settings = "gpus: [{type: v100, model: V100-SXM2-16GB}]"
 		}, "", "", 0},
 
-		"late-rates": {func(h *history) { h.snapshot.Since += day }, "no_rates", "40 runs that started on 2024-06-01", 20},
+		"late-rates": {func(h *history) {
+			h.snapshot.Since += day
+		}, "no_rates", "40 runs that started on 2024-06-01", 20},
 
-		"missed-change": {func(h *history) { h.allocate(20*dayOf, 30*dayOf, "billing=150,gres/gpu=1,gres/gpu:t4=1") }, "mismatch", "2024-06-21T00:00:00Z", 200},
-		"stray":         {func(h *history) { h.allocate(5, 6, "billing=150,gres/gpu=1,gres/gpu:t4=1") }, "", "", 0},
+		"missed-change": {func(h *history) {
+			h.allocate(20*dayOf, 30*dayOf, "billing=150,gres/gpu=1,gres/gpu:t4=1")
+		}, "mismatch", "2024-06-21T00:00:00Z", 200},
+		"stray": {func(h *history) { h.allocate(5, 6, "billing=150,gres/gpu=1,gres/gpu:t4=1") }, "", "", 0},
 
-		"overfull": {func(h *history) { h.allocate(50, 51, "billing=400,gres/gpu=4,gres/gpu:t4=4") }, "capacity", "up to 4 of 2", 1},
-		"full":     {func(h *history) { h.allocate(50, 51, "billing=200,gres/gpu=2,gres/gpu:t4=2") }, "", "", 0},
+		"overfull": {func(h *history) {
+			h.allocate(50, 51, "billing=400,gres/gpu=4,gres/gpu:t4=4")
+		}, "capacity", "up to 4 of 2", 1},
+		"full": {func(h *history) { h.allocate(50, 51, "billing=200,gres/gpu=2,gres/gpu:t4=2") }, "", "", 0},
 
 		"stale": {func(*history) {}, "stale_rates", "400 runs", 200},
 	}
@@ -174,10 +204,14 @@ func TestEachCheckFiresOnItsFaultAlone(t *testing.T) {
 	assert.Empty(t, faultsOf(findings, ""))
 
 	s.CatchUp()
-	findings = s.inspection(time.Now().AddDate(0, 1, 0), func(context.Context) ([]string, error) { return []string{"no fsync"}, nil })
+	findings = s.inspection(time.Now().AddDate(0, 1, 0), func(context.Context) ([]string, error) {
+		return []string{"no fsync"}, nil
+	})
 	assert.Len(t, faultsOf(findings, ""), 1, "a NATS that is not durable")
 	for _, cluster := range []string{"stale", "rejects"} {
-		assert.False(t, slices.ContainsFunc(faultsOf(findings, cluster), func(f audit.Finding) bool { return f.Check != "scrape" }), cluster)
+		assert.False(t, slices.ContainsFunc(faultsOf(findings, cluster), func(f audit.Finding) bool {
+			return f.Check != "scrape"
+		}), cluster)
 	}
 }
 
@@ -224,7 +258,8 @@ func TestNamesThoseWhoWasteMost(t *testing.T) {
 	publisher := s.Streams.Publisher(t.Context(), "c")
 	for i, used := range []float64{1, 0.1, 0.5} {
 		require.NoError(t, publisher.Measurement(&schemas.Measurement{
-			Submit: h.jobs[i].Submit, KeyId: h.jobs[i].JobId, KeyTask: schemas.NoTask, GpuUtilization: &schemas.Statistic{Mean: used},
+			Submit: h.jobs[i].Submit, KeyId: h.jobs[i].JobId, KeyTask: schemas.NoTask,
+			GpuUtilization: &schemas.Statistic{Mean: used},
 		}))
 	}
 	require.NoError(t, publisher.Flush())

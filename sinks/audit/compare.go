@@ -75,7 +75,8 @@ func (a *Audit) Compare(ctx context.Context, fetch Fetch) (*Comparison, error) {
 		return nil, err
 	}
 	for key, stored := range c.stored {
-		if run := c.converter.Run(extent.Cluster, stored.Job); !c.seen[key] && run.Start != 0 && c.covers(stored.Job.End) {
+		run := c.converter.Run(extent.Cluster, stored.Job)
+		if !c.seen[key] && run.Start != 0 && c.covers(stored.Job.End) {
 			c.onlyInLedger.add(key.ID, gpuHoursOf(&run))
 		}
 	}

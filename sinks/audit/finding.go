@@ -24,7 +24,10 @@ func FindingsTable(findings []Finding) *table.Table {
 		if f.Fault {
 			level = "fault"
 		}
-		rows = append(rows, []table.Cell{table.Text(level), table.Text(f.Check), table.Text(f.Cluster), table.Text(f.Cause), table.Number(f.GPUHours), table.Text(f.Remedy)})
+		rows = append(rows, []table.Cell{
+			table.Text(level), table.Text(f.Check), table.Text(f.Cluster), table.Text(f.Cause),
+			table.Number(f.GPUHours), table.Text(f.Remedy),
+		})
 	}
 	return table.Of([]string{"level", "check", "cluster", "cause", "gpu_hours", "remedy"}, rows)
 }

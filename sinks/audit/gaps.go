@@ -44,6 +44,10 @@ func typical(days []Day) (runs, gpuHours float64) {
 	return counts[(len(days)-1)/2], hours[(len(days)-1)/2]
 }
 
+const gapRemedy = "import that period, or run " +
+	"`sluice check --against-scheduler --repair --cluster %s --from %s --to %s`;\n" +
+	"if the cluster was down, list the period under downtimes in the site file"
+
 // checkGaps finds thin days between ordinary ones. Thin days at either end of the
 // history are only where the data stops.
 func (a *Audit) checkGaps(context.Context) ([]Finding, error) {
@@ -63,13 +67,13 @@ func (a *Audit) checkGaps(context.Context) ([]Finding, error) {
 				from, to := int64(ordinary[len(ordinary)-1].Day+1)*daySeconds, int64(day.Day)*daySeconds
 				length := a.daysUp(day.Cluster, from, to)
 				// One thin day that is not empty is a holiday as often as a fault.
-				if usualRuns >= leastDailyRuns && usualRuns*length-float64(thinRuns) >= leastMissingRuns && (length > 1 || thinRuns == 0) {
+				isHoliday := length <= 1 && thinRuns > 0
+				if usualRuns >= leastDailyRuns && usualRuns*length-float64(thinRuns) >= leastMissingRuns && !isHoliday {
 					findings = append(findings, Finding{
 						Cluster: day.Cluster, Fault: true, GPUHours: max(usualHours*length-thinHours, 0),
 						Cause: table.Prose.Sprintf("%s started %s, where about %.0f are usual",
 							Count(thinRuns, "run"), Days(from, to-1), usualRuns*length),
-						Remedy: fmt.Sprintf("import that period, or run `sluice check --against-scheduler --repair --cluster %s --from %s --to %s`;\n"+
-							"if the cluster was down, list the period under downtimes in the site file", day.Cluster, date(from), date(to)),
+						Remedy: fmt.Sprintf(gapRemedy, day.Cluster, date(from), date(to)),
 					})
 				}
 			}

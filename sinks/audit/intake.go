@@ -60,7 +60,8 @@ func (a *Audit) checkDurability(ctx context.Context) ([]Finding, error) {
 	var findings []Finding
 	for _, reason := range reasons {
 		findings = append(findings, Finding{
-			Fault: !strings.HasPrefix(reason, "cannot tell"), Cause: reason, Remedy: "configure NATS as ops/deploy does",
+			Fault: !strings.HasPrefix(reason, "cannot tell"), Cause: reason,
+			Remedy: "configure NATS as ops/deploy does",
 		})
 	}
 	return findings, err
@@ -72,8 +73,10 @@ func (a *Audit) checkRejects(ctx context.Context) ([]Finding, error) {
 	for _, c := range counts {
 		findings = append(findings, Finding{
 			Cluster: c.Cluster, Fault: a.Now.Sub(c.Last) < rejectsMatterFor,
-			Cause:  fmt.Sprintf("%s rejected, the last on %s: %s", Count(c.Records, "record"), date(c.Last.Unix()), c.Example),
-			Remedy: fmt.Sprintf("see them with `sluice sql \"SELECT * FROM rejects WHERE cluster = '%s'\"`, mend them and import them again", c.Cluster),
+			Cause: fmt.Sprintf("%s rejected, the last on %s: %s",
+				Count(c.Records, "record"), date(c.Last.Unix()), c.Example),
+			Remedy: fmt.Sprintf("see them with `sluice sql \"SELECT * FROM rejects WHERE cluster = '%s'\"`, "+
+				"mend them and import them again", c.Cluster),
 		})
 	}
 	return findings, err

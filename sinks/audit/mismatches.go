@@ -23,7 +23,8 @@ const (
 
 func (a *Audit) checkMismatches(ctx context.Context) ([]Finding, error) {
 	tallies, err := a.tallies()
-	if err != nil || !slices.ContainsFunc(tallies, func(t Tally) bool { return t.Notes()&schemas.NoteBillingMismatch != 0 }) {
+	hasMismatch := func(t Tally) bool { return t.Notes()&schemas.NoteBillingMismatch != 0 }
+	if err != nil || !slices.ContainsFunc(tallies, hasMismatch) {
 		return nil, err
 	}
 	mismatches, err := ReadMismatches(ctx, a.Reader, a.Extent)
@@ -48,12 +49,14 @@ func (a *Audit) checkMismatches(ctx context.Context) ([]Finding, error) {
 		for _, day := range stretch {
 			runs, hours = runs+day.Runs, hours+day.GPUHours
 		}
+		since, until := table.Instant(first.First), table.Instant(stretch[len(stretch)-1].Last)
 		findings = append(findings, Finding{
 			Cluster: first.Cluster, Fault: runs >= leastMismatches, GPUHours: hours,
-			Cause: fmt.Sprintf("in partition %s, the rates in force do not give the billing of %s that started from %s to %s",
-				first.Partition, Count(runs, "run"), table.Instant(first.First), table.Instant(stretch[len(stretch)-1].Last)),
-			Remedy: fmt.Sprintf("the weights probably changed by %s: add that slurm.conf with `sluice rates add`, or see\n"+
-				"`sluice rates infer --cluster %s` and `sluice explain --cluster %[2]s %d`", table.Instant(first.First), first.Cluster, first.FirstJob),
+			Cause: fmt.Sprintf("in partition %s, the rates in force do not give the billing of %s "+
+				"that started from %s to %s", first.Partition, Count(runs, "run"), since, until),
+			Remedy: fmt.Sprintf("the weights probably changed by %s: add that slurm.conf with `sluice rates add`, "+
+				"or see\n`sluice rates infer --cluster %s` and `sluice explain --cluster %[2]s %d`",
+				since, first.Cluster, first.FirstJob),
 		})
 	}
 	return findings, err
@@ -74,7 +77,8 @@ type Mismatches struct {
 // ReadMismatches returns the days with unexplained billing, by cluster, partition and day.
 func ReadMismatches(ctx context.Context, r *report.Reader, e Extent) ([]Mismatches, error) {
 	return query.Select[Mismatches](ctx, r.Conn(), e.query(`
-		SELECT cluster, partition, toUInt32(intDiv(toUInt32(start_time), 86400)) AS day, count() AS runs, ifNull(sum(gpu_hours), 0) AS hours,
+		SELECT cluster, partition, toUInt32(intDiv(toUInt32(start_time), 86400)) AS day,
+			count() AS runs, ifNull(sum(gpu_hours), 0) AS hours,
 			min(start_time) AS first, max(start_time) AS last, argMin(job_id, start_time) AS first_job
 		FROM billing_mismatches WHERE cause = 'unexplained' AND `+within+`
 		GROUP BY ALL ORDER BY cluster, partition, day`))

@@ -46,16 +46,20 @@ func UnknownNames(ctx context.Context, r *report.Reader, book *rates.Book, lists
 	return notices, nil
 }
 
-func unknownInAwards(ctx context.Context, r *report.Reader, clusters []string, awards *schemas.Awards) ([]string, error) {
+func unknownInAwards(
+	ctx context.Context, r *report.Reader, clusters []string, awards *schemas.Awards,
+) ([]string, error) {
 	used, err := query.Select[struct {
 		Cluster string `ch:"name"`
 		Account string `ch:"charged"`
 	}](ctx, r.Conn(), query.Query{
-		SQL: "SELECT CAST(cluster AS String) AS name, CAST(account AS String) AS charged FROM runs GROUP BY cluster, account",
+		SQL: "SELECT CAST(cluster AS String) AS name, CAST(account AS String) AS charged FROM runs " +
+			"GROUP BY cluster, account",
 	})
 	accounts := map[string][]string{} // by cluster, and under the empty name for all
 	for _, row := range used {
-		accounts[row.Cluster], accounts[""] = append(accounts[row.Cluster], row.Account), append(accounts[""], row.Account)
+		accounts[row.Cluster] = append(accounts[row.Cluster], row.Account)
+		accounts[""] = append(accounts[""], row.Account)
 	}
 	var notices []string
 	for _, award := range awards.GetAwards() {
@@ -64,7 +68,9 @@ func unknownInAwards(ctx context.Context, r *report.Reader, clusters []string, a
 		switch {
 		case award.Cluster != "" && !slices.Contains(clusters, award.Cluster):
 			unknown = schemas.UnknownName("cluster", award.Cluster, clusters)
-		case !slices.ContainsFunc(dimensions.AwardAccounts(award), func(a string) bool { return slices.Contains(known, a) }):
+		case !slices.ContainsFunc(dimensions.AwardAccounts(award), func(a string) bool {
+			return slices.Contains(known, a)
+		}):
 			unknown = schemas.UnknownName("run of account", award.Name, known)
 		default:
 			continue

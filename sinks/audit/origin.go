@@ -21,7 +21,8 @@ type ReadReports func(context.Context, []schemas.IndexedRun) ([][]schemas.Report
 // AddOrigins adds to each explanation where its run came from, and what became of every other report of it. That names
 // files, logins and earlier owners, so it is for administrators.
 func AddOrigins(
-	ctx context.Context, ledger *clickhouse.Ledger, read ReadReports, book *rates.Book, cluster string, to []Explanation,
+	ctx context.Context, ledger *clickhouse.Ledger, read ReadReports, book *rates.Book, cluster string,
+	to []Explanation,
 ) error {
 	filter := schemas.RunFilter{Cluster: cluster, From: schemas.LatestTime}
 	for _, e := range to {

@@ -61,7 +61,8 @@ func Restate(ctx context.Context, r *report.Reader, book *rates.Book, reach rate
 func ReadClusters(ctx context.Context, r *report.Reader) ([]string, error) {
 	var clusters []string
 	err := r.Conn().QueryRow(ctx,
-		"SELECT arraySort(groupArray(CAST(cluster AS String))) FROM (SELECT DISTINCT cluster FROM runs)").Scan(&clusters)
+		"SELECT arraySort(groupArray(CAST(cluster AS String))) "+
+			"FROM (SELECT DISTINCT cluster FROM runs)").Scan(&clusters)
 	return clusters, err
 }
 
@@ -100,7 +101,8 @@ func restateCluster(
 		var runs, seconds uint64
 		if err := rows.Scan(&account, &start, &nodes, (*uint32)(&held.Traits), &held.Partition,
 			&held.Allocated, &held.ResourceIDs, &held.GPUModel, &held.GPUsUnlisted,
-			&old.CPUs, &old.GPUs, &old.GPUModel, &old.RGU, &old.BilledGPUs, &old.BilledRGU, &old.Scaling, &runs, &seconds,
+			&old.CPUs, &old.GPUs, &old.GPUModel, &old.RGU, &old.BilledGPUs, &old.BilledRGU, &old.Scaling, &runs,
+			&seconds,
 		); err != nil {
 			return err
 		}

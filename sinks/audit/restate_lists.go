@@ -79,7 +79,8 @@ func RestatePeople(ctx context.Context, r *report.Reader, before, after *rates.B
 		}
 		rows = append(rows, row)
 	}
-	columns := append([]string{"supervisor", "person", "runs"}, beforeAndAfter("rgu_hours", "gpu_hours", "cpu_hours")...)
+	columns := append([]string{"supervisor", "person", "runs"},
+		beforeAndAfter("rgu_hours", "gpu_hours", "cpu_hours")...)
 	return table.Of(columns, rows), nil
 }
 
@@ -97,7 +98,8 @@ func RestateAwards(ctx context.Context, r *report.Reader, before, after *schemas
 	}
 	usage := awardUsage{reader: r, byPeriod: map[string]map[string]float64{}}
 	var rows [][]table.Cell
-	for _, name := range slices.SortedFunc(maps.Keys(byName), func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }) {
+	inOrder := func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }
+	for _, name := range slices.SortedFunc(maps.Keys(byName), inOrder) {
 		sides := byName[name]
 		if slices.EqualFunc(sides[0], sides[1], func(a, b *schemas.Award) bool { return proto.Equal(a, b) }) {
 			continue
@@ -117,7 +119,8 @@ func RestateAwards(ctx context.Context, r *report.Reader, before, after *schemas
 			table.Number(years[0]), table.Number(years[1]), table.Number(used[0]), table.Number(used[1]),
 		})
 	}
-	return table.Of(append([]string{"award", "cluster", "resource"}, beforeAndAfter("years", "used_hours")...), rows), nil
+	columns := append([]string{"award", "cluster", "resource"}, beforeAndAfter("years", "used_hours")...)
+	return table.Of(columns, rows), nil
 }
 
 // awardUsage asks the usage report what counts against awards. Most share their period, so it remembers the answers.

@@ -40,8 +40,9 @@ func (a *Audit) checkStaleRates(ctx context.Context) ([]Finding, error) {
 		if stale.Runs > 0 {
 			findings = append(findings, Finding{
 				Cluster: extent.Cluster, Fault: true, GPUHours: stale.GPUHours,
-				Cause:  "the rates have changed since the pricing of " + Count(stale.Runs, "run"),
-				Remedy: "a running `sluice work` re-prices them (see `sluice status`); or run `sluice replay --cluster " + extent.Cluster + "`",
+				Cause: "the rates have changed since the pricing of " + Count(stale.Runs, "run"),
+				Remedy: "a running `sluice work` re-prices them (see `sluice status`); " +
+					"or run `sluice replay --cluster " + extent.Cluster + "`",
 			})
 		}
 	}
@@ -100,7 +101,8 @@ type Stale struct {
 func ReadStaleRuns(ctx context.Context, r *report.Reader, e Extent, starts, revisions []uint32) (Stale, error) {
 	rows, err := query.Select[Stale](ctx, r.Conn(), e.query(`
 		SELECT count() AS runs, `+gpuHours+` AS gpu_hours FROM ledger
-		WHERE `+within+` AND arrayExists((start, needed) -> start_time >= start AND revision < needed, {starts:Array(UInt32)}, {revisions:Array(UInt32)})`,
+		WHERE `+within+` AND arrayExists((start, needed) -> start_time >= start AND revision < needed,
+			{starts:Array(UInt32)}, {revisions:Array(UInt32)})`,
 		clickhouse.Named("starts", starts), clickhouse.Named("revisions", revisions)))
 	if err != nil {
 		return Stale{}, err

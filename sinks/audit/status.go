@@ -22,7 +22,9 @@ type clusterStatus struct {
 }
 
 // Status lists, for each cluster, how current and how complete the ledger is.
-func Status(ctx context.Context, reader *report.Reader, book *rates.Book, backlog schemas.Backlog) (*table.Table, error) {
+func Status(
+	ctx context.Context, reader *report.Reader, book *rates.Book, backlog schemas.Backlog,
+) (*table.Table, error) {
 	clusters, err := gatherStatus(ctx, reader)
 	if err != nil {
 		return nil, err
@@ -42,12 +44,14 @@ func Status(ctx context.Context, reader *report.Reader, book *rates.Book, backlo
 			failure = table.Text(c.scrapes.Error)
 		}
 		rows = append(rows, []table.Cell{
-			table.Text(name), last, backfill, table.Count(backlog.JobsByCluster[name]), table.Count(c.runs), table.Count(c.rejects),
-			table.Count(c.unknownRuns), table.Number(c.unknownGPUHours), table.Text(repricing(book, backlog, name)), failure,
+			table.Text(name), last, backfill, table.Count(backlog.JobsByCluster[name]),
+			table.Count(c.runs), table.Count(c.rejects), table.Count(c.unknownRuns), table.Number(c.unknownGPUHours),
+			table.Text(repricing(book, backlog, name)), failure,
 		})
 	}
 	return table.Of([]string{
-		"cluster", "last_scrape", "backfill_days", "backlog", "runs", "rejects", "unknown_runs", "unknown_gpu_hours", "repricing", "scrape_error",
+		"cluster", "last_scrape", "backfill_days", "backlog", "runs", "rejects", "unknown_runs", "unknown_gpu_hours",
+		"repricing", "scrape_error",
 	}, rows), nil
 }
 

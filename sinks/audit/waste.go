@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
@@ -24,8 +26,9 @@ func Wasters(ctx context.Context, reader *report.Reader, extent Extent, most int
 		if wasted, _ := row["wasted_rgu_hours"].Float(); wasted > 0 {
 			findings = append(findings, Finding{
 				Check: "waste", Cluster: row["cluster"].Text,
-				Cause:  table.Prose.Sprintf("%s left %.1f of %.1f measured RGU-hours idle", user, wasted, used+wasted),
-				Remedy: fmt.Sprintf("see the jobs with `sluice jobs --user %q --with waste --sort -wasted_rgu_hours`", user),
+				Cause: table.Prose.Sprintf("%s left %.1f of %.1f measured RGU-hours idle", user, wasted, used+wasted),
+				Remedy: fmt.Sprintf("see the jobs with `sluice jobs --user %s --with waste --sort -wasted_rgu_hours`",
+					shellescape.Quote(user)),
 			})
 		}
 	}

@@ -21,10 +21,12 @@ const byAccount = "SELECT account, count() FROM jobs GROUP BY account ORDER BY a
 func TestACorrectedFileCorrectsAndCanBeUndone(t *testing.T) {
 	l := newLedger(t)
 	assert.Contains(t, l.load(dump{count: 1000}.String()), "1,000 new, 0 changed, 0 unchanged")
-	corrected := dump{account: "chem", count: 1000}.String() + withoutHeader(dump{first: 1001, count: 2}.String()) + "\n"
+	corrected := dump{account: "chem", count: 1000}.String() +
+		withoutHeader(dump{first: 1001, count: 2}.String()) + "\n"
 
 	assert.Equal(t, "c,chem,1000,0,1000\nc,lab,1002,1000,2",
-		columns(t, l.load(corrected, "--dry-run", "-o", "csv"), "cluster", "account", "runs", "gpu_hours_before", "gpu_hours_after"))
+		columns(t, l.load(corrected, "--dry-run", "-o", "csv"), "cluster", "account", "runs", "gpu_hours_before",
+			"gpu_hours_after"))
 	assert.Equal(t, "lab,1000", l.ask(byAccount))
 	assert.Len(t, l.book().History(), 1, "a dry run is no change")
 
@@ -34,7 +36,8 @@ func TestACorrectedFileCorrectsAndCanBeUndone(t *testing.T) {
 	assert.Contains(t, said, "`sluice undo "+correction+"`")
 	assert.Equal(t, "chem,1000\nlab,2", l.ask(byAccount))
 	explained := l.Must("explain", "--cluster", "c", "7")
-	assert.Regexp(t, `replaced +change 1, import \S+file1.txt by \S+ at .*; it says account lab\n +stands +change `+correction, explained)
+	replaced := `replaced +change 1, import \S+file1.txt by \S+ at .*; it says account lab\n`
+	assert.Regexp(t, replaced+` +stands +change `+correction, explained)
 
 	l.merge()
 	l.Must("undo", correction)
@@ -86,7 +89,8 @@ func TestAFileCorrectsAScrapedRunAndALaterScrapeTheFile(t *testing.T) {
 	scrape := func(account string) {
 		submit := march.Unix() + 60
 		l.pipeline.Publish("c", &schemas.Job{
-			JobId: 1, User: "ada", Account: account, Partition: "gpu", State: "COMPLETED", Nodes: "n1", Allocated: "cpu=1",
+			JobId: 1, User: "ada", Account: account, Partition: "gpu", State: "COMPLETED",
+			Nodes: "n1", Allocated: "cpu=1",
 			Submit: submit, Start: submit, End: submit + 5, Elapsed: 5, ScrapedMs: time.Now().UnixMilli(),
 		})
 		l.pipeline.CatchUp()
@@ -123,7 +127,9 @@ func TestAnOldDumpOfAnOpenRunIsNoContradiction(t *testing.T) {
 }
 
 func TestTruncatedDumpsAddUp(t *testing.T) {
-	months := []string{fixture.Testdata(t, "cases", "truncate.1-jan.txt"), fixture.Testdata(t, "cases", "truncate.2-feb.txt")}
+	months := []string{
+		fixture.Testdata(t, "cases", "truncate.1-jan.txt"), fixture.Testdata(t, "cases", "truncate.2-feb.txt"),
+	}
 	l := newLedger(t)
 	for cluster, imports := range map[string][][]string{
 		"in-order": {{months[0]}, {months[1]}}, "reversed": {{months[1]}, {months[0]}},
@@ -169,7 +175,8 @@ func TestAMendedRejectClearsItsFault(t *testing.T) {
 	good := dump{count: 4}.String()
 	rejects := func() string { return l.ask("SELECT count() FROM rejects") }
 	for name, spoilt := range map[string]string{
-		"a bad time":       strings.Replace(good, "2025-03-03T08:03:07|2025-03-03T09", "yesterday-ish|2025-03-03T09", 1),
+		"a bad time": strings.Replace(good, "2025-03-03T08:03:07|2025-03-03T09",
+			"yesterday-ish|2025-03-03T09", 1),
 		"a garbled id":     strings.Replace(good, "\n3|", "\n#!|", 1),
 		"the first line":   strings.Replace(good, "\n1|", "\n#!|", 1),
 		"a file cut short": good[:len(good)-70],

@@ -107,7 +107,8 @@ func (p *player) command(s step, args ...string) {
 	p.steps = append(p.steps, s)
 	if killed && s.records != nil { // nobody knows how much of it was stored, so its user takes it back
 		p.command(step{undoes: s.number}, "undo", fmt.Sprint(s.number))
-		p.steps[slices.IndexFunc(p.steps, func(other step) bool { return other.number == s.number })].records = p.stored(s)
+		i := slices.IndexFunc(p.steps, func(other step) bool { return other.number == s.number })
+		p.steps[i].records = p.stored(s)
 	}
 }
 
@@ -138,7 +139,8 @@ func (p *player) records(least stage) (records []record) {
 	for range 1 + p.random.IntN(20) {
 		r := record{
 			id: 1 + p.random.IntN(25), stage: max(least, min(stage(p.random.IntN(5)), ended)),
-			user: pick(p, "ada", "ada", "bob", ""), account: pick(p, "lab", "chem", "bio", ""), partition: pick(p, "gpu", "gpu", ""),
+			user: pick(p, "ada", "ada", "bob", ""), account: pick(p, "lab", "chem", "bio", ""),
+			partition: pick(p, "gpu", "gpu", ""),
 		}
 		if r.stage != pending {
 			r.gpus, r.billing = pick(p, 1, 2), pick(p, 200, 400)

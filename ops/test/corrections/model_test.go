@@ -56,7 +56,9 @@ type step struct {
 type model struct{ steps []step }
 
 func (m *model) undone(number uint64) bool {
-	return number != 0 && slices.ContainsFunc(m.steps, func(s step) bool { return s.undoes == number && !m.undone(s.number) })
+	return number != 0 && slices.ContainsFunc(m.steps, func(s step) bool {
+		return s.undoes == number && !m.undone(s.number)
+	})
 }
 
 // beats reports whether a later record takes the place of an earlier one.
@@ -64,7 +66,8 @@ func beats(later, earlier record, replace bool) bool {
 	if later.stage != earlier.stage {
 		return later.stage > earlier.stage
 	}
-	if proven, before := later.start+later.length, earlier.start+earlier.length; later.stage == running && proven != before {
+	proven, before := later.start+later.length, earlier.start+earlier.length
+	if later.stage == running && proven != before {
 		return proven > before
 	}
 	return replace || later.facts() >= earlier.facts()
@@ -106,7 +109,8 @@ func (m *model) jobs() string {
 	return strings.Join(rows, "\n")
 }
 
-const modelledColumns = "SELECT job_id, user, account, partition, state, elapsed, gpus, billed_gpus FROM jobs ORDER BY job_id"
+const modelledColumns = "SELECT job_id, user, account, partition, state, elapsed, gpus, billed_gpus FROM jobs " +
+	"ORDER BY job_id"
 
 var states = [...]string{pending: "PENDING", running: "RUNNING", ended: "COMPLETED"}
 

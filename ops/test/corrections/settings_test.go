@@ -38,7 +38,9 @@ func TestEveryKindOfChangeCanBePreviewedAndUndone(t *testing.T) {
 	l.Must("people", "load", l.file(people+"ada,Ada,Grace,1\n"))
 	l.Must("awards", "load", l.file(awards+"lab,2025-01-01,2026-01-01,1\n"))
 	figures := func() (all string) {
-		for _, view := range []string{"jobs", "memberships", "awards", "rgu_weights", "cluster_settings", "gpu_billing"} {
+		for _, view := range []string{
+			"jobs", "memberships", "awards", "rgu_weights", "cluster_settings", "gpu_billing",
+		} {
 			all += l.ask("SELECT * FROM "+view+" ORDER BY ALL") + "\n"
 		}
 		return all
@@ -89,7 +91,8 @@ func TestAnEventOfALaterReleaseStopsTheWorker(t *testing.T) {
 		},
 		"an unknown field": func(ctx context.Context, s *stream.Streams) (uint64, error) {
 			flags := new(schemas.Flags)
-			flags.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 999, protowire.VarintType), 1))
+			tag := protowire.AppendTag(nil, 999, protowire.VarintType)
+			flags.ProtoReflect().SetUnknown(protowire.AppendVarint(tag, 1))
 			return s.PublishRates(ctx, "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{Flags: flags}}})
 		},
 	} {

@@ -128,7 +128,8 @@ func (d dump) String() string {
 	text.WriteString(header)
 	for id := max(d.first, 1); id < max(d.first, 1)+d.count; id++ {
 		at := func(offset time.Duration) string {
-			return march.Add(time.Duration(id)*time.Minute + offset).In(cmp.Or(d.zone, time.UTC)).Format("2006-01-02T15:04:05")
+			instant := march.Add(time.Duration(id)*time.Minute + offset)
+			return instant.In(cmp.Or(d.zone, time.UTC)).Format("2006-01-02T15:04:05")
 		}
 		fmt.Fprintf(&text, "%d|%s|ada|%s|gpu|COMPLETED|%s|%s|%s|n1|%s\n",
 			id, d.cluster, cmp.Or(d.account, "lab"), at(0), at(time.Minute), at(61*time.Minute), oneGPU)
@@ -138,5 +139,6 @@ func (d dump) String() string {
 
 // run is sacct's text of job 1, with one GPU.
 func run(state, submit, start, end string) string {
-	return header + strings.Join([]string{"1", "", "ada", "lab", "gpu", state, submit, start, end, "n1", oneGPU}, "|") + "\n"
+	cells := []string{"1", "", "ada", "lab", "gpu", state, submit, start, end, "n1", oneGPU}
+	return header + strings.Join(cells, "|") + "\n"
 }

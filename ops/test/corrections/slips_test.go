@@ -27,11 +27,16 @@ func TestTheSameDumpInAnotherZoneIsRefused(t *testing.T) {
 	said := l.refused("import", "--cluster", "c", "--timezone", "America/Montreal", file)
 	assert.Contains(t, said, "every time 5 h later")
 	assert.Contains(t, said, "`sluice undo 1`")
-	assert.Contains(t, l.refused("import", "--cluster", "c", "--timezone", "Asia/Kolkata", "--replace", file), "5 h 30 min earlier")
+	assert.Contains(t, l.refused("import", "--cluster", "c", "--timezone", "Asia/Kolkata", "--replace", file),
+		"5 h 30 min earlier")
 	// One run in common is enough.
-	l.refused("import", "--cluster", "c", "--timezone", "America/Montreal", l.file(dump{first: 50, count: 500}.String()))
-	both := []string{l.file(dump{first: 900, count: 5}.String()), l.file(dump{first: 900, count: 5, zone: montreal(t)}.String())}
-	assert.Contains(t, l.refused(append([]string{"import", "--cluster", "c", "--timezone", "UTC"}, both...)...), "twice, 5 h apart")
+	l.refused("import", "--cluster", "c", "--timezone", "America/Montreal",
+		l.file(dump{first: 50, count: 500}.String()))
+	both := []string{
+		l.file(dump{first: 900, count: 5}.String()), l.file(dump{first: 900, count: 5, zone: montreal(t)}.String()),
+	}
+	assert.Contains(t, l.refused(append([]string{"import", "--cluster", "c", "--timezone", "UTC"}, both...)...),
+		"twice, 5 h apart")
 	assert.Equal(t, "50,50", l.gpuHours())
 	assert.Len(t, l.book().History(), 1)
 
@@ -72,7 +77,8 @@ func TestRecordsFindTheirCluster(t *testing.T) {
 	into := func(cluster, text string) []string {
 		return []string{"import", "--timezone", "UTC", "--cluster", cluster, l.file(text)}
 	}
-	assert.Contains(t, l.Run(into("beluga", beluga)...).Stderr, `cluster "Beluga", which is taken as an alias of beluga`)
+	assert.Contains(t, l.Run(into("beluga", beluga)...).Stderr,
+		`cluster "Beluga", which is taken as an alias of beluga`)
 	l.Must("import", "--timezone", "UTC", l.file(narval+withoutHeader(beluga)+"\n"))
 	assert.Equal(t, "beluga,2\nnarval,3", l.ask(byCluster))
 
@@ -127,10 +133,12 @@ func TestUnknownNamesAreSaid(t *testing.T) {
 	assert.Contains(t, l.refused("forget", "--yes", "--cluster", "belgua"), nearest)
 	assert.Contains(t, l.refused("rates", "remove", "--cluster", "belgua", "--since", "2025-01-01"), nearest)
 	awards := l.Run("awards", "load", l.file("account,cluster,start,end,rgu_years\n"+
-		"rrg-ada,beluga,2025-01-01,2026-01-01,1\nrrg-aad,beluga,2025-01-01,2026-01-01,1\nx,belgua,2025-01-01,2026-01-01,1\n"))
+		"rrg-ada,beluga,2025-01-01,2026-01-01,1\nrrg-aad,beluga,2025-01-01,2026-01-01,1\n"+
+		"x,belgua,2025-01-01,2026-01-01,1\n"))
 	assert.Zero(t, awards.Code)
 	assert.Contains(t, awards.Stderr, `account "rrg-aad"; the nearest is "rrg-ada_gpu"`)
 	assert.Contains(t, awards.Stderr, nearest)
 	assert.NotContains(t, awards.Stderr, "Award rrg-ada:")
-	assert.Contains(t, l.Run("rates", "add", "--cluster", "belgua", "--since", "2025-01-01", l.file(weights(1))).Stderr, nearest)
+	assert.Contains(t, l.Run("rates", "add", "--cluster", "belgua", "--since", "2025-01-01", l.file(weights(1))).Stderr,
+		nearest)
 }
