@@ -27,6 +27,7 @@ func checkCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	cluster, period, format := optionalCluster(command), periodFlags(command), outputFlag(command)
+	format.addFields(command)
 	skip := command.Flags().StringSlice("skip", nil, "`checks` to leave out")
 	against := command.Flags().Bool("against-scheduler", false,
 		"compare with the scheduler instead, run for run (default: the last 7 days)")
@@ -111,7 +112,8 @@ func (a *app) durability(ctx context.Context) ([]string, error) {
 }
 
 func (a *app) printFindings(format *output, findings []audit.Finding) error {
-	if format.format != "table" {
+	asProse := format.format == "table" && format.fields == nil
+	if !asProse {
 		if err := format.write(a.stdout, audit.FindingsTable(findings)); err != nil {
 			return err
 		}
@@ -121,7 +123,7 @@ func (a *app) printFindings(format *output, findings []audit.Finding) error {
 	if slices.ContainsFunc(findings, func(f audit.Finding) bool { return f.Fault }) {
 		return errors.New("the ledger has faults")
 	}
-	if format.format == "table" {
+	if asProse {
 		fmt.Fprintln(a.stdout, "No faults.")
 	}
 	return nil

@@ -23,6 +23,7 @@ func statusCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	format := outputFlag(command)
+	format.addFields(command)
 	sqlURL := command.Flags().Bool("sql-url", false,
 		"print only the embedded ClickHouse's read-only URL, with its password")
 	command.RunE = func(command *cobra.Command, _ []string) error {
