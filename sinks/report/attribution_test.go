@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/schemas"
@@ -31,15 +32,15 @@ func TestASupervisorGetsTheirPartOfARun(t *testing.T) {
 
 func TestAJobQueuesUnderTheModelThatItAskedFor(t *testing.T) {
 	t.Parallel()
-	const tres = "cpu=8,gres/gpu:h100=4,gres/gpu=4,node=1"
+	const tres = "cpu=8,gres/gpu:H100-SXM5-80GB=4,gres/gpu=4,node=1"
 	cli := testbed.NewCLI(t)
 	cli.Must("import", "--cluster", "lab", writeFile(t, "jobs.txt",
 		"JobID|User|State|Submit|Eligible|Start|End|ElapsedRaw|ReqTRES|AllocTRES\n"+
 			"3|bob|RUNNING|1698910665|1698910665|1698910666|Unknown|282|"+tres+"|"+tres+"\n"+
 			"5|alice|CANCELLED by 0|1698910665|1698910665|None|1698910715|0|"+tres+"|\n"))
 	models := printed(t, cli, "queue", "--by", "gpu_model")
-	assert.Len(t, models, 1)
-	assert.Contains(t, models[0]["gpu_model"], "H100")
+	require.Len(t, models, 1)
+	assert.Equal(t, "H100-SXM5-80GB", models[0]["gpu_model"])
 	assert.InDelta(t, 0.72, models[0].number("queued_gpus"), 0.005, "4 GPUs for 51 of 283 seconds")
 }
 
