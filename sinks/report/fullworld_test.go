@@ -38,7 +38,9 @@ func fullWorld(s *site, seed int, edit func(*world)) *world {
 	w.store()
 	const limits = "limits: [{name: any, max_running: 1, node: {cpus: 12, gpus: 4}, nodes_per_user: 1}]"
 	w.configure("a", "{domain: north, groups: [{group: chem, cores: 10}], "+limits+"}", nodes(1, "n[1-9]"), shares)
-	w.configure("b", limits)
+	w.configure("b", limits, &schemas.Snapshot{Since: 1, Weights: &schemas.Weights{Partitions: []*schemas.Partition{
+		{Name: "gpu", Weights: []*schemas.Weight{{Tres: "cpu", Value: 1}, {Tres: "gres/gpu", Value: 2200}}},
+	}}})
 	w.publishSite(&schemas.SiteEvent{Awards: &schemas.Awards{Awards: []*schemas.Award{
 		{Name: "lab", Start: w.begin, End: w.end + 30*day, Resource: "rgu", Years: 3},
 		{Name: "lab", Start: w.begin, End: w.end, Resource: "gpu", Billed: true, Years: 1},

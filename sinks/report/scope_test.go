@@ -40,8 +40,9 @@ func TestAViewerGetsTheAnswerOfALedgerWithOnlyTheirRuns(t *testing.T) {
 					questions = append(questions, whole.typical(asked, "by=supervisor,gpu_model"))
 				}
 				for _, pairs := range questions {
-					requireSameRows(t, ownFigures(asked, theirs.in(t).ask(asked, pairs...)),
-						ownFigures(asked, whole.in(t).as(viewer).ask(asked, pairs...)))
+					want := ownFigures(asked, theirs.in(t).ask(asked, pairs...))
+					require.NotEmpty(t, want)
+					requireSameRows(t, want, ownFigures(asked, whole.in(t).as(viewer).ask(asked, pairs...)))
 				}
 			})
 			// What everyone may see does not depend on who ran what.

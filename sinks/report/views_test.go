@@ -83,9 +83,7 @@ func TestEachViewEqualsItsReport(t *testing.T) {
 			values := overriding(w.inFull(check.report), check.pairs)
 			want := w.in(t).ask(check.report, values...)
 			got := w.in(t).rows(query.Query{SQL: w.callView(name, parameters[name], cmp.Or(check.sql, allOfView))})
-			if len(want)+len(got) == 0 {
-				return
-			}
+			require.NotEmpty(t, want)
 			require.Len(t, got, len(want))
 			for _, r := range got { // COLUMNS ... APPLY names its results after the function
 				for column, text := range maps.Clone(r) {
