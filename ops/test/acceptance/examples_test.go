@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 // notRun gives the reason for each statement that is left out, by its first words. Every other statement is run.
@@ -59,17 +60,29 @@ var adaptations = strings.NewReplacer(
 
 var (
 	// readsOnly matches the statements that can share a ledger.
-	readsOnly = regexp.MustCompile(`^(sacct|SLURM_|sluice (allocations|arrays|check$|explain|fairshare|groups|` +
-		`history|jobs|limits|people (list|unlisted)|queue|rates list|rgus|serve|sql|statement|status|token|usage|` +
-		`utilization|version|waits))`)
+	readsOnly = regexp.MustCompile(`^(sacct|SLURM_|sluice (` + reportCommands() +
+		`|awards list|check$|explain|people (list|unlisted)|rates list|serve|sql|statement|token|version))`)
 	// keepsRunning matches the commands that run until they are stopped, unless endsByItself matches too.
-	keepsRunning = regexp.MustCompile(`^sluice (measure|run|scrape|serve|tail|work)\b`)
-	endsByItself = regexp.MustCompile(`--once|--follow=false`)
+	keepsRunning  = regexp.MustCompile(`^sluice (measure|run|scrape|serve|tail|work)\b`)
+	endsByItself  = regexp.MustCompile(`--once|--follow=false`)
+	undoesAChange = regexp.MustCompile(`^sluice undo \d+$`)
 	// outside matches an absolute path, or an address.
 	outside  = regexp.MustCompile(`[ =]/\w|://|example\.org`)
 	comment  = regexp.MustCompile(`(^|\s+)#[^'"]*$|\s{2,}# .*`)
 	serverAt = regexp.MustCompile(`msg=listening url=(\S+)`)
 )
+
+// reportCommands returns a pattern for the commands that only print a report. It leaves out the names that also
+// lead to commands or flags that write.
+func reportCommands() string {
+	var names []string
+	for _, r := range report.Reports() {
+		if !slices.Contains([]string{"awards", "check", "people"}, r.Name) {
+			names = append(names, r.Name)
+		}
+	}
+	return strings.Join(names, "|")
+}
 
 // example is shell statements that a reader would type one after another.
 type example struct {
@@ -211,6 +224,8 @@ func (w *workplace) run(statement string) {
 	case strings.HasPrefix(statement, "sluice demo"):
 		require.NoError(w.t, os.RemoveAll(filepath.Join(w.DataDir, "demo"))) // Replacing an earlier demo is slower.
 		w.runToEnd(statement)
+	case undoesAChange.MatchString(statement): // A reader takes the number from `sluice history`.
+		w.runToEnd("sluice undo " + w.ask("SELECT max(change) FROM history"))
 	case strings.Contains(statement, "curl "):
 		w.whileRunning("sluice serve", func(url string) {
 			w.runToEnd(strings.ReplaceAll(statement, "http://127.0.0.1:8642", url))
