@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -195,4 +196,13 @@ func (w *workplace) write(path, content string) {
 	path = filepath.Join(w.dir, path)
 	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o600))
+}
+
+// renameLocalCluster changes the name under which the fake scheduler answers.
+func (w *workplace) renameLocalCluster(from, to string) {
+	for _, variable := range slices.Clone(w.Env) {
+		if strings.HasPrefix(variable, loginNodeVariable+"=") {
+			w.Env = append(w.Env, strings.ReplaceAll(variable, from, to))
+		}
+	}
 }

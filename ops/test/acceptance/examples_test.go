@@ -220,6 +220,9 @@ func (w *workplace) run(statement string) {
 		w.Env = append(w.Env, "SLUICE_NATS_URL="+testbed.NATS(w.t), "SLUICE_CLICKHOUSE_URL="+testbed.ClickHouse(w.t))
 	case strings.HasPrefix(statement, "sluice init"):
 		require.NoError(w.t, os.RemoveAll(filepath.Join(w.dir, "site.yaml")))
+		if strings.Contains(statement, "sarc") {
+			w.renameLocalCluster("beluga", "mila")
+		}
 		w.runToEnd(statement)
 	case strings.HasPrefix(statement, "sluice demo"):
 		require.NoError(w.t, os.RemoveAll(filepath.Join(w.DataDir, "demo"))) // Replacing an earlier demo is slower.
