@@ -43,6 +43,8 @@ const (
 	IrregularReplaces
 	// IrregularFormat1 marks a report of format 1.
 	IrregularFormat1
+	// IrregularNoGroupOrQOS marks a record that lacks the group or the QOS, which another may state.
+	IrregularNoGroupOrQOS
 )
 
 // IndexEntry says where in the jobs stream a report of a run is.

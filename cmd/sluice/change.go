@@ -79,10 +79,6 @@ func printChangeNumber(w io.Writer, number uint64) {
 	}
 }
 
-func changeTo(cluster string, event *schemas.RatesEvent) settings.Change {
-	return ratesChange(schemas.KindRatesInfer, "", cluster, event)
-}
-
 func ratesChange(kind, source, cluster string, event *schemas.RatesEvent) settings.Change {
 	return settings.Change{Kind: kind, Source: source, Events: []settings.Event{{Cluster: cluster, Rates: event}}}
 }

@@ -98,8 +98,12 @@ func (a *app) printStored(ctx context.Context, out io.Writer, c *imports.Cluster
 			fmt.Fprintln(out, indent("  ", "To mend it, "+printable(unknown.Remedy)))
 		}
 	}
-	if len(unknowns) > 0 {
+	untracked, err := audit.Untracked(ctx, reader, book, c.Name)
+	for _, notice := range untracked {
+		fmt.Fprintf(out, "\nNotice: %s.\n%s\n", notice.Cause, indent("  ", "To mend it, "+notice.Remedy))
+	}
+	if len(unknowns)+len(untracked) > 0 {
 		fmt.Fprintln(out)
 	}
-	return nil
+	return err
 }

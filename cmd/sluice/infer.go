@@ -44,7 +44,7 @@ func ratesInferCommand(a *app) *cobra.Command {
 			fmt.Fprintf(a.stderr, "Nothing was changed. --apply would %s.\n", describeInference(result.Event))
 		default:
 			fmt.Fprintf(a.stderr, "This will %s.\n", describeInference(result.Event))
-			return a.change(command.Context(), nil, changeTo(cluster.name, result.Event))
+			return a.change(command.Context(), nil, ratesChange(schemas.KindRatesInfer, "", cluster.name, result.Event))
 		}
 		return nil
 	}
@@ -63,16 +63,12 @@ func (a *app) inferRates(ctx context.Context, cluster string) (infer.Result, err
 	if err != nil {
 		return infer.Result{}, err
 	}
-	stored, err := audit.ReadBillingSamples(ctx, reader, cluster)
+	samples, err := audit.InferenceSamples(ctx, reader, cluster)
 	if err != nil {
 		return infer.Result{}, err
 	}
-	if len(stored) == 0 {
+	if len(samples) == 0 {
 		return infer.Result{}, fmt.Errorf("%s has no runs with a billing to infer from", cluster)
-	}
-	samples := make([]infer.Sample, len(stored))
-	for i := range stored {
-		samples[i] = infer.Sample(stored[i])
 	}
 	book, err := a.book(ctx)
 	if err != nil {

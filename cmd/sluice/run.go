@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-hpc/sluice/ops/service"
 	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
@@ -22,7 +23,8 @@ func runCommand(a *app) *cobra.Command {
 		Short: "Scrape, work and serve in one process",
 		Long: "Run follows the clusters of the site file, or with no site file the Slurm cluster that this machine\n" +
 			"belongs to. It applies the settings of a cluster that has none yet, and otherwise only reports\n" +
-			"differences: `sluice apply` alone restates history.",
+			"differences: `sluice apply` alone restates history. After a cluster's first backfill, it prices the\n" +
+			"earlier runs by the first snapshot for as long as their billing confirms it.",
 		Example: "  sluice run\n  sluice run --config site.yaml",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return a.run(command.Context()) },
@@ -42,7 +44,7 @@ func (a *app) run(ctx context.Context) error {
 		func(ctx context.Context) error { return a.measure(ctx, siteFile) },
 	}
 	switch scraped, err := a.scrapedSite(ctx, ""); {
-	case errors.Is(err, errNothingToScrape):
+	case errors.Is(err, service.ErrNothingToScrape):
 		a.log.Warn("only working and serving", "reason", err)
 	case err != nil:
 		return err
@@ -51,6 +53,12 @@ func (a *app) run(ctx context.Context) error {
 			siteFile = scraped
 		}
 		services = append(services, func(ctx context.Context) error { return a.scrape(ctx, scraped) })
+		for name := range scraped.Clusters {
+			services = append(services, func(ctx context.Context) error {
+				a.stores().FollowFirstScrape(ctx, name, a.log)
+				return nil
+			})
+		}
 	}
 	if _, err := a.worker(ctx); err != nil {
 		return err

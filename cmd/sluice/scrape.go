@@ -49,9 +49,6 @@ func scrapeCommand(a *app) *cobra.Command {
 	return command
 }
 
-// errNothingToScrape lets `run` go on without a scraper.
-var errNothingToScrape = service.ErrNothingToScrape
-
 // scrapedSite returns the site file with only the clusters that can be scraped, or only the named one. With no site
 // file it describes the local cluster.
 func (a *app) scrapedSite(ctx context.Context, only string) (*site.Site, error) {

@@ -26,7 +26,7 @@ type Draft struct {
 
 const layout = preamble + `
 rgu:
-  scale: %s # or iguane-2.0, or alliance; ` + "`sluice rgus`" + ` shows the values
+  scale: %s # one of %s; ` + "`sluice rgus`" + ` shows the values
 
 clusters:
   %q:
@@ -60,7 +60,8 @@ func FromCluster(name string, found sources.Discovery) (Draft, error) {
 	if found.Name != "" && found.Name != name {
 		keys = append(keys, fmt.Sprintf("known_as: %q  # what the scheduler calls it", found.Name))
 	}
-	draft := Draft{Text: fmt.Sprintf(layout, rgu.DefaultScale, name, strings.Join(keys, "\n    "))}
+	scales := strings.Join(rgu.Scales(), ", ")
+	draft := Draft{Text: fmt.Sprintf(layout, rgu.DefaultScale, scales, name, strings.Join(keys, "\n    "))}
 	for _, label := range labels {
 		for _, line := range advice(label) {
 			draft.Text += "      # " + line + "\n"
@@ -87,6 +88,9 @@ func advice(label rgu.Label) []string {
 	if label.Name == "" {
 		key = fmt.Sprintf("nodes: %q", label.Nodes)
 	}
+	if label.Model != "" {
+		return []string{found + " They are " + label.Model + ", which needs a value under rgu.models."}
+	}
 	if len(label.Choices) == 0 {
 		return []string{
 			found + " Name their model, as `nvidia-smi -L` or `sluice rgus` does:", "- {" + key + ", model: MODEL}",
@@ -98,7 +102,7 @@ func advice(label rgu.Label) []string {
 		if choice.RGU > 0 {
 			worth = fmt.Sprintf("%.2f RGU", choice.RGU)
 		}
-		lines = append(lines, fmt.Sprintf("- {%s, model: %s}  # %s", key, choice.Model, worth))
+		lines = append(lines, fmt.Sprintf("- {%s, model: %q}  # %s", key, choice.Model, worth))
 	}
 	return lines
 }
@@ -114,6 +118,7 @@ func FromSARC(path string) (Draft, error) {
 	if err != nil {
 		return Draft{}, fmt.Errorf("%s: %w", path, err)
 	}
+	siteFile.RGU.Scale = rgu.SARCScale
 	table, err := rgu.New(siteFile.RGU)
 	if err != nil {
 		return Draft{}, err
@@ -125,8 +130,8 @@ func FromSARC(path string) (Draft, error) {
 		WithoutValue: table.WithoutValue(siteFile.Clusters, time.Now().Unix()),
 	}
 	if len(draft.WithoutValue) > 0 {
-		draft.Text += "\n# These have no value. Use a name from `sluice rgus` above, or give them one:\n" +
-			"# rgu:\n#   models:\n"
+		draft.Text += "\n# These have no value. Use a name from `sluice rgus` above, or add to the rgu section:\n" +
+			"#   models:\n"
 	}
 	for _, model := range draft.WithoutValue {
 		draft.Text += fmt.Sprintf("#     - {model: %q, rgu: VALUE}\n", strings.TrimSpace(model))

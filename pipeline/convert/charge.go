@@ -79,6 +79,8 @@ func (p *Price) chargeGPUs() schemas.Notes {
 		return schemas.NoteNoGPUWeight
 	case !decided:
 		return schemas.NoteBillingModeUnknown
+	case p.GPUs == nil:
+		return 0 // shards of unknown size have a weight, but no count to scale it by
 	}
 	p.BilledGPUs = new(float64(*p.Billing) * gpus / bill.GPUsAlone)
 	return 0

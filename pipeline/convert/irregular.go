@@ -22,18 +22,24 @@ func IndexEntry(report *schemas.Report) schemas.IndexEntry {
 	mark(schemas.IrregularRepeatedHour, job.RepeatedSeconds != 0)
 	mark(schemas.IrregularResized, job.State == stateResizing)
 	mark(schemas.IrregularNoNodes, ran && job.Nodes == "" && job.ResourceIds == "")
+	mark(schemas.IrregularNoGroupOrQOS, job.Group == "" || job.Qos == "")
 	mark(schemas.IrregularReplaces, report.Replaces)
 	mark(schemas.IrregularFormat1, report.FormatVersion == 1)
 	if mayBePiece || job.State == stateResizing {
 		entry.Shape = uint32(xxh3.HashStringSeed(job.Allocated, uint64(job.Start)<<32|uint64(job.End)))
 	}
+	if (job.Group == "") != (job.Qos == "") { // two such records may each state what the other lacks
+		entry.Shape += 1 + uint32(countTrue(job.Group == ""))
+	}
 	return entry
 }
 
-// NeedsReconciling reports whether Reconcile may differ from the report with the greatest version. It cannot where
-// the reports are irregular in the same way, and a report of an ended run answers most questions about open ones.
+// NeedsReconciling reports whether Reconcile may give another result than the report with the greatest version does.
+// That takes two reports that are irregular in different ways. If one is of the open run and the other of the ended
+// run, the second simply wins, unless the first may know something that the second has lost.
 func NeedsReconciling(entries []schemas.IndexEntry) bool {
-	const reachesOpenReports = schemas.IrregularRepeatedHour | schemas.IrregularResized | schemas.IrregularNoNodes
+	const reachesOpenReports = schemas.IrregularRepeatedHour | schemas.IrregularResized | schemas.IrregularNoNodes |
+		schemas.IrregularNoGroupOrQOS
 	for i, a := range entries {
 		for _, b := range entries[:i] {
 			differences := a.Irregular ^ b.Irregular

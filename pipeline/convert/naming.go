@@ -44,18 +44,20 @@ func (h Holding) unknown() schemas.Notes {
 func Name(epoch *rates.Epoch, hosts rates.Hosts, label string) Holding {
 	holding := Holding{Label: label, billedAs: label, NamedBy: "the catalogue"}
 	whole, profile := rgu.SplitMIG(label)
-	model := label
 	mapping := bestMapping(epoch, hosts, label, whole)
-	if mapping != nil {
-		if model, holding.NamedBy = mapping.Model, "the site file"; mapping.Nodes != "" {
-			holding.NamedBy += ", for nodes " + mapping.Nodes
-		}
-		if _, own := rgu.SplitMIG(model); own == (rgu.Profile{}) {
-			model = profile.Of(model) // a MIG label that maps to a whole GPU is an instance of it
-		}
+	if mapping == nil {
+		holding.GPU = epoch.RGU.ResolveLabel(label, epoch.Since)
+		return holding
+	}
+	if holding.NamedBy = "the site file"; mapping.Nodes != "" {
+		holding.NamedBy += ", for nodes " + mapping.Nodes
+	}
+	model := mapping.Model
+	if _, own := rgu.SplitMIG(model); own == (rgu.Profile{}) {
+		model = profile.Of(model) // a MIG label that maps to a whole GPU is an instance of it
 	}
 	holding.GPU = epoch.RGU.Resolve(model, epoch.Since)
-	if holding.Model == "" && len(holding.Candidates) == 0 && mapping != nil {
+	if holding.Model == "" && len(holding.Candidates) == 0 {
 		holding.Model = model // the site's word for a model that has no value yet
 	}
 	return holding

@@ -66,14 +66,17 @@ type oarResource struct {
 // readResource returns false for what is no part of a node: a licence, a disk or a subnet.
 func readResource(names site.OARProperties, resource *schemas.Resource) (oarResource, bool) {
 	property := func(name string) string {
-		if i := slices.IndexFunc(resource.Properties, func(p *schemas.Property) bool { return p.Name == name }); i >= 0 {
-			return resource.Properties[i].Value
+		for _, property := range resource.Properties {
+			if property.Name == name {
+				return property.Value
+			}
 		}
 		return ""
 	}
 	host := cmp.Or(property(cmp.Or(names.Host, "host")), property("network_address"))
 	// Without a property for cores, a resource is the smallest unit there is.
-	read := oarResource{core: onHost{host, cmp.Or(property(cmp.Or(names.Core, "core")), "#"+strconv.Itoa(int(resource.Id)))}}
+	core := cmp.Or(property(cmp.Or(names.Core, "core")), "#"+strconv.Itoa(int(resource.Id)))
+	read := oarResource{core: onHost{host, core}}
 	if gpu := property(cmp.Or(names.GPU, "gpu")); gpu != "" && !strings.EqualFold(gpu, "no") {
 		read.gpu, read.label = onHost{host, gpu}, property(cmp.Or(names.GPUModel, "gpu_model"))
 	}

@@ -46,7 +46,7 @@ func Reconcile(key schemas.RunKey, reports []schemas.Report) (schemas.Report, []
 		}
 	}
 	if !standing.Replaces {
-		standing.Job = withWhatOthersSaw(standing.Job, reports)
+		standing.Job = withGroupAndQOS(withNodesAndAllocation(standing.Job, reports), reports)
 	}
 	return standing, verdicts
 }
@@ -98,9 +98,9 @@ func withSubmitTime(submit int64, reports []schemas.Report) []schemas.Report {
 
 const stateResizing = "RESIZING"
 
-// withWhatOthersSaw keeps two things that a later record may lose without contradicting them: the nodes of a run,
+// withNodesAndAllocation keeps two things that a later record may lose without contradicting them: the nodes of a run,
 // and what a run held before it was shrunk, which Slurm may overwrite with what it held last.
-func withWhatOthersSaw(job *schemas.Job, reports []schemas.Report) *schemas.Job {
+func withNodesAndAllocation(job *schemas.Job, reports []schemas.Report) *schemas.Job {
 	if !started(job) || job.State != stateResizing && job.Nodes != "" {
 		return job
 	}
@@ -113,6 +113,22 @@ func withWhatOthersSaw(job *schemas.Job, reports []schemas.Report) *schemas.Job 
 		if job.Nodes == "" && other.Allocated == job.Allocated {
 			job.Nodes = other.Nodes
 		}
+	}
+	return job
+}
+
+// withGroupAndQOS fills in the group and the QOS that a record lacks from the latest report of the same user that has
+// them, so that files which agree give the same totals in any order.
+func withGroupAndQOS(job *schemas.Job, reports []schemas.Report) *schemas.Job {
+	group, qos := job.Group, job.Qos
+	for _, report := range slices.Backward(reports) {
+		if other := report.Job; other.User == job.User {
+			group, qos = cmp.Or(group, other.Group), cmp.Or(qos, other.Qos)
+		}
+	}
+	if group != job.Group || qos != job.Qos {
+		job = job.Clone()
+		job.Group, job.Qos = group, qos
 	}
 	return job
 }

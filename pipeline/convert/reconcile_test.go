@@ -90,6 +90,9 @@ func TestVersionsAgreeWithReconcile(t *testing.T) {
 			if rarely() {
 				job.Nodes = ""
 			}
+			if job.Group, job.Qos = "g", "q"; random.IntN(16) == 0 {
+				job.Group = ""
+			}
 			report := schemas.Report{Job: job, Hash: random.Uint64(), Envelope: schemas.Envelope{
 				Cluster: "c", Sequence: uint64(i + 1), FormatVersion: usualFormat,
 			}}
@@ -176,7 +179,9 @@ func TestLaterRecordsLoseNothingThatTheyDoNotContradict(t *testing.T) {
 	running := with(held, func(j *schemas.Job) { j.State, j.End = schemas.StateRunning, 0 })
 	overwritten := with(held, func(j *schemas.Job) { j.Allocated = "cpu=4,node=1" })
 	nowhere := with(held, func(j *schemas.Job) { j.Nodes = "" })
-	for _, jobs := range [][]*schemas.Job{{held, overwritten}, {overwritten, held}, {running, overwritten}, {held, nowhere}} {
+	for _, jobs := range [][]*schemas.Job{
+		{held, overwritten}, {overwritten, held}, {running, overwritten}, {held, nowhere},
+	} {
 		assert.Equal(t, held.String(), standing(inOrder(2, jobs...)).String())
 	}
 }

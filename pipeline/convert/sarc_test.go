@@ -30,7 +30,8 @@ func sarcSite(t *testing.T, cluster, settings string) *testSite {
 	if cluster == "isgpu" || cluster == "nobilling" {
 		return s
 	}
-	snapshots, err := sources.ReadRates([]string{fixture.Testdata(t, "sarc", "billings.csv")}, nil, input.Options{Cluster: cluster})
+	snapshots, err := sources.ReadRates([]string{fixture.Testdata(t, "sarc", "billings.csv")}, nil,
+		input.Options{Cluster: cluster})
 	require.NoError(t, err)
 	return s.apply(&schemas.RatesEvent{Snapshots: snapshots})
 }
@@ -49,7 +50,8 @@ func TestAgreesWithSARC(t *testing.T) {
 	for _, row := range fixture.CSV(t, "sarc", "cases.csv") {
 		start, err := time.Parse(time.RFC3339, row["start_time"])
 		require.NoError(t, err)
-		gpus, billing, label := max(number(t, row["requested_gpus"]), 0), number(t, row["allocated_billing"]), row["gpu_type"]
+		gpus, billing, label := max(number(t, row["requested_gpus"]), 0), number(t, row["allocated_billing"]),
+			row["gpu_type"]
 		held := []schemas.TRES{{Name: schemas.TRESCPU, Count: 1}, {Name: schemas.TRESGPU, Count: uint64(gpus)}}
 		if label != "" {
 			held = append(held, schemas.TRES{Name: schemas.TRESTypedGPU + label, Count: uint64(gpus)})
@@ -69,7 +71,9 @@ func TestAgreesWithSARC(t *testing.T) {
 		case row["cluster"] == "nobilling", underWeights && billing == unknown:
 			wantGPUs, wantRGU = unknown, unknown
 		case strings.HasPrefix(label, "Tesla"):
-			wantGPUs = map[string]float64{"pr-001": 35555.0 / 2200, "random-108": 16, "random-138": 6000.0 / 2230}[row["case_id"]]
+			wantGPUs = map[string]float64{
+				"pr-001": 35555.0 / 2200, "random-108": 16, "random-138": 6000.0 / 2230,
+			}[row["case_id"]]
 			wantRGU = wantGPUs * v100
 		case profile != rgu.Profile{} && wantRGU != unknown:
 			wantRGU *= map[int]float64{1: 1.0 / 7, 2: 2.0 / 7, 3: 0.5}[profile.Slices]

@@ -62,8 +62,9 @@ func (s *testSite) convert(job *schemas.Job) schemas.Run {
 // hourLong returns a run of one hour in partition p.
 func hourLong(start int64, nodes, allocated string) *schemas.Job {
 	return &schemas.Job{
-		Format: schemas.Format_FORMAT_SLURM_TEXT, JobId: 1, State: "COMPLETED", Partition: "p", Nodes: nodes, Allocated: allocated,
-		Submit: start, Start: start, End: start + 3600, Elapsed: 3600,
+		Format: schemas.Format_FORMAT_SLURM_TEXT, JobId: 1, State: "COMPLETED", Partition: "p", Nodes: nodes,
+		Allocated: allocated,
+		Submit:    start, Start: start, End: start + 3600, Elapsed: 3600,
 	}
 }
 

@@ -24,7 +24,8 @@ func after(seconds int64) int64 {
 
 func (c timed) job() *schemas.Job {
 	job := &schemas.Job{
-		Format: schemas.Format_FORMAT_SLURM_JSON, JobId: 1, State: c.state, Submit: after(c.submit), Start: after(c.start), End: after(c.end),
+		Format: schemas.Format_FORMAT_SLURM_JSON, JobId: 1, State: c.state, Submit: after(c.submit),
+		Start: after(c.start), End: after(c.end),
 		Elapsed: c.elapsed, Suspended: c.suspended, TimeLimit: c.limit, ScrapedMs: after(c.scrape) * 1000,
 	}
 	if c.elapsed > 0 {
@@ -51,7 +52,33 @@ func TestPlacesRunsInTime(t *testing.T) {
 		"open far past its limit":    {timed{"RUNNING", 5, 10, 0, 9e6, 0, 60, 0}, 10, capped - 10, capped},
 	} {
 		run := newSite(t).convert(c.job())
-		assert.Equal(t, []int64{after(c.start), c.elapsed, after(c.reach)}, []int64{run.Start, run.Elapsed(), run.Reach}, name)
+		assert.Equal(t, []int64{after(c.start), c.elapsed, after(c.reach)},
+			[]int64{run.Start, run.Elapsed(), run.Reach}, name)
 		assert.Equal(t, name == "open far past its limit", run.Notes&schemas.NoteOpenPastLimit != 0, name)
+	}
+}
+
+func TestARunWithNoLimitOfItsOwnIsCappedByItsPartitionOrNoted(t *testing.T) {
+	const week = 7 * day
+	limited := newSite(t).snapshot(march, "PartitionName=p MaxTime=7-0")
+	longQOS := &schemas.QosList{Qos: []*schemas.Qos{{Name: "long", Limits: &schemas.Limits{MaxWall: 4 * week}}}}
+	limited.apply(&schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{Since: march, Qos: longQOS}}})
+	for name, c := range map[string]struct {
+		site          *testSite
+		qos           string
+		open, counted int64
+		notes         schemas.Notes
+	}{
+		"no limit is known":      {newSite(t), "", 400 * day, 400 * day, schemas.NoteRunaway},
+		"merely long":            {newSite(t), "", 60 * day, 60 * day, 0},
+		"past the partition's":   {limited, "", 400 * day, week + convert.Grace, schemas.NoteOpenPastLimit},
+		"within the partition's": {limited, "", week, week, 0},
+		"within that of its QOS": {limited, "long", 3 * week, 3 * week, 0},
+	} {
+		job := timed{"RUNNING", 5, 10, 0, c.open, 0, 0, 0}.job()
+		job.Partition, job.Qos = "p", c.qos
+		run := c.site.convert(job)
+		assert.Equal(t, c.counted, run.Elapsed(), name)
+		assert.Equal(t, c.notes, run.Notes, name)
 	}
 }

@@ -11,17 +11,27 @@ type Backdated struct {
 	Since int64
 	// Snapshot is what the scraper saw.
 	Snapshot *schemas.Snapshot
+
+	// isFirst says that the snapshot has the cluster's first weights, so that no scrape saw older ones.
+	isFirst bool
 }
 
 // covers reports whether an instant lies between the scrape that saw the old weights and the one that saw the new.
-func (b Backdated) covers(t int64) bool { return b.Snapshot.PreviousSeen <= t && t < b.Snapshot.Since }
+func (b Backdated) covers(t int64) bool {
+	return !b.isFirst && b.Snapshot.PreviousSeen <= t && t < b.Snapshot.Since
+}
 
-// backdate dates each scraped change of weights by the runs that started between the two scrapes.
-// Both sets of weights are known, so one run is proof enough.
+// backdate carries the first scraped snapshot back, and dates each scraped change of weights by the runs that started
+// between the two scrapes. Both sets of weights are then known, so one run is proof enough.
 func backdate(converter *convert.Converter, cluster string, samples []Sample) []Backdated {
 	var changes []Backdated
+	first, carried := carryFirstSnapshot(converter, cluster, samples)
+	if carried {
+		changes = append(changes, first)
+	}
 	for _, snapshot := range converter.Book.Cluster(cluster).Snapshots {
-		if snapshot.PreviousSeen == 0 || snapshot.Weights == nil && snapshot.Flags == nil {
+		changesBilling := snapshot.Weights != nil || snapshot.Flags != nil
+		if !changesBilling || snapshot == first.Snapshot || snapshot.PreviousSeen == 0 {
 			continue
 		}
 		change := Backdated{Snapshot: snapshot}
@@ -55,6 +65,11 @@ func backdate(converter *convert.Converter, cluster string, samples []Sample) []
 
 // matches reports whether the rates of some instant give the sample's billing.
 func (s Sample) matches(converter *convert.Converter, cluster string, at int64) bool {
+	figures, notes := s.price(converter, cluster, at)
+	return figures.ExpectedBilling != nil && notes&schemas.NoteBillingMismatch == 0
+}
+
+func (s Sample) price(converter *convert.Converter, cluster string, at int64) (*schemas.Figures, schemas.Notes) {
 	held := []schemas.TRES{
 		{Name: schemas.TRESBilling, Count: s.Billing}, {Name: schemas.TRESCPU, Count: uint64(s.CPUs)},
 		{Name: schemas.TRESMem, Count: s.MemMiB}, {Name: schemas.TRESGPU, Count: uint64(s.GPUs)},
@@ -62,8 +77,7 @@ func (s Sample) matches(converter *convert.Converter, cluster string, at int64) 
 	if s.GPUType != "" {
 		held = append(held, schemas.TRES{Name: schemas.TRESTypedGPU + s.GPUType, Count: uint64(s.GPUs)})
 	}
-	figures, notes := converter.Figures(cluster, at, "", convert.Resources{
+	return converter.Figures(cluster, at, "", convert.Resources{
 		Partition: s.Partition, Allocated: schemas.FormatTRES(held),
 	})
-	return figures.ExpectedBilling != nil && notes&schemas.NoteBillingMismatch == 0
 }

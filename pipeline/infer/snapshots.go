@@ -52,14 +52,40 @@ func snapshots(known *rates.Cluster, periods []Period, backdated []Backdated) []
 		add(period.Since, overlay(base.GetWeights(), inferred))
 	}
 	for _, change := range backdated {
-		seen := known.At(change.Snapshot.Since)
-		snapshot := add(change.Since, seen.Weights.GetWeights())
-		if flags := seen.Flags.GetFlags(); flags != known.At(change.Since).Flags.GetFlags() {
+		seen, then := known.At(change.Snapshot.Since), known.At(change.Since)
+		weights := seen.Weights.GetWeights()
+		if change.isFirst {
+			weights = carryOver(added, change, weights)
+		}
+		snapshot := add(change.Since, weights)
+		if flags := seen.Flags.GetFlags(); flags != then.Flags.GetFlags() {
 			snapshot.Flags = flags
+		}
+		if change.isFirst && then.Nodes == nil {
+			snapshot.Nodes = seen.Nodes.GetNodes()
 		}
 	}
 	slices.SortStableFunc(added, func(a, b *schemas.Snapshot) int { return cmp.Compare(a.Since, b.Since) })
 	return added
+}
+
+// carryOver puts a first snapshot's weights over those that were inferred for the time that it is carried back for,
+// which then keep only the partitions that it lacks. It returns the weights at the start of that time.
+func carryOver(inferred []*schemas.Snapshot, first Backdated, carried *schemas.Weights) *schemas.Weights {
+	partitions := map[string]*schemas.Partition{}
+	for _, partition := range carried.Partitions {
+		partitions[partition.Name] = partition
+	}
+	atStart := carried
+	for _, snapshot := range inferred {
+		switch {
+		case snapshot.Since <= first.Since:
+			atStart = overlay(snapshot.Weights, partitions)
+		case snapshot.Since < first.Snapshot.Since:
+			snapshot.Weights = overlay(snapshot.Weights, partitions)
+		}
+	}
+	return atStart
 }
 
 // overlay returns the known weights, with the inferred partitions in place of those of the same name.

@@ -1,51 +1,82 @@
 package rgu
 
-// spec is what the scales know of one model. 0 means "none".
+import (
+	"cmp"
+	_ "embed"
+	"encoding/csv"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// catalogueCSV explains its own columns, and gives the source of each row.
+//
+//go:embed catalogue.csv
+var catalogueCSV string
+
+// spec is what the scales know of one model. 0 means unknown.
 type spec struct {
-	name             string
-	fp16, fp32, tf32 float64 // TFLOPS
-	memoryGB         float64
-	bandwidth        float64 // GB/s
-	// alliance is the published value, which is not computed from the rest.
-	alliance float64
+	// These are in TFLOPS. A GPU that lacks a format computes it at its fp32 rate.
+	fp16, fp32, tf32, revisedFP16 float64
+	memoryGB                      float64
+	bandwidth                     float64 // GB/s
+	revisedRGU, allianceRGU       float64
 }
 
-// catalogue takes its specifications from IGUANE (github.com/mila-iqia/IGUANE),
-// and its last column from "Allocations and compute scheduling" by the Digital
-// Research Alliance of Canada.
-var catalogue = []spec{
-	{"K80", 0, 4.368, 0, 12, 240, 0},
-	{"M40", 0, 6.844416, 0, 12, 288, 0},
-	{"P100-PCIe-12GB", 18.679808, 9.339904, 0, 12, 549, 1.0},
-	{"P100-PCIe-16GB", 18.679808, 9.339904, 0, 16, 732, 1.1},
-	{"P100-SXM2-16GB", 21.21728, 10.60864, 0, 16, 732, 1.1},
-	{"V100-PCIe-16GB", 112.2304, 14.0288, 0, 16, 900, 2.2},
-	{"V100-PCIe-32GB", 112.2304, 14.0288, 0, 32, 900, 2.6},
-	{"V100-SXM2-16GB", 125.3376, 15.6672, 0, 16, 900, 2.2},
-	{"V100-SXM2-32GB", 125.3376, 15.6672, 0, 32, 900, 2.6},
-	{"V100S-PCIe-32GB", 130.82624, 16.35328, 0, 32, 1134, 0},
-	{"RTX-2080", 80.54784, 10.06848, 0, 8, 448, 0},
-	{"RTX-2080-Super", 89.21088, 11.15136, 0, 8, 496, 0},
-	{"RTX-2080-Ti", 107.58144, 13.44768, 0, 11, 616, 0},
-	{"TITAN-RTX", 130.49856, 16.31232, 0, 24, 672, 0},
-	{"T4", 65.1264, 8.1408, 0, 16, 300, 1.3},
-	{"RTX6000", 130.49856, 16.31232, 0, 24, 672, 0},
-	{"RTX8000", 130.49856, 16.31232, 0, 48, 672, 0},
-	{"A100-PCIe-40GB", 311.86944, 19.49184, 155.93472, 40, 1555, 4.0},
-	{"A100-PCIe-80GB", 311.86944, 19.49184, 155.93472, 80, 1555, 4.8},
-	{"A100-SXM4-40GB", 311.86944, 19.49184, 155.93472, 40, 1555, 4.0},
-	{"A100-SXM4-80GB", 311.86944, 19.49184, 155.93472, 80, 1555, 4.8},
-	{"A5000", 111.08352, 27.77088, 55.54176, 24, 768, 0},
-	{"A6000", 154.8288, 38.7072, 77.4144, 48, 768, 0},
-	{"RTX-4080", 194.94912, 48.73728, 97.47456, 16, 717, 0},
-	{"RTX-4080-Super", 208.896, 52.224, 104.448, 16, 736, 0},
-	{"RTX-4090-Laptop", 200.78592, 50.19648, 100.39296, 16, 576, 0},
-	{"RTX-4090", 330.30144, 82.57536, 165.15072, 24, 1008, 0},
-	{"L40S", 366.42816, 91.60704, 183.21408, 48, 864, 0},
-	{"H100-PCIe-80GB", 756.44928, 51.21792, 378.22464, 80, 2039, 12.2},
-	{"H100-SXM5-80GB", 989.42976, 66.90816, 494.71488, 80, 3352, 12.2},
-	{"H100-NVL-94GB", 835.5, 60.0, 417.25, 94, 3938, 0},
-	{"MI300X", 1307.4432, 163.4304, 653.7216, 192, 5325, 0},
-	{"MI325X", 1307.4432, 163.4304, 653.7216, 256, 6144, 0},
-	{"B200-180GB", 0, 0, 0, 180, 0, 21.0},
+// model is a row of the catalogue, or a model that a site has added.
+type model struct {
+	title string
+	name
+	spec spec
+	// migSlices is 0 for a GPU that has no MIG.
+	migSlices int
+	// driverNames are in the form that spelling gives, and labels are families.
+	driverNames, labels []string
+}
+
+var catalogue = mustReadCatalogue()
+
+// mustReadCatalogue panics on a faulty row. The file is part of the binary, so every test would meet it.
+func mustReadCatalogue() (models []model) {
+	reader := csv.NewReader(strings.NewReader(catalogueCSV))
+	reader.Comment = '#'
+	rows, err := reader.ReadAll()
+	if err != nil {
+		panic(err)
+	}
+	for _, row := range rows[1:] {
+		models = append(models, readModel(func(column string) string { return row[slices.Index(rows[0], column)] }))
+	}
+	return models
+}
+
+func readModel(cell func(column string) string) model {
+	number := func(column string) float64 {
+		text := cmp.Or(cell(column), "0")
+		if text == "none" {
+			text = cell("fp32")
+		}
+		value, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			panic(fmt.Errorf("the %s of %s in the catalogue: %w", column, cell("model"), err))
+		}
+		return value
+	}
+	list := func(column string) []string {
+		return strings.FieldsFunc(cell(column), func(r rune) bool { return r == ';' })
+	}
+	m := model{title: cell("model"), name: parseName(cell("model")), migSlices: int(number("mig_slices")), spec: spec{
+		fp16: number("fp16"), fp32: number("fp32"), tf32: number("tf32"), revisedFP16: number("revised_fp16"),
+		memoryGB: number("memory_gb"), bandwidth: number("bandwidth"),
+		revisedRGU: number("revised_rgu"), allianceRGU: number("alliance_rgu"),
+	}}
+	m.memoryGB = m.spec.memoryGB
+	for _, driverName := range list("driver_names") {
+		m.driverNames = append(m.driverNames, spelling(driverName))
+	}
+	for _, label := range list("labels") {
+		m.labels = append(m.labels, parseName(label).family)
+	}
+	return m
 }

@@ -34,26 +34,41 @@ func (p Profile) Of(model string) string {
 	return fmt.Sprintf("%s : %dg.%dgb", model, p.Slices, p.MemoryGB)
 }
 
-// share is the part of a GPU's worth that the instance has, or 0 if the GPU's
-// memory is unknown or too small for it.
-func (p Profile) share(memoryGB float64) float64 {
-	if p == (Profile{}) {
+// usualSlices is the compute slices of most GPUs with MIG. It is taken for a model that a site has added.
+const usualSlices = 7
+
+// share is the part of the model's worth that an instance has, or 0 if the model has no such instance or its memory
+// is unknown.
+func (m model) share(p Profile) float64 {
+	switch {
+	case p == Profile{}:
 		return 1
-	}
-	if float64(p.MemoryGB) > memoryGB {
+	case p.Slices > m.migSlices || float64(p.MemoryGB) > m.memoryGB:
 		return 0
 	}
-	return max(float64(p.Slices)/7, float64(p.MemoryGB)/memoryGB)
+	return max(float64(p.Slices)/float64(m.migSlices), float64(p.MemoryGB)/m.memoryGB)
 }
 
-// memoryEighths is how much of a GPU's memory goes with a number of slices.
-var memoryEighths = map[int][]float64{1: {1, 2}, 2: {2}, 3: {4}, 4: {4}, 7: {8}}
+// memoryEighths gives, by a GPU's slices and then an instance's, how many eighths of the memory the instance may have.
+var memoryEighths = map[int]map[int][]float64{
+	7: {1: {1, 2}, 2: {2}, 3: {4}, 4: {4}, 7: {8}},
+	4: {1: {2}, 2: {4}, 4: {8}},
+}
 
-// offeredBy reports whether a GPU of that memory has the profile. Profiles'
-// names round their memory, hence the tolerance.
-func (p Profile) offeredBy(memoryGB float64) bool {
-	for _, eighths := range memoryEighths[p.Slices] {
-		if math.Abs(float64(p.MemoryGB)*8/eighths-memoryGB) <= memoryGB/20 {
+// profiles returns the model's instances of so many slices.
+func (m model) profiles(slices int) (profiles []Profile) {
+	for _, eighths := range memoryEighths[m.migSlices][slices] {
+		if m.memoryGB > 0 {
+			profiles = append(profiles, Profile{slices, int(math.Round(m.memoryGB * eighths / 8))})
+		}
+	}
+	return profiles
+}
+
+// offers reports whether the model has a profile. Profiles' names round their memory, hence the tolerance.
+func (m model) offers(p Profile) bool {
+	for _, eighths := range memoryEighths[m.migSlices][p.Slices] {
+		if math.Abs(float64(p.MemoryGB)*8/eighths-m.memoryGB) <= m.memoryGB/20 {
 			return true
 		}
 	}

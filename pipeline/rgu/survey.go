@@ -18,7 +18,7 @@ type Label struct {
 	Nodes string
 	// GPU has an RGU of 0 if the label alone does not tell their worth.
 	GPU
-	// Choices are then the whole models that it may mean, each with the worth that one of these GPUs would have.
+	// Choices are then the models that it may mean, each with the worth that one of these GPUs would have.
 	Choices []GPU
 }
 
@@ -37,7 +37,8 @@ func (t *Table) Survey(nodes *schemas.Nodes, at int64) ([]Label, error) {
 	}
 	var labels []Label
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		label := Label{Name: name, Count: counts[name], Nodes: hostlist.Compress(hosts[name]), GPU: t.Resolve(name, at)}
+		label := Label{Name: name, Count: counts[name], Nodes: hostlist.Compress(hosts[name])}
+		label.GPU = t.ResolveLabel(name, at)
 		if whole, profile := SplitMIG(name); label.RGU == 0 && whole != "" {
 			for _, model := range t.Suggest(name) {
 				label.Choices = append(label.Choices, GPU{Model: model, RGU: t.Resolve(profile.Of(model), at).RGU})

@@ -34,16 +34,23 @@ func Noted(book *rates.Book, tallies []Tally, notes schemas.Notes) []NotedRuns {
 	var all []NotedRuns
 	for _, tallies := range stretches(tallies, func(a, b Tally) bool { return a.Cluster == b.Cluster }) {
 		for bit, code := range schemas.NoteCodes {
-			n := NotedRuns{Cluster: tallies[0].Cluster, Note: 1 << bit & notes, FirstStart: schemas.LatestTime, Remedy: code.Remedy}
+			n := NotedRuns{
+				Cluster: tallies[0].Cluster, Note: 1 << bit & notes, FirstStart: schemas.LatestTime,
+				Remedy: code.Remedy,
+			}
 			var labels []string
 			for _, tally := range tallies {
 				if tally.Notes()&n.Note != 0 {
 					n.Runs, n.GPUHours = n.Runs+tally.Runs, n.GPUHours+tally.GPUHours
-					n.FirstStart, n.LastStart = min(n.FirstStart, int64(tally.FirstStart)), max(n.LastStart, int64(tally.LastStart))
+					n.FirstStart, n.LastStart = min(n.FirstStart, int64(tally.FirstStart)),
+						max(n.LastStart, int64(tally.LastStart))
 					labels = append(labels, strings.Split(tally.GPUType, " + ")...)
 				}
 			}
-			if n.Note == schemas.NoteGPUModelUnknown {
+			switch n.Note {
+			case schemas.NoteNoRates:
+				n.Remedy = ratesRemedy(n.Cluster, n.FirstStart)
+			case schemas.NoteGPUModelUnknown:
 				n.Remedy += ":\n" + MappingLines(book, n.Cluster, labels)
 			}
 			if n.Runs > 0 {
@@ -79,10 +86,16 @@ func (a *Audit) checkOpenRuns(context.Context) ([]Finding, error) {
 	return a.noted(schemas.NoteOpenPastLimit|schemas.NoteRunaway, 0)
 }
 
-func (a *Audit) checkGPUs(context.Context) ([]Finding, error) {
+func (a *Audit) checkGPUs(ctx context.Context) ([]Finding, error) {
+	untracked, err := a.untracked(ctx)
+	if err != nil {
+		return nil, err
+	}
 	// Only the scheduler can mend a count that it never took, so that is a notice.
-	return a.noted(schemas.NoteGPUModelUnknown|schemas.NoteGPUTypeUnknown|schemas.NoteNoRGU|schemas.NoteResourcesUnknown|
-		schemas.NoteNodeSizeUnknown|schemas.NoteGPUShareUnknown, schemas.NoteGPUCountUnknown|schemas.NoteAllocationTooSmall)
+	noted, err := a.noted(schemas.NoteGPUModelUnknown|schemas.NoteGPUTypeUnknown|schemas.NoteNoRGU|schemas.NoteResourcesUnknown|
+		schemas.NoteNodeSizeUnknown|schemas.NoteGPUShareUnknown,
+		schemas.NoteGPUCountUnknown|schemas.NoteAllocationTooSmall)
+	return append(noted, untracked...), err
 }
 
 func (a *Audit) checkRates(context.Context) ([]Finding, error) {
