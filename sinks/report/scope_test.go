@@ -41,7 +41,9 @@ func TestAViewerGetsTheAnswerOfALedgerWithOnlyTheirRuns(t *testing.T) {
 				}
 				for _, pairs := range questions {
 					want := ownFigures(asked, theirs.in(t).ask(asked, pairs...))
-					require.NotEmpty(t, want)
+					if asked != report.Unlisted || viewer.Login != "" { // a person's runs are all listed
+						require.NotEmpty(t, want)
+					}
 					requireSameRows(t, want, ownFigures(asked, whole.in(t).as(viewer).ask(asked, pairs...)))
 				}
 			})
