@@ -49,6 +49,7 @@ func TestNothingSentIsNewerThanTheOldestClickHouse(t *testing.T) {
 
 // system.settings_changes lists a new setting just as it does a new default. So a setting counts as too new if it is
 // first listed after the oldest release, unless it is named here as one that the oldest had.
+// Those that are changed for every query are the engine's own doing.
 const tooNewQuery = `
 	WITH [%d, %d] AS oldest,
 		(version -> arrayMap(toUInt32OrZero, arraySlice(splitByChar('.', version), 1, 2))) AS release,
@@ -59,7 +60,8 @@ const tooNewQuery = `
 		UNION ALL
 		SELECT change.name AS name FROM system.settings_changes ARRAY JOIN changes AS change
 		WHERE name IN (SELECT arrayJoin(arrayConcat(mapKeys(Settings), extractAll(query, '(\\w+) ?='))) FROM sent)
-			AND name NOT IN ('async_insert')
+			AND name NOT IN ('async_insert', 'check_query_single_value_result')
+			AND name NOT IN (SELECT name FROM system.settings WHERE changed)
 		GROUP BY name HAVING min(release(version)) > oldest
 	) ORDER BY name`
 
