@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
@@ -100,7 +101,7 @@ func (a *app) audit(ctx context.Context, reader *report.Reader, extent audit.Ext
 	return inspection.Run(ctx)
 }
 
-func (a *app) durability(ctx context.Context) ([]string, error) {
+func (a *app) durability(ctx context.Context) ([]schemas.DurabilityRisk, error) {
 	if a.env.NATS.URL == "" {
 		return nil, nil // the embedded server always syncs
 	}

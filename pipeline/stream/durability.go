@@ -1,16 +1,18 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 const (
@@ -21,10 +23,10 @@ const (
 	settingsWait = 3 * time.Second
 )
 
-// Durability gives each reason why the servers may lose an event that they have
-// acknowledged. What it cannot find out is a reason too.
-func (s *Streams) Durability(ctx context.Context) ([]string, error) {
-	var reasons []string
+// Durability gives each way in which the servers may lose an event that they have
+// acknowledged. What it cannot find out is a risk too.
+func (s *Streams) Durability(ctx context.Context) ([]schemas.DurabilityRisk, error) {
+	var risks []schemas.DurabilityRisk
 	holders := map[string]bool{}
 	for _, name := range []string{JobsStream, RatesStream, checkpointStream} {
 		stream, err := s.js.Stream(ctx, name)
@@ -33,7 +35,7 @@ func (s *Streams) Durability(ctx context.Context) ([]string, error) {
 		}
 		info := stream.CachedInfo()
 		for _, weakness := range weaknesses(info, s.replicas) {
-			reasons = append(reasons, "stream "+name+" "+weakness)
+			risks = append(risks, schemas.DurabilityRisk{Reason: "stream " + name + " " + weakness, Certain: true})
 		}
 		if info.Cluster == nil || info.Cluster.Leader == "" {
 			holders[s.conn.ConnectedServerName()] = true
@@ -47,7 +49,7 @@ func (s *Streams) Durability(ctx context.Context) ([]string, error) {
 		}
 	}
 	unsynced, err := s.unsynced(ctx, holders)
-	return append(reasons, unsynced...), err
+	return append(risks, unsynced...), err
 }
 
 func weaknesses(info *jetstream.StreamInfo, replicas int) (found []string) {
@@ -77,9 +79,9 @@ func weaknesses(info *jetstream.StreamInfo, replicas int) (found []string) {
 	return found
 }
 
-// unsynced gives a reason for each of the named servers that does not show that
+// unsynced gives a risk for each of the named servers that does not show that
 // it syncs every write. It empties waiting as they answer.
-func (s *Streams) unsynced(ctx context.Context, waiting map[string]bool) (reasons []string, err error) {
+func (s *Streams) unsynced(ctx context.Context, waiting map[string]bool) (risks []schemas.DurabilityRisk, err error) {
 	replies, err := s.conn.SubscribeSync(s.conn.NewInbox())
 	if err != nil {
 		return nil, err
@@ -114,18 +116,18 @@ func (s *Streams) unsynced(ctx context.Context, waiting map[string]bool) (reason
 			continue
 		}
 		if delete(waiting, answer.Server.Name); !answer.Data.Config.SyncAlways {
-			reasons = append(reasons,
-				fmt.Sprintf("NATS server %s syncs to disk only every %s, so a power cut loses acknowledged events; "+
+			risks = append(risks, schemas.DurabilityRisk{Certain: true, Reason: fmt.Sprintf(
+				"NATS server %s syncs to disk only every %s, so a power cut loses acknowledged events; "+
 					"set `sync_interval: always` in its jetstream block",
-					answer.Server.Name, answer.Data.Config.SyncInterval))
+				answer.Server.Name, answer.Data.Config.SyncInterval)})
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(waiting)) {
-		reasons = append(reasons,
-			fmt.Sprintf("cannot tell whether NATS server %s syncs each write to disk, which by default it does not; "+
+	for name := range waiting {
+		risks = append(risks, schemas.DurabilityRisk{Reason: fmt.Sprintf(
+			"cannot tell whether NATS server %s syncs each write to disk, which by default it does not; "+
 				"let sluice's account import %s from the system account, as ops/deploy/nats/nats.conf does",
-				name, settingsSubject))
+			name, settingsSubject)})
 	}
-	slices.Sort(reasons)
-	return reasons, ctx.Err()
+	slices.SortFunc(risks, func(a, b schemas.DurabilityRisk) int { return cmp.Compare(a.Reason, b.Reason) })
+	return risks, ctx.Err()
 }

@@ -51,8 +51,13 @@ func plainClient(t *testing.T, url string) jetstream.JetStream {
 
 func durability(t *testing.T, config stream.Config) string {
 	t.Helper()
-	reasons, err := ensured(t, config).Durability(t.Context())
+	risks, err := ensured(t, config).Durability(t.Context())
 	require.NoError(t, err)
+	var reasons []string
+	for _, risk := range risks {
+		assert.Equal(t, !strings.HasPrefix(risk.Reason, "cannot tell"), risk.Certain, risk.Reason)
+		reasons = append(reasons, risk.Reason)
+	}
 	return strings.Join(reasons, "\n")
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
@@ -26,7 +27,7 @@ type Audit struct {
 	Extent Extent
 	Now    time.Time
 	// Durability gives the reasons why the streams may lose acknowledged data.
-	Durability func(context.Context) ([]string, error)
+	Durability func(context.Context) ([]schemas.DurabilityRisk, error)
 
 	// Several checks read these, and each is a pass over the ledger.
 	tallies func() ([]Tally, error)

@@ -98,9 +98,9 @@ func (s *testSite) auditAt(now time.Time) *audit.Audit {
 	return &audit.Audit{Reader: s.reader, Ledger: s.Ledger, Book: s.book(), Extent: audit.AllRuns, Now: now}
 }
 
-func (s *testSite) inspection(now time.Time, durability func(context.Context) ([]string, error)) []audit.Finding {
+func (s *testSite) inspection(now time.Time, risks ...schemas.DurabilityRisk) []audit.Finding {
 	inspection := s.auditAt(now)
-	inspection.Durability = durability
+	inspection.Durability = func(context.Context) ([]schemas.DurabilityRisk, error) { return risks, nil }
 	findings, err := inspection.Run(s.Context(), "twins") // the clusters here share their runs
 	require.NoError(s, err)
 	return findings
@@ -186,8 +186,7 @@ func TestEachCheckFiresOnItsFaultAlone(t *testing.T) {
 	_, err := s.Streams.PublishRates(t.Context(), "stale", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{later}})
 	require.NoError(t, err)
 
-	durable := func(context.Context) ([]string, error) { return nil, nil }
-	findings, fired := s.inspection(time.Now(), durable), []string{"durability"}
+	findings, fired := s.inspection(time.Now()), []string{"durability"}
 	for cluster, c := range cases {
 		faults := faultsOf(findings, cluster)
 		if c.check == "" {
@@ -204,9 +203,7 @@ func TestEachCheckFiresOnItsFaultAlone(t *testing.T) {
 	assert.Empty(t, faultsOf(findings, ""))
 
 	s.CatchUp()
-	findings = s.inspection(time.Now().AddDate(0, 1, 0), func(context.Context) ([]string, error) {
-		return []string{"no fsync"}, nil
-	})
+	findings = s.inspection(time.Now().AddDate(0, 1, 0), schemas.DurabilityRisk{Reason: "no fsync", Certain: true})
 	assert.Len(t, faultsOf(findings, ""), 1, "a NATS that is not durable")
 	for _, cluster := range []string{"stale", "rejects"} {
 		assert.False(t, slices.ContainsFunc(faultsOf(findings, cluster), func(f audit.Finding) bool {

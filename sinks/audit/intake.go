@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/query"
@@ -56,11 +55,11 @@ func (a *Audit) usualGPUHours(cluster string, over time.Duration) (float64, erro
 }
 
 func (a *Audit) checkDurability(ctx context.Context) ([]Finding, error) {
-	reasons, err := a.Durability(ctx)
+	risks, err := a.Durability(ctx)
 	var findings []Finding
-	for _, reason := range reasons {
+	for _, risk := range risks {
 		findings = append(findings, Finding{
-			Fault: !strings.HasPrefix(reason, "cannot tell"), Cause: reason,
+			Fault: risk.Certain, Cause: risk.Reason,
 			Remedy: "configure NATS as ops/deploy does",
 		})
 	}
