@@ -596,7 +596,9 @@ type Partition struct {
 	Qos       string `protobuf:"bytes,6,opt,name=qos,proto3" json:"qos,omitempty"`
 	// Set if the weights were found from jobs. Each GPU weight is then all that
 	// one such GPU costs.
-	Inference     *Inference `protobuf:"bytes,7,opt,name=inference,proto3" json:"inference,omitempty"`
+	Inference *Inference `protobuf:"bytes,7,opt,name=inference,proto3" json:"inference,omitempty"`
+	// OverTimeLimit in seconds, where the partition sets its own.
+	OverTimeLimit *uint32 `protobuf:"varint,8,opt,name=over_time_limit,json=overTimeLimit,proto3,oneof" json:"over_time_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +680,13 @@ func (x *Partition) GetInference() *Inference {
 		return x.Inference
 	}
 	return nil
+}
+
+func (x *Partition) GetOverTimeLimit() uint32 {
+	if x != nil && x.OverTimeLimit != nil {
+		return *x.OverTimeLimit
+	}
+	return 0
 }
 
 type Inference struct {
@@ -803,7 +812,11 @@ type Flags struct {
 	// PriorityUsageResetPeriod in upper case; empty for NONE.
 	UsageResetPeriod string `protobuf:"bytes,7,opt,name=usage_reset_period,json=usageResetPeriod,proto3" json:"usage_reset_period,omitempty"`
 	// PriorityCalcPeriod in seconds.
-	CalcPeriod    int64 `protobuf:"varint,8,opt,name=calc_period,json=calcPeriod,proto3" json:"calc_period,omitempty"`
+	CalcPeriod int64 `protobuf:"varint,8,opt,name=calc_period,json=calcPeriod,proto3" json:"calc_period,omitempty"`
+	// PriorityType is priority/basic, which has no fair share.
+	BasicPriority bool `protobuf:"varint,9,opt,name=basic_priority,json=basicPriority,proto3" json:"basic_priority,omitempty"`
+	// OverTimeLimit in seconds: how long a job may outrun its time limit.
+	OverTimeLimit uint32 `protobuf:"varint,10,opt,name=over_time_limit,json=overTimeLimit,proto3" json:"over_time_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -894,6 +907,20 @@ func (x *Flags) GetCalcPeriod() int64 {
 	return 0
 }
 
+func (x *Flags) GetBasicPriority() bool {
+	if x != nil {
+		return x.BasicPriority
+	}
+	return false
+}
+
+func (x *Flags) GetOverTimeLimit() uint32 {
+	if x != nil {
+		return x.OverTimeLimit
+	}
+	return 0
+}
+
 type Nodes struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Groups []*NodeGroup           `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
@@ -959,8 +986,11 @@ type NodeGroup struct {
 	// The nodes' CfgTRES lists GPUs, which proves that jobs' records do.
 	GpusTracked bool `protobuf:"varint,5,opt,name=gpus_tracked,json=gpusTracked,proto3" json:"gpus_tracked,omitempty"`
 	// The units through which jobs share each node's GPUs, by type of GPU.
-	Shards        []*GpuCount `protobuf:"bytes,6,rep,name=shards,proto3" json:"shards,omitempty"`
-	Mps           []*GpuCount `protobuf:"bytes,7,rep,name=mps,proto3" json:"mps,omitempty"`
+	Shards []*GpuCount `protobuf:"bytes,6,rep,name=shards,proto3" json:"shards,omitempty"`
+	Mps    []*GpuCount `protobuf:"bytes,7,rep,name=mps,proto3" json:"mps,omitempty"`
+	// Cloud nodes that are powered down. They are no capacity, but jobs may come
+	// to run on them.
+	PoweredDown   bool `protobuf:"varint,8,opt,name=powered_down,json=poweredDown,proto3" json:"powered_down,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1042,6 +1072,13 @@ func (x *NodeGroup) GetMps() []*GpuCount {
 		return x.Mps
 	}
 	return nil
+}
+
+func (x *NodeGroup) GetPoweredDown() bool {
+	if x != nil {
+		return x.PoweredDown
+	}
+	return false
 }
 
 type GpuCount struct {
@@ -1389,10 +1426,18 @@ func (x *QosList) GetQos() []*Qos {
 }
 
 type Qos struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	UsageFactor   float64                `protobuf:"fixed64,2,opt,name=usage_factor,json=usageFactor,proto3" json:"usage_factor,omitempty"`
-	Limits        *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	UsageFactor float64                `protobuf:"fixed64,2,opt,name=usage_factor,json=usageFactor,proto3" json:"usage_factor,omitempty"`
+	Limits      *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	// The flag Relative: limits on TRES are percentages.
+	Relative bool `protobuf:"varint,4,opt,name=relative,proto3" json:"relative,omitempty"`
+	// The flag OverPartQOS: its limits come before those of the partition's QOS.
+	OverPartitionQos bool `protobuf:"varint,5,opt,name=over_partition_qos,json=overPartitionQos,proto3" json:"over_partition_qos,omitempty"`
+	// The flag PartitionTimeLimit: its jobs may exceed the partition's MaxTime.
+	OverPartitionTime bool `protobuf:"varint,6,opt,name=over_partition_time,json=overPartitionTime,proto3" json:"over_partition_time,omitempty"`
+	// LimitFactor, which scales the associations' limits on TRES; 0 if not set.
+	LimitFactor   float64 `protobuf:"fixed64,7,opt,name=limit_factor,json=limitFactor,proto3" json:"limit_factor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1448,18 +1493,53 @@ func (x *Qos) GetLimits() *Limits {
 	return nil
 }
 
-// Limits are caps on one user or one job; 0 and "" mean no cap.
+func (x *Qos) GetRelative() bool {
+	if x != nil {
+		return x.Relative
+	}
+	return false
+}
+
+func (x *Qos) GetOverPartitionQos() bool {
+	if x != nil {
+		return x.OverPartitionQos
+	}
+	return false
+}
+
+func (x *Qos) GetOverPartitionTime() bool {
+	if x != nil {
+		return x.OverPartitionTime
+	}
+	return false
+}
+
+func (x *Qos) GetLimitFactor() float64 {
+	if x != nil {
+		return x.LimitFactor
+	}
+	return 0
+}
+
+// Limits are the caps of a QOS or an association. 0 is a cap; what is absent is
+// not. Lists are in the canonical form of TRES.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Seconds.
-	MaxWall      int64  `protobuf:"varint,1,opt,name=max_wall,json=maxWall,proto3" json:"max_wall,omitempty"`
-	MaxRunning   uint32 `protobuf:"varint,2,opt,name=max_running,json=maxRunning,proto3" json:"max_running,omitempty"`
-	MaxSubmitted uint32 `protobuf:"varint,3,opt,name=max_submitted,json=maxSubmitted,proto3" json:"max_submitted,omitempty"`
-	// In the canonical form of TRES.
-	MaxTresPerJob  string `protobuf:"bytes,4,opt,name=max_tres_per_job,json=maxTresPerJob,proto3" json:"max_tres_per_job,omitempty"`
+	// Seconds, for one job.
+	MaxWall *int64 `protobuf:"varint,1,opt,name=max_wall,json=maxWall,proto3,oneof" json:"max_wall,omitempty"`
+	// These two are for one user.
+	MaxRunning    *uint32 `protobuf:"varint,2,opt,name=max_running,json=maxRunning,proto3,oneof" json:"max_running,omitempty"`
+	MaxSubmitted  *uint32 `protobuf:"varint,3,opt,name=max_submitted,json=maxSubmitted,proto3,oneof" json:"max_submitted,omitempty"`
+	MaxTresPerJob string  `protobuf:"bytes,4,opt,name=max_tres_per_job,json=maxTresPerJob,proto3" json:"max_tres_per_job,omitempty"`
+	// For an association, only format 1 sets this, to the user's GrpTRES.
 	MaxTresPerUser string `protobuf:"bytes,5,opt,name=max_tres_per_user,json=maxTresPerUser,proto3" json:"max_tres_per_user,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// GrpJobs, GrpSubmit and GrpTRES: for all the jobs of a QOS, or of an
+	// association and those below it.
+	Group *SharedLimits `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
+	// A QOS's MaxJobsPA, MaxSubmitPA and MaxTRESPA.
+	PerAccount    *SharedLimits `protobuf:"bytes,7,opt,name=per_account,json=perAccount,proto3" json:"per_account,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -1493,22 +1573,22 @@ func (*Limits) Descriptor() ([]byte, []int) {
 }
 
 func (x *Limits) GetMaxWall() int64 {
-	if x != nil {
-		return x.MaxWall
+	if x != nil && x.MaxWall != nil {
+		return *x.MaxWall
 	}
 	return 0
 }
 
 func (x *Limits) GetMaxRunning() uint32 {
-	if x != nil {
-		return x.MaxRunning
+	if x != nil && x.MaxRunning != nil {
+		return *x.MaxRunning
 	}
 	return 0
 }
 
 func (x *Limits) GetMaxSubmitted() uint32 {
-	if x != nil {
-		return x.MaxSubmitted
+	if x != nil && x.MaxSubmitted != nil {
+		return *x.MaxSubmitted
 	}
 	return 0
 }
@@ -1527,6 +1607,81 @@ func (x *Limits) GetMaxTresPerUser() string {
 	return ""
 }
 
+func (x *Limits) GetGroup() *SharedLimits {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
+func (x *Limits) GetPerAccount() *SharedLimits {
+	if x != nil {
+		return x.PerAccount
+	}
+	return nil
+}
+
+// SharedLimits are caps on what several jobs have at once.
+type SharedLimits struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Running       *uint32                `protobuf:"varint,1,opt,name=running,proto3,oneof" json:"running,omitempty"`
+	Submitted     *uint32                `protobuf:"varint,2,opt,name=submitted,proto3,oneof" json:"submitted,omitempty"`
+	Tres          string                 `protobuf:"bytes,3,opt,name=tres,proto3" json:"tres,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SharedLimits) Reset() {
+	*x = SharedLimits{}
+	mi := &file_rates_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SharedLimits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SharedLimits) ProtoMessage() {}
+
+func (x *SharedLimits) ProtoReflect() protoreflect.Message {
+	mi := &file_rates_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SharedLimits.ProtoReflect.Descriptor instead.
+func (*SharedLimits) Descriptor() ([]byte, []int) {
+	return file_rates_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *SharedLimits) GetRunning() uint32 {
+	if x != nil && x.Running != nil {
+		return *x.Running
+	}
+	return 0
+}
+
+func (x *SharedLimits) GetSubmitted() uint32 {
+	if x != nil && x.Submitted != nil {
+		return *x.Submitted
+	}
+	return 0
+}
+
+func (x *SharedLimits) GetTres() string {
+	if x != nil {
+		return x.Tres
+	}
+	return ""
+}
+
 type People struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Memberships   []*Membership          `protobuf:"bytes,1,rep,name=memberships,proto3" json:"memberships,omitempty"`
@@ -1536,7 +1691,7 @@ type People struct {
 
 func (x *People) Reset() {
 	*x = People{}
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1703,7 @@ func (x *People) String() string {
 func (*People) ProtoMessage() {}
 
 func (x *People) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1716,7 @@ func (x *People) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use People.ProtoReflect.Descriptor instead.
 func (*People) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{19}
+	return file_rates_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *People) GetMemberships() []*Membership {
@@ -1591,7 +1746,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1758,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1771,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{20}
+	return file_rates_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Membership) GetScope() string {
@@ -1677,7 +1832,7 @@ type Awards struct {
 
 func (x *Awards) Reset() {
 	*x = Awards{}
-	mi := &file_rates_proto_msgTypes[21]
+	mi := &file_rates_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1689,7 +1844,7 @@ func (x *Awards) String() string {
 func (*Awards) ProtoMessage() {}
 
 func (x *Awards) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[21]
+	mi := &file_rates_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1702,7 +1857,7 @@ func (x *Awards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Awards.ProtoReflect.Descriptor instead.
 func (*Awards) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{21}
+	return file_rates_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Awards) GetAwards() []*Award {
@@ -1737,7 +1892,7 @@ type Award struct {
 
 func (x *Award) Reset() {
 	*x = Award{}
-	mi := &file_rates_proto_msgTypes[22]
+	mi := &file_rates_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1904,7 @@ func (x *Award) String() string {
 func (*Award) ProtoMessage() {}
 
 func (x *Award) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[22]
+	mi := &file_rates_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1917,7 @@ func (x *Award) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Award.ProtoReflect.Descriptor instead.
 func (*Award) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{22}
+	return file_rates_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Award) GetName() string {
@@ -1875,7 +2030,7 @@ const file_rates_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x14.sluice.v1.PartitionR\n" +
 	"partitions\x12\x1b\n" +
-	"\tgpus_only\x18\x02 \x01(\bR\bgpusOnly\"\xe1\x01\n" +
+	"\tgpus_only\x18\x02 \x01(\bR\bgpusOnly\"\xa2\x02\n" +
 	"\tPartition\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\aweights\x18\x02 \x03(\v2\x11.sluice.v1.WeightR\aweights\x12\x14\n" +
@@ -1883,13 +2038,15 @@ const file_rates_proto_rawDesc = "" +
 	"\bmax_time\x18\x04 \x01(\x03R\amaxTime\x12\x1c\n" +
 	"\texclusive\x18\x05 \x01(\bR\texclusive\x12\x10\n" +
 	"\x03qos\x18\x06 \x01(\tR\x03qos\x122\n" +
-	"\tinference\x18\a \x01(\v2\x14.sluice.v1.InferenceR\tinference\"T\n" +
+	"\tinference\x18\a \x01(\v2\x14.sluice.v1.InferenceR\tinference\x12+\n" +
+	"\x0fover_time_limit\x18\b \x01(\rH\x00R\roverTimeLimit\x88\x01\x01B\x12\n" +
+	"\x10_over_time_limit\"T\n" +
 	"\tInference\x12*\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x16.sluice.v1.BillingModeR\x04mode\x12\x1b\n" +
 	"\tgpus_only\x18\x02 \x01(\bR\bgpusOnly\"2\n" +
 	"\x06Weight\x12\x12\n" +
 	"\x04tres\x18\x01 \x01(\tR\x04tres\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value\"\xc5\x02\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value\"\x94\x03\n" +
 	"\x05Flags\x129\n" +
 	"\fbilling_mode\x18\x01 \x01(\x0e2\x16.sluice.v1.BillingModeR\vbillingMode\x12\x1f\n" +
 	"\vtracks_gpus\x18\x02 \x01(\bR\n" +
@@ -1901,10 +2058,13 @@ const file_rates_proto_rawDesc = "" +
 	"\x10dampening_factor\x18\x06 \x01(\x01R\x0fdampeningFactor\x12,\n" +
 	"\x12usage_reset_period\x18\a \x01(\tR\x10usageResetPeriod\x12\x1f\n" +
 	"\vcalc_period\x18\b \x01(\x03R\n" +
-	"calcPeriod\"h\n" +
+	"calcPeriod\x12%\n" +
+	"\x0ebasic_priority\x18\t \x01(\bR\rbasicPriority\x12&\n" +
+	"\x0fover_time_limit\x18\n" +
+	" \x01(\rR\roverTimeLimit\"h\n" +
 	"\x05Nodes\x12,\n" +
 	"\x06groups\x18\x01 \x03(\v2\x14.sluice.v1.NodeGroupR\x06groups\x121\n" +
-	"\tresources\x18\x02 \x03(\v2\x13.sluice.v1.ResourceR\tresources\"\xee\x01\n" +
+	"\tresources\x18\x02 \x03(\v2\x13.sluice.v1.ResourceR\tresources\"\x91\x02\n" +
 	"\tNodeGroup\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\tR\x05nodes\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\rR\x04cpus\x12\x17\n" +
@@ -1912,7 +2072,8 @@ const file_rates_proto_rawDesc = "" +
 	"\x04gpus\x18\x04 \x03(\v2\x13.sluice.v1.GpuCountR\x04gpus\x12!\n" +
 	"\fgpus_tracked\x18\x05 \x01(\bR\vgpusTracked\x12+\n" +
 	"\x06shards\x18\x06 \x03(\v2\x13.sluice.v1.GpuCountR\x06shards\x12%\n" +
-	"\x03mps\x18\a \x03(\v2\x13.sluice.v1.GpuCountR\x03mps\"4\n" +
+	"\x03mps\x18\a \x03(\v2\x13.sluice.v1.GpuCountR\x03mps\x12!\n" +
+	"\fpowered_down\x18\b \x01(\bR\vpoweredDown\"4\n" +
 	"\bGpuCount\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\"O\n" +
@@ -1935,18 +2096,36 @@ const file_rates_proto_rawDesc = "" +
 	"\x12shares_from_parent\x18\x06 \x01(\bR\x10sharesFromParent\x12)\n" +
 	"\x06limits\x18\a \x01(\v2\x11.sluice.v1.LimitsR\x06limits\"+\n" +
 	"\aQosList\x12 \n" +
-	"\x03qos\x18\x01 \x03(\v2\x0e.sluice.v1.QosR\x03qos\"g\n" +
+	"\x03qos\x18\x01 \x03(\v2\x0e.sluice.v1.QosR\x03qos\"\x84\x02\n" +
 	"\x03Qos\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fusage_factor\x18\x02 \x01(\x01R\vusageFactor\x12)\n" +
-	"\x06limits\x18\x03 \x01(\v2\x11.sluice.v1.LimitsR\x06limits\"\xbd\x01\n" +
-	"\x06Limits\x12\x19\n" +
-	"\bmax_wall\x18\x01 \x01(\x03R\amaxWall\x12\x1f\n" +
-	"\vmax_running\x18\x02 \x01(\rR\n" +
-	"maxRunning\x12#\n" +
-	"\rmax_submitted\x18\x03 \x01(\rR\fmaxSubmitted\x12'\n" +
+	"\x06limits\x18\x03 \x01(\v2\x11.sluice.v1.LimitsR\x06limits\x12\x1a\n" +
+	"\brelative\x18\x04 \x01(\bR\brelative\x12,\n" +
+	"\x12over_partition_qos\x18\x05 \x01(\bR\x10overPartitionQos\x12.\n" +
+	"\x13over_partition_time\x18\x06 \x01(\bR\x11overPartitionTime\x12!\n" +
+	"\flimit_factor\x18\a \x01(\x01R\vlimitFactor\"\xe4\x02\n" +
+	"\x06Limits\x12\x1e\n" +
+	"\bmax_wall\x18\x01 \x01(\x03H\x00R\amaxWall\x88\x01\x01\x12$\n" +
+	"\vmax_running\x18\x02 \x01(\rH\x01R\n" +
+	"maxRunning\x88\x01\x01\x12(\n" +
+	"\rmax_submitted\x18\x03 \x01(\rH\x02R\fmaxSubmitted\x88\x01\x01\x12'\n" +
 	"\x10max_tres_per_job\x18\x04 \x01(\tR\rmaxTresPerJob\x12)\n" +
-	"\x11max_tres_per_user\x18\x05 \x01(\tR\x0emaxTresPerUser\"A\n" +
+	"\x11max_tres_per_user\x18\x05 \x01(\tR\x0emaxTresPerUser\x12-\n" +
+	"\x05group\x18\x06 \x01(\v2\x17.sluice.v1.SharedLimitsR\x05group\x128\n" +
+	"\vper_account\x18\a \x01(\v2\x17.sluice.v1.SharedLimitsR\n" +
+	"perAccountB\v\n" +
+	"\t_max_wallB\x0e\n" +
+	"\f_max_runningB\x10\n" +
+	"\x0e_max_submitted\"~\n" +
+	"\fSharedLimits\x12\x1d\n" +
+	"\arunning\x18\x01 \x01(\rH\x00R\arunning\x88\x01\x01\x12!\n" +
+	"\tsubmitted\x18\x02 \x01(\rH\x01R\tsubmitted\x88\x01\x01\x12\x12\n" +
+	"\x04tres\x18\x03 \x01(\tR\x04tresB\n" +
+	"\n" +
+	"\b_runningB\f\n" +
+	"\n" +
+	"_submitted\"A\n" +
 	"\x06People\x127\n" +
 	"\vmemberships\x18\x01 \x03(\v2\x15.sluice.v1.MembershipR\vmemberships\"\xaa\x01\n" +
 	"\n" +
@@ -1996,7 +2175,7 @@ func file_rates_proto_rawDescGZIP() []byte {
 }
 
 var file_rates_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_rates_proto_goTypes = []any{
 	(Origin)(0),          // 0: sluice.v1.Origin
 	(BillingMode)(0),     // 1: sluice.v1.BillingMode
@@ -2019,16 +2198,17 @@ var file_rates_proto_goTypes = []any{
 	(*QosList)(nil),      // 18: sluice.v1.QosList
 	(*Qos)(nil),          // 19: sluice.v1.Qos
 	(*Limits)(nil),       // 20: sluice.v1.Limits
-	(*People)(nil),       // 21: sluice.v1.People
-	(*Membership)(nil),   // 22: sluice.v1.Membership
-	(*Awards)(nil),       // 23: sluice.v1.Awards
-	(*Award)(nil),        // 24: sluice.v1.Award
+	(*SharedLimits)(nil), // 21: sluice.v1.SharedLimits
+	(*People)(nil),       // 22: sluice.v1.People
+	(*Membership)(nil),   // 23: sluice.v1.Membership
+	(*Awards)(nil),       // 24: sluice.v1.Awards
+	(*Award)(nil),        // 25: sluice.v1.Award
 }
 var file_rates_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
 	3,  // 1: sluice.v1.RatesEvent.change:type_name -> sluice.v1.Change
-	21, // 2: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
-	23, // 3: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
+	22, // 2: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
+	24, // 3: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
 	3,  // 4: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
 	0,  // 5: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
 	6,  // 6: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
@@ -2051,13 +2231,15 @@ var file_rates_proto_depIdxs = []int32{
 	20, // 23: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
 	19, // 24: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
 	20, // 25: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	22, // 26: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	24, // 27: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	21, // 26: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
+	21, // 27: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
+	23, // 28: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	25, // 29: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }
@@ -2067,13 +2249,16 @@ func file_rates_proto_init() {
 	}
 	file_rates_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rates_proto_msgTypes[2].OneofWrappers = []any{}
+	file_rates_proto_msgTypes[5].OneofWrappers = []any{}
+	file_rates_proto_msgTypes[18].OneofWrappers = []any{}
+	file_rates_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rates_proto_rawDesc), len(file_rates_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -144,15 +144,15 @@ func TestSacctmgr(t *testing.T) {
 	const want = `associations {account: "art" parent: "root" shares: 2}
 	associations {account: "bio" parent: "sci" shares_from_parent: true}
 		associations {account: "bio" user: "ann" shares: 1
-		limits {max_running: 2 max_wall: 86400 max_tres_per_user: "gres/gpu=8,mem=2048"}}
+		limits {max_running: 5 max_wall: 86400 group {running: 2 tres: "gres/gpu=8,mem=2048"}}}
 		associations {account: "root" shares: 1} associations {account: "sci" parent: "root" shares: 5}`
 	for _, text := range []string{
 		lines("Cluster|Account|User|Par Name|Share|MaxJobs|GrpJobs|MaxWall|GrpTRES",
 			"other|root|||9||||", "lab|root|||1||||", "lab|sci||root|5||||",
 			"lab|bio||sci|parent||||", "lab|bio|ann||1|5|2|1-00:00:00|mem=2G,gres/gpu=8", "lab|art||root|2||||"),
-		lines("Account|User|Share|MaxJobs|MaxWall|GrpTRES",
-			"root||1|||", " sci||5|||", "  bio||parent|||",
-			"   bio|ann|1|2|1-00:00:00|mem=2G,gres/gpu=8", " art||2|||"),
+		lines("Account|User|Share|MaxJobs|GrpJobs|MaxWall|GrpTRES",
+			"root||1||||", " sci||5||||", "  bio||parent||||",
+			"   bio|ann|1|5|2|1-00:00:00|mem=2G,gres/gpu=8", " art||2||||"),
 	} {
 		requireMessage(t, want, ratesOf(t, text).Associations)
 	}

@@ -9,112 +9,112 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-// capRow is one number of a policy. It covers the runs that fit each selector that is not empty.
+// capRow is one number of a policy, and the runs that it binds. The view `caps` says how the selectors combine.
+// Lists have commas between their names.
 type capRow struct {
 	Policy string `json:"policy"`
-	// Partitions have commas between them.
-	Partitions string `json:"partitions"`
-	QOS        string `json:"qos"`
-	Account    string `json:"account"`
-	User       string `json:"user"`
+	// Setting is the name under which the number is set, such as MaxTRESPU.
+	Setting string `json:"setting"`
 
-	// Per is "job", or "user" for a cap on what a user has at once.
-	Per      string  `json:"per"`
-	Resource string  `json:"resource"`
-	GPUType  string  `json:"gpu_type"`
-	Cap      float64 `json:"cap"`
+	Partitions       string `json:"partitions,omitempty"`
+	QOS              string `json:"qos,omitempty"`
+	Account          string `json:"account,omitempty"`
+	Subaccounts      string `json:"subaccounts,omitempty"`
+	User             string `json:"user,omitempty"`
+	ExceptPartitions string `json:"except_partitions,omitempty"`
+	ExceptQOS        string `json:"except_qos,omitempty"`
+
+	Per string `json:"per"`
+	resource
+	Cap float64 `json:"cap"`
+	// Overrun is how many seconds past its own time limit a job may run. Only caps on time have it.
+	Overrun uint32 `json:"overrun,omitempty"`
 }
 
-// cappedTRES names the resources whose caps the ledger can judge.
-var cappedTRES = map[string]string{
-	schemas.TRESCPU: "cpus", schemas.TRESGPU: "gpus", schemas.TRESMem: "mem_mib",
-	schemas.TRESNode: "nodes", schemas.TRESBilling: "billing",
+// What a cap counts together.
+const (
+	perJob     = "job"
+	perUser    = "user"
+	perAccount = "account"
+	perQOS     = "qos"
+)
+
+// resource is what a cap limits. The zero value is one that the ledger cannot judge.
+type resource struct {
+	Name    string `json:"resource"`
+	GPUType string `json:"gpu_type,omitempty"`
 }
 
-// caps collects the caps of one policy.
-type caps struct {
-	policy capRow
-	rows   []capRow
+var (
+	wallTime      = resource{Name: "seconds"}
+	runningJobs   = resource{Name: "running_jobs"}
+	submittedJobs = resource{Name: "submitted_jobs"}
+	cpus          = resource{Name: "cpus"}
+	gpus          = resource{Name: "gpus"}
+	memory        = resource{Name: "mem_mib"}
+	nodes         = resource{Name: "nodes"}
+)
+
+var cappedTRES = map[string]resource{
+	schemas.TRESCPU: cpus, schemas.TRESGPU: gpus, schemas.TRESMem: memory,
+	schemas.TRESNode: nodes, schemas.TRESBilling: {Name: "billing"},
 }
 
-func (c *caps) add(per, resource, gpuType string, amount float64) {
-	if row := c.policy; amount > 0 && resource != "" {
-		row.Per, row.Resource, row.GPUType, row.Cap = per, resource, gpuType, amount
-		c.rows = append(c.rows, row)
+func resourceOf(tres string) resource {
+	if label, typed := strings.CutPrefix(tres, schemas.TRESTypedGPU); typed {
+		return resource{gpus.Name, label}
 	}
+	return cappedTRES[tres]
 }
 
-func (c *caps) addTRES(per, list string) {
-	for name, count := range schemas.EachTRES(list) {
-		if label, typed := strings.CutPrefix(name, schemas.TRESTypedGPU); typed {
-			c.add(per, "gpus", label, float64(count))
-		} else {
-			c.add(per, cappedTRES[name], "", float64(count))
-		}
-	}
-}
+func (r resource) isTRES() bool { return r != wallTime && r != runningJobs && r != submittedJobs }
 
-func (c *caps) addNodes(per string, nodes float64, size site.NodeSize) {
-	c.add(per, "cpus", "", nodes*float64(size.CPUs))
-	c.add(per, "gpus", "", nodes*float64(size.GPUs))
-	c.add(per, "mem_mib", "", nodes*size.MemGiB*1024)
-}
-
-func capsOf(policy capRow, limits *schemas.Limits) *caps {
-	c := &caps{policy: policy}
-	c.add("job", "seconds", "", float64(limits.GetMaxWall()))
-	c.add("user", "running_jobs", "", float64(limits.GetMaxRunning()))
-	c.add("user", "submitted_jobs", "", float64(limits.GetMaxSubmitted()))
-	c.addTRES("job", limits.GetMaxTresPerJob())
-	c.addTRES("user", limits.GetMaxTresPerUser())
-	return c
-}
+// killWait is the few minutes that a scheduler may take to end a job at its time limit, in seconds.
+const killWait = 300
 
 func capRows(cluster *rates.Cluster) []dated[capRow] {
-	rows := slices.Concat(
-		whileUnchanged(cluster, func(e *rates.Epoch) inputs { return inputs{e.Weights, e.QOS} }, partitionAndQOSCaps),
-		whileUnchanged(cluster, associationsOf, associationCaps))
-	for _, p := range cluster.Settings.Limits {
-		c := capsOf(capRow{Policy: p.Name, Partitions: strings.Join(p.Partitions, ",")},
-			&schemas.Limits{MaxWall: int64(p.MaxTime.Seconds()), MaxRunning: p.MaxRunning, MaxSubmitted: p.MaxSubmitted})
-		c.addNodes("job", p.NodesPerJob, p.Node)
-		c.addNodes("user", p.NodesPerUser, p.Node)
-		since, until := cluster.Bounds(p.Span)
-		for _, row := range c.rows {
+	rows := whileUnchanged(cluster, func(e *rates.Epoch) inputs {
+		return inputs{e.Weights, e.Flags, e.Nodes, e.Associations, e.QOS}
+	}, slurmCaps)
+	// A scraper sees a change some time after it was made. Either cap may have held in between, so neither is judged.
+	lastSeen := map[int64]int64{}
+	for _, snapshot := range cluster.InForce() {
+		if snapshot.PreviousSeen != 0 {
+			lastSeen[snapshot.Since] = min(snapshot.PreviousSeen, snapshot.Since)
+		}
+	}
+	for i, row := range rows {
+		if seen, found := lastSeen[row.Until]; found {
+			rows[i].Until = max(row.Since, seen)
+		}
+	}
+	for _, policy := range cluster.Settings.Limits {
+		since, until := cluster.Bounds(policy.Span)
+		for _, row := range siteCaps(policy) {
 			rows = append(rows, dated[capRow]{since, until, row})
 		}
 	}
 	return rows
 }
 
-func partitionAndQOSCaps(epoch *rates.Epoch) []capRow {
-	var rows []capRow
-	partitionsOf := map[string][]string{}
-	for _, p := range epoch.Weights.GetWeights().GetPartitions() {
-		policy := capRow{Policy: "partition " + p.Name, Partitions: p.Name}
-		rows = append(rows, capsOf(policy, &schemas.Limits{MaxWall: p.MaxTime}).rows...)
-		partitionsOf[p.Qos] = append(partitionsOf[p.Qos], p.Name)
+// siteCaps returns the caps of a policy in the site file, where 0 is no cap.
+func siteCaps(p site.Policy) []capRow {
+	rows := []capRow{
+		{Setting: "max_time", Per: perJob, resource: wallTime, Cap: p.MaxTime.Seconds(), Overrun: killWait},
+		{Setting: "max_running", Per: perUser, resource: runningJobs, Cap: float64(p.MaxRunning)},
+		{Setting: "max_submitted", Per: perUser, resource: submittedJobs, Cap: float64(p.MaxSubmitted)},
 	}
-	for _, qos := range epoch.QOS.GetQos().GetQos() {
-		// Partitions that have one QOS share its caps, whatever QOS their jobs name.
-		policy := capRow{Policy: "qos " + qos.Name, Partitions: strings.Join(partitionsOf[qos.Name], ",")}
-		if policy.Partitions == "" {
-			policy.QOS = qos.Name
-		}
-		rows = append(rows, capsOf(policy, qos.Limits).rows...)
-	}
-	return rows
-}
-
-// associationCaps reads users' rows alone, on which sacctmgr repeats what they inherit.
-func associationCaps(epoch *rates.Epoch) []capRow {
-	var rows []capRow
-	for _, a := range epoch.Associations.GetAssociations().GetAssociations() {
-		if a.User != "" && a.Limits != nil {
-			name := strings.TrimSpace("association " + a.Account + " " + a.Partition)
-			policy := capRow{Policy: name, Partitions: a.Partition, Account: a.Account, User: a.User}
-			rows = append(rows, capsOf(policy, a.Limits).rows...)
+	inNodes := func(per string, count float64) []capRow {
+		setting := "nodes_per_" + per
+		return []capRow{
+			{Setting: setting, Per: per, resource: cpus, Cap: count * float64(p.Node.CPUs)},
+			{Setting: setting, Per: per, resource: gpus, Cap: count * float64(p.Node.GPUs)},
+			{Setting: setting, Per: per, resource: memory, Cap: count * p.Node.MemGiB * 1024},
 		}
 	}
-	return rows
+	rows = slices.Concat(rows, inNodes(perJob, p.NodesPerJob), inNodes(perUser, p.NodesPerUser))
+	for i := range rows {
+		rows[i].Policy, rows[i].Partitions = p.Name, strings.Join(p.Partitions, ",")
+	}
+	return slices.DeleteFunc(rows, func(row capRow) bool { return row.Cap <= 0 })
 }

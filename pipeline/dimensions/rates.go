@@ -118,6 +118,9 @@ func capacityRows(epoch *rates.Epoch) []capacityRow {
 	rows := []capacityRow{{Nodes: uint64(inventory.Nodes), CPUs: uint64(inventory.Cores)}}
 	holdings := inventory.GPUs
 	for _, hosts := range epoch.AllHosts() {
+		if hosts.Group.GetPoweredDown() {
+			continue
+		}
 		rows[0].Nodes += uint64(hosts.Count)
 		rows[0].CPUs += uint64(hosts.Count) * uint64(hosts.Group.GetCpus())
 		holdings = append(holdings, convert.Installed(epoch, hosts)...)

@@ -22,9 +22,12 @@ func priorityRows(epoch *rates.Epoch) []priorityRow {
 		return nil
 	}
 	algorithm := "fair_tree"
-	if flags.DepthOblivious {
+	switch {
+	case flags.BasicPriority:
+		algorithm = "none"
+	case flags.DepthOblivious:
 		algorithm = "depth_oblivious"
-	} else if flags.NoFairTree {
+	case flags.NoFairTree:
 		algorithm = "classic"
 	}
 	return []priorityRow{{
@@ -59,12 +62,7 @@ type associationRow struct {
 func associationRows(cluster *rates.Cluster) []dated[associationRow] {
 	return whileUnchanged(cluster, associationsOf, func(epoch *rates.Epoch) []associationRow {
 		all := epoch.Associations.GetAssociations().GetAssociations()
-		accounts := map[string]*schemas.Association{}
-		for _, a := range all {
-			if a.User == "" {
-				accounts[a.Account] = a
-			}
-		}
+		accounts := accountsByName(all)
 		rows := make([]associationRow, len(all))
 		for i, a := range all {
 			rows[i] = associationRow{
@@ -75,18 +73,30 @@ func associationRows(cluster *rates.Cluster) []dated[associationRow] {
 	})
 }
 
-func pathTo(account string, accounts map[string]*schemas.Association) string {
-	const deepest = 64 // ends a loop of parents
-	var path []string
-	for range deepest {
-		if account == "" || account == "root" {
-			break
+// accountsByName returns the accounts' own associations.
+func accountsByName(all []*schemas.Association) map[string]*schemas.Association {
+	accounts := map[string]*schemas.Association{}
+	for _, a := range all {
+		if a.User == "" {
+			accounts[a.Account] = a
 		}
-		if !accounts[account].GetSharesFromParent() {
-			path = append(path, account)
-		}
-		account = accounts[account].GetParent()
 	}
+	return accounts
+}
+
+// lineage returns an account and those above it, from the bottom up.
+func lineage(account string, accounts map[string]*schemas.Association) (names []string) {
+	const deepest = 64
+	for account != "" && len(names) < deepest && !slices.Contains(names, account) {
+		names, account = append(names, account), accounts[account].GetParent()
+	}
+	return names
+}
+
+func pathTo(account string, accounts map[string]*schemas.Association) string {
+	path := slices.DeleteFunc(lineage(account, accounts), func(name string) bool {
+		return name == "root" || accounts[name].GetSharesFromParent()
+	})
 	slices.Reverse(path)
 	return strings.Join(path, ",")
 }

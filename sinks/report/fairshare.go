@@ -29,8 +29,8 @@ var (
 		column("recovered_at", columns.Time,
 			"When `usage_share` falls to `share`, if it stops now and the cluster's total stays the same."),
 		column("unknown_seconds", columns.Seconds, "Decayed run time that has no billing, or no RGU."),
-		column("reason", columns.Text, "Why `factor` is NULL: `some_accounts_only`, `no_shares`, `no_association`, "+
-			"`usage_unknown`, `several_clusters` or `hidden_runs`."),
+		column("reason", columns.Text, "Why `factor` is NULL: `priority_basic`, `some_accounts_only`, `no_shares`, "+
+			"`some_associations_only`, `no_association`, `usage_unknown`, `several_clusters` or `hidden_runs`."),
 	}
 	fairShareColumns = slices.Concat(columns.Set{
 		column("at", columns.Time, "The instant."),

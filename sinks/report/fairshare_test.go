@@ -207,7 +207,8 @@ func TestFairShareSaysWhatItCannotKnow(t *testing.T) {
 	s := newSite(t)
 	start := unix("2025-01-01")
 	tree := &schemas.Snapshot{Since: start + day, Associations: &schemas.Associations{Associations: []*schemas.Association{
-		{Account: "lab", Parent: "root", Shares: 1}, {Account: "lab", User: "ada", Shares: 1}, {Account: "lab", User: "bob", Shares: 3},
+		{Account: "root", Shares: 1}, {Account: "lab", Parent: "root", Shares: 1},
+		{Account: "lab", User: "ada", Shares: 1}, {Account: "lab", User: "bob", Shares: 3},
 	}}}
 	s.configure("a", "timezone: UTC", tree)
 	s.configure("b", "accounts: [lab]", tree)
@@ -228,4 +229,19 @@ func TestFairShareSaysWhatItCannotKnow(t *testing.T) {
 	assert.InEpsilon(t, 2*2*hour/2, both[0].number("usage"), 1e-5)
 	_, err := s.prepare(report.FairShare)
 	require.ErrorContains(t, err, "name one of a, b")
+
+	// Under PrivateData=users, sacctmgr gives a login its own rows, or a coordinator those of the account.
+	whole := tree.Associations.Associations
+	s.publish("a", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{
+		{Since: start + 20*day, Associations: &schemas.Associations{Associations: whole[2:3]}},
+		{Since: start + 21*day, Associations: &schemas.Associations{Associations: whole[1:]}},
+		{Since: start + 22*day, Associations: tree.Associations, Flags: &schemas.Flags{BasicPriority: true}},
+	}})
+	for at, want := range map[string]string{
+		"2025-01-21": "NULL|NULL|some_associations_only", "2025-01-22": "NULL|NULL|some_associations_only",
+		"2025-01-23": "0.25|NULL|priority_basic",
+	} {
+		got := s.ask(report.FairShare, "cluster=a", "at="+at, "user=ada")
+		assert.Equal(t, []string{want}, keysOf(got, "share", "factor", "reason"), at)
+	}
 }

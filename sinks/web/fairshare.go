@@ -18,9 +18,11 @@ var noFactor = map[string]string{
 	"some_accounts_only": "The ledger has only some of this cluster's accounts, so nobody's share of it is known.",
 	"no_shares": "The cluster's shares are not known. The scraper takes them from sacctmgr, " +
 		"and “sluice rates add” from a file.",
-	"no_association": "The scheduler gives no share here.",
-	"hidden_runs":    "This share also depends on jobs that you may not see.",
-	"usage_unknown":  "The billing of the cluster's jobs is not known.",
+	"some_associations_only": "Slurm shows sluice only some of the associations, as it does under PrivateData=users.",
+	"priority_basic":         "The cluster runs priority/basic, which has no fair share.",
+	"no_association":         "The scheduler gives no share here.",
+	"hidden_runs":            "This share also depends on jobs that you may not see.",
+	"usage_unknown":          "The billing of the cluster's jobs is not known.",
 }
 
 // fairShare adds a panel that the browser fetches after the page, since it draws on

@@ -47,6 +47,8 @@ type Config struct {
 	cluster pairs
 	// whole says that cluster is all of the configuration, so defaults hold.
 	whole bool
+	// fromScontrol says that the cluster's settings are those that scontrol shows.
+	fromScontrol bool
 	// partial says that an Include could not be followed.
 	partial    bool
 	nodes      map[string]*nodeKind
@@ -88,7 +90,8 @@ func (c *Config) countHosts(hosts int) error {
 }
 
 func (c *Config) addNodes(p pairs) error {
-	if strings.HasPrefix(strings.ToUpper(p["state"]), "FUTURE") {
+	state := strings.Split(strings.ToUpper(p["state"]), "+")
+	if strings.HasPrefix(state[0], "FUTURE") {
 		return nil
 	}
 	cpus, cpuErr := nodeCPUs(p)
@@ -105,6 +108,7 @@ func (c *Config) addNodes(p pairs) error {
 		}
 	}
 	group.Cpus, group.MemMib, group.GpusTracked = uint32(cpus), uint64(memory), hasGPU(configured)
+	group.PoweredDown = isPoweredDownCloud(state)
 	kind := &nodeKind{
 		group:    group,
 		features: strings.Split(p.first("features", "availablefeatures"), ","),
@@ -115,6 +119,13 @@ func (c *Config) addNodes(p pairs) error {
 		c.nodes[name] = kind
 	}
 	return err
+}
+
+// isPoweredDownCloud takes the words of a node's state. In slurm.conf that is CLOUD alone, and such a node starts
+// powered down. A node of the site's own that is off to save power still exists, so it does not count here.
+func isPoweredDownCloud(state []string) bool {
+	off := len(state) == 1 || slices.Contains(state, "POWERED_DOWN") || slices.Contains(state, "POWER")
+	return off && slices.Contains(state, "CLOUD")
 }
 
 // nodeCPUs returns the CPUs that jobs can have, or 0 if the settings do not say.
@@ -146,16 +157,40 @@ func (c *Config) addPartition(p pairs) error {
 	}
 	weights, weightsErr := parseWeights(p.first("tresbillingweights"))
 	maxTime, timeErr := parseSetTime(p.first("maxtime"))
-	if err := cmp.Or(weightsErr, timeErr); err != nil {
+	overTime, overTimeErr := p.overTimeLimit()
+	if err := cmp.Or(weightsErr, timeErr, overTimeErr); err != nil {
 		return fmt.Errorf("partition %.80s: %w", name, err)
 	}
 	c.partitions[name] = &schemas.Partition{
 		Name: name, Weights: weights, Nodes: p.first("nodes"), MaxTime: (maxTime + 59) / 60 * 60, Qos: p.first("qos"),
+		OverTimeLimit: overTime,
+		// Exclusive=TOPO gives whole nodes. The older ExclusiveTopo=YES does not: it only keeps other jobs away.
 		Exclusive: strings.EqualFold(p.first("oversubscribe", "shared"), "EXCLUSIVE") ||
-			strings.EqualFold(p["exclusive"], "NODE"),
+			strings.EqualFold(p["exclusive"], "NODE") || strings.EqualFold(p["exclusive"], "TOPO"),
 	}
 	return nil
 }
+
+// overTimeLimit returns OverTimeLimit in seconds, or nil if it is not set.
+func (p pairs) overTimeLimit() (*uint32, error) {
+	// scontrol puts a unit after the cluster's, which is in minutes.
+	text := strings.TrimSuffix(p.first("overtimelimit"), " min")
+	if text == "" || strings.EqualFold(text, "NONE") {
+		return nil, nil
+	}
+	seconds, err := parseSetTime(text)
+	if noTimeLimit(text) {
+		seconds = math.MaxInt32
+	}
+	return new(uint32(min(seconds, math.MaxInt32))), err
+}
+
+// upperWords splits a list of flags at its commas.
+func upperWords(list string) []string {
+	return strings.Split(strings.ToUpper(strings.ReplaceAll(list, " ", "")), ",")
+}
+
+func noTimeLimit(text string) bool { return unlimited(text) || text == "-1" }
 
 // parseWeights reads TRESBillingWeights. A unit divides the weight.
 func parseWeights(text string) ([]*schemas.Weight, error) {
@@ -185,7 +220,7 @@ func parseWeights(text string) ([]*schemas.Weight, error) {
 // parseSetTime reads a time as people set it in Slurm: minutes, m:s, h:m:s, d-h,
 // d-h:m or d-h:m:s. It returns seconds, and 0 for no limit.
 func parseSetTime(text string) (int64, error) {
-	if unlimited(text) || text == "-1" {
+	if noTimeLimit(text) {
 		return 0, nil
 	}
 	parts := strings.Split(strings.Replace(text, "-", ":", 1), ":")
@@ -295,7 +330,7 @@ func (c *Config) nodesWith(feature string) (names []string) {
 }
 
 func (c *Config) flags() (*schemas.Flags, error) {
-	words := strings.Split(strings.ToUpper(strings.ReplaceAll(c.cluster["priorityflags"], " ", "")), ",")
+	words := upperWords(c.cluster["priorityflags"])
 	flags := &schemas.Flags{BillingMode: schemas.BillingMode_BILLING_MODE_SUM}
 	flags.DepthOblivious = slices.Contains(words, "DEPTH_OBLIVIOUS")
 	flags.NoFairTree = flags.DepthOblivious || slices.Contains(words, "NO_FAIR_TREE")
@@ -303,6 +338,15 @@ func (c *Config) flags() (*schemas.Flags, error) {
 		flags.BillingMode = schemas.BillingMode_BILLING_MODE_MAX_TRES_GRES
 	} else if slices.Contains(words, "MAX_TRES") {
 		flags.BillingMode = schemas.BillingMode_BILLING_MODE_MAX_TRES
+	}
+	flags.BasicPriority = strings.EqualFold(c.cluster["prioritytype"], "priority/basic")
+	// Under priority/basic scontrol leaves out PriorityFlags, although they still decide the billing.
+	if _, stated := c.cluster["priorityflags"]; flags.BasicPriority && c.fromScontrol && !stated {
+		flags.BillingMode = schemas.BillingMode_BILLING_MODE_UNKNOWN
+	}
+	overTime, overTimeErr := c.cluster.overTimeLimit()
+	if overTime != nil {
+		flags.OverTimeLimit = *overTime
 	}
 	flags.TracksGpus = hasGPU(strings.ReplaceAll(strings.ToLower(c.cluster["accountingstoragetres"]), ",", "=,"))
 	if period := strings.ToUpper(c.cluster.first("priorityusageresetperiod")); period != "NONE" {
@@ -312,7 +356,7 @@ func (c *Config) flags() (*schemas.Flags, error) {
 	halfLife, halfLifeErr := parseSetTime(cmp.Or(c.cluster.first("prioritydecayhalflife"), "7-0"))
 	period, periodErr := parseSetTime(cmp.Or(c.cluster.first("prioritycalcperiod"), "5"))
 	flags.DampeningFactor, flags.HalfLife, flags.CalcPeriod = float64(dampening), halfLife, period
-	return flags, cmp.Or(dampeningErr, halfLifeErr, periodErr)
+	return flags, cmp.Or(dampeningErr, halfLifeErr, periodErr, overTimeErr)
 }
 
 // errNoConfig says that an input has nothing that a snapshot holds.

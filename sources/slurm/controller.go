@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os/exec"
 	"path"
 	"regexp"
 	"strconv"
@@ -159,6 +160,9 @@ func (c *controller) Inventory(ctx context.Context) (*schemas.Snapshot, error) {
 	}
 	shares, sharesErr := sacctmgr(hasShares, assocCommand)
 	qos, qosErr := sacctmgr(hasQos, qosCommand)
+	if _, refused := errors.AsType[*exec.ExitError](qosErr); refused && sharesErr == nil {
+		qos, qosErr = sacctmgr(hasQos, oldQosCommand)
+	}
 	snapshot.Associations, snapshot.Qos = shares.GetAssociations(), qos.GetQos()
 	var sources []string
 	if snapshot.Nodes != nil {

@@ -30,7 +30,8 @@ var Descriptor = scheduler.Descriptor{
 	Rates: []scheduler.RatesFormat{
 		{
 			Title: "slurm.conf, scontrol show", Read: readConfigFiles, ClusterName: clusterNameIn,
-			Starts: func(line, _ string) bool { return isConf(line) }, Anywhere: true,
+			Starts:   func(line, rest string) bool { return isConf(line) || isScontrolJSON(line, rest) },
+			Anywhere: true,
 		},
 		{
 			Title: "sacctmgr -P show", Read: scheduler.EachFile(ReadSacctmgr),
@@ -78,8 +79,9 @@ func textWithoutHeader(head string, opts input.Options) (bool, error) {
 	return false, nil
 }
 
-// The setting has this form both in slurm.conf and in `scontrol show config`.
-var clusterNameSetting = regexp.MustCompile(`(?im)^[\x{FEFF} \t]*ClusterName[ \t]*=[ \t]*"?([\w.-]+)`)
+// The setting has the first form in slurm.conf and in `scontrol show config`, and the second in scontrol's JSON.
+var clusterNameSetting = regexp.MustCompile(
+	`(?im)(?:^[\x{FEFF} \t]*ClusterName[ \t]*=[ \t]*"?|"cluster":\s*")([\w.-]+)`)
 
 // clusterNameIn returns the ClusterName in a text, in lower case as Slurm uses it, or "".
 func clusterNameIn(text string) string {
@@ -96,9 +98,12 @@ func readConfigFiles(files []scheduler.File) ([]*schemas.Snapshot, error) {
 	for _, file := range files {
 		var err error
 		text, head := strings.NewReader(file.Text), file.Text[:min(len(file.Text), file.Start+input.MaxBannerBytes)]
-		if isScontrol(head) {
+		switch rest := file.Text[file.Start:]; {
+		case input.IsJSON(rest):
+			err = config.ReadScontrolJSON(strings.NewReader(rest), file.Options)
+		case isScontrol(head):
 			err = config.ReadScontrol(text, file.Options)
-		} else {
+		default:
 			err = config.ReadConf(text, file.Options, includeFrom(file.Folder))
 		}
 		if err != nil {

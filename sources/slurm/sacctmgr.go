@@ -32,6 +32,11 @@ const (
 	colGroupRunning
 	colGroupSubmitted
 	colGroupTRES
+	colAccountRunning
+	colAccountSubmitted
+	colAccountTRES
+	colQosFlags
+	colLimitFactor
 )
 
 var sacctmgrColumns = input.Columns{
@@ -44,13 +49,20 @@ var sacctmgrColumns = input.Columns{
 	"maxtres": colTRESPerJob, "maxtresperjob": colTRESPerJob,
 	"maxtrespu": colTRESPerUser, "maxtresperuser": colTRESPerUser,
 	"grpjobs": colGroupRunning, "grpsubmit": colGroupSubmitted, "grpsubmitjobs": colGroupSubmitted,
-	"grptres": colGroupTRES,
+	"grptres": colGroupTRES, "flags": colQosFlags, "limitfactor": colLimitFactor,
+	"maxjobspa": colAccountRunning, "maxjobsperaccount": colAccountRunning,
+	"maxsubmitpa": colAccountSubmitted, "maxsubmitjobspa": colAccountSubmitted,
+	"maxsubmitjobsperaccount": colAccountSubmitted,
+	"maxtrespa":               colAccountTRES, "maxtresperaccount": colAccountTRES,
 }
 
 const (
 	assocCommand = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ParentName,Share," +
 		"MaxJobs,MaxSubmit,MaxWall,MaxTRES,GrpJobs,GrpSubmit,GrpTRES"
-	qosCommand  = "sacctmgr -P show qos format=Name,UsageFactor,MaxWall,MaxJobsPU,MaxSubmitPU,MaxTRES,MaxTRESPU"
+	// oldQosCommand is for releases that have no LimitFactor.
+	oldQosCommand = "sacctmgr -P show qos format=Name,UsageFactor,Flags,MaxWall,MaxJobsPU,MaxSubmitPU,MaxTRES," +
+		"MaxTRESPU,MaxJobsPA,MaxSubmitPA,MaxTRESPA,GrpJobs,GrpSubmit,GrpTRES"
+	qosCommand  = oldQosCommand + ",LimitFactor"
 	rootAccount = "root"
 )
 
@@ -118,25 +130,51 @@ func (r *sacctmgrRow) count(column int) uint32 {
 	return uint32(n)
 }
 
+// limit returns nil for an empty cell, since 0 is a cap.
+func (r *sacctmgrRow) limit(column int) *uint32 {
+	if r.Cell(column) == "" {
+		return nil
+	}
+	return new(r.count(column))
+}
+
+// factor returns otherwise for an empty cell.
+func (r *sacctmgrRow) factor(column int, otherwise float64) float64 {
+	if r.Cell(column) == "" {
+		return otherwise
+	}
+	factor, err := strconv.ParseFloat(strings.Replace(r.Cell(column), ",", ".", 1), 64)
+	if err != nil || !(factor >= 0 && factor < math.MaxInt32) {
+		r.err = cmp.Or(r.err, r.Fault(column, fmt.Errorf("%.40q is not a number", r.Cell(column))))
+	}
+	return factor
+}
+
 func (r *sacctmgrRow) tres(column int) string {
 	list, err := parseTRES(r.Keep(column))
 	r.err = cmp.Or(r.err, r.Fault(column, err))
 	return list
 }
 
-func (r *sacctmgrRow) limits(ofUser bool) *schemas.Limits {
-	wall, err := parseSetTime(r.Cell(colMaxWall))
-	r.err = cmp.Or(r.err, r.Fault(colMaxWall, err))
+func (r *sacctmgrRow) limits() *schemas.Limits {
 	limits := &schemas.Limits{
-		MaxWall: wall, MaxRunning: r.count(colMaxRunning), MaxSubmitted: r.count(colMaxSubmitted),
+		MaxRunning: r.limit(colMaxRunning), MaxSubmitted: r.limit(colMaxSubmitted),
 		MaxTresPerJob: r.tres(colTRESPerJob), MaxTresPerUser: r.tres(colTRESPerUser),
+		Group:      r.sharedLimits(colGroupRunning, colGroupSubmitted, colGroupTRES),
+		PerAccount: r.sharedLimits(colAccountRunning, colAccountSubmitted, colAccountTRES),
 	}
-	if ofUser { // a user's group is that user alone
-		tighter := func(a, b uint32) uint32 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
-		limits.MaxRunning = tighter(limits.MaxRunning, r.count(colGroupRunning))
-		limits.MaxSubmitted = tighter(limits.MaxSubmitted, r.count(colGroupSubmitted))
-		limits.MaxTresPerUser = r.tres(colGroupTRES)
+	if text := r.Cell(colMaxWall); !noTimeLimit(text) {
+		wall, err := parseSetTime(text)
+		limits.MaxWall, r.err = &wall, cmp.Or(r.err, r.Fault(colMaxWall, err))
 	}
+	if limits.SizeVT() == 0 {
+		return nil
+	}
+	return limits
+}
+
+func (r *sacctmgrRow) sharedLimits(running, submitted, tres int) *schemas.SharedLimits {
+	limits := &schemas.SharedLimits{Running: r.limit(running), Submitted: r.limit(submitted), Tres: r.tres(tres)}
 	if limits.SizeVT() == 0 {
 		return nil
 	}
@@ -146,12 +184,14 @@ func (r *sacctmgrRow) limits(ofUser bool) *schemas.Limits {
 func readQos(table *input.Table) (*schemas.QosList, error) {
 	list := &schemas.QosList{}
 	for table.Next() {
-		row := newSacctmgrRow(table)
-		factor, err := strconv.ParseFloat(cmp.Or(strings.Replace(table.Cell(colUsageFactor), ",", ".", 1), "1"), 64)
-		if err != nil || !(factor >= 0 && factor < math.MaxInt32) {
-			row.err = cmp.Or(row.err, fmt.Errorf("UsageFactor %.40q is not a number", table.Cell(colUsageFactor)))
+		row, flags := newSacctmgrRow(table), upperWords(table.Cell(colQosFlags))
+		qos := &schemas.Qos{
+			Name: table.Keep(colName), Limits: row.limits(),
+			UsageFactor: row.factor(colUsageFactor, 1), LimitFactor: row.factor(colLimitFactor, 0),
+			Relative:          slices.Contains(flags, "RELATIVE"),
+			OverPartitionQos:  slices.Contains(flags, "OVERPARTQOS"),
+			OverPartitionTime: slices.Contains(flags, "PARTITIONTIMELIMIT"),
 		}
-		qos := &schemas.Qos{Name: table.Keep(colName), UsageFactor: factor, Limits: row.limits(false)}
 		list.Qos = append(list.Qos, qos)
 		if row.err != nil {
 			return nil, input.AtLine(table.Line, row.err)
@@ -173,7 +213,7 @@ func readAssociations(table *input.Table, cluster string) (*schemas.Associations
 		a := &schemas.Association{
 			Account: table.Keep(colAccount), User: table.Keep(colUser), Partition: table.Keep(colPartition),
 		}
-		if a.Limits = row.limits(a.User != ""); a.User == "" {
+		if a.Limits = row.limits(); a.User == "" {
 			a.Parent = table.Keep(colParent)
 		}
 		// The database's code for "parent" is the largest 32-bit integer.

@@ -58,15 +58,22 @@ func (c *Config) ReadScontrol(r io.Reader, opts input.Options) error {
 		case isPartition:
 			record, add = pairs{}, c.addPartition
 		case record == nil && isSetting:
-			key = strings.ToLower(strings.TrimSpace(key))
-			c.cluster[key] = strings.TrimSpace(value)
-			c.whole = c.whole || key == "clustername"
+			c.addShownSetting(key, value)
 		}
 		if record != nil {
 			addWords(record, line)
 		}
 	}
 	return finish()
+}
+
+// addShownSetting adds a setting of scontrol show config.
+func (c *Config) addShownSetting(key, value string) {
+	key = strings.ToLower(strings.TrimSpace(key))
+	c.cluster[key] = strings.TrimSpace(value)
+	if key == "clustername" {
+		c.whole, c.fromScontrol = true, true
+	}
 }
 
 // addWords adds the Key=Value words of a line. The first of a key counts, since

@@ -28,20 +28,29 @@ SELECT
     r.reset_period AS reset_period
 FROM {{dated "priority" "algorithm String, half_life UInt32, dampening Float64, reset_period String"}};
 
--- Each number of each policy, from the snapshots and the site file. It covers the runs that fit each of
--- partitions, qos, account, user and gpu_type that is not empty.
+-- Each number of each policy, from the snapshots and the site file. A cap binds the runs that fit each of partitions,
+-- account (or subaccounts), user and gpu_type that is not empty, other than those in except_partitions or except_qos.
+-- That of a QOS binds the runs in its partitions that are not of except_qos, and its own runs outside
+-- except_partitions.
 CREATE OR REPLACE VIEW caps AS
+WITH list -> arrayFilter(name -> name != '', splitByChar(',', list)) AS names_in
 SELECT
     cluster,
     {{dates}},
     r.policy AS policy,
-    arrayFilter(name -> name != '', splitByChar(',', r.partitions)) AS partitions,
+    r.setting AS setting,
+    names_in(r.partitions) AS partitions,
     r.qos AS qos,
     r.account AS account,
+    names_in(r.subaccounts) AS subaccounts,
     r.user AS user,
+    names_in(r.except_partitions) AS except_partitions,
+    names_in(r.except_qos) AS except_qos,
     r.per AS per,
     r.resource AS resource,
     r.gpu_type AS gpu_type,
-    r.cap AS cap
-FROM {{dated "caps" "policy String, partitions String, qos String, account String, user String"
-    "per String, resource String, gpu_type String, cap Float64"}};
+    r.cap AS cap,
+    r.overrun AS overrun
+FROM {{dated "caps" "policy String, setting String, partitions String, qos String, account String"
+    "subaccounts String, user String, except_partitions String, except_qos String"
+    "per String, resource String, gpu_type String, cap Float64, overrun UInt32"}};

@@ -1,0 +1,103 @@
+package sources_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources"
+	"github.com/sluice-hpc/sluice/sources/slurm"
+)
+
+func TestScontrolJSONEqualsItsText(t *testing.T) {
+	read := func(endings ...string) *schemas.Snapshot {
+		var paths []string
+		for i, topic := range []string{"config", "partition", "node"} {
+			paths = append(paths, samplePath("slurm-26.05/scontrol-show-"+topic+endings[i]))
+		}
+		return only(t)(sources.ReadRates(paths, nil, options()))
+	}
+	want := read(".txt", ".txt", ".txt")
+	require.Len(t, want.Weights.Partitions, 11)
+	require.NotEmpty(t, want.Nodes.Groups)
+	require.NotNil(t, want.Flags)
+	requireSame(t, want, read(".json", ".json", ".json"))
+	requireSame(t, want, read(".txt", ".json", ".txt"))
+
+	pasted := "Welcome!\n"
+	for _, topic := range []string{"node", "config", "partition"} {
+		pasted += "$ scontrol --json show " + topic + "\n" + sample(t, "slurm-26.05/scontrol-show-"+topic+".json")
+	}
+	requireSame(t, want, ratesOf(t, pasted+"$ exit\n"))
+}
+
+// olderScontrolJSON has the fields that matter as Slurm 24.11 writes them.
+const olderScontrolJSON = `{"partitions": [
+	{"name": "whole", "nodes": {"configured": "k1"}, "tres": {"billing_weights": ""}, "partition": {"state": ["UP"]},
+	 "maximums": {"shares": 0, "oversubscribe": {"jobs": 0, "flags": []},
+	  "time": {"set": true, "infinite": false, "number": 90},
+	  "over_time_limit": {"set": true, "infinite": false, "number": 7}}},
+	{"name": "x", "tres": {"billing_weights": "CPU=2"},
+	 "maximums": {"shares": 1, "oversubscribe": {"jobs": 1}, "time": {"set": false, "infinite": true, "number": 0}}}
+], "errors": []}
+{"nodes": [{"name": "k1", "cpus": 2, "real_memory": 1000, "state": ["IDLE", "CLOUD", "POWERED_DOWN"]}]}`
+
+func TestOlderScontrolJSON(t *testing.T) {
+	requireMessage(t, `nodes {groups {nodes: "k1" cpus: 2 mem_mib: 1000 powered_down: true}} weights {
+		partitions {name: "whole" nodes: "k1" exclusive: true max_time: 5400 over_time_limit: 420}
+		partitions {name: "x" weights {tres: "cpu" value: 2}}}`, ratesOf(t, olderScontrolJSON))
+
+	for text, cause := range map[string]string{
+		olderScontrolJSON[:200]:                                       "not the whole JSON",
+		`{"partitions": [{"name": "p"}]}`:                             "no billing weights",
+		`{"nodes": [], "errors": [{"description": "Access denied"}]}`: "Access denied",
+		`{"meta": {}, "jobs": []}`:                                    "no partitions, no nodes",
+	} {
+		_, err := tryRates(text)
+		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func FuzzScontrolJSON(f *testing.F) {
+	fuzzWhole(f, slurm.ReadScontrolJSON, olderScontrolJSON,
+		`{"slurm_conf": {"ClusterName": "lab", "PriorityFlags": ["MAX_TRES"], "OverTimeLimit": 5}}`)
+}
+
+func TestWhichPartitionsGiveWholeNodes(t *testing.T) {
+	for setting, whole := range map[string]bool{
+		"Exclusive=NODE": true, "Exclusive=TOPO": true, "exclusive=topo": true, "OverSubscribe=EXCLUSIVE": true,
+		"Exclusive=USER": false, "Exclusive=NO": false, "ExclusiveTopo=YES": false,
+	} {
+		assert.Equal(t, whole, ratesOf(t, "PartitionName=p "+setting).Weights.Partitions[0].Exclusive, setting)
+	}
+}
+
+func TestWhichNodesArePoweredDownCloud(t *testing.T) {
+	for state, off := range map[string]bool{
+		"CLOUD": true, "IDLE+CLOUD+POWERED_DOWN": true, "IDLE+CLOUD+POWER": true,
+		"MIXED+CLOUD": false, "ALLOCATED+CLOUD+POWERING_UP": false, "IDLE+POWERED_DOWN": false, "UNKNOWN": false,
+	} {
+		assert.Equal(t, off, ratesOf(t, "NodeName=n1 CPUTot=2 State="+state).Nodes.Groups[0].PoweredDown, state)
+	}
+}
+
+func TestBasicPriorityHidesTheBillingModeFromScontrolAlone(t *testing.T) {
+	const settings = "ClusterName = lab\nPriorityType = priority/basic\n"
+	shown := ratesOf(t, "Configuration data as of 2027-01-04T14:07:25\nOverTimeLimit = 2 min\n"+settings).Flags
+	assert.Equal(t, schemas.BillingMode_BILLING_MODE_UNKNOWN, shown.BillingMode)
+	assert.EqualValues(t, 120, shown.OverTimeLimit)
+	written := ratesOf(t, strings.ReplaceAll(settings, " ", "")).Flags
+	assert.Equal(t, schemas.BillingMode_BILLING_MODE_SUM, written.BillingMode)
+	assert.True(t, shown.BasicPriority && written.BasicPriority)
+}
+
+func TestQOSFlagsAndCapsOfZero(t *testing.T) {
+	requireMessage(t, `name: "q" usage_factor: 1 limit_factor: 2 relative: true over_partition_qos: true
+		over_partition_time: true
+		limits {max_wall: 0 max_running: 0 group {running: 0 tres: "cpu=0"} per_account {submitted: 3}}`,
+		ratesOf(t, lines("Name|UsageFactor|Flags|MaxWall|MaxJobsPU|MaxSubmitPU|GrpJobs|GrpTRES|MaxSubmitPA|LimitFactor",
+			"q|1|DenyOnLimit,OverPartQOS,PartitionTimeLimit,Relative|00:00:00|0||0|cpu=0|3|2.000000")).Qos.Qos[0])
+}
