@@ -3,12 +3,9 @@ package deploy_test
 import (
 	"crypto/rand"
 	"fmt"
-	"net"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -65,26 +62,9 @@ const tooNewQuery = `
 		GROUP BY name HAVING min(release(version)) > oldest
 	) ORDER BY name`
 
-// oldestNATS starts nats-server 2.10 with its default limits, which include messages of 1 MB.
-func oldestNATS(t *testing.T) string {
-	address := testbed.FreeAddress(t)
-	host, port, err := net.SplitHostPort(address)
-	require.NoError(t, err)
-	server := exec.Command(fixture.Debian13(t, "usr/sbin/nats-server"), "-a", host, "-p", port, "-js", "-sd",
-		t.TempDir())
-	require.NoError(t, server.Start())
-	t.Cleanup(func() { _, _ = server.Process.Kill(), server.Wait() })
-	require.Eventually(t, func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	}, time.Minute, 20*time.Millisecond)
-	require.Regexp(t, `^2\.10\.`, client(t, address).Conn().ConnectedServerVersion())
-	return "nats://" + address
-}
-
 func TestBackupsRestoreToTheOldestNATSAndBack(t *testing.T) {
 	t.Parallel()
-	oldest := testbed.NewRemoteCLI(t, oldestNATS(t), testbed.ClickHouse(t))
+	oldest := testbed.NewRemoteCLI(t, testbed.OldestNATS(t), testbed.ClickHouse(t))
 	oldest.Must("restore", fixture.Testdata(t, "backup-v1.zip"))
 	assertFormat1Figures(t, oldest)
 
@@ -101,7 +81,7 @@ func TestBackupsRestoreToTheOldestNATSAndBack(t *testing.T) {
 	require.Regexp(t, "^30000 ", want)
 
 	source := oldest
-	for _, address := range []string{testbed.NATS(t), oldestNATS(t)} {
+	for _, address := range []string{testbed.NATS(t), testbed.OldestNATS(t)} {
 		target := testbed.NewRemoteCLI(t, address, testbed.ClickHouse(t))
 		target.Must("restore", backUp(t, source))
 		assert.Equal(t, want, value(target, query))

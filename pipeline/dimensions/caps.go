@@ -73,9 +73,14 @@ func (r resource) isTRES() bool { return r != wallTime && r != runningJobs && r 
 const killWait = 300
 
 func capRows(cluster *rates.Cluster) []dated[capRow] {
-	rows := whileUnchanged(cluster, func(e *rates.Epoch) inputs {
-		return inputs{e.Weights, e.Flags, e.Nodes, e.Associations, e.QOS}
-	}, slurmCaps)
+	// The associations are many and the nodes may change often, so neither list follows both.
+	rows := slices.Concat(
+		whileUnchanged(cluster,
+			func(e *rates.Epoch) inputs { return inputs{e.Weights, e.Flags, e.QOS, e.Nodes} },
+			func(e *rates.Epoch) []capRow { return policiesOf(e).partitionAndQOSCaps() }),
+		whileUnchanged(cluster,
+			func(e *rates.Epoch) inputs { return inputs{e.Weights, e.Flags, e.QOS, e.Associations} },
+			func(e *rates.Epoch) []capRow { return policiesOf(e).associationCaps() }))
 	// A scraper sees a change some time after it was made. Either cap may have held in between, so neither is judged.
 	lastSeen := map[int64]int64{}
 	for _, snapshot := range cluster.InForce() {

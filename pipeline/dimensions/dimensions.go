@@ -88,7 +88,7 @@ func overTime[Row comparable](cluster *rates.Cluster, rowsOf func(*rates.Epoch) 
 }
 
 // inputs are the snapshots that an epoch's rows follow from.
-type inputs [5]*schemas.Snapshot
+type inputs [4]*schemas.Snapshot
 
 func associationsOf(epoch *rates.Epoch) inputs { return inputs{epoch.Associations} }
 

@@ -40,16 +40,17 @@ func limitsOf(l *schemas.Limits, suffix string) (all []limit) {
 			}
 		}
 	}
+	addJobs := func(kind limitKind, setting string, count *uint32) {
+		if count != nil {
+			all = append(all, limit{kind, setting, float64(*count)})
+		}
+	}
 	addShared := func(per, prefix, suffix string, shared *schemas.SharedLimits) {
 		if shared == nil {
 			return
 		}
-		if shared.Running != nil {
-			all = append(all, limit{limitKind{per, runningJobs}, prefix + "Jobs" + suffix, float64(*shared.Running)})
-		}
-		if shared.Submitted != nil {
-			all = append(all, limit{limitKind{per, submittedJobs}, prefix + "Submit" + suffix, float64(*shared.Submitted)})
-		}
+		addJobs(limitKind{per, runningJobs}, prefix+"Jobs"+suffix, shared.Running)
+		addJobs(limitKind{per, submittedJobs}, prefix+"Submit"+suffix, shared.Submitted)
 		addTRES(per, prefix+"TRES"+suffix, shared.Tres)
 	}
 	if l.MaxWall != nil {
@@ -74,8 +75,7 @@ type policies struct {
 	overrun uint32
 }
 
-// slurmCaps returns the caps of an epoch's partitions, QOS and associations.
-func slurmCaps(epoch *rates.Epoch) []capRow {
+func policiesOf(epoch *rates.Epoch) policies {
 	p := policies{
 		epoch: epoch, partitions: epoch.Weights.GetWeights().GetPartitions(), qos: epoch.QOS.GetQos().GetQos(),
 		setBy: map[limitKind][]*schemas.Qos{}, overrun: epoch.Flags.GetFlags().GetOverTimeLimit(),
@@ -89,8 +89,10 @@ func slurmCaps(epoch *rates.Epoch) []capRow {
 			p.setBy[l.limitKind] = append(p.setBy[l.limitKind], qos)
 		}
 	}
-	return slices.Concat(p.partitionCaps(), p.qosCaps(), p.associationCaps())
+	return p
 }
+
+func (p policies) partitionAndQOSCaps() []capRow { return append(p.partitionCaps(), p.qosCaps()...) }
 
 func (p policies) row(policy string, l limit) capRow {
 	row := capRow{Policy: policy, Setting: l.setting, Per: l.per, resource: l.resource, Cap: l.amount}
@@ -148,7 +150,9 @@ func (p policies) qosCaps() (rows []capRow) {
 			row, rivals := p.row("qos "+qos.Name, l), p.setBy[l.limitKind]
 			row.QOS, row.Partitions = qos.Name, strings.Join(own, ",")
 			if len(own) > 0 {
-				row.ExceptQOS = namesOf(rivals, func(rival *schemas.Qos) bool { return rival != qos && rival.OverPartitionQos })
+				row.ExceptQOS = namesOf(rivals, func(rival *schemas.Qos) bool {
+					return rival != qos && rival.OverPartitionQos
+				})
 			}
 			if !qos.OverPartitionQos {
 				row.ExceptPartitions = strings.Join(p.partitionsOf(rivals...), ",")
@@ -165,8 +169,10 @@ func (p policies) qosCaps() (rows []capRow) {
 // installed returns what a Relative QOS takes its percentages of: the amount of a resource in its partition, or in
 // the cluster if it has none. It is 0 if that is not known.
 func (p policies) installed(partitions []string, capped resource) (total float64) {
-	census := p.epoch.AllHosts()
-	if len(partitions) > 0 {
+	var census []rates.Hosts
+	if len(partitions) == 0 {
+		census = p.epoch.AllHosts()
+	} else {
 		census = p.epoch.PartitionHosts(partitions[0]) // Slurm allows such a QOS only one.
 	}
 	for _, hosts := range census {

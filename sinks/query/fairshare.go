@@ -74,7 +74,8 @@ func (r Runs) decayedStretches(asked FairShare, seen string) Clauses {
 			"plan_cuts[cut + 1] - least(@ran_to, plan_cuts[cut + 1]) AS newest",
 			"if(" + asked.Measure + " = 'rgu', @rgu, @billing + toFloat64(r.billing_fraction)) AS rate",
 			"@density * if(plan_half_life = 0, toFloat64(oldest - newest),\n\t" +
-				"(exp2(-newest / plan_half_life) - exp2(-oldest / plan_half_life)) * plan_half_life / ln(2)) AS seconds",
+				"(exp2(-newest / plan_half_life) - exp2(-oldest / plan_half_life)) * plan_half_life / " +
+				"ln(2)) AS seconds",
 		},
 		Columns: append(References("account", "user", "qos"),
 			"if(has("+ownPartitions+", r.partition), r.partition, '') AS own_partition",

@@ -17,7 +17,7 @@ func (r Runs) Limits() string {
 		With: []string{
 			// Slurm counts shards and MPS apart from GPUs.
 			"if(multiSearchAny(r.allocated, ['gres/shard', 'gres/mps']), 0, ifNull(@gpus, 0)) AS whole_gpus",
-			"if(" + capsNodes + " AND r.start_time != 0, r.nodes, '') AS hostlist",
+			"if(" + capsNodes + " AND r.start_time != 0 AND hostlist_size > 0, r.nodes, '') AS hostlist",
 			"ifNull(@node_count, 0) AS hostlist_size",
 			fill(hostnamesSQL, map[string]string{"list": "hostlist", "most": "hostlist_size"}) + " AS hostnames",
 		},

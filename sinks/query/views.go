@@ -50,7 +50,7 @@ var RunViews = []View{
 		func(all Runs) Clauses {
 			return all.InArrays().Select(Selection{Columns: runColumns("family", "is_last", "lost", "redone")})
 		}},
-	{"limits", between, "User and cap.", func(all Runs) Clauses { return everything(all.Limits()) }},
+	{"limits", between, "Cap and user, account or QOS.", func(all Runs) Clauses { return everything(all.Limits()) }},
 	{"mean_capacity", byPeriod, "Period, cluster and GPU model, over the time that is covered.",
 		func(all Runs) Clauses { return all.frame.MeanCapacity() }},
 	{"group_shares", append(slices.Clone(byPeriod), "clusters"), "Period and group. `[]` stands for all clusters.",

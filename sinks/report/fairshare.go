@@ -49,7 +49,8 @@ var FairShare = register(&Report{
 		"classic formula, as the cluster is configured. recovered_at is when a user who stops now is back within\n" +
 		"their share. Where the factor cannot be known, it is NULL and the reason column says why.",
 	Examples: []string{
-		"fairshare --cluster beluga", "fairshare --cluster beluga --at 2025-03-01 --by account", "fairshare --measure rgu",
+		"fairshare --cluster beluga", "fairshare --cluster beluga --at 2025-03-01 --by account",
+		"fairshare --measure rgu",
 	},
 	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, fairShareParameters,
 		orderParameters("account, then user")),
@@ -92,7 +93,8 @@ func (q *request) fairShare(ctx context.Context, instants []int64, leading ...st
 		Measure:  query.Quote(q.text("measure")),
 	})
 	l := q.layout(fairShareColumns, nil, slices.Concat(keys, fairShareFigures.Names()))
-	return l.over(query.Clauses{Columns: l.selected(keys...), From: rows.As("r"), Where: []string{isRow}}.Nested(), keys...)
+	return l.over(query.Clauses{Columns: l.selected(keys...), From: rows.As("r"), Where: []string{isRow}}.Nested(),
+		keys...)
 }
 
 // fairShareCluster returns the cluster that was named, or else the only one. It is empty for all clusters together.

@@ -99,15 +99,19 @@ func (f *fairTree) visit(siblings []*node, tied bool) {
 func (w *world) associations() []*schemas.Association {
 	list := []*schemas.Association{
 		{Account: "root", Shares: 1}, {Account: "root", User: "root", Shares: 1},
-		{Account: "faculty", Parent: "root", Shares: 10}, {Account: "folder", Parent: "faculty", SharesFromParent: true},
+		{Account: "faculty", Parent: "root", Shares: 10},
+		{Account: "folder", Parent: "faculty", SharesFromParent: true},
 		{Account: "lab_gpu", Parent: "folder", Shares: 7}, {Account: "lab_cpu", Parent: "faculty", Shares: 2},
-		{Account: "other", Parent: "root", Shares: 5}, {Account: "idle", Parent: "root", Shares: 3}, {Account: "unused", Parent: "root", Shares: 1},
+		{Account: "other", Parent: "root", Shares: 5}, {Account: "idle", Parent: "root", Shares: 3},
+		{Account: "unused", Parent: "root", Shares: 1},
 		{Account: "lab_gpu", User: "ada", Partition: "dev", Shares: 1},
 	}
 	for _, account := range []string{"lab_gpu", "lab_cpu", "other", "idle", "unused"} {
 		for _, user := range []string{"ada", "bob", "cy", w.awkwardLogin, "new"} {
 			shares := pick[uint32](w, 0, 1, 1, 4, 9)
-			list = append(list, &schemas.Association{Account: account, User: user, Shares: shares, SharesFromParent: shares == 0 && pick(w, true, false)})
+			list = append(list, &schemas.Association{
+				Account: account, User: user, Shares: shares, SharesFromParent: shares == 0 && pick(w, true, false),
+			})
 		}
 	}
 	return list
@@ -145,7 +149,8 @@ func (w *world) fairShare(list []*schemas.Association, flags *schemas.Flags, dou
 	for _, r := range w.only(func(r *run) bool { return r.cluster == "a" && r.Start != 0 && r.Until > r.Start }) {
 		key := r.Job.Account + "|" + r.Job.User + "|"
 		seconds := decayed(r.Start, r.Until) + one(r.Job.Qos == "high")*decayed(max(r.Start, doubled), r.Until)
-		cmp.Or(nodes[key+r.Job.Partition], nodes[key]).usage += orZero(r.Billing) * seconds * float64(r.Elapsed()) / float64(r.Until-r.Start)
+		cmp.Or(nodes[key+r.Job.Partition],
+			nodes[key]).usage += orZero(r.Billing) * seconds * float64(r.Elapsed()) / float64(r.Until-r.Start)
 	}
 	root := nodes["root||"]
 	root.share = 1
@@ -176,7 +181,9 @@ func TestFairShareEqualsPlainGo(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		list, doubled := w.associations(), w.instant()
 		qos := func(since int64, factor float64) *schemas.Snapshot {
-			return &schemas.Snapshot{Since: since, Qos: &schemas.QosList{Qos: []*schemas.Qos{{Name: "high", UsageFactor: factor}}}}
+			return &schemas.Snapshot{
+				Since: since, Qos: &schemas.QosList{Qos: []*schemas.Qos{{Name: "high", UsageFactor: factor}}},
+			}
 		}
 		w.configure("a", "timezone: Europe/Paris", qos(1, 1), qos(doubled, 2),
 			&schemas.Snapshot{Since: 1, Associations: &schemas.Associations{Associations: list[:12]}},
@@ -198,7 +205,8 @@ func TestFairShareEqualsPlainGo(t *testing.T) {
 				want[stamp(period.to, q.zone)+"|"+key] = f
 			}
 		}
-		requireSheet(t, want, withKnownUsage(w.ask(report.FairShareHistory, q.pairs("cluster=a")...)), "at", "account", "user", "partition")
+		requireSheet(t, want, withKnownUsage(w.ask(report.FairShareHistory, q.pairs("cluster=a")...)), "at", "account",
+			"user", "partition")
 	})
 }
 
@@ -206,10 +214,11 @@ func TestFairShareSaysWhatItCannotKnow(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	start := unix("2025-01-01")
-	tree := &schemas.Snapshot{Since: start + day, Associations: &schemas.Associations{Associations: []*schemas.Association{
-		{Account: "root", Shares: 1}, {Account: "lab", Parent: "root", Shares: 1},
-		{Account: "lab", User: "ada", Shares: 1}, {Account: "lab", User: "bob", Shares: 3},
-	}}}
+	tree := &schemas.Snapshot{Since: start + day,
+		Associations: &schemas.Associations{Associations: []*schemas.Association{
+			{Account: "root", Shares: 1}, {Account: "lab", Parent: "root", Shares: 1},
+			{Account: "lab", User: "ada", Shares: 1}, {Account: "lab", User: "bob", Shares: 3},
+		}}}
 	s.configure("a", "timezone: UTC", tree)
 	s.configure("b", "accounts: [lab]", tree)
 	partial, gone := ranFor(2, start, hour), ranFor(3, start+10*day, hour)
@@ -220,9 +229,12 @@ func TestFairShareSaysWhatItCannotKnow(t *testing.T) {
 	// Ada has all the usage and a quarter of the shares: two half-lives.
 	assert.Equal(t, []string{"ada|0.5|2025-01-17T00:00:00Z|NULL", "bob|1|2025-01-03T00:00:00Z|NULL"},
 		keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-01-03"), columns...))
-	assert.Equal(t, []string{"ada|NULL|NULL|no_shares"}, keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-01-01T12:00:00Z"), columns...))
-	assert.Equal(t, []string{"cy|NULL|NULL|no_association"}, keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-02-01", "user=cy"), columns...))
-	assert.Equal(t, "ada|NULL|NULL|some_accounts_only", s.ask(report.FairShare, "cluster=b", "at=2025-01-03")[0].key(columns...))
+	assert.Equal(t, []string{"ada|NULL|NULL|no_shares"},
+		keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-01-01T12:00:00Z"), columns...))
+	assert.Equal(t, []string{"cy|NULL|NULL|no_association"},
+		keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-02-01", "user=cy"), columns...))
+	assert.Equal(t, "ada|NULL|NULL|some_accounts_only",
+		s.ask(report.FairShare, "cluster=b", "at=2025-01-03")[0].key(columns...))
 
 	both := s.ask(report.FairShare, "measure=rgu", "at=2025-01-08T00:30:00Z", "by=account")
 	assert.Equal(t, []string{"lab|NULL|several_clusters"}, keysOf(both, "account", "factor", "reason"))

@@ -10,7 +10,7 @@ import (
 
 // Limits sets each user, account and QOS against the policies in force.
 var Limits = register(&Report{
-	Name: "limits", Summary: "Each user's peak, time at the cap and breaches, for each policy", Audience: Scoped,
+	Name: "limits", Summary: "Peaks, time at the cap and breaches, for each policy", Audience: Scoped,
 	Help: "Policies come from the snapshots (partitions, QOS and associations) and from limits in the site file.\n" +
 		"A cap is per job, or for what a user, an account or a QOS has at once. It counts the runs that Slurm holds\n" +
 		"to it. The row of an account or a QOS counts only the runs that you may see and that pass the filters.",
@@ -28,7 +28,7 @@ var Limits = register(&Report{
 		column("since", columns.Time, "From when the cap held, within the period."),
 		column("until", columns.Time, "Until when."),
 		column("cap", columns.Number, "The most that is allowed."),
-		column("peak", columns.Number, "The most that they had.").Leaving("uncounted_jobs"),
+		column("peak", columns.Number, "The most that was held.").Leaving("uncounted_jobs"),
 		column("seconds_at_cap", columns.Seconds, "The time at or over the cap.").Leaving("uncounted_jobs"),
 		column("seconds_over_cap", columns.Seconds, "The time over it.").Leaving("uncounted_jobs"),
 		column("breaches", columns.Count, "Jobs over the cap, or times that a start went above it.").

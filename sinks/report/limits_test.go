@@ -86,7 +86,9 @@ func TestLimitsEqualPlainGo(t *testing.T) {
 		seconds := func(r *run) float64 { return float64(r.Elapsed()) }
 		want := sheet{}
 		for _, user := range []string{"ada", "bob", "cy", w.awkwardLogin} {
-			runs := w.only(func(r *run) bool { return r.cluster == "a" && r.Job.User == user && r.Job.Partition == "gpu" })
+			runs := w.only(func(r *run) bool {
+				return r.cluster == "a" && r.Job.User == user && r.Job.Partition == "gpu"
+			})
 			want[user+"|user|submitted_jobs"] = atOnce(runs, within, since, 3, submitted, jobs)
 			want[user+"|user|running_jobs"] = atOnce(runs, within, since, 2, startOf, jobs)
 			want[user+"|user|cpus"] = atOnce(runs, within, since, 24, startOf, summing(cpus))
@@ -122,7 +124,8 @@ func TestLimitsCountEachNodeOnce(t *testing.T) {
 	s.write(append(all, nowhere)...)
 	since, within := start+5*hour, span{from: start + 7*hour, to: start + 50*hour}
 	s.publish("a", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{Since: since, Qos: qosList(&schemas.Qos{
-		Name: "normal", Limits: &schemas.Limits{MaxTresPerUser: "node=6", Group: &schemas.SharedLimits{Tres: "node=11"}},
+		Name:   "normal",
+		Limits: &schemas.Limits{MaxTresPerUser: "node=6", Group: &schemas.SharedLimits{Tres: "node=11"}},
 	})}}})
 
 	want := sheet{"": atOnce(all, within, since, 11, startOf, names)}
@@ -157,8 +160,9 @@ func TestWhichLimitsBind(t *testing.T) {
 			want:     []string{"qos part|MaxJobsPU|1|2|1", "qos normal|MaxSubmitPU|2|2|0"},
 		},
 		"OverPartQOS": {
-			snapshot: partition + `qos {` + partQOS + `qos {name: "normal" over_partition_qos: true limits {max_running: 5}}}`,
-			want:     []string{"qos normal|MaxJobsPU|5|2|0"},
+			snapshot: partition + `qos {` + partQOS +
+				`qos {name: "normal" over_partition_qos: true limits {max_running: 5}}}`,
+			want: []string{"qos normal|MaxJobsPU|5|2|0"},
 		},
 		"OverPartQOS lifts only what it sets": {
 			snapshot: partition + `qos {` + partQOS + `qos {name: "normal" over_partition_qos: true}}`,
@@ -180,31 +184,37 @@ func TestWhichLimitsBind(t *testing.T) {
 			want: []string{"qos normal|MaxJobsPU|2|2|0", "association lab|GrpJobs|1|2|1"},
 		},
 		"GrpTRES as format 1 has it": {
-			snapshot: fmt.Sprintf(tree, ``, `max_tres_per_user: "cpu=7"`), want: []string{"association lab|GrpTRES|7|8|1"},
+			snapshot: fmt.Sprintf(tree, ``, `max_tres_per_user: "cpu=7"`),
+			want:     []string{"association lab|GrpTRES|7|8|1"},
 		},
 		"LimitFactor": {
-			snapshot: fmt.Sprintf(tree, `group {tres: "cpu=5" running: 2}`, ``) + `qos {qos {name: "normal" limit_factor: 2}}`,
-			want:     []string{"association top|GrpJobs|2|2|0"},
+			snapshot: fmt.Sprintf(tree, `group {tres: "cpu=5" running: 2}`, ``) +
+				`qos {qos {name: "normal" limit_factor: 2}}`,
+			want: []string{"association top|GrpJobs|2|2|0"},
 		},
 		"Relative to the partition": {
-			snapshot: partition + nodes + `qos {qos {name: "part" relative: true limits {max_tres_per_user: "cpu=25"}}}`,
-			want:     []string{"qos part|MaxTRESPU|7|8|1"},
+			snapshot: partition + nodes +
+				`qos {qos {name: "part" relative: true limits {max_tres_per_user: "cpu=25"}}}`,
+			want: []string{"qos part|MaxTRESPU|7|8|1"},
 		},
 		"Relative to the cluster": {
-			snapshot: nodes + `qos {qos {name: "normal" relative: true limits {max_tres_per_user: "cpu=25" max_running: 2}}}`,
-			want:     []string{"qos normal|MaxTRESPU|15|8|0", "qos normal|MaxJobsPU|2|2|0"},
+			snapshot: nodes +
+				`qos {qos {name: "normal" relative: true limits {max_tres_per_user: "cpu=25" max_running: 2}}}`,
+			want: []string{"qos normal|MaxTRESPU|15|8|0", "qos normal|MaxJobsPU|2|2|0"},
 		},
 		"Relative to what is not known": {
 			snapshot: `qos {qos {name: "normal" relative: true limits {max_tres_per_user: "cpu=1"}}}`,
 		},
 		"PartitionTimeLimit": {
-			snapshot: `weights {partitions {name: "gpu" max_time: 60}} qos {qos {name: "long" over_partition_time: true}}`,
+			snapshot: `weights {partitions {name: "gpu" max_time: 60}}
+				qos {qos {name: "long" over_partition_time: true}}`,
 			change:   func(_, r *run) { r.Job.Qos = "long" },
 			want:     []string{"partition gpu|MaxTime|60|3600|1"},
 		},
 		"OverTimeLimit": {
-			snapshot: `weights {partitions {name: "gpu" max_time: 1200}} flags {over_time_limit: 2400}`, change: overran,
-			want: []string{"partition gpu|MaxTime|1200|3600|1"},
+			snapshot: `weights {partitions {name: "gpu" max_time: 1200}} flags {over_time_limit: 2400}`,
+			change:   overran,
+			want:     []string{"partition gpu|MaxTime|1200|3600|1"},
 		},
 		"no OverTimeLimit": {
 			snapshot: `weights {partitions {name: "gpu" max_time: 1200}}`, change: overran,
@@ -248,7 +258,8 @@ func TestWhichLimitsBind(t *testing.T) {
 		got[r["cluster"]] = append(got[r["cluster"]], r)
 	}
 	for name, c := range cases {
-		assert.ElementsMatch(t, c.want, keysOf(got[clusters[name]], "policy", "setting", "cap", "peak", "breaches"), name)
+		assert.ElementsMatch(t, c.want, keysOf(got[clusters[name]], "policy", "setting", "cap", "peak", "breaches"),
+			name)
 	}
 }
 
@@ -299,7 +310,8 @@ func TestPoweredDownCloudNodesAreNoCapacity(t *testing.T) {
 	s := newSite(t)
 	s.publish("a", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{Since: 1, Nodes: &schemas.Nodes{
 		Groups: []*schemas.NodeGroup{
-			{Nodes: "k[1-9]", Cpus: 8, Gpus: []*schemas.GpuCount{{Count: 4}}, PoweredDown: true}, {Nodes: "n1", Cpus: 4},
+			{Nodes: "k[1-9]", Cpus: 8, Gpus: []*schemas.GpuCount{{Count: 4}}, PoweredDown: true},
+			{Nodes: "n1", Cpus: 4},
 		},
 	}}}})
 	assert.Equal(t, []string{"1|4|0"}, keysOf(s.sql("SELECT * FROM capacity"), "nodes", "cpus", "gpus"))

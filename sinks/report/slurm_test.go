@@ -68,7 +68,8 @@ func requireSshare(t *testing.T, sshare string, earlier, got []row) {
 		if key := want.key("Account", "User"); want["User"] != "" {
 			require.Contains(t, users, key)
 			assert.LessOrEqual(t, want.number("RawUsage"), 1.01*users[key].number("usage"), key)
-			assert.GreaterOrEqual(t, want.number("RawUsage")+1, 0.99*min(before[key].number("usage"), users[key].number("usage")), key)
+			assert.GreaterOrEqual(t, want.number("RawUsage")+1,
+				0.99*min(before[key].number("usage"), users[key].number("usage")), key)
 			assert.InDelta(t, want.number("FairShare"), users[key].number("factor"), 1e-6, key)
 			t.Logf("%s: sshare %s, sluice %s", key, want["RawUsage"], users[key]["usage"])
 			delete(users, key)
@@ -83,7 +84,8 @@ func requireSreport(t *testing.T, cli *testbed.CLI, sreport string, surplus map[
 	for _, want := range sacctTable(t, sreport, "Cluster", '|') {
 		if key, tres := want.key("Account", "Login"), want["TRES Name"]; want["Login"] != "" {
 			column := strings.TrimPrefix(tres, "gres/") + "_hours"
-			assert.InDelta(t, want.number("Used")-surplus[key+"|"+tres], users[key].number(column)*hour, 1e-6, "%s of %s", tres, key)
+			assert.InDelta(t, want.number("Used")-surplus[key+"|"+tres], users[key].number(column)*hour, 1e-6,
+				"%s of %s", tres, key)
 			compared++
 		}
 	}
@@ -96,7 +98,10 @@ func TestAgainstCapturedSlurm(t *testing.T) {
 	sample := func(name string) string { return fixture.Testdata(t, "slurm-22.05", name) }
 	for line := range strings.Lines(readFile(t, sample("events.log"))) {
 		if words := strings.Fields(line); words[2] == "conf" {
-			files := []string{sample("slurm.conf." + strings.TrimSuffix(words[3], ":")), sample("sacctmgr-show-assoc.txt"), sample("sacctmgr-show-qos.txt")}
+			files := []string{
+				sample("slurm.conf." + strings.TrimSuffix(words[3], ":")), sample("sacctmgr-show-assoc.txt"),
+				sample("sacctmgr-show-qos.txt"),
+			}
 			cli.Must(append([]string{"rates", "add", "--cluster", "lab", "--since", words[1]}, files...)...)
 		}
 	}
@@ -117,7 +122,8 @@ func TestAgainstRealSlurm(t *testing.T) {
 	t.Parallel()
 	lab, cli := slurmlab.Start(t), testbed.NewCLI(t)
 	began := time.Now().UTC().Truncate(time.Hour)
-	cli.Env = append(cli.Env, "SLUICE_CONFIG="+writeFile(t, "site.yaml", "clusters: {lab: {timezone: UTC, exec: ["+strconv.Quote(lab.Exec())+"]}}"))
+	cli.Env = append(cli.Env, "SLUICE_CONFIG="+writeFile(t, "site.yaml",
+		"clusters: {lab: {timezone: UTC, exec: ["+strconv.Quote(lab.Exec())+"]}}"))
 	lab.Run("sacctmgr", "-i", "modify", "qos", "high", "set", "UsageFactor=2")
 	cli.Must("scrape", "--once")
 	lab.Submit("alice", "sleep 5", "--gres=gpu:2")

@@ -168,7 +168,7 @@ func (v *pageRequest) limits(p *view.Panel) error {
 		case column == "breaches" && row.Number(column) > 0:
 			cell.Tone = view.Bad
 		}
-		if column == "peak" {
+		if column == "peak" && row["user"].Text != "" {
 			cell.Link = v.jobsLink("user", row.Filter("user"))
 		}
 	})

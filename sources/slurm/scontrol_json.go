@@ -76,7 +76,8 @@ type jsonPartition struct {
 // addAnswer spells each record as scontrol's text does, so that both forms are read by the same code.
 func (c *Config) addAnswer(answer scontrolAnswer) error {
 	if len(answer.Errors) > 0 {
-		return fmt.Errorf("the answer reports an error: %.200q", cmp.Or(answer.Errors[0].Description, answer.Errors[0].Error))
+		return fmt.Errorf("the answer reports an error: %.200q",
+			cmp.Or(answer.Errors[0].Description, answer.Errors[0].Error))
 	}
 	for key, value := range answer.Config {
 		c.addShownSetting(key, string(value))

@@ -34,7 +34,8 @@ func (s testSite) export(name string, write func(io.Writer) (simulate.Totals, er
 var schedulers = map[string]scheduler{
 	"slurm": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
 		program := filepath.Join(s.folder, "fakeslurm")
-		output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "../faults/fakeslurm").CombinedOutput()
+		output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program,
+			"../faults/fakeslurm").CombinedOutput()
 		require.NoError(s.t, err, "%s", output)
 		node := simulate.LoginNode{Config: c.Config, Timezone: "UTC"}
 		node.Zone = nil
@@ -46,14 +47,19 @@ var schedulers = map[string]scheduler{
 				ended.Add(run)
 			}
 		}
-		return site.Cluster{Settings: c.Settings(), Access: site.Access{Exec: []string{program, s.put("node.json", string(description))}}}, ended
+		return site.Cluster{
+			Settings: c.Settings(),
+			Access:   site.Access{Exec: []string{program, s.put("node.json", string(description))}},
+		}, ended
 	},
 	"gridengine": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
 		path, totals := s.export("accounting", c.WriteGridEngine)
 		return site.Cluster{Settings: c.GridEngineSettings(), Access: site.Access{AccountingFile: path}}, totals
 	},
 	"oar": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
-		nodes, _ := s.export("nodes.json", func(w io.Writer) (simulate.Totals, error) { return simulate.Totals{}, c.WriteOARNodes(w) })
+		nodes, _ := s.export("nodes.json", func(w io.Writer) (simulate.Totals, error) {
+			return simulate.Totals{}, c.WriteOARNodes(w)
+		})
 		s.Must("rates", "add", "--cluster", c.Name, "--since", c.From.Format(time.RFC3339), nodes)
 		_, totals := s.export("jobs.json", c.WriteOAR)
 		return site.Cluster{Settings: c.OARSettings(), Access: site.Access{Exec: s.oar("2.5.9")}}, totals
@@ -70,7 +76,9 @@ func TestEveryScraper(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, now := newSite(t), time.Now().UTC().Truncate(time.Second)
-			c, err := simulate.New(simulate.Config{Seed: 3, Name: "c", From: now.Add(-4 * 24 * time.Hour), To: now.Add(-time.Minute), Jobs: 400})
+			c, err := simulate.New(simulate.Config{
+				Seed: 3, Name: "c", From: now.Add(-4 * 24 * time.Hour), To: now.Add(-time.Minute), Jobs: 400,
+			})
 			require.NoError(t, err)
 			entry, truth := standIn(s, c)
 			entry.Exec = slices.Concat([]string{"sh", s.put("login", login)}, entry.Exec)

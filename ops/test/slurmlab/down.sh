@@ -14,5 +14,6 @@ if alive slurmctld slurmctld; then
   for _ in $(seq 50); do [ -z "$("$S/in" squeue -h)" ] && break; sleep 0.2; done
 fi
 for n in v1 v2 a1 h1 c1; do stop "slurmd-$n" slurmd; done
-stop sshd sshd; stop slurmctld slurmctld; stop slurmdbd slurmdbd; stop mariadbd mariadbd; stop munged munged; stop ns sleep
+for daemon in sshd slurmctld slurmdbd mariadbd munged; do stop $daemon $daemon; done
+stop ns sleep
 echo down

@@ -101,7 +101,9 @@ func allowedWorkHasNoBreach(t *testing.T, lab *slurmlab.Lab) {
 		answers := lab.Run("scontrol", "--json", "show", "partition") + lab.Run("scontrol", "--json", "show", "node")
 		require.NoError(t, os.WriteFile(path, []byte(answers), 0o600))
 		cli.Must("rates", "add", "--cluster", "json", "--since", "2025-01-01", path)
-		for _, query := range []string{"SELECT partition, tres, weight FROM weights", "SELECT nodes, cpus, gpus FROM capacity"} {
+		for _, query := range []string{
+			"SELECT partition, tres, weight FROM weights", "SELECT nodes, cpus, gpus FROM capacity",
+		} {
 			fromText := rows(t, cli, query+" WHERE cluster = 'lab'")
 			require.NotEmpty(t, fromText)
 			assert.ElementsMatch(t, fromText, rows(t, cli, query+" WHERE cluster = 'json'"))

@@ -89,6 +89,9 @@ func TestLedgerEqualsSacct(t *testing.T) { slurmlab.EachRelease(t, ledgerEqualsS
 
 func ledgerEqualsSacct(t *testing.T, lab *slurmlab.Lab) {
 	cli := newCLI(t, "UTC", site.Access{Exec: []string{lab.Exec()}})
+	if lab.Current {
+		cli.Env = append(cli.Env, "SLUICE_NATS_URL="+testbed.OldestNATS(t))
+	}
 	var log strings.Builder
 	service := cli.Command("run", "--http-addr", "127.0.0.1:0")
 	service.Stderr = &log

@@ -83,7 +83,8 @@ func stretchHistory(t *testing.T, lab *slurmlab.Lab, day time.Time) time.Time {
 	began := strings.TrimSpace(ask("SELECT min(time_submit) FROM lab_job_table"))
 	stretched := func(columns ...string) string {
 		for i, c := range columns {
-			columns[i] = fmt.Sprintf("%s = if(%[1]s = 0, 0, %d + (%[1]s - %[3]s) * %d)", c, day.Unix()+1234, began, factor)
+			columns[i] = fmt.Sprintf("%s = if(%[1]s = 0, 0, %d + (%[1]s - %[3]s) * %d)", c, day.Unix()+1234, began,
+				factor)
 		}
 		return strings.Join(columns, ", ")
 	}

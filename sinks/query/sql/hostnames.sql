@@ -7,7 +7,7 @@ arrayFlatten(arrayMap(
                 bounds -> arrayMap(
                     n -> leftPad(toString(n), greatest(length(bounds[1]), length(toString(n))), '0'),
                     range(toUInt64OrZero(bounds[1]),
-                        least(toUInt64OrZero(bounds[-1]) + 1, toUInt64OrZero(bounds[1]) + greatest(${most}, 1)))),
+                        least(toUInt64OrZero(bounds[-1]) + 1, toUInt64OrZero(bounds[1]) + ${most}))),
                 arrayMap(span -> splitByChar('-', span), extractAll(part, '[0-9-]+'))))),
             extractAll(item, '\\[[^\\]]*\\]|[^\\[]+')),
         ['']),
