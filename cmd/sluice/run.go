@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice-hpc/sluice/ops/service"
 	"github.com/sluice-hpc/sluice/pipeline/settings"
-	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
@@ -69,31 +68,20 @@ func (a *app) run(ctx context.Context) error {
 	return together(ctx, services...)
 }
 
-// applyWhatIsNew publishes the sections that the stream has nothing for. An old
-// copy of the site file on one host must not restate history.
 func (a *app) applyWhatIsNew(ctx context.Context, siteFile *site.Site) error {
 	book, err := a.book(ctx)
 	if err != nil {
 		return err
 	}
-	sections, err := settings.Sections(book, siteFile)
-	if err != nil {
-		return err
-	}
-	change := settings.Change{Kind: schemas.KindApply, Source: cmp.Or(a.env.Config, "the local cluster")}
-	for _, section := range sections {
-		switch {
-		case section.Diff == "":
-		case section.IsNew:
-			change.Events = append(change.Events, section.Event)
-		case a.env.Config != "":
-			a.log.Warn("the site file differs from the applied settings, which stay; `sluice apply` changes them",
-				"difference", section.Diff)
-		}
-	}
-	_, err = change.Preview(book)
+	change, ignored, err := settings.ApplyWhatIsNew(book, siteFile, cmp.Or(a.env.Config, "the local cluster"))
 	if err = cmp.Or(err, a.checkClusterCase(ctx, slices.Sorted(maps.Keys(siteFile.Clusters))...)); err != nil {
 		return err
+	}
+	if a.env.Config != "" {
+		for _, diff := range ignored {
+			a.log.Warn("the site file differs from the applied settings, which stay; `sluice apply` changes them",
+				"difference", diff)
+		}
 	}
 	streams, err := a.streams(ctx)
 	if err == nil {

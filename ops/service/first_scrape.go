@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -18,6 +19,9 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
+// nodesWait is how long after the first weights the nodes are waited for. A restricted login may never get them.
+const nodesWait = time.Minute
+
 var errNotYet = errors.New("the scraper is not that far yet")
 
 // FollowFirstScrape says which of a cluster's GPU labels need a model, and carries its first snapshot back once the
@@ -25,10 +29,11 @@ var errNotYet = errors.New("the scraper is not that far yet")
 // scraping must go on without it.
 func (s *Stores) FollowFirstScrape(ctx context.Context, cluster string, log *slog.Logger) {
 	log = log.With("cluster", cluster)
+	var steps sync.WaitGroup
 	for _, step := range []func(context.Context, *rates.Book, string, *slog.Logger) error{warnOfLabels, s.carryBack} {
 		pauses := backoff.NewExponentialBackOff()
 		pauses.MaxInterval = 15 * time.Second
-		_, _ = backoff.Retry(ctx, func() (struct{}, error) { // only the end of ctx stops it
+		try := func() (struct{}, error) {
 			book, err := s.Book(ctx)
 			if err == nil {
 				err = step(ctx, book, cluster, log)
@@ -37,12 +42,17 @@ func (s *Stores) FollowFirstScrape(ctx context.Context, cluster string, log *slo
 				log.Warn("cannot review the first scrape yet", "error", err)
 			}
 			return struct{}{}, err
-		}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+		}
+		steps.Go(func() {
+			// The only error is that of ctx.
+			_, _ = backoff.Retry(ctx, try, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+		})
 	}
+	steps.Wait()
 }
 
 func warnOfLabels(_ context.Context, book *rates.Book, cluster string, log *slog.Logger) error {
-	if now := book.Cluster(cluster).At(schemas.LatestTime - 1); now.Nodes == nil && now.Weights == nil {
+	if book.Cluster(cluster).At(schemas.LatestTime-1).Nodes == nil {
 		return errNotYet
 	}
 	for _, label := range audit.UnknownLabels(book, cluster) {
@@ -53,6 +63,10 @@ func warnOfLabels(_ context.Context, book *rates.Book, cluster string, log *slog
 }
 
 func (s *Stores) carryBack(ctx context.Context, book *rates.Book, cluster string, log *slog.Logger) error {
+	now := book.Cluster(cluster).At(schemas.LatestTime - 1)
+	if now.Weights == nil || now.Nodes == nil && time.Since(time.Unix(now.Weights.Since, 0)) < nodesWait {
+		return errNotYet
+	}
 	reader, err := s.CurrentReader(ctx)
 	if err != nil {
 		return err

@@ -55,6 +55,13 @@ func TestDraftGuessesNothingAndEachSuggestionIsValid(t *testing.T) {
 	assert.NotEmpty(t, filled.Prometheus.URL)
 }
 
+func TestADraftFromSARCHasSARCsScale(t *testing.T) {
+	config := "clusters:\n  mila:\n    timezone: UTC\n"
+	draft, err := sitefile.FromSARC(writeFile(t, filepath.Join(t.TempDir(), "sarc.yaml"), config))
+	require.NoError(t, err)
+	assert.Equal(t, "iguane-1.0-2025-08", readSite(t, draft.Text).RGU.Scale)
+}
+
 func TestInitAsksTheLocalSlurmAndReplacesNothing(t *testing.T) {
 	cli := testbed.NewCLI(t)
 	dir := t.TempDir()

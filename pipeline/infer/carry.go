@@ -30,6 +30,19 @@ func FirstScrapedWeights(cluster *rates.Cluster) *schemas.Snapshot {
 	return cluster.Snapshots[i]
 }
 
+// firstScrapedNodes returns the nodes that a scraper saw along with its first weights, or nil. It asks for them
+// separately, so they may be in a slightly later snapshot.
+func firstScrapedNodes(cluster *rates.Cluster, weights *schemas.Snapshot) *schemas.Nodes {
+	const sameVisit = 3600 // seconds
+	i := slices.IndexFunc(cluster.Snapshots, func(s *schemas.Snapshot) bool {
+		return s.Nodes != nil && s.Origin == schemas.Origin_ORIGIN_SCRAPE && s.Since < weights.Since+sameVisit
+	})
+	if i < 0 {
+		return nil
+	}
+	return cluster.Snapshots[i].Nodes
+}
+
 func carryFirstSnapshot(converter *convert.Converter, cluster string, samples []Sample) (Backdated, bool) {
 	first := FirstScrapedWeights(converter.Book.Cluster(cluster))
 	if first == nil {

@@ -13,17 +13,20 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// firstScrape is a book whose only snapshot, at time 9000, weighs a GPU at 100 in partition p.
+// firstScrape is a book whose only weights, from time 9000, are 100 for a GPU in partition p. Its nodes come a
+// moment later, as a scraper's do.
 func firstScrape(t *testing.T, origin schemas.Origin) *rates.Book {
 	book := rates.NewBook()
 	require.NoError(t, book.Apply(1, "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{
 		Since: 9000, Origin: origin,
 		Flags: &schemas.Flags{BillingMode: schemas.BillingMode_BILLING_MODE_MAX_TRES, TracksGpus: true},
-		Nodes: &schemas.Nodes{Groups: []*schemas.NodeGroup{
-			{Nodes: "n1", Gpus: []*schemas.GpuCount{{Type: "t4", Count: 4}}},
-		}},
 		Weights: &schemas.Weights{Partitions: []*schemas.Partition{
 			{Name: "p", Weights: []*schemas.Weight{{Tres: "cpu", Value: 1}, {Tres: schemas.TRESGPU, Value: 100}}},
+		}},
+	}, {
+		Since: 9002, Origin: origin,
+		Nodes: &schemas.Nodes{Groups: []*schemas.NodeGroup{
+			{Nodes: "n1", Gpus: []*schemas.GpuCount{{Type: "t4", Count: 4}}},
 		}},
 	}}}))
 	return book

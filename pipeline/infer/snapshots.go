@@ -62,7 +62,7 @@ func snapshots(known *rates.Cluster, periods []Period, backdated []Backdated) []
 			snapshot.Flags = flags
 		}
 		if change.isFirst && then.Nodes == nil {
-			snapshot.Nodes = seen.Nodes.GetNodes()
+			snapshot.Nodes = firstScrapedNodes(known, change.Snapshot)
 		}
 	}
 	slices.SortStableFunc(added, func(a, b *schemas.Snapshot) int { return cmp.Compare(a.Since, b.Since) })

@@ -1,0 +1,43 @@
+package slurmlab_test
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/test/slurmlab"
+	"github.com/sluice-hpc/sluice/schemas/site"
+)
+
+func TestTheFirstRunPricesEarlierJobsAndSaysWhatIsLeft(t *testing.T) {
+	lab := slurmlab.Start(t)
+	older := lab.Submit("alice", "sleep 2", "--gres=gpu:1")
+	lab.Drain()
+	lab.Run("scontrol", "update", "PartitionName=gpu", "TRESBillingWeights=CPU=222.22,GRES/gpu=3000")
+	newer := lab.Submit("alice", "sleep 2", "--gres=gpu:2")
+	lab.Drain()
+
+	cli := newCLI(t, "UTC", site.Access{Exec: []string{lab.Exec()}})
+	var log strings.Builder
+	service := cli.Command("run", "--http-addr", "127.0.0.1:0")
+	service.Stderr = &log
+	require.NoError(t, service.Start())
+	for _, condition := range []string{
+		"jobs WHERE billed_gpus = 2 AND rgu > 0 AND notes = ['inferred_rates'] AND job_id = " + newer,
+		fmt.Sprint("last_scrapes WHERE scraped > ", time.Now().Unix()),
+	} {
+		lab.Await(condition, func() bool { return len(rows(t, cli, "SELECT 1 FROM "+condition)) > 0 })
+	}
+	require.NoError(t, service.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, service.Wait(), log.String())
+
+	assert.Equal(t, []string{older}, rows(t, cli, "SELECT job_id FROM jobs WHERE has(notes, 'no_rates')"))
+	assert.Contains(t, log.String(), "sluice rates add --cluster lab --since 20")
+	assert.Regexp(t, `label=h100 .*H100-SXM5-80GB`, log.String())
+	assert.NotContains(t, log.String(), "label=v100", "the site file names it")
+}
