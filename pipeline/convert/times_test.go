@@ -61,7 +61,9 @@ func TestPlacesRunsInTime(t *testing.T) {
 func TestARunWithNoLimitOfItsOwnIsCappedByItsPartitionOrNoted(t *testing.T) {
 	const week = 7 * day
 	limited := newSite(t).snapshot(march, "PartitionName=p MaxTime=7-0")
-	longQOS := &schemas.QosList{Qos: []*schemas.Qos{{Name: "long", Limits: &schemas.Limits{MaxWall: 4 * week}}}}
+	longQOS := &schemas.QosList{Qos: []*schemas.Qos{{
+		Name: "long", Limits: &schemas.Limits{MaxWall: new(int64(4 * week))},
+	}}}
 	limited.apply(&schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{Since: march, Qos: longQOS}}})
 	for name, c := range map[string]struct {
 		site          *testSite

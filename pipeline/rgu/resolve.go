@@ -15,26 +15,52 @@ type GPU struct {
 	Model string
 	// RGU is 0 if the model is unknown or the scale has no value for it.
 	RGU float64
-	// Candidates are the whole models that the name fits.
+	// Candidates are the whole models that the name fits. The caller must not alter the list.
 	Candidates []string
 }
 
 // Resolve looks up, at a time, a name that is meant as a model's, such as one in the site file. A name from the
 // catalogue stands for that model alone.
 func (t *Table) Resolve(modelName string, at int64) GPU {
-	whole, profile := SplitMIG(modelName)
-	models := t.named(whole)
-	if len(models) == 0 {
-		models = t.labelled(whole)
-	}
-	return t.agree(whole, offering(models, profile), profile, at)
+	return t.resolve(question{name: modelName, at: at})
 }
 
 // ResolveLabel looks up a site's label or a driver's name at a time. Sites use some labels, such as "rtx6000", for
 // several models, so these stay unknown even though one model has that very name.
 func (t *Table) ResolveLabel(label string, at int64) GPU {
-	whole, profile := SplitMIG(label)
-	return t.agree(whole, offering(t.labelled(whole), profile), profile, at)
+	return t.resolve(question{name: label, at: at, isLabel: true})
+}
+
+type question struct {
+	name    string
+	at      int64
+	isLabel bool
+}
+
+// mostAnswers bounds the answers that a table remembers. A site has a few labels for each change of its rates.
+const mostAnswers = 1 << 12
+
+// resolve remembers its answers, since every new shape of job asks about the same few names.
+func (t *Table) resolve(q question) GPU {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if gpu, known := t.answers[q]; known {
+		return gpu
+	}
+	q.name = strings.Clone(q.name) // the caller may reuse its memory
+	whole, profile := SplitMIG(q.name)
+	var models []model
+	if !q.isLabel {
+		models = t.named(whole)
+	}
+	if len(models) == 0 {
+		models = t.labelled(whole)
+	}
+	if len(t.answers) >= mostAnswers {
+		clear(t.answers)
+	}
+	t.answers[q] = t.agree(whole, offering(models, profile), profile, q.at)
+	return t.answers[q]
 }
 
 func (t *Table) where(keep func(model) bool) (models []model) {

@@ -8,13 +8,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-// Table is the catalogue on one scale, with a site's own values. It does not
-// change once it is built.
+// Table is the catalogue on one scale, with a site's own values. Its answers never change, and it is safe for
+// concurrent use.
 type Table struct {
 	Scale  string
 	models []model
@@ -22,6 +23,9 @@ type Table struct {
 	values map[string][]Value
 	// siteFamilies are those of the names that the site gives a value.
 	siteFamilies map[string]bool
+
+	mu      sync.Mutex
+	answers map[question]GPU
 }
 
 // Value is what a model is worth in [Since, Until), in Unix seconds.
@@ -36,7 +40,7 @@ type Value struct {
 func New(settings site.RGUSettings) (*Table, error) {
 	t := &Table{
 		Scale: cmp.Or(settings.Scale, DefaultScale), models: slices.Clip(catalogue),
-		values: map[string][]Value{}, siteFamilies: map[string]bool{},
+		values: map[string][]Value{}, siteFamilies: map[string]bool{}, answers: map[question]GPU{},
 	}
 	scale, known := scales[t.Scale]
 	if !known {
