@@ -104,7 +104,8 @@ func TestDistributedTableOverTwoEngines(t *testing.T) {
 		sql(t, shard, "CREATE TABLE t (n UInt64) ORDER BY n")
 		a, err := shard.folder.readAccess()
 		require.NoError(t, err)
-		cluster += fmt.Sprintf("<shard><replica><host>%s</host><port>%d</port><user>%s</user><password>%s</password></replica></shard>",
+		cluster += fmt.Sprintf("<shard><replica><host>%s</host><port>%d</port>"+
+			"<user>%s</user><password>%s</password></replica></shard>",
 			loopback, a.Port, ownerUser, a.Password)
 	}
 	front := openEngine(t, configured(t, "<remote_servers><pair>"+cluster+"</pair></remote_servers>"))

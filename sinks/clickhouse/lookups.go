@@ -41,7 +41,8 @@ func (l *Ledger) saveLookups(ctx context.Context, lookups []schemas.Lookup) erro
 func (l *Ledger) Progress(ctx context.Context) (schemas.Repricing, error) {
 	var encoded string
 	var progress [1]schemas.Repricing
-	err := l.conn.QueryRow(ctx, "SELECT argMax(rows, version) FROM lookups WHERE kind = ?", repricingKind).Scan(&encoded)
+	const statement = "SELECT argMax(rows, version) FROM lookups WHERE kind = ?"
+	err := l.conn.QueryRow(ctx, statement, repricingKind).Scan(&encoded)
 	if err == nil && encoded != "" {
 		err = json.Unmarshal([]byte(encoded), &progress)
 	}
