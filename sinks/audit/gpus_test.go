@@ -1,7 +1,6 @@
 package audit_test
 
 import (
-	"context"
 	"slices"
 	"testing"
 	"time"
@@ -44,7 +43,7 @@ func TestGPUsThatAreSharedUntrackedOrHeldForever(t *testing.T) {
 		s.publish(cluster, h)
 	}
 	s.CatchUp()
-	findings := s.inspection(time.Now(), func(context.Context) ([]string, error) { return nil, nil })
+	findings := s.inspection(time.Now())
 	for cluster, want := range map[string]struct {
 		says  string
 		fault bool
@@ -98,7 +97,7 @@ func TestTheFirstScrapeLeavesNoFaultWhereBillingConfirmsIt(t *testing.T) {
 	number, err := s.Streams.PublishRates(t.Context(), "steady", steady.CarryBack)
 	require.NoError(t, err)
 	s.CatchUp()
-	findings := s.inspection(time.Now(), func(context.Context) ([]string, error) { return nil, nil })
+	findings := s.inspection(time.Now())
 	assert.Empty(t, faultsOf(findings, "steady"))
 
 	undo := &schemas.RatesEvent{Change: &schemas.Change{Kind: schemas.KindUndo, Undoes: number}}
