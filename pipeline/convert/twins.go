@@ -32,6 +32,8 @@ func AreTwins(a, b *schemas.Job) bool {
 	switch {
 	case !IsZoneShift(shift) || a.User != b.User && a.User != "" && b.User != "":
 		return false
+	case a.Traits().Has(schemas.TraitNoSubmitTime) != b.Traits().Has(schemas.TraitNoSubmitTime):
+		return false // their keys differ by the wait
 	case slices.Contains(InterruptedStates, a.State) || slices.Contains(InterruptedStates, b.State):
 		return false
 	case a.End != 0 && b.End != 0:

@@ -68,11 +68,14 @@ func stageAndObservation(job *schemas.Job) uint64 {
 func rangeRank(job *schemas.Job) uint64 { return uint64(min(*job.FirstTask, 1<<18-1)) }
 
 // Facts are what figures rest on, in the words that messages use.
-var Facts = [...]string{"user", "account", "partition", "GPUs", "exact GPU model"}
+var Facts = [...]string{"user", "account", "partition", "GPUs", "exact GPU model", "submit time"}
 
 // StatedFacts says, for each of Facts, whether the job's record states it.
 func StatedFacts(job *schemas.Job) [len(Facts)]bool {
-	return [...]bool{job.User != "", job.Account != "", job.Partition != "", !job.GpusUnlisted, job.GpuModel != ""}
+	return [...]bool{
+		job.User != "", job.Account != "", job.Partition != "", !job.GpusUnlisted, job.GpuModel != "",
+		!job.Traits().Has(schemas.TraitNoSubmitTime),
+	}
 }
 
 // facts is the second step of the order. In a range's version, its first task takes their place.

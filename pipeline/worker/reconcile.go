@@ -10,6 +10,7 @@ import (
 
 // ReportIndex is the part of the sink that knows where each run's reports are, and can take rows out again.
 type ReportIndex interface {
+	DuplicateFinder
 	IrregularRuns(ctx context.Context, extents schemas.Extents, sequences []uint64) ([]schemas.IndexedRun, error)
 	RivalMessages(ctx context.Context, change uint64, sequences []uint64) ([]uint64, error)
 	DeleteChange(ctx context.Context, change uint64) error

@@ -26,7 +26,10 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 	if err != nil {
 		return err
 	}
-	in := &insertion{session: s, converter: convert.New(book), wanted: wanted, extents: schemas.Extents{}}
+	in := &insertion{
+		session: s, converter: convert.New(book), wanted: wanted,
+		extents: schemas.Extents{}, lifetimes: schemas.Extents{},
+	}
 	err = s.Sink.Write(ctx, wanted != nil, func(rows schemas.RowWriter) error {
 		for _, message := range messages {
 			if err := in.add(rows, message); err != nil {
@@ -43,6 +46,9 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 	s.Counts.Runs.Add(in.runs)
 	s.Counts.Rejects.Add(in.rejects)
 	if err := s.reconcile(ctx, in.converter, in.extents, in.sequences); err != nil {
+		return err
+	}
+	if err := s.dropDuplicates(ctx, book.Revision, in.lifetimes); err != nil {
 		return err
 	}
 	if wanted == nil {
@@ -63,6 +69,8 @@ type insertion struct {
 	// sequences are the messages that gave runs, and extents hold the keys of those runs.
 	sequences []uint64
 	extents   schemas.Extents
+	// lifetimes reach from the first submission of those runs to the last instant that they may count for.
+	lifetimes schemas.Extents
 }
 
 func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error {
@@ -74,6 +82,7 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 	undone, whole := book.Undone(message.Change), in.wanted == nil
 	submitted, proven := emptySpan(), emptySpan()
 	var run schemas.Run
+	var reach int64
 	rest, err := in.read(message, func(report *schemas.Report) {
 		if run = in.converter.Row(report); whole {
 			index(rows, stamp, report, run.Key)
@@ -83,6 +92,9 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 		}
 		rows.Run(stamp, &run)
 		in.runs++
+		if reach = max(reach, run.Until); report.Job.End == 0 {
+			reach = schemas.LatestTime - 1
+		}
 		submitted.include(run.Key.Submit, run.Key.Submit+int64(report.Job.RepeatedSeconds))
 		if report.Job.ScrapedMs == 0 {
 			proven.include(run.Key.Submit, min(run.Until, message.Received))
@@ -94,6 +106,7 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 	if submitted.last > 0 {
 		in.sequences = append(in.sequences, message.Sequence)
 		in.extents.Include(message.Cluster, submitted.first, submitted.last)
+		in.lifetimes.Include(message.Cluster, submitted.first, reach)
 	}
 	if whole {
 		rows.Rest(stamp, rest)

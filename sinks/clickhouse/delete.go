@@ -40,6 +40,11 @@ func (l *Ledger) DeleteChange(ctx context.Context, change uint64) error {
 // DeleteGuesses deletes the rows that took the earlier of two submit times for runs that are now known to have the
 // later one. The keys are the true ones.
 func (l *Ledger) DeleteGuesses(ctx context.Context, cluster string, keys []schemas.RunKey) error {
+	return l.deleteRuns(ctx, cluster, "repeated_seconds > 0", "toInt64(submit_time) + repeated_seconds", keys)
+}
+
+// deleteRuns deletes the rows that meet a condition and have one of some keys. submit is the SQL of their submit time.
+func (l *Ledger) deleteRuns(ctx context.Context, cluster, where, submit string, keys []schemas.RunKey) error {
 	if err := schemas.CheckClusterName(cluster); err != nil {
 		return err
 	}
@@ -49,9 +54,8 @@ func (l *Ledger) DeleteGuesses(ctx context.Context, cluster string, keys []schem
 		for i, key := range some {
 			tuples[i] = fmt.Sprintf("(%d, %d, %d, %d)", key.Submit, key.ID, key.Task, key.Attempt)
 		}
-		const trueKey = "(toInt64(submit_time) + repeated_seconds, key_id, key_task, attempt)"
-		condition := fmt.Sprintf("cluster = '%s' AND repeated_seconds > 0 AND %s IN [%s]",
-			cluster, trueKey, strings.Join(tuples, ", "))
+		condition := fmt.Sprintf("cluster = '%s' AND %s AND (%s, key_id, key_task, attempt) IN [%s]",
+			cluster, where, submit, strings.Join(tuples, ", "))
 		if err := l.deleteRows(ctx, "runs", condition); err != nil {
 			return err
 		}
@@ -61,11 +65,9 @@ func (l *Ledger) DeleteGuesses(ctx context.Context, cluster string, keys []schem
 
 // deleteRows returns once the rows are gone from every server. It looks first, which is far cheaper than a mutation.
 func (l *Ledger) deleteRows(ctx context.Context, table, condition string) error {
-	var found uint64
-	look := "SELECT count() FROM (SELECT 1 FROM " + table + " WHERE " + condition + " LIMIT 1)"
-	err := l.conn.QueryRow(ctx, look).Scan(&found)
+	found, err := l.hasRow(ctx, table, condition)
 	// A replica that lags may lack rows that another has.
-	if err == nil && (found > 0 || l.topology.Replicated) {
+	if err == nil && (found || l.topology.Replicated) {
 		err = l.onEachServer(ctx, l.options.Auth.Database,
 			"ALTER TABLE "+l.topology.Local(table)+" DELETE WHERE "+condition+" SETTINGS mutations_sync = 2")
 	}
@@ -73,4 +75,11 @@ func (l *Ledger) deleteRows(ctx context.Context, table, condition string) error 
 		return fmt.Errorf("deleting from %s: %w", table, err)
 	}
 	return nil
+}
+
+func (l *Ledger) hasRow(ctx context.Context, table, condition string) (bool, error) {
+	var found uint64
+	look := "SELECT count() FROM (SELECT 1 FROM " + table + " WHERE " + condition + " LIMIT 1)"
+	err := l.conn.QueryRow(ctx, look).Scan(&found)
+	return found > 0, err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -162,16 +163,17 @@ func parseRequests(text string) (requests, error) {
 		list = append(list, schemas.TRES{Name: schemas.TRESNode, Count: 1})
 	}
 	var asked requests
-	for name, value := range hardRequests(category) {
+	for request := range hardRequests(category) {
+		name, value := request.name, request.value
 		count, numeric := parseQuantity(value)
-		switch tres := schemas.TRESComplex + name; {
+		switch tres := schemas.TRESComplex + name + request.scope; {
 		case name == "h_rt":
 			asked.timeLimit = parseLimit(value)
 		case len(list) == maxRequests:
 			return asked, fmt.Errorf("more than %d requests", maxRequests)
 		case !numeric:
 			isCount := value == "" || strings.EqualFold(value, "true") || value[0] <= '9'
-			asked.uncountedGPU = asked.uncountedGPU || isCount && (name == "gpu" || name == "gpus" || name == "ngpus")
+			asked.uncountedGPU = asked.uncountedGPU || isCount && schemas.IsUsualGPUComplex(name)
 		case !slices.ContainsFunc(list, func(t schemas.TRES) bool { return t.Name == tres }):
 			list = append(list, schemas.TRES{Name: tres, Count: count})
 		}
@@ -180,16 +182,27 @@ func parseRequests(text string) (requests, error) {
 	return asked, nil
 }
 
-// hardRequests yields the names and values of a category's -l options, apart
-// from soft ones, which the job may not have got.
-func hardRequests(category string) func(yield func(name, value string) bool) {
-	return func(yield func(name, value string) bool) {
-		previous, soft := "", false
+// request is one item of a -l option. Its scope is empty for the whole job, or else a suffix from package schemas.
+type request struct{ name, value, scope string }
+
+var scopes = map[string]string{"master": schemas.ScopeMaster, "slave": schemas.ScopeSlave}
+
+// hardRequests yields the items of a category's -l options, apart from soft ones, which the job may not have got.
+func hardRequests(category string) iter.Seq[request] {
+	return func(yield func(request) bool) {
+		previous, scope, soft := "", "", false
 		for word := range strings.FieldsSeq(category) {
-			soft = word == "-soft" || soft && word != "-hard"
-			if previous == "-l" && !soft {
-				for request := range strings.SplitSeq(word, ",") {
-					if name, value, _ := strings.Cut(request, "="); name != "" && !yield(name, value) {
+			soft = word == "-soft" || soft && word != "-hard" && word != "-scope"
+			if previous == "-scope" {
+				scope = scopes[word]
+			}
+			if isMasters := previous == "-masterl"; (isMasters || previous == "-l") && !soft {
+				for item := range strings.SplitSeq(word, ",") {
+					next := request{scope: scope}
+					if isMasters { // Univa's spelling
+						next.scope = schemas.ScopeMaster
+					}
+					if next.name, next.value, _ = strings.Cut(item, "="); next.name != "" && !yield(next) {
 						return
 					}
 				}

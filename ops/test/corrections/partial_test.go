@@ -1,0 +1,103 @@
+package corrections
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func testdata(t *testing.T, name string) string {
+	text, err := os.ReadFile("../../../testdata/" + name)
+	require.NoError(t, err)
+	return string(text)
+}
+
+// withoutColumns drops columns from a dump whose cells are set apart by bars.
+func withoutColumns(dump string, names ...string) string {
+	var text strings.Builder
+	var header []string
+	for line := range strings.Lines(dump) {
+		cells := strings.Split(strings.TrimSuffix(line, "\n"), "|")
+		if header == nil {
+			header = cells
+		}
+		var kept []string
+		for i, cell := range cells {
+			if !slices.Contains(names, header[min(i, len(header)-1)]) {
+				kept = append(kept, cell)
+			}
+		}
+		text.WriteString(strings.Join(kept, "|") + "\n")
+	}
+	return text.String()
+}
+
+func TestADumpWithPartialKeysNeverCountsBesideAFullerOne(t *testing.T) {
+	t.Parallel()
+	full := testdata(t, "slurm-24.11/final.psv")
+	noSubmit, rawID := withoutColumns(full, "Submit"), withoutColumns(full, "JobID")
+	orders := map[string][]string{
+		"fuller-last":  {noSubmit, rawID, full},
+		"fuller-first": {full, withoutColumns(full, "Submit", "JobID"), rawID, noSubmit},
+		"no-raw-ids":   {withoutColumns(full, "Submit", "JobIDRaw"), rawID, withoutColumns(full, "JobIDRaw")},
+		"still-open":   {testdata(t, "slurm-24.11/mid2.psv"), withoutColumns(full, "Submit", "JobID")},
+	}
+	const totals, want = "SELECT count(), sum(gpus * elapsed), sum(cpus * elapsed) FROM jobs", "97,700,2359"
+	for name, dumps := range orders {
+		t.Run(name, func(t *testing.T) {
+			l := newLedger(t)
+			l.load(dumps[0])
+			for i, dump := range dumps[1:] {
+				l.load(dump)
+				assert.Equal(t, want, l.ask(totals), "dump %d", i+1)
+			}
+			switch l.merge(); name {
+			case "fuller-first":
+				assert.Equal(t, "0", l.ask("SELECT countIf(has(notes, 'submit_unknown')) FROM jobs"))
+			case "fuller-last":
+				l.Must("undo", l.lastChange())
+				assert.Equal(t, want, l.ask(totals), "the rows that gave way are back")
+				assert.Equal(t, want, l.rebuilt().ask(totals))
+			}
+		})
+	}
+}
+
+func TestWhatARecordLacksIsNull(t *testing.T) {
+	l := newLedger(t)
+	for i, c := range []struct{ file, columns, want string }{
+		{"no-submit", "sum(cpu_hours), count(wait), count(backfilled), count(priority)", "8,0,0,0"},
+		{"raw-id", "sum(gpu_hours), count(wait)", "1,1"},
+		{"comma", "sum(gpu_hours)", "1"},
+		{"cut-range", "count(), count(range_tasks), countIf(has(notes, 'tasks_unknown'))", "1,0,1"},
+		{"cut-limit", "sum(gpu_hours), count(time_limit), countIf(has(notes, 'cell_unread'))", "2,1,2"},
+		{"new-state", "sum(gpu_hours), min(state)", "1,QUARANTINED"},
+		{"script-args", "sum(gpus), count(gpus)", "1,2"},
+	} {
+		l.Must("import", "--cluster", c.file, "--timezone", "UTC", l.file(testdata(t, "cases/"+c.file+".txt")))
+		assert.Equal(t, c.want, l.ask("SELECT "+c.columns+" FROM jobs WHERE cluster = '"+c.file+"'"), i)
+	}
+	for cluster, want := range map[string]string{"no-submit": "1,,,", "raw-id": "1,0,0,0"} {
+		waits := l.Must("waits", "--cluster", cluster, "--from", "2025-01-01", "--by", "cluster", "--output", "csv",
+			"--fields", "jobs,wait_p50,wait_max,mean_held")
+		assert.Equal(t, cluster+","+want, withoutHeader(waits))
+	}
+}
+
+func TestNamesInSheetsMatchWhateverTheirCase(t *testing.T) {
+	l := newLedger(t)
+	l.Must("people", "load", l.file("cluster,login,person\nC,ada,Ada\n"))
+	l.load(dump{account: "Lab_gpu", count: 3}.String())
+	assert.Equal(t, "Ada,3", l.ask("SELECT person, count() FROM jobs GROUP BY person"))
+
+	awards := l.file("account,cluster,start,end,gpu_years\nLAB,C,2024-04-01,2025-03-31,1\nLAB,C,2024-04-01,2025-03-31,\n")
+	assert.Contains(t, l.refused("awards", "load", awards), "--end-dates inclusive")
+	said := l.Run("awards", "load", "--end-dates", "inclusive", awards).Stderr
+	assert.Contains(t, said, "Skipped 1 row")
+	assert.NotContains(t, said, "the ledger has no")
+	assert.Equal(t, "c,3", l.ask("SELECT cluster, round(used_years * 8760) FROM allocations"))
+}

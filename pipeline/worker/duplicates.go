@@ -1,0 +1,69 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// DuplicateFinder is the part of the sink with which a run that stands under two keys is found and mended.
+type DuplicateFinder interface {
+	EachIdentity(
+		ctx context.Context, cluster string, first, last int64, with schemas.Traits, visit func(schemas.RunIdentity),
+	) error
+	DeleteDuplicates(ctx context.Context, cluster string, keys []schemas.RunKey) error
+}
+
+// dropDuplicates leaves one row for each run that has one with a partial key too. lifetimes span, by cluster, the runs
+// that were just stored. As in reconcile, of two workers that store the two rows at once, at least one sees both.
+func (s *session) dropDuplicates(ctx context.Context, revision uint64, lifetimes schemas.Extents) error {
+	for cluster, lifetime := range lifetimes {
+		pairs, err := s.findDuplicates(ctx, cluster, lifetime[0], lifetime[1])
+		if err != nil {
+			return err
+		}
+		if len(pairs) == 0 {
+			continue
+		}
+		// The dropped report is first indexed under the key that stays, so that undoing that row's import restores it.
+		var dropped []schemas.RunKey
+		err = s.Sink.Write(ctx, true, func(rows schemas.RowWriter) error {
+			stamp := &schemas.Stamp{Envelope: schemas.Envelope{Cluster: cluster}, Revision: revision}
+			for _, pair := range pairs {
+				stamp.Sequence, stamp.Change = pair.Dropped.Sequence, pair.Dropped.Change
+				rows.Index(stamp, pair.Kept.Key, schemas.IndexEntry{Sequence: stamp.Sequence, Change: stamp.Change})
+				dropped = append(dropped, pair.Dropped.Key)
+			}
+			return nil
+		})
+		if err == nil {
+			err = s.Sink.DeleteDuplicates(ctx, cluster, dropped)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findDuplicates costs one small query in a ledger without partial keys.
+func (s *session) findDuplicates(
+	ctx context.Context, cluster string, first, last int64,
+) (pairs []convert.Duplicate, err error) {
+	partial := convert.PartialKeys{}
+	err = s.Sink.EachIdentity(ctx, cluster, first, last, schemas.TraitsOfPartialKey, partial.Add)
+	if err != nil || len(partial) == 0 {
+		return nil, err
+	}
+	// Tasks without raw ids may match one another's rows, so each dropped row is listed once.
+	seen := map[schemas.RunKey]bool{}
+	err = s.Sink.EachIdentity(ctx, cluster, first, last, 0, func(row schemas.RunIdentity) {
+		for _, pair := range partial.DuplicatesOf(row) {
+			if !seen[pair.Dropped.Key] {
+				seen[pair.Dropped.Key], pairs = true, append(pairs, pair)
+			}
+		}
+	})
+	return pairs, err
+}
