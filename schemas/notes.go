@@ -24,6 +24,10 @@ const (
 	NoteGPUShareUnknown
 	NoteRunaway
 	NoteAllocationTooSmall
+	NoteCellUnread
+	NoteSubmitUnknown
+	NoteTasksUnknown
+	NoteGPUConsumableUnknown
 )
 
 // RunawaySeconds is how long a run with no known time limit may be open before it is noted as a runaway.
@@ -74,6 +78,12 @@ var NoteCodes = []NoteCode{
 			"with `sluice rates add`"},
 	{"allocation_too_small", "the record counts fewer nodes than its node list names, so its usage is too low",
 		"Slurm overwrote it when the shrunk job ended; import a dump that was made while the job ran, if there is one"},
+	{"cell_unread", "a field on which no usage rests was cut short, too long or not understood", ""},
+	{"submit_unknown", "the record has no submit time, so the wait is unknown and the start stands in for it", ""},
+	{"tasks_unknown", "the list of waiting tasks was cut short, so their number is unknown; the queue counts one", ""},
+	{"gpu_consumable_unknown", "it is not known what the job's request for GPUs is multiplied by, or which one it is",
+		"give the cluster `gpu_consumable: {name: gpu, per: slot}` in the site file, " +
+			"or `per: job` if `qconf -sc` calls it JOB; or add the output of `qconf -sc` with `sluice rates add`"},
 }
 
 // Codes returns the codes in the set.

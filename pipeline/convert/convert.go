@@ -91,10 +91,7 @@ func (c *Converter) Run(cluster string, job *schemas.Job) schemas.Run {
 	}
 	figures, notes := c.figures(epoch, run.Start != 0, job.Nodes, ResourcesOf(job))
 	run.Figures = figures
-	run.Notes |= notes
-	if job.TextAmbiguous {
-		run.Notes |= schemas.NoteTextAmbiguous
-	}
+	run.Notes |= notes | recordNotes(job)
 	return run
 }
 

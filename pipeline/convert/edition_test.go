@@ -23,7 +23,7 @@ import (
 // fingerprints has what each edition answers to the inputs below. Only a newer edition re-prices stored runs, so when
 // the answers change, raise schemas.Edition and add a line. Rewrite a line only while its edition is unreleased.
 var fingerprints = map[int]struct{ catalogue, conversion string }{
-	2: {"1c4c4469178d4b1d", "10c55f09ebbec13f"},
+	2: {"1c4c4469178d4b1d", "c823179934921f0a"},
 }
 
 func TestAnswersChangeOnlyWithTheEdition(t *testing.T) {

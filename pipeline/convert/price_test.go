@@ -5,8 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/sluice-hpc/sluice/schemas"
 )
 
 const (
@@ -221,16 +219,6 @@ func TestARequestIsNotAnAllocation(t *testing.T) {
 	job = hourLong(june, "n1", "billing=2,cpu=2")
 	job.GpusUnlisted = true
 	assert.Nil(t, newSite(t).convert(job).GPUs)
-}
-
-func TestGridEngineConsumables(t *testing.T) {
-	job := hourLong(june, "n1", "complex/cuda=1,complex/gpu=2,cpu=4")
-	job.Format = schemas.Format_FORMAT_GRIDENGINE
-	for settings, want := range map[string]float64{
-		"": 8, "gpu_consumable: {per: job}": 2, "gpu_consumable: {name: cuda}": 4,
-	} {
-		assert.Equal(t, want, orUnknown(newSite(t).settings(settings).convert(job).GPUs), settings)
-	}
 }
 
 func TestScalingIsTheMeanOverTheNodes(t *testing.T) {

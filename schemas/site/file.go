@@ -160,8 +160,8 @@ func (s Settings) Validate() error {
 	_, err = s.BillingIsGPUUntil.In(zone)
 	f.add("billing_is_gpu_until", err)
 	f.require(!s.BillingIsGPU || s.BillingIsGPUUntil == "", "give billing_is_gpu or billing_is_gpu_until, not both")
-	f.require(slices.Contains([]string{"", "slot", "job"}, s.GPUConsumable.Per),
-		"gpu_consumable: per must be slot or job")
+	f.require(slices.Contains([]string{"", "slot", "job", "host"}, s.GPUConsumable.Per),
+		"gpu_consumable: per must be slot, job or host")
 	for i, gpu := range s.GPUs {
 		key := f.entry("gpus", i, gpu.Span, zone)
 		f.require(gpu.Model != "", key+": model is missing")

@@ -76,8 +76,8 @@ type GPUMapping struct {
 
 // GPUConsumable is the Grid Engine resource with which jobs ask for GPUs.
 type GPUConsumable struct {
-	Name string `yaml:"name,omitempty"` // default: gpu
-	Per  string `yaml:"per,omitempty"`  // slot (default) or job
+	Name string `yaml:"name,omitempty"` // default: gpu, gpus, ngpu or ngpus
+	Per  string `yaml:"per,omitempty"`  // slot, job or host; default: as qconf -sc says
 }
 
 // OARProperties name the properties of OAR's resources. Each defaults to its key.

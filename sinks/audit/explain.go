@@ -247,7 +247,8 @@ func (e *explainer) figures() {
 
 func (e *explainer) notes() {
 	e.section("Notes")
-	ofRecord := schemas.Notes(e.run.NoteBits) & (schemas.NoteOpenPastLimit | schemas.NoteRunaway | schemas.NoteTextAmbiguous)
+	ofRecord := schemas.Notes(e.run.NoteBits) &
+		(schemas.NoteOpenPastLimit | schemas.NoteRunaway | convert.RecordNotes)
 	for _, code := range (e.price.Notes | ofRecord).Codes() {
 		e.line(code.Code, code.Meaning)
 	}

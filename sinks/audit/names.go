@@ -28,8 +28,9 @@ func UnknownNames(ctx context.Context, r *report.Reader, book *rates.Book, lists
 	if err != nil {
 		return nil, err
 	}
+	spell := book.Speller()
 	if lists.Awards != nil {
-		return unknownInAwards(ctx, r, clusters, lists.Awards)
+		return unknownInAwards(ctx, r, clusters, spell, lists.Awards)
 	}
 	scopes := slices.Clone(clusters)
 	for _, name := range clusters {
@@ -37,7 +38,7 @@ func UnknownNames(ctx context.Context, r *report.Reader, book *rates.Book, lists
 	}
 	var notices, told []string
 	for _, row := range lists.GetPeople().GetMemberships() {
-		if row.Scope != "" && !slices.Contains(scopes, row.Scope) && !slices.Contains(told, row.Scope) {
+		if row.Scope != "" && !slices.Contains(scopes, spell(row.Scope)) && !slices.Contains(told, row.Scope) {
 			told = append(told, row.Scope)
 			unknown := schemas.UnknownName("cluster or domain", row.Scope, scopes)
 			notices = append(notices, fmt.Sprintf("Login %s: %s.", row.Login, unknown))
@@ -47,7 +48,7 @@ func UnknownNames(ctx context.Context, r *report.Reader, book *rates.Book, lists
 }
 
 func unknownInAwards(
-	ctx context.Context, r *report.Reader, clusters []string, awards *schemas.Awards,
+	ctx context.Context, r *report.Reader, clusters []string, spell func(string) string, awards *schemas.Awards,
 ) ([]string, error) {
 	used, err := query.Select[struct {
 		Cluster string `ch:"name"`
@@ -64,13 +65,11 @@ func unknownInAwards(
 	var notices []string
 	for _, award := range awards.GetAwards() {
 		var unknown string
-		known := accounts[award.Cluster]
+		known := accounts[spell(award.Cluster)]
 		switch {
-		case award.Cluster != "" && !slices.Contains(clusters, award.Cluster):
+		case award.Cluster != "" && !slices.Contains(clusters, spell(award.Cluster)):
 			unknown = schemas.UnknownName("cluster", award.Cluster, clusters)
-		case !slices.ContainsFunc(dimensions.AwardAccounts(award), func(a string) bool {
-			return slices.Contains(known, a)
-		}):
+		case !slices.ContainsFunc(known, func(account string) bool { return dimensions.AwardCovers(award, account) }):
 			unknown = schemas.UnknownName("run of account", award.Name, known)
 		default:
 			continue

@@ -26,7 +26,7 @@ type NotedRuns struct {
 func (n NotedRuns) Code() schemas.NoteCode { return n.Note.Codes()[0] }
 
 // Unknown are the notes that leave a figure unknown.
-const Unknown = ^(schemas.NoteBillingMismatch | schemas.NoteInferredRates | schemas.NoteTextAmbiguous |
+const Unknown = ^(schemas.NoteBillingMismatch | schemas.NoteInferredRates | convert.RecordNotes |
 	schemas.NoteOpenPastLimit | schemas.NoteRunaway | schemas.NoteAllocationTooSmall)
 
 // Noted sums tallies, which are in order of cluster, for each of some notes.

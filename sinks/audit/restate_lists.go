@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"google.golang.org/protobuf/proto"
@@ -144,7 +145,8 @@ func (u awardUsage) of(ctx context.Context, award *schemas.Award) (total float64
 		}
 		byAccount = map[string]float64{}
 		for _, row := range rows {
-			byAccount[row["account"].Text], _ = row[measure].Float() // a NULL is hours that are unknown
+			hours, _ := row[measure].Float() // a NULL is hours that are unknown
+			byAccount[strings.ToLower(row["account"].Text)] += hours
 		}
 		u.byPeriod[values.Encode()] = byAccount
 	}

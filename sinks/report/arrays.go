@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/columns"
 	"github.com/sluice-hpc/sluice/sinks/query"
 )
@@ -71,7 +72,9 @@ func ofLastRun(value string) string {
 }
 
 func tasksThat(name, help, condition string) columns.Column {
-	return column(name, columns.Count, help, "sumIf(@tasks, @is_last AND "+condition+")")
+	condition = "@is_last AND " + condition
+	return column(name, columns.Count, help, "if(countIf("+condition+" AND "+columns.Noted(schemas.NoteTasksUnknown)+
+		") > 0, NULL, sumIf(@tasks, "+condition+"))")
 }
 
 // wholeRuns returns the columns of some measures over all of each run.

@@ -16,11 +16,11 @@ var (
 		waitPercentile(1, "wait_p50", "The median wait, from eligible to start."),
 		waitPercentile(2, "wait_p90", "The 90th percentile."),
 		waitPercentile(3, "wait_p99", "The 99th percentile."),
-		column("wait_max", columns.Seconds, "The longest wait.", "max(assumeNotNull(@wait))"),
+		column("wait_max", columns.Seconds, "The longest wait.", "max(@wait)"),
 		column("mean_held", columns.Seconds, "The mean time before that: dependencies, holds and begin times.",
 			"avg(@held)"),
 		column("backfilled_share", columns.Share,
-			"From sacct's Flags, so 0 for a dump without them. NULL for other schedulers.", "avg(@known_backfilled)"),
+			"From sacct's Flags, so NULL for a dump without them and for other schedulers.", "avg(@known_backfilled)"),
 		column("time_used_share", columns.Share, "Time used over time asked for, of ended runs with a limit.",
 			"sum(@elapsed * (r.ended AND r.time_limit > 0)) / nullIf(sum(r.time_limit * r.ended), 0)"),
 	}
@@ -49,7 +49,7 @@ var Waits = register(&Report{
 
 func waitPercentile(n int, name, help string) columns.Column {
 	return column(name, columns.Seconds, help,
-		fmt.Sprintf("quantilesExactInclusive(0.5, 0.9, 0.99)(assumeNotNull(@wait))[%d]", n))
+		fmt.Sprintf("if(count(@wait) = 0, NULL, quantilesExactInclusive(0.5, 0.9, 0.99)(@wait)[%d])", n))
 }
 
 func lostColumns(units ...string) (lost columns.Set) {
