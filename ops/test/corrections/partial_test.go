@@ -84,7 +84,7 @@ func TestWhatARecordLacksIsNull(t *testing.T) {
 	for cluster, want := range map[string]string{"no-submit": "1,,,", "raw-id": "1,0,0,0"} {
 		waits := l.Must("waits", "--cluster", cluster, "--from", "2025-01-01", "--by", "cluster", "--output", "csv",
 			"--fields", "jobs,wait_p50,wait_max,mean_held")
-		assert.Equal(t, cluster+","+want, withoutHeader(waits))
+		assert.Equal(t, "2025-01-01T00:00:00Z,"+cluster+","+want, withoutHeader(waits))
 	}
 }
 
@@ -92,12 +92,13 @@ func TestNamesInSheetsMatchWhateverTheirCase(t *testing.T) {
 	l := newLedger(t)
 	l.Must("people", "load", l.file("cluster,login,person\nC,ada,Ada\n"))
 	l.load(dump{account: "Lab_gpu", count: 3}.String())
-	assert.Equal(t, "Ada,3", l.ask("SELECT person, count() FROM jobs GROUP BY person"))
+	assert.Contains(t, l.Must("usage", "--by", "person", "--fields", "gpu_hours", "--output", "csv"), "Ada,3")
 
 	awards := l.file("account,cluster,start,end,gpu_years\nLAB,C,2024-04-01,2025-03-31,1\nLAB,C,2024-04-01,2025-03-31,\n")
 	assert.Contains(t, l.refused("awards", "load", awards), "--end-dates inclusive")
 	said := l.Run("awards", "load", "--end-dates", "inclusive", awards).Stderr
 	assert.Contains(t, said, "Skipped 1 row")
 	assert.NotContains(t, said, "the ledger has no")
-	assert.Equal(t, "c,3", l.ask("SELECT cluster, round(used_years * 8760) FROM allocations"))
+	used := l.Must("allocations", "--account", "lab", "--fields", "used_years", "--output", "csv")
+	assert.Contains(t, used, "0.00034", "3 GPU-hours")
 }
