@@ -422,7 +422,9 @@ type Snapshot struct {
 	Qos          *QosList      `protobuf:"bytes,9,opt,name=qos,proto3" json:"qos,omitempty"`
 	// For inferred weights: the `since` of the real weights that were in force at
 	// this instant when the inference was made. Any others outrank it.
-	Corrects      int64 `protobuf:"varint,10,opt,name=corrects,proto3" json:"corrects,omitempty"`
+	Corrects int64 `protobuf:"varint,10,opt,name=corrects,proto3" json:"corrects,omitempty"`
+	// The cluster's first list holds for the time before it too.
+	Consumables   *Consumables `protobuf:"bytes,20,opt,name=consumables,proto3" json:"consumables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -527,6 +529,112 @@ func (x *Snapshot) GetCorrects() int64 {
 	return 0
 }
 
+func (x *Snapshot) GetConsumables() *Consumables {
+	if x != nil {
+		return x.Consumables
+	}
+	return nil
+}
+
+type Consumables struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sorted by name.
+	Consumables   []*Consumable `protobuf:"bytes,1,rep,name=consumables,proto3" json:"consumables,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consumables) Reset() {
+	*x = Consumables{}
+	mi := &file_rates_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consumables) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consumables) ProtoMessage() {}
+
+func (x *Consumables) ProtoReflect() protoreflect.Message {
+	mi := &file_rates_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consumables.ProtoReflect.Descriptor instead.
+func (*Consumables) Descriptor() ([]byte, []int) {
+	return file_rates_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Consumables) GetConsumables() []*Consumable {
+	if x != nil {
+		return x.Consumables
+	}
+	return nil
+}
+
+// Consumable is a Grid Engine complex that jobs use up.
+type Consumable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What a request is multiplied by: "slot", "job" or "host".
+	Per           string `protobuf:"bytes,2,opt,name=per,proto3" json:"per,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consumable) Reset() {
+	*x = Consumable{}
+	mi := &file_rates_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consumable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consumable) ProtoMessage() {}
+
+func (x *Consumable) ProtoReflect() protoreflect.Message {
+	mi := &file_rates_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consumable.ProtoReflect.Descriptor instead.
+func (*Consumable) Descriptor() ([]byte, []int) {
+	return file_rates_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Consumable) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Consumable) GetPer() string {
+	if x != nil {
+		return x.Per
+	}
+	return ""
+}
+
 type Weights struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sorted by name.
@@ -539,7 +647,7 @@ type Weights struct {
 
 func (x *Weights) Reset() {
 	*x = Weights{}
-	mi := &file_rates_proto_msgTypes[4]
+	mi := &file_rates_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +659,7 @@ func (x *Weights) String() string {
 func (*Weights) ProtoMessage() {}
 
 func (x *Weights) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[4]
+	mi := &file_rates_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +672,7 @@ func (x *Weights) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weights.ProtoReflect.Descriptor instead.
 func (*Weights) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{4}
+	return file_rates_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Weights) GetPartitions() []*Partition {
@@ -605,7 +713,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_rates_proto_msgTypes[5]
+	mi := &file_rates_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +725,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[5]
+	mi := &file_rates_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +738,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{5}
+	return file_rates_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Partition) GetName() string {
@@ -701,7 +809,7 @@ type Inference struct {
 
 func (x *Inference) Reset() {
 	*x = Inference{}
-	mi := &file_rates_proto_msgTypes[6]
+	mi := &file_rates_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +821,7 @@ func (x *Inference) String() string {
 func (*Inference) ProtoMessage() {}
 
 func (x *Inference) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[6]
+	mi := &file_rates_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +834,7 @@ func (x *Inference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inference.ProtoReflect.Descriptor instead.
 func (*Inference) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{6}
+	return file_rates_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Inference) GetMode() BillingMode {
@@ -755,7 +863,7 @@ type Weight struct {
 
 func (x *Weight) Reset() {
 	*x = Weight{}
-	mi := &file_rates_proto_msgTypes[7]
+	mi := &file_rates_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +875,7 @@ func (x *Weight) String() string {
 func (*Weight) ProtoMessage() {}
 
 func (x *Weight) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[7]
+	mi := &file_rates_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +888,7 @@ func (x *Weight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weight.ProtoReflect.Descriptor instead.
 func (*Weight) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{7}
+	return file_rates_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Weight) GetTres() string {
@@ -823,7 +931,7 @@ type Flags struct {
 
 func (x *Flags) Reset() {
 	*x = Flags{}
-	mi := &file_rates_proto_msgTypes[8]
+	mi := &file_rates_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +943,7 @@ func (x *Flags) String() string {
 func (*Flags) ProtoMessage() {}
 
 func (x *Flags) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[8]
+	mi := &file_rates_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +956,7 @@ func (x *Flags) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flags.ProtoReflect.Descriptor instead.
 func (*Flags) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{8}
+	return file_rates_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Flags) GetBillingMode() BillingMode {
@@ -932,7 +1040,7 @@ type Nodes struct {
 
 func (x *Nodes) Reset() {
 	*x = Nodes{}
-	mi := &file_rates_proto_msgTypes[9]
+	mi := &file_rates_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1052,7 @@ func (x *Nodes) String() string {
 func (*Nodes) ProtoMessage() {}
 
 func (x *Nodes) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[9]
+	mi := &file_rates_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1065,7 @@ func (x *Nodes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nodes.ProtoReflect.Descriptor instead.
 func (*Nodes) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{9}
+	return file_rates_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Nodes) GetGroups() []*NodeGroup {
@@ -997,7 +1105,7 @@ type NodeGroup struct {
 
 func (x *NodeGroup) Reset() {
 	*x = NodeGroup{}
-	mi := &file_rates_proto_msgTypes[10]
+	mi := &file_rates_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1117,7 @@ func (x *NodeGroup) String() string {
 func (*NodeGroup) ProtoMessage() {}
 
 func (x *NodeGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[10]
+	mi := &file_rates_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1130,7 @@ func (x *NodeGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroup.ProtoReflect.Descriptor instead.
 func (*NodeGroup) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{10}
+	return file_rates_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeGroup) GetNodes() string {
@@ -1092,7 +1200,7 @@ type GpuCount struct {
 
 func (x *GpuCount) Reset() {
 	*x = GpuCount{}
-	mi := &file_rates_proto_msgTypes[11]
+	mi := &file_rates_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1212,7 @@ func (x *GpuCount) String() string {
 func (*GpuCount) ProtoMessage() {}
 
 func (x *GpuCount) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[11]
+	mi := &file_rates_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1225,7 @@ func (x *GpuCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GpuCount.ProtoReflect.Descriptor instead.
 func (*GpuCount) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{11}
+	return file_rates_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GpuCount) GetType() string {
@@ -1147,7 +1255,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_rates_proto_msgTypes[12]
+	mi := &file_rates_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1267,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[12]
+	mi := &file_rates_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1280,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{12}
+	return file_rates_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Resource) GetId() uint32 {
@@ -1199,7 +1307,7 @@ type Property struct {
 
 func (x *Property) Reset() {
 	*x = Property{}
-	mi := &file_rates_proto_msgTypes[13]
+	mi := &file_rates_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1319,7 @@ func (x *Property) String() string {
 func (*Property) ProtoMessage() {}
 
 func (x *Property) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[13]
+	mi := &file_rates_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1332,7 @@ func (x *Property) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Property.ProtoReflect.Descriptor instead.
 func (*Property) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{13}
+	return file_rates_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Property) GetName() string {
@@ -1250,7 +1358,7 @@ type Associations struct {
 
 func (x *Associations) Reset() {
 	*x = Associations{}
-	mi := &file_rates_proto_msgTypes[14]
+	mi := &file_rates_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1370,7 @@ func (x *Associations) String() string {
 func (*Associations) ProtoMessage() {}
 
 func (x *Associations) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[14]
+	mi := &file_rates_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1383,7 @@ func (x *Associations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Associations.ProtoReflect.Descriptor instead.
 func (*Associations) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{14}
+	return file_rates_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Associations) GetAssociations() []*Association {
@@ -1304,7 +1412,7 @@ type Association struct {
 
 func (x *Association) Reset() {
 	*x = Association{}
-	mi := &file_rates_proto_msgTypes[15]
+	mi := &file_rates_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1316,7 +1424,7 @@ func (x *Association) String() string {
 func (*Association) ProtoMessage() {}
 
 func (x *Association) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[15]
+	mi := &file_rates_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1329,7 +1437,7 @@ func (x *Association) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Association.ProtoReflect.Descriptor instead.
 func (*Association) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{15}
+	return file_rates_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Association) GetAccount() string {
@@ -1390,7 +1498,7 @@ type QosList struct {
 
 func (x *QosList) Reset() {
 	*x = QosList{}
-	mi := &file_rates_proto_msgTypes[16]
+	mi := &file_rates_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1510,7 @@ func (x *QosList) String() string {
 func (*QosList) ProtoMessage() {}
 
 func (x *QosList) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[16]
+	mi := &file_rates_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1523,7 @@ func (x *QosList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QosList.ProtoReflect.Descriptor instead.
 func (*QosList) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{16}
+	return file_rates_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *QosList) GetQos() []*Qos {
@@ -1444,7 +1552,7 @@ type Qos struct {
 
 func (x *Qos) Reset() {
 	*x = Qos{}
-	mi := &file_rates_proto_msgTypes[17]
+	mi := &file_rates_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +1564,7 @@ func (x *Qos) String() string {
 func (*Qos) ProtoMessage() {}
 
 func (x *Qos) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[17]
+	mi := &file_rates_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1469,7 +1577,7 @@ func (x *Qos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Qos.ProtoReflect.Descriptor instead.
 func (*Qos) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{17}
+	return file_rates_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Qos) GetName() string {
@@ -1544,7 +1652,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_rates_proto_msgTypes[18]
+	mi := &file_rates_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1664,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[18]
+	mi := &file_rates_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1677,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{18}
+	return file_rates_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Limits) GetMaxWall() int64 {
@@ -1633,7 +1741,7 @@ type SharedLimits struct {
 
 func (x *SharedLimits) Reset() {
 	*x = SharedLimits{}
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1753,7 @@ func (x *SharedLimits) String() string {
 func (*SharedLimits) ProtoMessage() {}
 
 func (x *SharedLimits) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1766,7 @@ func (x *SharedLimits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedLimits.ProtoReflect.Descriptor instead.
 func (*SharedLimits) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{19}
+	return file_rates_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SharedLimits) GetRunning() uint32 {
@@ -1691,7 +1799,7 @@ type People struct {
 
 func (x *People) Reset() {
 	*x = People{}
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1703,7 +1811,7 @@ func (x *People) String() string {
 func (*People) ProtoMessage() {}
 
 func (x *People) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1716,7 +1824,7 @@ func (x *People) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use People.ProtoReflect.Descriptor instead.
 func (*People) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{20}
+	return file_rates_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *People) GetMemberships() []*Membership {
@@ -1746,7 +1854,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_rates_proto_msgTypes[21]
+	mi := &file_rates_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1866,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[21]
+	mi := &file_rates_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1879,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{21}
+	return file_rates_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Membership) GetScope() string {
@@ -1832,7 +1940,7 @@ type Awards struct {
 
 func (x *Awards) Reset() {
 	*x = Awards{}
-	mi := &file_rates_proto_msgTypes[22]
+	mi := &file_rates_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +1952,7 @@ func (x *Awards) String() string {
 func (*Awards) ProtoMessage() {}
 
 func (x *Awards) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[22]
+	mi := &file_rates_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +1965,7 @@ func (x *Awards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Awards.ProtoReflect.Descriptor instead.
 func (*Awards) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{22}
+	return file_rates_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Awards) GetAwards() []*Award {
@@ -1892,7 +2000,7 @@ type Award struct {
 
 func (x *Award) Reset() {
 	*x = Award{}
-	mi := &file_rates_proto_msgTypes[23]
+	mi := &file_rates_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +2012,7 @@ func (x *Award) String() string {
 func (*Award) ProtoMessage() {}
 
 func (x *Award) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[23]
+	mi := &file_rates_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +2025,7 @@ func (x *Award) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Award.ProtoReflect.Descriptor instead.
 func (*Award) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{23}
+	return file_rates_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Award) GetName() string {
@@ -2013,7 +2121,7 @@ const file_rates_proto_rawDesc = "" +
 	"\x06awards\x18\x03 \x01(\v2\x11.sluice.v1.AwardsR\x06awards\x12)\n" +
 	"\x06change\x18\x04 \x01(\v2\x11.sluice.v1.ChangeR\x06change\x12\x18\n" +
 	"\aedition\x18\x05 \x01(\rR\aeditionB\x06\n" +
-	"\x04_rgu\"\x85\x03\n" +
+	"\x04_rgu\"\xbf\x03\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12)\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x11.sluice.v1.OriginR\x06origin\x12\x16\n" +
@@ -2025,7 +2133,14 @@ const file_rates_proto_rawDesc = "" +
 	"\fassociations\x18\b \x01(\v2\x17.sluice.v1.AssociationsR\fassociations\x12$\n" +
 	"\x03qos\x18\t \x01(\v2\x12.sluice.v1.QosListR\x03qos\x12\x1a\n" +
 	"\bcorrects\x18\n" +
-	" \x01(\x03R\bcorrects\"\\\n" +
+	" \x01(\x03R\bcorrects\x128\n" +
+	"\vconsumables\x18\x14 \x01(\v2\x16.sluice.v1.ConsumablesR\vconsumables\"F\n" +
+	"\vConsumables\x127\n" +
+	"\vconsumables\x18\x01 \x03(\v2\x15.sluice.v1.ConsumableR\vconsumables\"2\n" +
+	"\n" +
+	"Consumable\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03per\x18\x02 \x01(\tR\x03per\"\\\n" +
 	"\aWeights\x124\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x14.sluice.v1.PartitionR\n" +
@@ -2175,7 +2290,7 @@ func file_rates_proto_rawDescGZIP() []byte {
 }
 
 var file_rates_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_rates_proto_goTypes = []any{
 	(Origin)(0),          // 0: sluice.v1.Origin
 	(BillingMode)(0),     // 1: sluice.v1.BillingMode
@@ -2183,63 +2298,67 @@ var file_rates_proto_goTypes = []any{
 	(*Change)(nil),       // 3: sluice.v1.Change
 	(*SiteEvent)(nil),    // 4: sluice.v1.SiteEvent
 	(*Snapshot)(nil),     // 5: sluice.v1.Snapshot
-	(*Weights)(nil),      // 6: sluice.v1.Weights
-	(*Partition)(nil),    // 7: sluice.v1.Partition
-	(*Inference)(nil),    // 8: sluice.v1.Inference
-	(*Weight)(nil),       // 9: sluice.v1.Weight
-	(*Flags)(nil),        // 10: sluice.v1.Flags
-	(*Nodes)(nil),        // 11: sluice.v1.Nodes
-	(*NodeGroup)(nil),    // 12: sluice.v1.NodeGroup
-	(*GpuCount)(nil),     // 13: sluice.v1.GpuCount
-	(*Resource)(nil),     // 14: sluice.v1.Resource
-	(*Property)(nil),     // 15: sluice.v1.Property
-	(*Associations)(nil), // 16: sluice.v1.Associations
-	(*Association)(nil),  // 17: sluice.v1.Association
-	(*QosList)(nil),      // 18: sluice.v1.QosList
-	(*Qos)(nil),          // 19: sluice.v1.Qos
-	(*Limits)(nil),       // 20: sluice.v1.Limits
-	(*SharedLimits)(nil), // 21: sluice.v1.SharedLimits
-	(*People)(nil),       // 22: sluice.v1.People
-	(*Membership)(nil),   // 23: sluice.v1.Membership
-	(*Awards)(nil),       // 24: sluice.v1.Awards
-	(*Award)(nil),        // 25: sluice.v1.Award
+	(*Consumables)(nil),  // 6: sluice.v1.Consumables
+	(*Consumable)(nil),   // 7: sluice.v1.Consumable
+	(*Weights)(nil),      // 8: sluice.v1.Weights
+	(*Partition)(nil),    // 9: sluice.v1.Partition
+	(*Inference)(nil),    // 10: sluice.v1.Inference
+	(*Weight)(nil),       // 11: sluice.v1.Weight
+	(*Flags)(nil),        // 12: sluice.v1.Flags
+	(*Nodes)(nil),        // 13: sluice.v1.Nodes
+	(*NodeGroup)(nil),    // 14: sluice.v1.NodeGroup
+	(*GpuCount)(nil),     // 15: sluice.v1.GpuCount
+	(*Resource)(nil),     // 16: sluice.v1.Resource
+	(*Property)(nil),     // 17: sluice.v1.Property
+	(*Associations)(nil), // 18: sluice.v1.Associations
+	(*Association)(nil),  // 19: sluice.v1.Association
+	(*QosList)(nil),      // 20: sluice.v1.QosList
+	(*Qos)(nil),          // 21: sluice.v1.Qos
+	(*Limits)(nil),       // 22: sluice.v1.Limits
+	(*SharedLimits)(nil), // 23: sluice.v1.SharedLimits
+	(*People)(nil),       // 24: sluice.v1.People
+	(*Membership)(nil),   // 25: sluice.v1.Membership
+	(*Awards)(nil),       // 26: sluice.v1.Awards
+	(*Award)(nil),        // 27: sluice.v1.Award
 }
 var file_rates_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
 	3,  // 1: sluice.v1.RatesEvent.change:type_name -> sluice.v1.Change
-	22, // 2: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
-	24, // 3: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
+	24, // 2: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
+	26, // 3: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
 	3,  // 4: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
 	0,  // 5: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
-	6,  // 6: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
-	10, // 7: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
-	11, // 8: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
-	16, // 9: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
-	18, // 10: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
-	7,  // 11: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
-	9,  // 12: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
-	8,  // 13: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
-	1,  // 14: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
-	1,  // 15: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
-	12, // 16: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
-	14, // 17: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
-	13, // 18: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	13, // 19: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
-	13, // 20: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
-	15, // 21: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	17, // 22: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	20, // 23: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	19, // 24: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	20, // 25: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	21, // 26: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
-	21, // 27: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
-	23, // 28: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	25, // 29: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	8,  // 6: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
+	12, // 7: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
+	13, // 8: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
+	18, // 9: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
+	20, // 10: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
+	6,  // 11: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
+	7,  // 12: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
+	9,  // 13: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
+	11, // 14: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
+	10, // 15: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
+	1,  // 16: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
+	1,  // 17: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
+	14, // 18: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
+	16, // 19: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
+	15, // 20: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
+	15, // 21: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
+	15, // 22: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
+	17, // 23: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	19, // 24: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	22, // 25: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	21, // 26: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	22, // 27: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	23, // 28: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
+	23, // 29: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
+	25, // 30: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	27, // 31: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }
@@ -2249,16 +2368,16 @@ func file_rates_proto_init() {
 	}
 	file_rates_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rates_proto_msgTypes[2].OneofWrappers = []any{}
-	file_rates_proto_msgTypes[5].OneofWrappers = []any{}
-	file_rates_proto_msgTypes[18].OneofWrappers = []any{}
-	file_rates_proto_msgTypes[19].OneofWrappers = []any{}
+	file_rates_proto_msgTypes[7].OneofWrappers = []any{}
+	file_rates_proto_msgTypes[20].OneofWrappers = []any{}
+	file_rates_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rates_proto_rawDesc), len(file_rates_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,7 +21,7 @@ func (s *Snapshot) Parts() []string {
 		present bool
 	}{
 		{"weights", s.Weights != nil}, {"flags", s.Flags != nil}, {"nodes", s.Nodes != nil},
-		{"associations", s.Associations != nil}, {"qos", s.Qos != nil},
+		{"associations", s.Associations != nil}, {"qos", s.Qos != nil}, {"consumables", s.Consumables != nil},
 	} {
 		if part.present {
 			parts = append(parts, part.name)

@@ -97,6 +97,7 @@ func mergeSnapshots(parts []*schemas.Snapshot) (*schemas.Snapshot, error) {
 			takePart("nodes", &whole.Nodes, part.Nodes),
 			takePart("associations", &whole.Associations, part.Associations),
 			takePart("QOS", &whole.Qos, part.Qos),
+			takePart("consumables", &whole.Consumables, part.Consumables),
 		); err != nil {
 			return nil, err
 		}

@@ -75,6 +75,11 @@ func (p *Price) consumedGPUs(list string) (count uint64, known bool) {
 	stated := p.Epoch.Settings.GPUConsumable
 	request := gpuRequestIn(list, stated.Name)
 	per := stated.Per
+	for _, consumable := range p.Epoch.Consumables.GetConsumables() {
+		if consumable.Name == request.name {
+			per = cmp.Or(per, consumable.Per)
+		}
+	}
 	if count, known = request.count(per); !known && p.resources.started && (per == "" || request.doubtful) {
 		p.Notes |= schemas.NoteGPUConsumableUnknown
 	}

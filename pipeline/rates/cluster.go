@@ -23,6 +23,8 @@ type Epoch struct {
 	Since, Until int64
 	// These are the snapshots that gave each timeline; nil if none has.
 	Weights, Flags, Nodes, Associations, QOS *schemas.Snapshot
+	// Consumables are those of the first snapshot that has any, until a later one replaces them.
+	Consumables *schemas.Consumables
 
 	RGU          *rgu.Table
 	Settings     *site.Settings
@@ -78,6 +80,7 @@ func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 	var epochs []*Epoch
 	current := Epoch{RGU: table, Settings: &c.Settings, hosts: newHostIndex(nodeLists(c.Settings))}
 	snapshots := c.InForce()
+	current.Consumables = c.firstConsumables()
 	for i, since := range boundaries[:len(boundaries)-1] {
 		for ; len(snapshots) > 0 && snapshots[0].Since <= since; snapshots = snapshots[1:] {
 			if current.take(snapshots[0]); snapshots[0].Nodes != nil {
@@ -133,6 +136,7 @@ func (e *Epoch) take(snapshot *schemas.Snapshot) {
 	if snapshot.Qos != nil {
 		e.QOS = snapshot
 	}
+	e.Consumables = cmp.Or(snapshot.Consumables, e.Consumables)
 }
 
 // Partition returns the weights that hold in a partition, or nil.

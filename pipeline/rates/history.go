@@ -88,14 +88,26 @@ func (h *History) LastSnapshotAt(since int64) *schemas.Snapshot {
 	return nil
 }
 
+func (h *History) firstConsumables() *schemas.Consumables {
+	for _, snapshot := range h.Snapshots {
+		if snapshot.Consumables != nil {
+			return snapshot.Consumables
+		}
+	}
+	return nil
+}
+
 // firstRepriced returns the earliest start that two histories may price differently, or LatestTime.
 func firstRepriced(before, after *History) int64 {
 	if before.SettingsYAML != after.SettingsYAML && pricingKeys(before.Settings) != pricingKeys(after.Settings) {
 		return 0
 	}
+	if before.firstConsumables() != after.firstConsumables() {
+		return 0
+	}
 	pricing := func(h *History) []*schemas.Snapshot {
 		list := slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *schemas.Snapshot) bool {
-			return s.Weights == nil && s.Flags == nil && s.Nodes == nil
+			return s.Weights == nil && s.Flags == nil && s.Nodes == nil && s.Consumables == nil
 		})
 		return append(list, endOfTime)
 	}

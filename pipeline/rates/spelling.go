@@ -14,8 +14,16 @@ func (b *Book) Speller() func(name string) string {
 			known = append(known, domain)
 		}
 	}
-	// Of two spellings, one whose cluster was forgotten goes last.
-	known = slices.Concat(b.ConfiguredClusters(), known)
+	// A cluster that was only imported is known by its changes. Of two spellings, the one in use now goes first.
+	var changed []string
+	for _, change := range slices.Backward(b.changes) {
+		for _, name := range change.Clusters {
+			if !slices.Contains(changed, name) {
+				changed = append(changed, name)
+			}
+		}
+	}
+	known = slices.Concat(b.ConfiguredClusters(), changed, known)
 	return func(name string) string {
 		i := slices.IndexFunc(known, func(other string) bool { return strings.EqualFold(name, other) })
 		if i < 0 || slices.Contains(known, name) {

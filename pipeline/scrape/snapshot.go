@@ -81,6 +81,7 @@ func (s *Scraper) snapshot(
 		Nodes:        ifChanged(c, "nodes", (*schemas.Snapshot).GetNodes),
 		Associations: ifChanged(c, "associations", (*schemas.Snapshot).GetAssociations),
 		Qos:          ifChanged(c, "qos", (*schemas.Snapshot).GetQos),
+		Consumables:  ifChanged(c, "consumables", (*schemas.Snapshot).GetConsumables),
 	}
 	if c.err != nil {
 		return c.err

@@ -6,6 +6,7 @@ import (
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/logfile"
 	"github.com/sluice-hpc/sluice/sources/scheduler"
+	"github.com/sluice-hpc/sluice/sources/shell"
 )
 
 // Descriptor describes Grid Engine.
@@ -15,10 +16,11 @@ var Descriptor = scheduler.Descriptor{
 		{Read: ReadAccounting, HasLine: isAccounting, OwnKeys: []string{"job_number", "qname"}},
 		{Read: ReadQacct, HasLine: isQacct},
 	},
-	Name: "gridengine",
+	Rates: []scheduler.RatesFormat{{Title: "qconf -sc", Starts: isComplex, Read: scheduler.EachFile(ReadComplexes)}},
+	Name:  "gridengine",
 	Connect: func(target scheduler.Target) (schemas.Source, error) {
 		follower, err := logfile.NewFollower(target, accountingLog)
-		return schemas.Source{Follow: follower.Follow}, err
+		return schemas.Source{Follow: follower.Follow, Inventory: askComplexes(shell.New(target.Access))}, err
 	},
 	HasOwnPath: func(access site.Access) bool { return access.AccountingFile != "" },
 }

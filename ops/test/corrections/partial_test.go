@@ -102,3 +102,15 @@ func TestNamesInSheetsMatchWhateverTheirCase(t *testing.T) {
 	used := l.Must("allocations", "--account", "lab", "--fields", "used_years", "--output", "csv")
 	assert.Contains(t, used, "0.00034", "3 GPU-hours")
 }
+
+func TestQconfSettlesGridEnginesConsumable(t *testing.T) {
+	l := newLedger(t)
+	const gpus = "SELECT ifNull(gpus, -1) FROM jobs ORDER BY job_id"
+	l.load(testdata(t, "cases/ge-scopes.jsonl") + testdata(t, "cases/ge-per-slot.acct"))
+	assert.Equal(t, "1\n-1\n2\n-1", l.ask(gpus))
+	assert.Equal(t, "2", l.ask("SELECT countIf(has(notes, 'gpu_consumable_unknown')) FROM jobs"))
+
+	l.Must("rates", "add", "--cluster", "c", "--since", "2026-12-31T00:00:00Z",
+		l.file(testdata(t, "gridengine-8.1.9/qconf-sc.txt")))
+	assert.Equal(t, "1\n7\n2\n16", l.ask(gpus))
+}
