@@ -91,8 +91,12 @@ func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 		epoch := current
 		epoch.Since, epoch.Until = since, boundaries[i+1]
 		epoch.BillingIsGPU = c.Settings.BillingIsGPU || countsGPUs.Until != "" && !outside(countsGPUs)
-		epoch.GPUs = slices.DeleteFunc(slices.Clone(c.Settings.GPUs), func(m site.GPUMapping) bool { return outside(m.Span) })
-		epoch.Scaling = slices.DeleteFunc(slices.Clone(c.Settings.Scaling), func(s site.Scaling) bool { return outside(s.Span) })
+		epoch.GPUs = slices.DeleteFunc(slices.Clone(c.Settings.GPUs), func(m site.GPUMapping) bool {
+			return outside(m.Span)
+		})
+		epoch.Scaling = slices.DeleteFunc(slices.Clone(c.Settings.Scaling), func(s site.Scaling) bool {
+			return outside(s.Span)
+		})
 		epochs = append(epochs, &epoch)
 	}
 	return epochs
@@ -113,7 +117,8 @@ func (h *History) InForce() []*schemas.Snapshot {
 				realSince = max(other.Since, 1) // 0 means "none"
 			}
 		}
-		if snapshot.Origin != schemas.Origin_ORIGIN_INFERRED || snapshot.Corrects == realSince && snapshot.Since != realSince {
+		if snapshot.Origin != schemas.Origin_ORIGIN_INFERRED || snapshot.Corrects == realSince &&
+			snapshot.Since != realSince {
 			kept = append(kept, snapshot)
 		}
 	}

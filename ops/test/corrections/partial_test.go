@@ -94,7 +94,8 @@ func TestNamesInSheetsMatchWhateverTheirCase(t *testing.T) {
 	l.load(dump{account: "Lab_gpu", count: 3}.String())
 	assert.Contains(t, l.Must("usage", "--by", "person", "--fields", "gpu_hours", "--output", "csv"), "Ada,3")
 
-	awards := l.file("account,cluster,start,end,gpu_years\nLAB,C,2024-04-01,2025-03-31,1\nLAB,C,2024-04-01,2025-03-31,\n")
+	awards := l.file("account,cluster,start,end,gpu_years\n" +
+		"LAB,C,2024-04-01,2025-03-31,1\nLAB,C,2024-04-01,2025-03-31,\n")
 	assert.Contains(t, l.refused("awards", "load", awards), "--end-dates inclusive")
 	said := l.Run("awards", "load", "--end-dates", "inclusive", awards).Stderr
 	assert.Contains(t, said, "Skipped 1 row")
