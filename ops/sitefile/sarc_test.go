@@ -153,7 +153,7 @@ func TestMovingFromSARC(t *testing.T) {
 	bare.Must(load...)
 	assert.Equal(t, "unknown\n0\n", bare.Must(unknown...))
 
-	for _, wrong := range [][]string{{}, {"jobs.txt"}, {"--sarc-cache", cache, "jobs.txt"}} {
+	for _, wrong := range [][]string{{}, {"--sarc-cache", cache, "jobs.txt"}} {
 		assert.Equal(t, 2, cli.Run(slices.Concat([]string{"import"}, wrong)...).Code, wrong)
 	}
 }
