@@ -414,15 +414,18 @@ type Snapshot struct {
 	// File names or commands, for people to read.
 	Source string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
 	// For a scraped change: the last time that the old configuration was seen.
-	PreviousSeen int64         `protobuf:"varint,4,opt,name=previous_seen,json=previousSeen,proto3" json:"previous_seen,omitempty"`
-	Weights      *Weights      `protobuf:"bytes,5,opt,name=weights,proto3" json:"weights,omitempty"`
-	Flags        *Flags        `protobuf:"bytes,6,opt,name=flags,proto3" json:"flags,omitempty"`
-	Nodes        *Nodes        `protobuf:"bytes,7,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	PreviousSeen int64    `protobuf:"varint,4,opt,name=previous_seen,json=previousSeen,proto3" json:"previous_seen,omitempty"`
+	Weights      *Weights `protobuf:"bytes,5,opt,name=weights,proto3" json:"weights,omitempty"`
+	Flags        *Flags   `protobuf:"bytes,6,opt,name=flags,proto3" json:"flags,omitempty"`
+	Nodes        *Nodes   `protobuf:"bytes,7,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// The whole list, as readers give it and format 1 stored it. A book turns it
+	// into association_edit, which is what is published.
 	Associations *Associations `protobuf:"bytes,8,opt,name=associations,proto3" json:"associations,omitempty"`
 	Qos          *QosList      `protobuf:"bytes,9,opt,name=qos,proto3" json:"qos,omitempty"`
 	// For inferred weights: the `since` of the real weights that were in force at
 	// this instant when the inference was made. Any others outrank it.
-	Corrects int64 `protobuf:"varint,10,opt,name=corrects,proto3" json:"corrects,omitempty"`
+	Corrects        int64            `protobuf:"varint,10,opt,name=corrects,proto3" json:"corrects,omitempty"`
+	AssociationEdit *AssociationEdit `protobuf:"bytes,11,opt,name=association_edit,json=associationEdit,proto3" json:"association_edit,omitempty"`
 	// The cluster's first list holds for the time before it too.
 	Consumables   *Consumables `protobuf:"bytes,20,opt,name=consumables,proto3" json:"consumables,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -527,6 +530,13 @@ func (x *Snapshot) GetCorrects() int64 {
 		return x.Corrects
 	}
 	return 0
+}
+
+func (x *Snapshot) GetAssociationEdit() *AssociationEdit {
+	if x != nil {
+		return x.AssociationEdit
+	}
+	return nil
 }
 
 func (x *Snapshot) GetConsumables() *Consumables {
@@ -1393,6 +1403,79 @@ func (x *Associations) GetAssociations() []*Association {
 	return nil
 }
 
+// AssociationEdit gives a list of associations as its difference from one that
+// is earlier in the stream. That one may since have been undone or removed.
+type AssociationEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The digests of the earlier list and of this one. A list's digest is the sum
+	// of its associations' hashes, so that of the empty list is 0.
+	Base   uint64         `protobuf:"fixed64,1,opt,name=base,proto3" json:"base,omitempty"`
+	Digest uint64         `protobuf:"fixed64,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Added  []*Association `protobuf:"bytes,3,rep,name=added,proto3" json:"added,omitempty"`
+	// The hashes of the associations that go.
+	Dropped       []uint64 `protobuf:"fixed64,4,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssociationEdit) Reset() {
+	*x = AssociationEdit{}
+	mi := &file_rates_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssociationEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssociationEdit) ProtoMessage() {}
+
+func (x *AssociationEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_rates_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssociationEdit.ProtoReflect.Descriptor instead.
+func (*AssociationEdit) Descriptor() ([]byte, []int) {
+	return file_rates_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *AssociationEdit) GetBase() uint64 {
+	if x != nil {
+		return x.Base
+	}
+	return 0
+}
+
+func (x *AssociationEdit) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *AssociationEdit) GetAdded() []*Association {
+	if x != nil {
+		return x.Added
+	}
+	return nil
+}
+
+func (x *AssociationEdit) GetDropped() []uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
 // Association is a node of Slurm's tree of accounts and users.
 type Association struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1412,7 +1495,7 @@ type Association struct {
 
 func (x *Association) Reset() {
 	*x = Association{}
-	mi := &file_rates_proto_msgTypes[17]
+	mi := &file_rates_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1507,7 @@ func (x *Association) String() string {
 func (*Association) ProtoMessage() {}
 
 func (x *Association) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[17]
+	mi := &file_rates_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1520,7 @@ func (x *Association) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Association.ProtoReflect.Descriptor instead.
 func (*Association) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{17}
+	return file_rates_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Association) GetAccount() string {
@@ -1498,7 +1581,7 @@ type QosList struct {
 
 func (x *QosList) Reset() {
 	*x = QosList{}
-	mi := &file_rates_proto_msgTypes[18]
+	mi := &file_rates_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +1593,7 @@ func (x *QosList) String() string {
 func (*QosList) ProtoMessage() {}
 
 func (x *QosList) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[18]
+	mi := &file_rates_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +1606,7 @@ func (x *QosList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QosList.ProtoReflect.Descriptor instead.
 func (*QosList) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{18}
+	return file_rates_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *QosList) GetQos() []*Qos {
@@ -1552,7 +1635,7 @@ type Qos struct {
 
 func (x *Qos) Reset() {
 	*x = Qos{}
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1647,7 @@ func (x *Qos) String() string {
 func (*Qos) ProtoMessage() {}
 
 func (x *Qos) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[19]
+	mi := &file_rates_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1660,7 @@ func (x *Qos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Qos.ProtoReflect.Descriptor instead.
 func (*Qos) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{19}
+	return file_rates_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Qos) GetName() string {
@@ -1652,7 +1735,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1747,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[20]
+	mi := &file_rates_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1760,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{20}
+	return file_rates_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Limits) GetMaxWall() int64 {
@@ -1741,7 +1824,7 @@ type SharedLimits struct {
 
 func (x *SharedLimits) Reset() {
 	*x = SharedLimits{}
-	mi := &file_rates_proto_msgTypes[21]
+	mi := &file_rates_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1753,7 +1836,7 @@ func (x *SharedLimits) String() string {
 func (*SharedLimits) ProtoMessage() {}
 
 func (x *SharedLimits) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[21]
+	mi := &file_rates_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1766,7 +1849,7 @@ func (x *SharedLimits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedLimits.ProtoReflect.Descriptor instead.
 func (*SharedLimits) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{21}
+	return file_rates_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SharedLimits) GetRunning() uint32 {
@@ -1799,7 +1882,7 @@ type People struct {
 
 func (x *People) Reset() {
 	*x = People{}
-	mi := &file_rates_proto_msgTypes[22]
+	mi := &file_rates_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +1894,7 @@ func (x *People) String() string {
 func (*People) ProtoMessage() {}
 
 func (x *People) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[22]
+	mi := &file_rates_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +1907,7 @@ func (x *People) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use People.ProtoReflect.Descriptor instead.
 func (*People) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{22}
+	return file_rates_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *People) GetMemberships() []*Membership {
@@ -1854,7 +1937,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_rates_proto_msgTypes[23]
+	mi := &file_rates_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1866,7 +1949,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[23]
+	mi := &file_rates_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1879,7 +1962,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{23}
+	return file_rates_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Membership) GetScope() string {
@@ -1940,7 +2023,7 @@ type Awards struct {
 
 func (x *Awards) Reset() {
 	*x = Awards{}
-	mi := &file_rates_proto_msgTypes[24]
+	mi := &file_rates_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2035,7 @@ func (x *Awards) String() string {
 func (*Awards) ProtoMessage() {}
 
 func (x *Awards) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[24]
+	mi := &file_rates_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2048,7 @@ func (x *Awards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Awards.ProtoReflect.Descriptor instead.
 func (*Awards) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{24}
+	return file_rates_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Awards) GetAwards() []*Award {
@@ -2000,7 +2083,7 @@ type Award struct {
 
 func (x *Award) Reset() {
 	*x = Award{}
-	mi := &file_rates_proto_msgTypes[25]
+	mi := &file_rates_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2095,7 @@ func (x *Award) String() string {
 func (*Award) ProtoMessage() {}
 
 func (x *Award) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[25]
+	mi := &file_rates_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2108,7 @@ func (x *Award) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Award.ProtoReflect.Descriptor instead.
 func (*Award) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{25}
+	return file_rates_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Award) GetName() string {
@@ -2121,7 +2204,7 @@ const file_rates_proto_rawDesc = "" +
 	"\x06awards\x18\x03 \x01(\v2\x11.sluice.v1.AwardsR\x06awards\x12)\n" +
 	"\x06change\x18\x04 \x01(\v2\x11.sluice.v1.ChangeR\x06change\x12\x18\n" +
 	"\aedition\x18\x05 \x01(\rR\aeditionB\x06\n" +
-	"\x04_rgu\"\xbf\x03\n" +
+	"\x04_rgu\"\x86\x04\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12)\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x11.sluice.v1.OriginR\x06origin\x12\x16\n" +
@@ -2133,7 +2216,8 @@ const file_rates_proto_rawDesc = "" +
 	"\fassociations\x18\b \x01(\v2\x17.sluice.v1.AssociationsR\fassociations\x12$\n" +
 	"\x03qos\x18\t \x01(\v2\x12.sluice.v1.QosListR\x03qos\x12\x1a\n" +
 	"\bcorrects\x18\n" +
-	" \x01(\x03R\bcorrects\x128\n" +
+	" \x01(\x03R\bcorrects\x12E\n" +
+	"\x10association_edit\x18\v \x01(\v2\x1a.sluice.v1.AssociationEditR\x0fassociationEdit\x128\n" +
 	"\vconsumables\x18\x14 \x01(\v2\x16.sluice.v1.ConsumablesR\vconsumables\"F\n" +
 	"\vConsumables\x127\n" +
 	"\vconsumables\x18\x01 \x03(\v2\x15.sluice.v1.ConsumableR\vconsumables\"2\n" +
@@ -2201,7 +2285,12 @@ const file_rates_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"J\n" +
 	"\fAssociations\x12:\n" +
-	"\fassociations\x18\x01 \x03(\v2\x16.sluice.v1.AssociationR\fassociations\"\xe2\x01\n" +
+	"\fassociations\x18\x01 \x03(\v2\x16.sluice.v1.AssociationR\fassociations\"\x85\x01\n" +
+	"\x0fAssociationEdit\x12\x12\n" +
+	"\x04base\x18\x01 \x01(\x06R\x04base\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12,\n" +
+	"\x05added\x18\x03 \x03(\v2\x16.sluice.v1.AssociationR\x05added\x12\x18\n" +
+	"\adropped\x18\x04 \x03(\x06R\adropped\"\xe2\x01\n" +
 	"\vAssociation\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1c\n" +
@@ -2290,75 +2379,78 @@ func file_rates_proto_rawDescGZIP() []byte {
 }
 
 var file_rates_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_rates_proto_goTypes = []any{
-	(Origin)(0),          // 0: sluice.v1.Origin
-	(BillingMode)(0),     // 1: sluice.v1.BillingMode
-	(*RatesEvent)(nil),   // 2: sluice.v1.RatesEvent
-	(*Change)(nil),       // 3: sluice.v1.Change
-	(*SiteEvent)(nil),    // 4: sluice.v1.SiteEvent
-	(*Snapshot)(nil),     // 5: sluice.v1.Snapshot
-	(*Consumables)(nil),  // 6: sluice.v1.Consumables
-	(*Consumable)(nil),   // 7: sluice.v1.Consumable
-	(*Weights)(nil),      // 8: sluice.v1.Weights
-	(*Partition)(nil),    // 9: sluice.v1.Partition
-	(*Inference)(nil),    // 10: sluice.v1.Inference
-	(*Weight)(nil),       // 11: sluice.v1.Weight
-	(*Flags)(nil),        // 12: sluice.v1.Flags
-	(*Nodes)(nil),        // 13: sluice.v1.Nodes
-	(*NodeGroup)(nil),    // 14: sluice.v1.NodeGroup
-	(*GpuCount)(nil),     // 15: sluice.v1.GpuCount
-	(*Resource)(nil),     // 16: sluice.v1.Resource
-	(*Property)(nil),     // 17: sluice.v1.Property
-	(*Associations)(nil), // 18: sluice.v1.Associations
-	(*Association)(nil),  // 19: sluice.v1.Association
-	(*QosList)(nil),      // 20: sluice.v1.QosList
-	(*Qos)(nil),          // 21: sluice.v1.Qos
-	(*Limits)(nil),       // 22: sluice.v1.Limits
-	(*SharedLimits)(nil), // 23: sluice.v1.SharedLimits
-	(*People)(nil),       // 24: sluice.v1.People
-	(*Membership)(nil),   // 25: sluice.v1.Membership
-	(*Awards)(nil),       // 26: sluice.v1.Awards
-	(*Award)(nil),        // 27: sluice.v1.Award
+	(Origin)(0),             // 0: sluice.v1.Origin
+	(BillingMode)(0),        // 1: sluice.v1.BillingMode
+	(*RatesEvent)(nil),      // 2: sluice.v1.RatesEvent
+	(*Change)(nil),          // 3: sluice.v1.Change
+	(*SiteEvent)(nil),       // 4: sluice.v1.SiteEvent
+	(*Snapshot)(nil),        // 5: sluice.v1.Snapshot
+	(*Consumables)(nil),     // 6: sluice.v1.Consumables
+	(*Consumable)(nil),      // 7: sluice.v1.Consumable
+	(*Weights)(nil),         // 8: sluice.v1.Weights
+	(*Partition)(nil),       // 9: sluice.v1.Partition
+	(*Inference)(nil),       // 10: sluice.v1.Inference
+	(*Weight)(nil),          // 11: sluice.v1.Weight
+	(*Flags)(nil),           // 12: sluice.v1.Flags
+	(*Nodes)(nil),           // 13: sluice.v1.Nodes
+	(*NodeGroup)(nil),       // 14: sluice.v1.NodeGroup
+	(*GpuCount)(nil),        // 15: sluice.v1.GpuCount
+	(*Resource)(nil),        // 16: sluice.v1.Resource
+	(*Property)(nil),        // 17: sluice.v1.Property
+	(*Associations)(nil),    // 18: sluice.v1.Associations
+	(*AssociationEdit)(nil), // 19: sluice.v1.AssociationEdit
+	(*Association)(nil),     // 20: sluice.v1.Association
+	(*QosList)(nil),         // 21: sluice.v1.QosList
+	(*Qos)(nil),             // 22: sluice.v1.Qos
+	(*Limits)(nil),          // 23: sluice.v1.Limits
+	(*SharedLimits)(nil),    // 24: sluice.v1.SharedLimits
+	(*People)(nil),          // 25: sluice.v1.People
+	(*Membership)(nil),      // 26: sluice.v1.Membership
+	(*Awards)(nil),          // 27: sluice.v1.Awards
+	(*Award)(nil),           // 28: sluice.v1.Award
 }
 var file_rates_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
 	3,  // 1: sluice.v1.RatesEvent.change:type_name -> sluice.v1.Change
-	24, // 2: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
-	26, // 3: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
+	25, // 2: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
+	27, // 3: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
 	3,  // 4: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
 	0,  // 5: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
 	8,  // 6: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
 	12, // 7: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
 	13, // 8: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
 	18, // 9: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
-	20, // 10: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
-	6,  // 11: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
-	7,  // 12: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
-	9,  // 13: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
-	11, // 14: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
-	10, // 15: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
-	1,  // 16: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
-	1,  // 17: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
-	14, // 18: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
-	16, // 19: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
-	15, // 20: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	15, // 21: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
-	15, // 22: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
-	17, // 23: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	19, // 24: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	22, // 25: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	21, // 26: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	22, // 27: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	23, // 28: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
-	23, // 29: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
-	25, // 30: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	27, // 31: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	21, // 10: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
+	19, // 11: sluice.v1.Snapshot.association_edit:type_name -> sluice.v1.AssociationEdit
+	6,  // 12: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
+	7,  // 13: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
+	9,  // 14: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
+	11, // 15: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
+	10, // 16: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
+	1,  // 17: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
+	1,  // 18: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
+	14, // 19: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
+	16, // 20: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
+	15, // 21: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
+	15, // 22: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
+	15, // 23: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
+	17, // 24: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	20, // 25: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	20, // 26: sluice.v1.AssociationEdit.added:type_name -> sluice.v1.Association
+	23, // 27: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	22, // 28: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	23, // 29: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	24, // 30: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
+	24, // 31: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
+	26, // 32: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	28, // 33: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }
@@ -2369,15 +2461,15 @@ func file_rates_proto_init() {
 	file_rates_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rates_proto_msgTypes[2].OneofWrappers = []any{}
 	file_rates_proto_msgTypes[7].OneofWrappers = []any{}
-	file_rates_proto_msgTypes[20].OneofWrappers = []any{}
 	file_rates_proto_msgTypes[21].OneofWrappers = []any{}
+	file_rates_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rates_proto_rawDesc), len(file_rates_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

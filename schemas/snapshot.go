@@ -1,6 +1,9 @@
 package schemas
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Word returns the origin as views and commands show it.
 func (o Origin) Word() string { return strings.ToLower(strings.TrimPrefix(o.String(), "ORIGIN_")) }
@@ -21,11 +24,22 @@ func (s *Snapshot) Parts() []string {
 		present bool
 	}{
 		{"weights", s.Weights != nil}, {"flags", s.Flags != nil}, {"nodes", s.Nodes != nil},
-		{"associations", s.Associations != nil}, {"qos", s.Qos != nil}, {"consumables", s.Consumables != nil},
+		{"associations", s.Associations != nil || s.AssociationEdit != nil}, {"qos", s.Qos != nil},
+		{"consumables", s.Consumables != nil},
 	} {
 		if part.present {
 			parts = append(parts, part.name)
 		}
 	}
 	return parts
+}
+
+// Prices reports whether the snapshot has a part that the figures of runs rest on.
+func (s *Snapshot) Prices() bool {
+	return s.Weights != nil || s.Flags != nil || s.Nodes != nil || s.Consumables != nil
+}
+
+// CompareAssociations orders associations by account, user and partition.
+func CompareAssociations(a, b *Association) int {
+	return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.User, b.User), cmp.Compare(a.Partition, b.Partition))
 }

@@ -74,13 +74,13 @@ const killWait = 300
 
 func capRows(cluster *rates.Cluster) []dated[capRow] {
 	// The associations are many and the nodes may change often, so neither list follows both.
+	withNodes := changingEpochs(cluster,
+		func(e *rates.Epoch) inputs { return inputs{e.Weights, e.Flags, e.QOS, e.Nodes} })
+	withoutNodes := changingEpochs(cluster, func(e *rates.Epoch) inputs { return inputs{e.Weights, e.Flags, e.QOS} })
 	rows := slices.Concat(
-		whileUnchanged(cluster,
-			func(e *rates.Epoch) inputs { return inputs{e.Weights, e.Flags, e.QOS, e.Nodes} },
-			func(e *rates.Epoch) []capRow { return policiesOf(e).partitionAndQOSCaps() }),
-		whileUnchanged(cluster,
-			func(e *rates.Epoch) inputs { return inputs{e.Weights, e.Flags, e.QOS, e.Associations} },
-			func(e *rates.Epoch) []capRow { return policiesOf(e).associationCaps() }))
+		whileUnchanged(withNodes, func(e *rates.Epoch) []capRow { return policiesOf(e).partitionAndQOSCaps() }),
+		overAssociations(cluster, withoutNodes,
+			func(e *rates.Epoch) memberRows[capRow] { return policiesOf(e).associationCaps }))
 	// A scraper sees a change some time after it was made. Either cap may have held in between, so neither is judged.
 	lastSeen := map[int64]int64{}
 	for _, snapshot := range cluster.InForce() {

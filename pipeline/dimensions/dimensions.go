@@ -90,35 +90,44 @@ func overTime[Row comparable](cluster *rates.Cluster, rowsOf func(*rates.Epoch) 
 // inputs are the snapshots that an epoch's rows follow from.
 type inputs [4]*schemas.Snapshot
 
-func associationsOf(epoch *rates.Epoch) inputs { return inputs{epoch.Associations} }
+// changingEpochs returns the first epoch, and those whose inputs are not those of the one before.
+func changingEpochs(cluster *rates.Cluster, inputsOf func(*rates.Epoch) inputs) []*rates.Epoch {
+	same := func(a, b *rates.Epoch) bool { return inputsOf(a) == inputsOf(b) }
+	return slices.CompactFunc(slices.Clone(cluster.Epochs()), same)
+}
 
-// whileUnchanged lists each row once for as long as it holds, so that a change to one of thousands does not
-// repeat the rest. It skips the epochs whose inputs are those of the one before.
-func whileUnchanged[Row comparable](
-	cluster *rates.Cluster, from func(*rates.Epoch) inputs, rowsOf func(*rates.Epoch) []Row,
-) []dated[Row] {
-	var all []dated[Row]
-	var previous inputs
-	open := map[Row]int{}
-	for _, epoch := range cluster.Epochs() {
-		if from(epoch) == previous {
-			continue
-		}
-		previous = from(epoch)
-		still := make(map[Row]int, len(open))
-		for _, row := range rowsOf(epoch) {
-			i, found := open[row]
-			if !found {
-				i, all = len(all), append(all, dated[Row]{epoch.Since, schemas.LatestTime, row})
-			}
-			still[row] = i
-		}
-		for row, i := range open {
-			if _, found := still[row]; !found {
-				all[i].Until = epoch.Since
-			}
-		}
-		open = still
+// whileUnchanged lists each row of some epochs once for as long as it holds, so that a change to one of thousands
+// does not repeat the rest.
+func whileUnchanged[Row comparable](epochs []*rates.Epoch, rowsOf func(*rates.Epoch) []Row) (all []dated[Row]) {
+	var open map[Row]int
+	for _, epoch := range epochs {
+		all, open = carryOn(all, open, rowsOf(epoch), epoch.Since)
 	}
 	return all
+}
+
+// carryOn ends the open rows that are not among those that hold from now on, and starts those that are new.
+// open and stillOpen give the rows' places in the list.
+func carryOn[Row comparable](
+	all []dated[Row], open map[Row]int, rows []Row, now int64,
+) (longer []dated[Row], stillOpen map[Row]int) {
+	for _, row := range rows {
+		if _, repeated := stillOpen[row]; repeated {
+			continue
+		}
+		i, found := open[row]
+		if !found {
+			i, all = len(all), append(all, dated[Row]{now, schemas.LatestTime, row})
+		}
+		if stillOpen == nil {
+			stillOpen = make(map[Row]int, len(rows))
+		}
+		stillOpen[row] = i
+	}
+	for row, i := range open {
+		if _, found := stillOpen[row]; !found {
+			all[i].Until = now
+		}
+	}
+	return all, stillOpen
 }

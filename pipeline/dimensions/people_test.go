@@ -35,8 +35,3 @@ func TestTypedThirdsLeaveNothingOver(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "c"}, supervisors)
 	assert.InDeltaSlice(t, []float64{1. / 3, 1. / 3, 1. / 3}, parts, 1e-12)
 }
-
-func TestPathEndsInALoopOfParents(t *testing.T) {
-	accounts := map[string]*schemas.Association{"a": {Parent: "b"}, "b": {Parent: "a"}}
-	assert.Regexp(t, `^(b,a,)+b,a$`, pathTo("a", accounts))
-}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
-	"github.com/sluice-hpc/sluice/schemas"
 )
 
 type priorityRow struct {
@@ -60,43 +59,19 @@ type associationRow struct {
 }
 
 func associationRows(cluster *rates.Cluster) []dated[associationRow] {
-	return whileUnchanged(cluster, associationsOf, func(epoch *rates.Epoch) []associationRow {
-		all := epoch.Associations.GetAssociations().GetAssociations()
-		accounts := accountsByName(all)
-		rows := make([]associationRow, len(all))
-		for i, a := range all {
-			rows[i] = associationRow{
-				a.Account, a.User, a.Partition, a.Shares, a.SharesFromParent, pathTo(a.Account, accounts),
-			}
-		}
-		return rows
-	})
+	always := func(*rates.Epoch) memberRows[associationRow] { return (*tree).shareRows }
+	return overAssociations(cluster, cluster.Epochs()[:1], always)
 }
 
-// accountsByName returns the accounts' own associations.
-func accountsByName(all []*schemas.Association) map[string]*schemas.Association {
-	accounts := map[string]*schemas.Association{}
-	for _, a := range all {
-		if a.User == "" {
-			accounts[a.Account] = a
-		}
-	}
-	return accounts
-}
-
-// lineage returns an account and those above it, from the bottom up.
-func lineage(account string, accounts map[string]*schemas.Association) (names []string) {
-	const deepest = 64
-	for account != "" && len(names) < deepest && !slices.Contains(names, account) {
-		names, account = append(names, account), accounts[account].GetParent()
-	}
-	return names
-}
-
-func pathTo(account string, accounts map[string]*schemas.Association) string {
-	path := slices.DeleteFunc(lineage(account, accounts), func(name string) bool {
-		return name == "root" || accounts[name].GetSharesFromParent()
+func (t *tree) shareRows(of member) (rows []associationRow) {
+	path := slices.DeleteFunc(t.lineage(of.account), func(name string) bool {
+		return name == "root" || t.account(name).GetSharesFromParent()
 	})
 	slices.Reverse(path)
-	return strings.Join(path, ",")
+	for _, a := range t.associations[of] {
+		rows = append(rows, associationRow{
+			a.Account, a.User, a.Partition, a.Shares, a.SharesFromParent, strings.Join(path, ","),
+		})
+	}
+	return rows
 }

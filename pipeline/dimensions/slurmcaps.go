@@ -191,20 +191,14 @@ func (p policies) installed(partitions []string, capped resource) (total float64
 	return total
 }
 
-func (p policies) associationCaps() (rows []capRow) {
-	all := p.epoch.Associations.GetAssociations().GetAssociations()
-	type member struct{ account, user string }
-	accounts, below, ownPartitions := accountsByName(all), map[string][]string{}, map[member][]string{}
-	for _, a := range all {
-		if a.User == "" {
-			for _, above := range lineage(a.Parent, accounts) {
-				below[above] = append(below[above], a.Account)
-			}
-		} else if a.Partition != "" {
-			ownPartitions[member{a.Account, a.User}] = append(ownPartitions[member{a.Account, a.User}], a.Partition)
+func (p policies) associationCaps(t *tree, of member) (rows []capRow) {
+	var ownPartitions []string
+	for _, a := range t.associations[of] {
+		if a.Partition != "" {
+			ownPartitions = append(ownPartitions, a.Partition)
 		}
 	}
-	for _, a := range all {
+	for _, a := range t.associations[of] {
 		for _, l := range limitsOf(a.Limits, "") {
 			if l.per == perUser && l.isTRES() { // This is how format 1 has a user's GrpTRES.
 				l.per, l.setting = perGroup, "GrpTRES"
@@ -217,13 +211,13 @@ func (p policies) associationCaps() (rows []capRow) {
 			row.Account, row.User, row.Partitions = a.Account, a.User, a.Partition
 			exceptQOS, exceptPartitions := p.overriding(l.limitKind)
 			if a.User == "" {
-				row.Per, row.Subaccounts = perAccount, strings.Join(below[a.Account], ",")
+				row.Per, row.Subaccounts = perAccount, strings.Join(t.below(a.Account), ",")
 			} else if l.per == perGroup {
 				row.Per = perUser
 			}
 			// A user's association for a partition replaces their general one there.
 			if a.User != "" && a.Partition == "" {
-				exceptPartitions = append(exceptPartitions, ownPartitions[member{a.Account, a.User}]...)
+				exceptPartitions = append(exceptPartitions, ownPartitions...)
 			}
 			row.ExceptQOS, row.ExceptPartitions = exceptQOS, strings.Join(exceptPartitions, ",")
 			rows = append(rows, row)

@@ -39,8 +39,8 @@ func currentEnvelope(revision uint64, cluster string) schemas.Envelope {
 	return schemas.Envelope{Cluster: cluster, Sequence: revision, FormatVersion: schemas.FormatVersion}
 }
 
-// ApplyEvent adds the next event. A faulty one leaves the book as it was. The error is a schemas.ErrIncompatible if
-// the event may be sound to a later release, in which case nothing may be priced without it.
+// ApplyEvent adds the next event, and condenses its snapshots. A faulty one leaves the book as it was. The error is a
+// schemas.ErrIncompatible if the event may be sound to a later release, in which case nothing may be priced without it.
 func (b *Book) ApplyEvent(event Event) error {
 	var ofSite *schemas.SiteEvent
 	if event.Site != nil {
@@ -79,14 +79,18 @@ func (b *Book) ApplyEvent(event Event) error {
 // dropEarlierCopy takes out the event that a retry has stored again, and the change that it began.
 func (b *Book) dropEarlierCopy(event Event) {
 	const retryReach = 1000 // more events than are ever stored between two tries
-	first := max(len(b.events)-retryReach, 0)
-	isCopy := func(e Event) bool { return e.id == event.id && e.Cluster == event.Cluster }
-	i := slices.IndexFunc(b.events[first:], isCopy)
-	if event.id == 0 || i < 0 {
+	if event.id == 0 {
 		return
 	}
-	dropped := b.events[first+i]
-	b.events = slices.Delete(slices.Clone(b.events), first+i, first+i+1)
+	i := max(len(b.events)-retryReach, 0)
+	for i < len(b.events) && (b.events[i].id != event.id || b.events[i].Cluster != event.Cluster) {
+		i++
+	}
+	if i == len(b.events) {
+		return
+	}
+	dropped := b.events[i]
+	b.events = slices.Delete(slices.Clone(b.events), i, i+1)
 	b.changes = slices.DeleteFunc(b.changes, func(c Change) bool { return c.Number == dropped.Sequence })
 	if b.Revision = event.Sequence; dropped.Site == nil && touchesRates(dropped.Rates) {
 		b.refoldCluster(event.Cluster)
@@ -102,27 +106,41 @@ func (b *Book) applyRates(event Event) error {
 		return nil // it only numbers an import, or undoes a change
 	}
 	history := b.Cluster(name).History
-	if err := history.apply(event.Sequence, rates); err != nil {
+	if !b.ownsSnapshots[name] {
+		history.Snapshots = slices.Clone(history.Snapshots)
+	}
+	if err := errors.Join(history.apply(event.Sequence, rates), history.linkEdits(rates)); err != nil {
 		return err
 	}
+	b.ownsSnapshots[name] = true
 	if rates.ForgetThrough != nil {
 		b.forget(name)
 		b.Repricings = append(b.Repricings, Repricing{Revision: event.Sequence, Cluster: name})
+	}
+	if mayReprice(rates) {
+		b.noteRepricing(event.Sequence, history)
 	}
 	b.setHistory(event.Sequence, history)
 	return nil
 }
 
 func touchesRates(event *schemas.RatesEvent) bool {
-	return event.Settings != nil || event.ForgetThrough != nil || event.RemoveLastSince != nil ||
-		event.RemoveInferred || len(event.Snapshots)+len(event.RemoveSince) > 0
+	return len(event.Snapshots) > 0 || mayReprice(event)
 }
 
-// setHistory replaces a cluster's history, and notes what that re-prices.
-func (b *Book) setHistory(revision uint64, history History) {
+func mayReprice(event *schemas.RatesEvent) bool {
+	return event.Settings != nil || event.ForgetThrough != nil || removesSnapshots(event) ||
+		slices.ContainsFunc(event.Snapshots, (*schemas.Snapshot).Prices)
+}
+
+// noteRepricing notes what it re-prices to replace a cluster's history by another.
+func (b *Book) noteRepricing(revision uint64, history History) {
 	if from := firstRepriced(&b.Cluster(history.Name).History, &history); from < schemas.LatestTime {
 		b.Repricings = append(b.Repricings, Repricing{Revision: revision, Cluster: history.Name, From: from})
 	}
+}
+
+func (b *Book) setHistory(revision uint64, history History) {
 	history.Revision = revision
 	b.clusters[history.Name] = b.newCluster(history)
 }

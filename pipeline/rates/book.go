@@ -31,6 +31,8 @@ type Book struct {
 	SetAside []SetAside
 
 	clusters map[string]*Cluster
+	// ownsSnapshots holds the clusters whose list of snapshots no other book appends to.
+	ownsSnapshots map[string]bool
 	// events are all that were applied and not forgotten. An undo works from them.
 	events []Event
 	// changes are in order of number. undone gives, by number, the revision since which a change has been undone.
@@ -59,12 +61,13 @@ type SetAside struct {
 // NewBook returns the rates of a site that has published none.
 func NewBook() *Book {
 	table, _ := rgu.New(site.RGUSettings{}) // the defaults are valid
-	return &Book{RGU: table, clusters: map[string]*Cluster{}}
+	return &Book{RGU: table, clusters: map[string]*Cluster{}, ownsSnapshots: map[string]bool{}}
 }
 
 // Clone returns a book that events can be applied to.
 func (b *Book) Clone() *Book {
 	clone := *b
+	clone.ownsSnapshots = map[string]bool{}
 	clone.clusters, clone.changes = maps.Clone(b.clusters), slices.Clone(b.changes)
 	clone.Repricings, clone.SetAside = slices.Clip(b.Repricings), slices.Clip(b.SetAside)
 	clone.events, clone.reversals = slices.Clip(b.events), slices.Clip(b.reversals)

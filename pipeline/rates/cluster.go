@@ -22,7 +22,7 @@ type Cluster struct {
 type Epoch struct {
 	Since, Until int64
 	// These are the snapshots that gave each timeline; nil if none has.
-	Weights, Flags, Nodes, Associations, QOS *schemas.Snapshot
+	Weights, Flags, Nodes, QOS *schemas.Snapshot
 	// Consumables are those of the first snapshot that has any, until a later one replaces them.
 	Consumables *schemas.Consumables
 
@@ -72,7 +72,9 @@ func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 		boundaries = append(boundaries, value.Since)
 	}
 	for _, snapshot := range c.Snapshots {
-		boundaries = append(boundaries, snapshot.Since)
+		if snapshot.Prices() || snapshot.Qos != nil {
+			boundaries = append(boundaries, snapshot.Since)
+		}
 	}
 	slices.Sort(boundaries)
 	boundaries = slices.Compact(boundaries)
@@ -134,9 +136,6 @@ func (e *Epoch) take(snapshot *schemas.Snapshot) {
 	}
 	if snapshot.Nodes != nil {
 		e.Nodes = snapshot
-	}
-	if snapshot.Associations != nil {
-		e.Associations = snapshot
 	}
 	if snapshot.Qos != nil {
 		e.QOS = snapshot

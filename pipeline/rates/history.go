@@ -26,6 +26,8 @@ type History struct {
 	// ForgottenAt is the revision of the last `forget`, which discarded the
 	// cluster's messages in the jobs stream up to ForgottenThrough.
 	ForgottenAt, ForgottenThrough uint64
+
+	lastEdit *editLink
 }
 
 // Zone returns the cluster's time zone, or nil if it has none.
@@ -43,7 +45,8 @@ func (h *History) Bounds(span site.Span) (since, until int64) {
 	return since, until
 }
 
-// apply adds an event. It never writes to memory that a copy of the history shares, so after an error the copy stands.
+// apply adds an event. It changes nothing that a copy of the history shows, so after an error the copy stands. It may
+// append to Snapshots in place, which keeps thousands of them cheap.
 func (h *History) apply(revision uint64, event *schemas.RatesEvent) error {
 	if event.ForgetThrough != nil {
 		*h = History{Name: h.Name, ForgottenAt: revision, ForgottenThrough: *event.ForgetThrough}
@@ -59,17 +62,27 @@ func (h *History) apply(revision uint64, event *schemas.RatesEvent) error {
 	if event.RemoveLastSince != nil {
 		removed = h.LastSnapshotAt(*event.RemoveLastSince)
 	}
-	h.Snapshots = slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *schemas.Snapshot) bool {
-		return s == removed || slices.Contains(event.RemoveSince, s.Since) ||
-			event.RemoveInferred && s.Origin == schemas.Origin_ORIGIN_INFERRED
-	})
+	if removesSnapshots(event) {
+		h.Snapshots = slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *schemas.Snapshot) bool {
+			return s == removed || slices.Contains(event.RemoveSince, s.Since) ||
+				event.RemoveInferred && s.Origin == schemas.Origin_ORIGIN_INFERRED
+		})
+	}
 	for _, snapshot := range event.Snapshots {
 		if err := checkSnapshot(snapshot); err != nil {
 			return err
 		}
-		h.Snapshots = slices.Insert(h.Snapshots, h.snapshotsThrough(snapshot.Since), snapshot)
+		place := h.snapshotsThrough(snapshot.Since)
+		if place < len(h.Snapshots) {
+			h.Snapshots = slices.Clip(h.Snapshots)
+		}
+		h.Snapshots = slices.Insert(h.Snapshots, place, snapshot)
 	}
 	return nil
+}
+
+func removesSnapshots(event *schemas.RatesEvent) bool {
+	return event.RemoveLastSince != nil || event.RemoveInferred || len(event.RemoveSince) > 0
 }
 
 // snapshotsThrough counts the snapshots that are dated at an instant or before it.
@@ -106,9 +119,7 @@ func firstRepriced(before, after *History) int64 {
 		return 0
 	}
 	pricing := func(h *History) []*schemas.Snapshot {
-		list := slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *schemas.Snapshot) bool {
-			return s.Weights == nil && s.Flags == nil && s.Nodes == nil && s.Consumables == nil
-		})
+		list := slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *schemas.Snapshot) bool { return !s.Prices() })
 		return append(list, endOfTime)
 	}
 	a, b := pricing(before), pricing(after)

@@ -86,6 +86,8 @@ func (b *Book) refoldCluster(name string) {
 			_ = history.apply(event.Sequence, event.Rates) // an event is sound or faulty whatever came before it
 		}
 	}
+	history.lastEdit = b.Cluster(name).lastEdit
+	b.noteRepricing(b.Revision, history)
 	b.setHistory(b.Revision, history)
 }
 

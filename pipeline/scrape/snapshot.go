@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -73,21 +74,23 @@ func (s *Scraper) snapshot(
 	if seen == nil {
 		return partial
 	}
+	c.history.Condense(seen)
 	c.seen = seen
 	changes := &schemas.Snapshot{
 		Since: c.now, Origin: schemas.Origin_ORIGIN_SCRAPE, Source: seen.Source,
-		Weights:      ifChanged(c, "weights", (*schemas.Snapshot).GetWeights),
-		Flags:        ifChanged(c, "flags", (*schemas.Snapshot).GetFlags),
-		Nodes:        ifChanged(c, "nodes", (*schemas.Snapshot).GetNodes),
-		Associations: ifChanged(c, "associations", (*schemas.Snapshot).GetAssociations),
-		Qos:          ifChanged(c, "qos", (*schemas.Snapshot).GetQos),
-		Consumables:  ifChanged(c, "consumables", (*schemas.Snapshot).GetConsumables),
+		Weights: ifChanged(c, "weights", (*schemas.Snapshot).GetWeights),
+		Flags:   ifChanged(c, "flags", (*schemas.Snapshot).GetFlags),
+		Nodes:   ifChanged(c, "nodes", (*schemas.Snapshot).GetNodes),
+		AssociationEdit: ifDigestChanged(c, "associations", (*schemas.Snapshot).GetAssociationEdit,
+			(*schemas.AssociationEdit).GetDigest),
+		Qos:         ifChanged(c, "qos", (*schemas.Snapshot).GetQos),
+		Consumables: ifChanged(c, "consumables", (*schemas.Snapshot).GetConsumables),
 	}
 	if c.err != nil {
 		return c.err
 	}
 	changes.PreviousSeen = c.previousSeen
-	event := &schemas.RatesEvent{RemoveSince: scrapedInTheFuture(c.timeline, c.now)}
+	event := &schemas.RatesEvent{RemoveSince: scrapedInTheFuture(c.history.Snapshots, c.now)}
 	if len(c.changed) > 0 {
 		event.Snapshots = []*schemas.Snapshot{changes}
 	}
@@ -114,7 +117,7 @@ func (s *Scraper) newComparison(ctx context.Context, before lastSeen) (*comparis
 	} else if err != nil {
 		return nil, err
 	} else {
-		c.timeline = book.Cluster(s.Cluster).Snapshots
+		c.history = book.Cluster(s.Cluster).History
 	}
 	progress, err := s.savedProgress(ctx)
 	if err != nil {
@@ -150,8 +153,8 @@ func scrapedInTheFuture(timeline []*schemas.Snapshot, now int64) (dates []int64)
 
 // comparison sets the parts of a snapshot that was just seen against the timeline.
 type comparison struct {
-	// timeline is the cluster's snapshots in order of time, unless withoutRates says that they could not be read.
-	timeline      []*schemas.Snapshot
+	// history is the cluster's rates, unless withoutRates says that they could not be read.
+	history       rates.History
 	withoutRates  bool
 	seen          *schemas.Snapshot
 	now           int64
@@ -168,27 +171,32 @@ func ifChanged[T any, Part interface {
 	*T
 	MarshalVT() ([]byte, error)
 }](c *comparison, name string, partOf func(*schemas.Snapshot) Part) Part {
-	digest := func(snapshot *schemas.Snapshot) uint64 {
-		encoded, err := partOf(snapshot).MarshalVT()
+	return ifDigestChanged(c, name, partOf, func(part Part) uint64 {
+		encoded, err := part.MarshalVT()
 		c.err = errors.Join(c.err, err)
 		return xxh3.Hash(encoded)
-	}
+	})
+}
+
+func ifDigestChanged[T any, Part ~*T](
+	c *comparison, name string, partOf func(*schemas.Snapshot) Part, digest func(Part) uint64,
+) Part {
 	if partOf(c.seen) == nil {
 		return nil
 	}
-	c.after[name] = seenPart{digest(c.seen), c.now}
+	c.after[name] = seenPart{digest(partOf(c.seen)), c.now}
 	if last, known := c.before[name]; known && c.withoutRates {
 		if last.Digest == c.after[name].Digest {
 			return nil
 		}
 		c.notePreviousSeen(min(last.At, c.now))
 	}
-	for _, old := range slices.Backward(c.timeline) {
+	for _, old := range slices.Backward(c.history.Snapshots) {
 		// Inferred weights correct what the configuration says, so they are meant to differ from it.
 		if partOf(old) == nil || old.Since > c.now || old.Origin == schemas.Origin_ORIGIN_INFERRED {
 			continue
 		}
-		oldDigest := digest(old)
+		oldDigest := digest(partOf(old))
 		if oldDigest == c.after[name].Digest {
 			return nil
 		}

@@ -55,7 +55,8 @@ func undoOf(number uint64, cluster string) Change {
 	return Change{Kind: schemas.KindUndo, Source: fmt.Sprint("change ", number), Events: []Event{event}, undoes: number}
 }
 
-// Preview returns the book as it would be after the change, or the first fault in it.
+// Preview returns the book as it would be after the change, or the first fault in it. It also turns the change's lists
+// of associations into edits of the book's, which are far smaller to publish.
 func (c Change) Preview(book *rates.Book) (*rates.Book, error) {
 	book = book.Clone()
 	draft := c.draft()

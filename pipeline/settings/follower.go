@@ -2,9 +2,11 @@
 package settings
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
@@ -69,6 +71,9 @@ func applyMessage(book *rates.Book, message *stream.Message) (err error) {
 		if event.Rates, err = message.ReadRates(); err != nil {
 			return err
 		}
+		if event.Rates, err = condensed(book.Cluster(message.Cluster), event.Rates); err != nil {
+			return err
+		}
 		return book.ApplyEvent(event)
 	}
 	decoded, err := message.ReadSite()
@@ -85,4 +90,18 @@ func applyMessage(book *rates.Book, message *stream.Message) (err error) {
 		return again
 	}
 	return book.ApplyEvent(event)
+}
+
+// condensed returns an event with edits in place of whole lists of associations, which format 1 stored. Such an event
+// is encoded anew, because its strings would keep all of its payload in memory.
+func condensed(cluster *rates.Cluster, event *schemas.RatesEvent) (*schemas.RatesEvent, error) {
+	if !slices.ContainsFunc(event.Snapshots, func(s *schemas.Snapshot) bool { return s.Associations != nil }) {
+		return event, nil
+	}
+	for _, snapshot := range event.Snapshots {
+		cluster.Condense(snapshot)
+	}
+	encoded, err := event.MarshalVT()
+	event = new(schemas.RatesEvent)
+	return event, cmp.Or(err, event.UnmarshalVTUnsafe(encoded))
 }
