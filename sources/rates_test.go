@@ -89,7 +89,7 @@ PartitionName=new Nodes=feature{new} TRESBillingWeights="" MaxTime=1-0:30
 			groups {nodes: "c1" cpus: 4}
 			groups {nodes: "k1" cpus: 4 gpus {count: 1024}}
 			groups {nodes: "n[08-10]" cpus: 8 mem_mib: 1000
-			gpus {type: "a30" count: 1} gpus {type: "a30_2g.12gb" count: 2}}}
+			gpus {type: "a30" count: 1} gpus {type: "a30_2g.12gb" count: 2} shards {count: 64}}}
 		weights {
 			partitions {name: "a#1" nodes: "c1,k1,n08" qos: "low" weights {tres: "mem" value: 2}}
 			partitions {name: "all" nodes: "c1,k1,n[08-10]" max_time: 5400 exclusive: true

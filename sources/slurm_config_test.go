@@ -43,7 +43,7 @@ const olderScontrolJSON = `{"partitions": [
 	{"name": "x", "tres": {"billing_weights": "CPU=2"},
 	 "maximums": {"shares": 1, "oversubscribe": {"jobs": 1}, "time": {"set": false, "infinite": true, "number": 0}}}
 ], "errors": []}
-{"nodes": [{"name": "k1", "cpus": 2, "real_memory": 1000, "state": ["IDLE", "CLOUD", "POWERED_DOWN"]}]}`
+{"nodes": [{"name": "k1", "cpus": 2.0, "real_memory": 1000, "state": ["IDLE", "CLOUD", "POWERED_DOWN"]}]}`
 
 func TestOlderScontrolJSON(t *testing.T) {
 	requireMessage(t, `nodes {groups {nodes: "k1" cpus: 2 mem_mib: 1000 powered_down: true}} weights {
@@ -51,10 +51,13 @@ func TestOlderScontrolJSON(t *testing.T) {
 		partitions {name: "x" weights {tres: "cpu" value: 2}}}`, ratesOf(t, olderScontrolJSON))
 
 	for text, cause := range map[string]string{
-		olderScontrolJSON[:200]:                                       "not the whole JSON",
-		`{"partitions": [{"name": "p"}]}`:                             "no billing weights",
-		`{"nodes": [], "errors": [{"description": "Access denied"}]}`: "Access denied",
-		`{"meta": {}, "jobs": []}`:                                    "no partitions, no nodes",
+		`PartitionName="p Nodes=n1"`:                     "is a quote misplaced",
+		"Name|UsageFactor\n|1\n":                         "a QOS has no name",
+		"Account|User|ParentName|Share\nlab|||1\n":       "has no parent",
+		olderScontrolJSON[:200]:                          "not the whole JSON",
+		`{"partitions": [{"name": "p"}]}`:                "no billing weights",
+		`{"errors": [{"description": "Access denied"}]}`: "Access denied",
+		`{"meta": {}, "jobs": []}`:                       "no partitions, no nodes",
 	} {
 		_, err := tryRates(text)
 		assert.ErrorContains(t, err, cause)

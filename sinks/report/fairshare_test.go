@@ -245,13 +245,14 @@ func TestFairShareSaysWhatItCannotKnow(t *testing.T) {
 	// Under PrivateData=users, sacctmgr gives a login its own rows, or a coordinator those of the account.
 	whole := tree.Associations.Associations
 	s.publish("a", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{
+		{Since: start + 19*day, Associations: &schemas.Associations{Associations: whole[:3]}},
 		{Since: start + 20*day, Associations: &schemas.Associations{Associations: whole[2:3]}},
 		{Since: start + 21*day, Associations: &schemas.Associations{Associations: whole[1:]}},
 		{Since: start + 22*day, Associations: tree.Associations, Flags: &schemas.Flags{BasicPriority: true}},
 	}})
 	for at, want := range map[string]string{
 		"2025-01-21": "NULL|NULL|some_associations_only", "2025-01-22": "NULL|NULL|some_associations_only",
-		"2025-01-23": "0.25|NULL|priority_basic",
+		"2025-01-20": "NULL|NULL|some_associations_only", "2025-01-23": "0.25|NULL|priority_basic",
 	} {
 		got := s.ask(report.FairShare, "cluster=a", "at="+at, "user=ada")
 		assert.Equal(t, []string{want}, keysOf(got, "share", "factor", "reason"), at)

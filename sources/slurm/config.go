@@ -152,6 +152,9 @@ func (c *Config) addPartition(p pairs) error {
 	if name == "" {
 		return errors.New("a partition has no name")
 	}
+	if strings.ContainsAny(name, " \t") {
+		return fmt.Errorf("the partition's name %.80q has a space in it; is a quote misplaced?", name)
+	}
 	if c.partitions[name] != nil { // Slurm ignores a second one
 		return nil
 	}

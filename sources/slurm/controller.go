@@ -164,6 +164,7 @@ func (c *controller) Inventory(ctx context.Context) (*schemas.Snapshot, error) {
 		qos, qosErr = sacctmgr(hasQos, oldQosCommand)
 	}
 	snapshot.Associations, snapshot.Qos = shares.GetAssociations(), qos.GetQos()
+	c.markIfHidden(ctx, snapshot.Associations)
 	var sources []string
 	if snapshot.Nodes != nil {
 		sources = append(sources, "scontrol")

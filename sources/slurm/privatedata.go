@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
 
@@ -54,6 +55,29 @@ var (
 	loginName   = regexp.MustCompile(`uid=\d+\(([\w.@-]+)\)`)
 )
 
+// keepsPrivate reports whether the output of `show config` lists a kind of data under PrivateData.
+func keepsPrivate(config, kind string) bool {
+	return slices.ContainsFunc(privateData.FindAllString(config, -1), func(line string) bool {
+		return strings.Contains(line, kind)
+	})
+}
+
+// markIfHidden takes the root out of a tree that PrivateData=users has cut short, since a tree without its root is
+// known to be partial. Older releases show it to a coordinator, whose part would then pass for the whole.
+func (c *controller) markIfHidden(ctx context.Context, tree *schemas.Associations) {
+	isRootUser := func(a *schemas.Association) bool { return a.User == "root" }
+	if tree == nil || slices.ContainsFunc(tree.Associations, isRootUser) {
+		return
+	}
+	// A failure leaves the tree as it is.
+	config, _ := c.shell.Output(ctx, commandOf("sacctmgr show config"))
+	if keepsPrivate(string(config), "users") {
+		tree.Associations = slices.DeleteFunc(tree.Associations, func(a *schemas.Association) bool {
+			return a.Account == rootAccount && a.User == ""
+		})
+	}
+}
+
 func (s *Sacct) jobsAreHidden(ctx context.Context) (hidden, known bool) {
 	ask := func(name string, args ...string) string {
 		// A failure leaves the question open, as a refusal does.
@@ -64,9 +88,8 @@ func (s *Sacct) jobsAreHidden(ctx context.Context) (hidden, known bool) {
 	if !privateData.MatchString(config) {
 		config = ask("scontrol", "show", "config")
 	}
-	settings := privateData.FindAllString(config, -1)
-	if !slices.ContainsFunc(settings, func(line string) bool { return strings.Contains(line, "jobs") }) {
-		return false, len(settings) > 0
+	if !keepsPrivate(config, "jobs") {
+		return false, privateData.MatchString(config)
 	}
 	login := loginName.FindStringSubmatch(ask("id"))
 	if login == nil {

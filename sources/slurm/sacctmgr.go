@@ -192,6 +192,9 @@ func readQos(table *input.Table) (*schemas.QosList, error) {
 			OverPartitionQos:  slices.Contains(flags, "OVERPARTQOS"),
 			OverPartitionTime: slices.Contains(flags, "PARTITIONTIMELIMIT"),
 		}
+		if qos.Name == "" {
+			row.err = cmp.Or(row.err, errors.New("a QOS has no name"))
+		}
 		list.Qos = append(list.Qos, qos)
 		if row.err != nil {
 			return nil, input.AtLine(table.Line, row.err)
@@ -215,6 +218,9 @@ func readAssociations(table *input.Table, cluster string) (*schemas.Associations
 		}
 		if a.Limits = row.limits(); a.User == "" {
 			a.Parent = table.Keep(colParent)
+			if a.Parent == "" && a.Account != rootAccount && table.Has(colParent) {
+				row.err = cmp.Or(row.err, fmt.Errorf("the account %.64q has no parent", a.Account))
+			}
 		}
 		// The database's code for "parent" is the largest 32-bit integer.
 		share := table.Cell(colShare)

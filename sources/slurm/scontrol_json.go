@@ -13,8 +13,9 @@ import (
 	"github.com/sluice-hpc/sluice/sources/input"
 )
 
-// scontrolJSONStart matches the opening of an answer. Older releases put meta first.
-var scontrolJSONStart = regexp.MustCompile(`^\x{FEFF}?\{\s*"(nodes"\s*:\s*\[|partitions"|slurm_conf"|meta")`)
+// scontrolJSONStart matches the opening of an answer, whichever of its keys comes first.
+var scontrolJSONStart = regexp.MustCompile(`^\x{FEFF}?\{\s*"(nodes"\s*:\s*\[|` +
+	`(partitions|slurm_conf|slurm_conf_meta|last_update|meta|errors|warnings)")`)
 
 // isScontrolJSON reports whether scontrol's JSON starts at a line. rest is the text from that line on.
 func isScontrolJSON(line, rest string) bool {
@@ -132,12 +133,12 @@ func (s *jsonSetting) UnmarshalJSON(data []byte) error {
 	case json.Unmarshal(data, &words) == nil:
 		*s = jsonSetting(strings.Join(words, ","))
 	case json.Unmarshal(data, &number) == nil:
-		*s = jsonSetting(number)
+		*s = jsonSetting(strings.TrimSuffix(number.String(), ".0"))
 	case json.Unmarshal(data, &optional) != nil:
 	case optional.Infinite:
 		*s = "UNLIMITED"
 	case optional.Set:
-		*s = jsonSetting(optional.Number)
+		*s = jsonSetting(strings.TrimSuffix(optional.Number.String(), ".0"))
 	}
 	return nil
 }

@@ -102,7 +102,7 @@ func allowedWorkHasNoBreach(t *testing.T, lab *slurmlab.Lab) {
 		require.NoError(t, os.WriteFile(path, []byte(answers), 0o600))
 		cli.Must("rates", "add", "--cluster", "json", "--since", "2025-01-01", path)
 		for _, query := range []string{
-			"SELECT partition, tres, weight FROM weights", "SELECT nodes, cpus, gpus FROM capacity",
+			"SELECT partition, tres, weight FROM billing_weights", "SELECT nodes, cpus, gpus FROM capacity",
 		} {
 			fromText := rows(t, cli, query+" WHERE cluster = 'lab'")
 			require.NotEmpty(t, fromText)
@@ -118,6 +118,7 @@ func hiddenSharesGiveNoFactor(t *testing.T, lab *slurmlab.Lab) {
 		return rows(t, cli, "SELECT DISTINCT factor IS NULL, ifNull(reason, '') "+
 			"FROM fairshare(cluster = 'lab', at = now()) WHERE user = 'bob'")
 	}
+	lab.Run("sacctmgr", "-i", "add", "coordinator", "account=rrg-ada_gpu", "names=bob") // who thus sees alice too
 	lab.StopDatabase()
 	lab.Run("sh", "-c", "echo PrivateData=users >>../etc/slurmdbd.conf")
 	lab.Resume()

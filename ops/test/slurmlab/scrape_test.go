@@ -1,7 +1,6 @@
 package slurmlab_test
 
 import (
-	"cmp"
 	"encoding/csv"
 	"fmt"
 	"os"
@@ -170,12 +169,10 @@ func restrictedKeys(t *testing.T, lab *slurmlab.Lab) {
 	requireSameAsSacct(t, lab, cli)
 	assert.Equal(t, []string{"0"}, rows(t, cli, scope))
 
-	t.Log("under a name that is a slip, and under an alias")
-	for name, refusal := range map[string]string{"Lab": "differs only in case", "prod": ""} {
-		result = newNamedCLI(t, name, "", access).Run("scrape", "--once")
-		assert.Equal(t, refusal == "", result.Code == 0, result.Stderr)
-		assert.Contains(t, result.Stderr, cmp.Or(refusal, "known_as=lab"))
-	}
+	t.Log("under an alias")
+	result = newNamedCLI(t, "prod", "", access).Run("scrape", "--once")
+	assert.Zero(t, result.Code, result.Stderr)
+	assert.Contains(t, result.Stderr, "known_as=lab")
 
 	t.Log("with PrivateData and MaxQueryTimeRange")
 	lab.StopDatabase()

@@ -112,8 +112,12 @@ WITH
         OVER (PARTITION BY v.at, v.ranked ORDER BY v.place) AS rank,
     1 - (rank - 1) / count() OVER (PARTITION BY v.at, v.ranked) AS tree_factor,
     ${cluster} IN (SELECT cluster FROM partial_clusters) AS partial,
-    -- sacctmgr lists the root unless PrivateData or a filter hides part of the tree.
-    v.at NOT IN (SELECT at FROM tree WHERE account = 'root' AND user = '') AS tree_is_partial,
+    -- Under PrivateData=users, sacctmgr shows a login its own rows: alone or, in older releases, with the accounts
+    -- above them.
+    v.at NOT IN (
+        SELECT at FROM tree GROUP BY at
+        HAVING max(account = 'root' AND user = '') AND uniqExactIf(user, user != '') != 1 OR max(user = 'root')
+    ) AS tree_is_partial,
     v.viewed[4] > 0 AS hidden,
     if(hidden, v.viewed[1], v.usage) AS shown_usage,
     if(hidden, v.viewed[2], v.unknown_seconds) AS shown_unknown,
