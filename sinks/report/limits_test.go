@@ -208,8 +208,8 @@ func TestWhichLimitsBind(t *testing.T) {
 		"PartitionTimeLimit": {
 			snapshot: `weights {partitions {name: "gpu" max_time: 60}}
 				qos {qos {name: "long" over_partition_time: true}}`,
-			change:   func(_, r *run) { r.Job.Qos = "long" },
-			want:     []string{"partition gpu|MaxTime|60|3600|1"},
+			change: func(_, r *run) { r.Job.Qos = "long" },
+			want:   []string{"partition gpu|MaxTime|60|3600|1"},
 		},
 		"OverTimeLimit": {
 			snapshot: `weights {partitions {name: "gpu" max_time: 1200}} flags {over_time_limit: 2400}`,

@@ -134,11 +134,12 @@ func (s *jsonSetting) UnmarshalJSON(data []byte) error {
 		*s = jsonSetting(strings.Join(words, ","))
 	case json.Unmarshal(data, &number) == nil:
 		*s = jsonSetting(strings.TrimSuffix(number.String(), ".0"))
-	case json.Unmarshal(data, &optional) != nil:
-	case optional.Infinite:
-		*s = "UNLIMITED"
-	case optional.Set:
-		*s = jsonSetting(strings.TrimSuffix(optional.Number.String(), ".0"))
+	case json.Unmarshal(data, &optional) == nil:
+		if optional.Infinite {
+			*s = "UNLIMITED"
+		} else if optional.Set {
+			*s = jsonSetting(strings.TrimSuffix(optional.Number.String(), ".0"))
+		}
 	}
 	return nil
 }
