@@ -92,8 +92,8 @@ func (a *Audit) checkGPUs(ctx context.Context) ([]Finding, error) {
 		return nil, err
 	}
 	// Only the scheduler can mend a count that it never took, so that is a notice.
-	noted, err := a.noted(schemas.NoteGPUModelUnknown|schemas.NoteGPUTypeUnknown|schemas.NoteNoRGU|schemas.NoteResourcesUnknown|
-		schemas.NoteNodeSizeUnknown|schemas.NoteGPUShareUnknown,
+	noted, err := a.noted(schemas.NoteGPUModelUnknown|schemas.NoteGPUTypeUnknown|schemas.NoteNoRGU|
+		schemas.NoteResourcesUnknown|schemas.NoteNodeSizeUnknown|schemas.NoteGPUShareUnknown,
 		schemas.NoteGPUCountUnknown|schemas.NoteAllocationTooSmall)
 	return append(noted, untracked...), err
 }

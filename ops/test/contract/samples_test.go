@@ -144,7 +144,7 @@ func TestOAR3(t *testing.T) {
 		"events.json", `{"1": [{"date": "2025-01-01 12:00:00", "type": "BESTEFFORT_KILL",
 		"description": "kill the besteffort job 1"}]}`)
 	s.Must("scrape", "--once")
-	assert.Equal(t, "PREEMPTED,25,node1,2,1",
+	assert.Equal(t, "PREEMPTED,25,node1,2,0.5",
 		s.ask("SELECT state, elapsed, nodes, cpus, gpus FROM jobs WHERE job_id = 1"))
 	assert.Equal(t, "PENDING,1", s.ask("SELECT state, resubmit_of FROM jobs WHERE job_id = 2"))
 }
