@@ -152,12 +152,13 @@ func requireValid(t testing.TB, job *schemas.Job) {
 
 func TestNoRunsIsAnErrorThatSaysWhy(t *testing.T) {
 	for text, cause := range map[string]string{
-		"":                      "empty",
-		"Dear committee,\n":     "no known format",
-		`{"name": "a package"}`: "no job records",
-		`{"meta": {}}`:          `no "jobs"`,
-		"PK\x03\x04 and so on":  "save the sheet as CSV",
-		"1|" + ran + "\n":       "--columns",
+		"":                                "empty",
+		"Dear committee,\n":               "no known format",
+		`{"name": "a package"}`:           "no job records",
+		"[\n{\n\"job_number\": 1\n}\n]\n": "no record could be read",
+		`{"meta": {}}`:                    `no "jobs"`,
+		"PK\x03\x04 and so on":            "save the sheet as CSV",
+		"1|" + ran + "\n":                 "--columns",
 		"JobID|JobName|State\n1|a|PENDING\n": "lacks the columns Start, End, AllocTRES; " +
 			"dump it again with:\n  SLURM_TIME_FORMAT",
 		lines("JobID|"+figures, "1.0|"+ran):                 "only job steps",

@@ -23,6 +23,7 @@ func TestNoRunIsLostOverACellThatUsageDoesNotNeed(t *testing.T) {
 		"cut cells":   sample(t, "cases/cut-limit.txt"),
 		"a new state": sample(t, "cases/new-state.txt"),
 		"a limit":     lines("JobID|"+figures+"|Timelimit", "1|"+ran+"|soon"),
+		"a count":     lines("JobID|State|Submit|Start|End|NCPUS", "1|FAILED|1700000000|1700000100|1700000200|#REF!"),
 		"a request":   lines("JobID|"+figures+"|ReqTRES", "1|"+ran+"|cpu=many"),
 		"a long line": lines("JobID|"+figures+"|SubmitLine", "1|"+ran+"|"+strings.Repeat("é", 475_000)),
 		"a script":    lines("JobID|"+figures+"|SubmitLine", "1|"+ran+"|sbatch --wrap "+script),
@@ -88,6 +89,8 @@ func TestOnlySlurmsOwnOptionsAskForGPUs(t *testing.T) {
 func TestADumpWithUnquotedCommasReadsAsOneWithBars(t *testing.T) {
 	assert.Equal(t, "billing=4,cpu=4,gres/gpu=1,gres/gpu:t4=1,node=1",
 		readClean(t, sample(t, "cases/comma.txt")).Jobs[0].Allocated)
+	padded := strings.ReplaceAll(sample(t, "cases/comma.txt"), "\n", "  \n")
+	requireSame(t, &readClean(t, sample(t, "cases/comma.txt")).Batch, &readClean(t, padded).Batch)
 	for _, bars := range []string{
 		sample(t, "slurm-22.05/final.psv"), sample(t, "slurm-24.11/final.psv"), sample(t, "slurm-26.05/mid.psv"),
 		lines("JobID|Partition|State|Submit|Start|End|NodeList|ReqTRES|AllocTRES|JobName",

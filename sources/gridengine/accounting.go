@@ -58,7 +58,8 @@ func ReadAccounting(r io.Reader, opts input.Options, out schemas.Receiver) error
 
 // isBanner reports whether a line that is no record may be what a login prints before the first one.
 func isBanner(line string, number int) bool {
-	return number < 1000 && strings.HasSuffix(line, "\n") && strings.Count(line, ":") < atSubmit
+	return number < 1000 && strings.HasSuffix(line, "\n") && strings.Count(line, ":") < atSubmit &&
+		!strings.Contains(line, `":`)
 }
 
 type lineParser struct {

@@ -63,7 +63,7 @@ func (p *qacctParser) block(text string, last bool) error {
 	var fault error
 	whole := false
 	for line := range strings.Lines(text) {
-		key, value, _ := strings.Cut(line, " ")
+		key, value, _ := strings.Cut(strings.ReplaceAll(line, "\u00a0", " "), " ")
 		if key == "maxvmem" { // it follows every field that all versions print and sluice needs
 			whole = true
 		} else if !strings.HasPrefix(key, "ru_") || key == "ru_wallclock" {

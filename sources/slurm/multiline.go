@@ -79,7 +79,7 @@ func (r *textReader) splitRecord() recordLines {
 
 // split fills r.cells from unquoted text.
 func (r *textReader) split(text string) {
-	if r.cells = input.Split(r.cells[:0], text, r.delimiter); r.delimiter == "," {
+	if r.cells = input.Split(r.cells[:0], text, r.delimiter); len(r.cells) != len(r.fields) && r.delimiter == "," {
 		r.cells = joinLists(r.cells)
 	}
 }

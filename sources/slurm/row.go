@@ -38,10 +38,16 @@ func (p *rowParser) cell(f field) string {
 // word returns a cell in which spaces can only be padding.
 func (p *rowParser) word(f field) string { return strings.TrimSpace(p.cell(f)) }
 
-// check records a cell's fault. It costs the row its place in the ledger only if usage rests on the cell.
+// check is small enough to be inlined, since it runs for most cells of every row.
 func (p *rowParser) check(f field, err error) {
+	if err != nil {
+		p.fail(f, err)
+	}
+}
+
+// fail records a cell's fault. It costs the row its place in the ledger only if usage rests on the cell.
+func (p *rowParser) fail(f field, err error) {
 	switch {
-	case err == nil:
 	case p.isOptional(f):
 		p.job.AddTrait(schemas.TraitUnreadCell)
 	case p.err == nil:
@@ -212,7 +218,9 @@ func (p *rowParser) counted(cpus, nodes field) string {
 	var buffer [64]byte
 	text := buffer[:0]
 	add := func(name string, f field) {
-		if amount, err := parseAmount(p.cell(f), false); err == nil && amount > 0 {
+		if amount, err := parseAmount(p.cell(f), false); err != nil {
+			p.job.AddTrait(schemas.TraitUnreadCell)
+		} else if amount > 0 {
 			text = append(append(append(append(text, ','), name...), '='), p.cell(f)...)
 		}
 	}
