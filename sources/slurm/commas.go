@@ -9,7 +9,8 @@ import (
 // sacct --delimiter=, quotes nothing, though its own lists have commas in them. This file puts those lists together.
 
 var (
-	tresItem = regexp.MustCompile(`^(billing|cpu|energy|mem|node|pages|vmem|(bb|fs|gres|ic|license)/[^=]+)=[\w.:-]+\s*$`)
+	tresItem = regexp.MustCompile(
+		`^(billing|cpu|energy|mem|node|pages|vmem|(bb|fs|gres|ic|license)/[^=]+)=[\w.:-]+\s*$`)
 	flagItem = regexp.MustCompile(`^(Sched(NotSet|Submit|Main|Backfill)|Start(Rec(ei|ie)ved|Altered))$`)
 	// openRange and rangeItem are the parts of "12_[1,3-5%2]" and of "gpu[01,03-05]-ib".
 	openRange = regexp.MustCompile(`\[[\d:-]+$`)

@@ -44,7 +44,8 @@ func asksForGPU(job *schemas.Job) bool {
 				value, words = words[1], words[1:]
 			}
 			own := job.HetId == 0 || component == job.HetOffset
-			if own && isGPUOption(option, value) && !(mayBeProgram && (option == "-G" || option == "--gpus")) {
+			mayBeProgramsOwn := mayBeProgram && (option == "-G" || option == "--gpus")
+			if own && !mayBeProgramsOwn && isGPUOption(option, value) {
 				return true
 			}
 		}
