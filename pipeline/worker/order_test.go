@@ -25,6 +25,8 @@ func reports(random *rand.Rand) (all []*schemas.Job) {
 				Task:   ended.Task,
 				Submit: ended.Submit, State: schemas.StatePending, Account: []string{"", "lab"}[random.IntN(2)],
 			}
+			// The reports agree, so each says whether the run was backfilled, whatever its format.
+			job.SetTraits(job.Traits() | schemas.TraitReportsBackfill)
 			if phase := random.IntN(3); phase > 0 {
 				job.State, job.Start, job.Allocated = schemas.StateRunning, ended.Start, ended.Allocated
 				job.Elapsed, job.Nodes = 1+random.Int64N(3), []string{"", "n1"}[random.IntN(2)]
