@@ -11,7 +11,8 @@
             <networks><ip>::/0</ip></networks>
             <profile>default</profile>
             <grants>
-                <query>GRANT SELECT, INSERT, ALTER DELETE, ALTER ADD COLUMN, ALTER ORDER BY, CHECK ON sluice.*</query>
+                <query>GRANT SELECT, INSERT, ALTER DELETE, CHECK ON sluice.*</query>
+                <query>GRANT ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER ORDER BY ON sluice.*</query>
                 <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW ON sluice.*</query>
                 <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
                 <!-- These show that a part is lost. They list only the tables that the user may see. -->

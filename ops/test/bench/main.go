@@ -31,6 +31,8 @@ var stages = []stage{
 	{"replay", (*bench).timeReplay},
 	{"json", (*bench).timeJSON},
 	{"small", (*bench).timeOneShot},
+	{"associations", (*bench).timeAssociations},
+	{"scrapes", (*bench).timeScrapes},
 }
 
 func main() {
