@@ -28,7 +28,11 @@ func (w *Worker) Replay(ctx context.Context, replay Replay) error {
 	if err != nil {
 		return err
 	}
-	return w.noteFault(ctx, s.replayOnRequest(ctx, replay))
+	if err := s.replayOnRequest(ctx, replay); err != nil {
+		return w.noteFault(ctx, err)
+	}
+	s.rollUp(ctx)
+	return nil
 }
 
 func (s *session) replayOnRequest(ctx context.Context, replay Replay) error {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,7 @@ type Sink interface {
 	PricedEdition(ctx context.Context) (uint64, error)
 	SaveEdition(ctx context.Context, lookups []schemas.Lookup) error
 	ReportIndex
+	Rollups
 }
 
 // Worker moves events from the streams to a sink.
@@ -41,6 +43,8 @@ type Worker struct {
 	// VerifyAfterRestart has the stores verified whenever the database's server has started anew. It then reads its
 	// parts' indexes and row counts without their checksums. An embedded server's files are watched more cheaply.
 	VerifyAfterRestart bool
+	// FewestRowsToRollUp, if not 0, replaces the usual number of changed rows that are worth summing.
+	FewestRowsToRollUp uint64
 }
 
 // Counts are what a worker has done since it started.
@@ -64,7 +68,14 @@ const (
 // outage of any length. It fails only on data that it must not touch, and on a loss
 // that it cannot mend.
 func (w *Worker) Run(ctx context.Context) error {
-	return w.retry(ctx, nil, 0, func(s *session) error { return s.serve(ctx, s.watch) })
+	return w.retry(ctx, nil, 0, func(s *session) error {
+		var rollingUp sync.WaitGroup
+		defer rollingUp.Wait()
+		serving, stop := context.WithCancel(ctx)
+		defer stop()
+		rollingUp.Go(func() { s.keepRollingUp(serving) })
+		return s.serve(ctx, s.watch)
+	})
 }
 
 // CatchUp works until published is closed and the database reflects all that was
@@ -111,6 +122,9 @@ func (s *session) catchUp(ctx context.Context, published <-chan struct{}) error 
 			}
 		})
 	})
+	if err == nil {
+		s.rollUp(ctx)
+	}
 	return errors.Join(err, ctx.Err())
 }
 

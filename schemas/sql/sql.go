@@ -61,6 +61,15 @@ func (t Topology) Views() ([]string, error) {
 	return t.statements(files)
 }
 
+// AddColumns returns the statements that add to a table, and to the one that distributes it, the columns that it lacks.
+func (t Topology) AddColumns(table string, columns ...string) (statements []string) {
+	for _, name := range slices.Compact([]string{t.Local(table), table}) {
+		statements = append(statements,
+			"ALTER TABLE "+name+" ADD COLUMN IF NOT EXISTS "+strings.Join(columns, ", ADD COLUMN IF NOT EXISTS "))
+	}
+	return statements
+}
+
 // statements expands templates in which a semicolon at the end of a line ends a statement.
 func (t Topology) statements(files []string) ([]string, error) {
 	var text strings.Builder
@@ -100,14 +109,8 @@ func (t Topology) macros() template.FuncMap {
 			return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s AS %s "+
 				"ENGINE = Distributed('%s', currentDatabase(), %[2]s, %[4]s);", table, t.Local(table), t.Cluster, shardKey)
 		},
-		// addColumns adds to a table, and to the one that distributes it, the columns that it lacks.
 		"addColumns": func(table string, columns ...string) string {
-			var statements string
-			for _, name := range slices.Compact([]string{t.Local(table), table}) {
-				statements += "ALTER TABLE " + name + " ADD COLUMN IF NOT EXISTS " +
-					strings.Join(columns, ", ADD COLUMN IF NOT EXISTS ") + ";\n"
-			}
-			return statements
+			return strings.Join(t.AddColumns(table, columns...), ";\n") + ";\n"
 		},
 		// modifyColumn changes a column's type in a table, and in the one that distributes it.
 		"modifyColumn": func(table, column string) string {

@@ -21,7 +21,7 @@ func (l *Ledger) Forget(ctx context.Context, cluster string, before uint64) erro
 			return err
 		}
 	}
-	return nil
+	return l.forgetRollups(ctx, cluster)
 }
 
 // DeleteChange deletes the rows that an import gave or had a part in. Its entries in the index stay.
@@ -64,17 +64,27 @@ func (l *Ledger) deleteRuns(ctx context.Context, cluster, where, submit string, 
 }
 
 // deleteRows returns once the rows are gone from every server. It looks first, which is far cheaper than a mutation.
-func (l *Ledger) deleteRows(ctx context.Context, table, condition string) error {
-	found, err := l.hasRow(ctx, table, condition)
-	// A replica that lags may lack rows that another has.
-	if err == nil && (found || l.topology.Replicated) {
-		err = l.onEachServer(ctx, l.options.Auth.Database,
-			"ALTER TABLE "+l.topology.Local(table)+" DELETE WHERE "+condition+" SETTINGS mutations_sync = 2")
+func (l *Ledger) deleteRows(ctx context.Context, table, condition string) (err error) {
+	var found bool
+	switch {
+	case l.topology.Replicated: // A replica that lags may lack rows that another has.
+		err = l.mutate(ctx, table, condition)
+	case table == "runs" || table == "measurements":
+		err = l.deleteFromSlices(ctx, table, condition)
+	default:
+		if found, err = l.hasRow(ctx, table, condition); found {
+			err = l.mutate(ctx, table, condition)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("deleting from %s: %w", table, err)
 	}
 	return nil
+}
+
+func (l *Ledger) mutate(ctx context.Context, table, condition string) error {
+	return l.onEachServer(ctx, l.database(),
+		"ALTER TABLE "+l.topology.Local(table)+" DELETE WHERE "+condition+" SETTINGS mutations_sync = 2")
 }
 
 func (l *Ledger) hasRow(ctx context.Context, table, condition string) (bool, error) {

@@ -37,11 +37,15 @@ type insert struct {
 }
 
 func newInsert(ctx context.Context, pool *pool, table string) *insert {
+	return &insert{ctx: ctx, pool: pool, table: table, settings: newInsertSettings()}
+}
+
+func newInsertSettings() clickhouse.Settings {
 	settings := maps.Clone(insertSettings)
 	// From 26.2 on, deduplicate_insert overrides insert_deduplicate, and earlier servers
 	// refuse that setting. A token that no other insert has works on all.
 	settings["insert_deduplication_token"] = rand.Text()
-	return &insert{ctx: ctx, pool: pool, table: table, settings: settings}
+	return settings
 }
 
 // endRow follows the puts of each row.

@@ -15,7 +15,7 @@ import (
 // that does not exist yet.
 type schemaVersion struct {
 	format, edition uint32
-	// views is a hash of the statements that made the views.
+	// views is a hash of the statements that made the views and the columns of the rollups.
 	views uint64
 }
 
@@ -77,6 +77,7 @@ func (l *Ledger) migrate(ctx context.Context, from schemaVersion, to schema) err
 
 func (l *Ledger) buildSchema() (schema, error) {
 	views, err := query.Views(l.topology)
+	views = append(l.topology.AddColumns("rollups", query.RollupColumns()...), views...)
 	hash := xxh3.HashString(strings.Join(views, ";"))
 	return schema{schemaVersion{format: schemas.FormatVersion, edition: schemas.Edition, views: hash}, views}, err
 }

@@ -11,7 +11,9 @@ import (
 // tables lists all that hold rows. Receipts and marks come last, because they are
 // what shows that an interrupted Reset has dropped others.
 func tables() []string {
-	return slices.Concat(sql.EventTables, []string{"lookups", "shard_order", "receipts", "marks"})
+	return slices.Concat(sql.EventTables, []string{
+		"slice_surveys", "rollups", "slice_marks", "lookups", "shard_order", "receipts", "marks",
+	})
 }
 
 // localTables lists the tables under the names that hold one server's rows.

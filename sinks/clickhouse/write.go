@@ -26,21 +26,35 @@ func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.Row
 		w.runs.settings["optimize_on_insert"] = 0
 	}
 	err := fill(w)
+	marks := newInsert(ctx, l.conn, "slice_marks")
 	// The index goes first: once a merge has dropped a losing row, an undo finds its report only there.
+	for _, in := range []*insert{w.index, w.runs, w.rejects, w.measurements, w.priorities} {
+		err = in.finish(err)
+	}
+	// A slice is marked once its rows are there, so that a builder that sees the mark also sees them.
+	if err == nil {
+		w.touched.mark(marks)
+	}
 	// Scrapes go last: one extends every open run, so the ends that it saw come first.
-	for _, in := range []*insert{w.index, w.runs, w.rejects, w.measurements, w.priorities, w.spans, w.scrapes} {
+	for _, in := range []*insert{marks, w.spans, w.scrapes} {
 		err = in.finish(err)
 	}
 	return err
 }
 
-type rowWriter struct{ index, runs, rejects, measurements, priorities, spans, scrapes *insert }
+type rowWriter struct {
+	index, runs, rejects, measurements, priorities, spans, scrapes *insert
+	touched                                                        touched
+}
 
 func (w *rowWriter) Index(stamp *schemas.Stamp, key schemas.RunKey, entry schemas.IndexEntry) {
 	w.index.putIndexEntry(stamp, key, entry)
 }
 
-func (w *rowWriter) Run(stamp *schemas.Stamp, run *schemas.Run) { w.runs.putRun(stamp, run) }
+func (w *rowWriter) Run(stamp *schemas.Stamp, run *schemas.Run) {
+	w.runs.putRun(stamp, run)
+	w.touched.add(stamp.Cluster, run.Key.Submit)
+}
 
 func (w *rowWriter) FileSpan(stamp *schemas.Stamp, since, until int64) {
 	w.spans.putFileSpan(stamp, since, until)
@@ -52,6 +66,7 @@ func (w *rowWriter) Rest(stamp *schemas.Stamp, batch *schemas.Batch) {
 	}
 	for _, measurement := range batch.Measurements {
 		w.measurements.putMeasurement(stamp, measurement)
+		w.touched.add(stamp.Cluster, measurement.Submit)
 	}
 	for _, priority := range batch.Priorities {
 		w.priorities.putPriority(stamp, priority)

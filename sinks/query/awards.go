@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas/columns"
@@ -20,12 +21,17 @@ var awardMeasures = []struct{ resource, measure, used, unknown, uncounted string
 	{"rgu", "billed", "billed_rgu_hours", "unknown_billed_gpu_hours", "uncounted_job_hours"},
 }
 
+// SetAwardBounds tells a report's frame when the awards that it asks about start and end, in Unix seconds.
+func (f *Frame) SetAwardBounds(times []int64) { f.awardBounds = times }
+
 // awardSlices selects what each award's accounts used in each slice of time. Periods are cut wherever an award or a
 // span of coverage starts or ends, so a slice is wholly inside or outside each. awards is a subquery on their view.
 func (r Runs) awardSlices(awards string) Clauses {
 	f := r.frame
 	r.frame = f.cutAt("(SELECT arrayJoin([start, end]) AS cut FROM " + awards +
 		" UNION ALL SELECT arrayJoin([since, until]) FROM coverage)")
+	r.frame.boundaries = slices.Sorted(slices.Values(slices.Concat(f.boundaries, f.awardBounds)))
+	r.frame.cutAtCoverage = true
 	totals := Totals{By: []string{"cluster", "account"}}
 	var choices [3][]string
 	for _, kind := range awardMeasures {
@@ -45,9 +51,10 @@ func (r Runs) awardSlices(awards string) Clauses {
 		selected = append(selected, "multiIf("+strings.Join(choices[i], ",\n\t")+", 0) AS "+name)
 	}
 	const eachAccount = "arrayJoin(arrayDistinct(arrayMap(name -> lower(name), accounts))) AS account FROM "
+	r = r.whereDimension("account", "lower(r.account) GLOBAL IN (SELECT "+eachAccount+awards+")")
 	return Clauses{
 		Columns: selected,
-		From:    r.Where("lower(r.account) GLOBAL IN (SELECT " + eachAccount + awards + ")").Totals(totals).As("s"),
+		From:    r.Totals(totals).As("s"),
 		Joins:   []Join{{"INNER", "(SELECT *, " + eachAccount + awards + ") AS a", "a.account = lower(s.account)"}},
 		Where: []string{
 			"ifNull(a.cluster = s.cluster, true)", "s.since >= toInt64(a.start)", "s.until <= toInt64(a.end)",

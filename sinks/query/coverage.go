@@ -84,6 +84,8 @@ type Facts struct {
 	Partial []string
 	// Measured says that monitoring has seen some run.
 	Measured bool
+	// Surveyed says that some slice has been surveyed, and so may have rollups.
+	Surveyed bool
 	// FixedSettings says that the database user has readonly = 1, and so may change no setting.
 	FixedSettings bool
 }
@@ -101,14 +103,17 @@ func (f Facts) Clusters() []string {
 // FixedSettingsSQL is true for a database user who may change no setting.
 const FixedSettingsSQL = "toBool(getSetting('readonly') = 1)"
 
+// MeasuredSQL is true once monitoring has seen some run.
+const MeasuredSQL = "toBool(ifNull((SELECT count() FROM measurements), 0))"
+
 const factsQuery = `WITH
 	(SELECT groupArray((cluster, since, until)) FROM coverage) AS spans,
 	(SELECT groupArray((CAST(cluster AS String), scraped)) FROM last_scrapes) AS scrapes
 SELECT
 	spans.1, spans.2, spans.3, scrapes.1, scrapes.2,
 	(SELECT arraySort(groupArray(cluster)) FROM partial_clusters),
-	toBool(ifNull((SELECT count() FROM measurements), 0)),
-	` + FixedSettingsSQL
+	toBool(ifNull((SELECT count() FROM slice_surveys), 0)),
+	` + MeasuredSQL + ", " + FixedSettingsSQL
 
 // ReadFacts asks the ledger for its facts, in one query.
 func ReadFacts(ctx context.Context, conn driver.Conn) (Facts, error) {
@@ -116,7 +121,7 @@ func ReadFacts(ctx context.Context, conn driver.Conn) (Facts, error) {
 	var covered, scraped []string
 	var since, until, scrapes []time.Time
 	err := conn.QueryRow(ctx, factsQuery).Scan(&covered, &since, &until, &scraped, &scrapes,
-		&facts.Partial, &facts.Measured, &facts.FixedSettings)
+		&facts.Partial, &facts.Surveyed, &facts.Measured, &facts.FixedSettings)
 	if err != nil {
 		return facts, err
 	}

@@ -35,6 +35,7 @@ var FairShareColumns = []string{
 // may see, and what depends on any other run of the row is NULL.
 func (r Runs) FairShare(asked FairShare) Clauses {
 	f := *r.frame
+	f.chosen = "" // the plan has a period of its own
 	plan := f.Define("plan", "assumeNotNull("+fill(decayPlanSQL, map[string]string{
 		"cluster": asked.Cluster, "instants": asked.Instants,
 		"last_reset": lastReset,

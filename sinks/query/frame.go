@@ -22,6 +22,17 @@ type Frame struct {
 	divided         bool
 	// facts is nil in a view.
 	facts *Facts
+
+	// known are all the ledger's slices, and relevant those that may have runs in the period. Without UseSlices both
+	// are nil. chosen, if set, is the condition for the rows r of the slices that are to be read.
+	known, relevant []Slice
+	chosen          string
+	definition uint64
+	peopleChanges   func() []PeopleChange
+	// boundaries are the times at which sums are cut, from the frame's start to its end, in Unix seconds.
+	// cutAtCoverage says that they are also cut where a span of coverage starts or ends.
+	boundaries, awardBounds []int64
+	cutAtCoverage           bool
 }
 
 // statement is what frames that derive from one another have in common.
@@ -30,6 +41,8 @@ type statement struct {
 	args      []driver.NamedValue
 	// joinsMeasurements is set once a selection has joined them.
 	joinsMeasurements bool
+	// readsPeriod is set once a selection has asked for the runs of the period.
+	readsPeriod bool
 }
 
 type constant struct{ name, sql string }
@@ -40,7 +53,11 @@ func NewFrame(zone *time.Location) *Frame {
 }
 
 // SetFacts tells the frame what is known of the ledger. It comes before any selection of runs.
-func (f *Frame) SetFacts(facts Facts) { f.facts = &facts }
+func (f *Frame) SetFacts(facts Facts) {
+	if f.facts = &facts; f.known != nil {
+		f.definition = RollupDefinition(facts.Measured)
+	}
+}
 
 // SetPeriod gives the frame its period.
 func (f *Frame) SetPeriod(p Period) {
@@ -48,6 +65,8 @@ func (f *Frame) SetPeriod(p Period) {
 	boundaries := p.Boundaries()
 	f.periods, f.divided = f.calendarOf(boundaries), len(boundaries) > 2
 	f.slices = f.periods
+	f.boundaries = slices.Concat([]int64{p.From.Unix()}, boundaries[1:len(boundaries)-1], []int64{p.To.Unix()})
+	f.chooseSlices(p)
 }
 
 // Instant spells a time in an expression.

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,6 +15,8 @@ type Runs struct {
 	viewer  Viewer
 	filters Filters
 	where   []string
+	// whereOn has an entry for each condition of where that reads nothing but one dimension.
+	whereOn []string
 	joins   []Join
 	// defined are columns that come before the declared ones.
 	defined columns.Set
@@ -32,11 +35,22 @@ func (r Runs) Where(conditions ...string) Runs {
 	return r
 }
 
+// whereDimension is Where for a condition on one dimension, which a rollup can meet too.
+func (r Runs) whereDimension(dimension, condition string) Runs {
+	r.whereOn = append(slices.Clone(r.whereOn), dimension)
+	return r.Where(condition)
+}
+
 // PerModel returns the runs such that one with several GPU models counts for each with the GPUs that it held
 // of it, wherever runs are grouped or filtered by model.
 func (r Runs) PerModel() Runs {
 	r.byModel = true
 	return r
+}
+
+// dividesModels reports whether PerModel has an effect on a selection.
+func (r Runs) dividesModels(during Activity, by []string) bool {
+	return r.byModel && during != Queued && (slices.Contains(by, "gpu_model") || r.filters.Values["gpu_model"] != nil)
 }
 
 func (r Runs) define(name, sql string) Runs {
@@ -84,7 +98,7 @@ func (r Runs) selectFrom(table string, conditions []string, s Selection) Clauses
 	f := r.frame
 	e := &expansion{frame: f, queued: s.During == Queued}
 	e.resolved, e.joined = map[string]string{}, map[columns.Join]bool{}
-	e.byModel = r.byModel && !e.queued && (slices.Contains(s.By, "gpu_model") || r.filters.Values["gpu_model"] != nil)
+	e.byModel = r.dividesModels(s.During, s.By)
 	bySupervisor := slices.Contains(s.By, "supervisor")
 	r = r.filtered(bySupervisor).define("visible", f.scope(r.viewer))
 	if !r.viewer.Everything {
@@ -164,13 +178,13 @@ func (f *Frame) during(activity Activity) []string {
 	case Ever:
 		return []string{isRun}
 	}
-	return append([]string{
-		"r.submit_time < @to", "r.reach >= @from",
-		// FINAL widens what the index on reach picks to all parts whose keys overlap it, which is most of history,
-		// so whole months are ruled out first. That revives no superseded report: all of a run's share a month.
-		"(r.submit_time >= @from OR has((SELECT groupUniqArray(toYYYYMM(submit_time)) FROM runs " +
-			"WHERE reach >= @from AND submit_time < @from), toYYYYMM(r.submit_time)))",
-	}, map[Activity][]string{
+	f.readsPeriod = true
+	// FINAL widens what the index on reach picks to all parts whose keys overlap it, which is most of history,
+	// so whole months are ruled out first. That revives no superseded report: all of a run's share a month.
+	const inMonths = "(r.submit_time >= @from OR has((SELECT groupUniqArray(toYYYYMM(submit_time)) FROM runs " +
+		"WHERE reach >= @from AND submit_time < @from), toYYYYMM(r.submit_time)))"
+	possible := []string{"r.submit_time < @to", "r.reach >= @from", cmp.Or(f.chosen, inMonths)}
+	return append(possible, map[Activity][]string{
 		Present: {"(@until > @from OR @member_time >= @from)", isRun},
 		Running: {"@ran", "(@until > @from OR r.start_time >= @from)"},
 		Queued:  {"@ran_to > @ran_from"},
@@ -180,10 +194,11 @@ func (f *Frame) during(activity Activity) []string {
 
 // measurements selects what monitoring saw of the runs that may have run in the period, with their run_hash.
 func (f *Frame) measurements() Clauses {
+	sinceFirst := fmt.Sprintf("r.submit_time >= (SELECT min(submit_time) FROM runs "+
+		"WHERE reach >= %s AND submit_time < %s AND start_time != 0)", f.from, f.to)
 	return Clauses{
 		Columns: []string{"r.* EXCEPT (fetched_ms, revision)", Named(columns.Key.Pick("run_hash")[0].SQL, "run_hash")},
 		From:    "measurements AS r FINAL",
-		Where: []string{"r.submit_time < " + f.to, fmt.Sprintf("r.submit_time >= (SELECT min(submit_time) FROM runs "+
-			"WHERE reach >= %s AND submit_time < %s AND start_time != 0)", f.from, f.to)},
+		Where:   []string{"r.submit_time < " + f.to, cmp.Or(f.chosen, sinceFirst)},
 	}
 }

@@ -34,37 +34,88 @@ func (r Runs) Totals(t Totals) Clauses {
 	}
 	var passes []Clauses
 	for _, activity := range []Activity{Running, Queued} {
-		if slices.ContainsFunc(s.measures, func(m columns.Measure) bool { return s.sums(m, activity) }) {
-			passes = append(passes, s.sum(activity, ""))
+		if !slices.ContainsFunc(s.measures, func(m columns.Measure) bool { return s.sums(m, activity) }) {
+			continue
+		}
+		p := s.plan(activity, grouping{by: t.By})
+		if p.live != nil {
+			passes = append(passes, p.live.sum(activity, ""))
+		}
+		for _, source := range p.sources {
+			passes = append(passes, s.sumCells(source, p.rolled, grouping{by: t.By}))
 		}
 	}
 	keys := []string{"period", "slice_since AS since", "slice_until AS until"}
 	return s.total(s.spread(UnionAll(passes...), ""), append(keys, t.Regroup...))
 }
 
-// Breakdowns selects several groupings from one pass over the runs: by period and each dimension of overTime,
+// Breakdowns selects several groupings from at most one pass over the runs: by period and each dimension of overTime,
 // and over all the time by each dimension of inAll. Its columns are chart, which names the dimension, period,
 // name, which is the dimension's value, and the measures.
 func (r Runs) Breakdowns(measures, overTime, inAll []string) Clauses {
 	s := r.newSummary(Totals{Measures: measures, By: slices.Concat(overTime, inAll)})
-	set := func(dimensions ...string) string {
-		return JoinEach(slices.Concat(dimensions, s.clusterKey()), func(name string) string { return "by_" + name })
-	}
-	series := func(name string) string { return fmt.Sprintf("('%s', CAST(by_%[1]s AS Nullable(String)))", name) }
-	sets := []string{"(first_period, end_period, " + set(overTime...) + ")"}
-	choices := []string{"NOT whole_time, [" + JoinEach(overTime, series) + "]"}
-	for _, name := range inAll {
-		sets = append(sets, "("+set(name)+")")
-		choices = append(choices, "grouping(by_"+name+") = 0, ["+series(name)+"]")
-	}
 	s.cut = true
+	groupings := []grouping{{by: overTime}}
+	for _, name := range inAll {
+		groupings = append(groupings, grouping{by: []string{name}, wholeTime: true})
+	}
+	shared := s.sumNames()
+	p := s.plan(Running, groupings...)
+	var passes []Clauses
+	if p.live != nil {
+		passes = append(passes, Clauses{
+			Columns: append(slices.Clone(shared), "whole_time", "charts"), From: p.live.sumSets(groupings).Nested(),
+		})
+	}
+	for i, source := range p.sources {
+		g := groupings[i]
+		passes = append(passes, Clauses{
+			Columns: append(slices.Clone(shared), Named(fmt.Sprint(g.wholeTime), "whole_time"), Named(g.charts(), "charts")),
+			From:    s.sumCells(source, p.rolled, g).Nested(),
+		})
+	}
+	rows := s.spread(UnionAll(passes...), "whole_time")
+	rows.Columns = append(rows.Columns, "arrayJoin(charts) AS series")
+	return s.total(rows, []string{"series.1 AS chart", "period", "series.2 AS name"})
+}
+
+// charts returns the SQL of an array with the name and the value of each dimension.
+func (g grouping) charts() string {
+	return "[" + JoinEach(g.by, func(name string) string {
+		return fmt.Sprintf("('%s', CAST(by_%[1]s AS Nullable(String)))", name)
+	}) + "]"
+}
+
+// sumSets is sum for several groupings, of which only the first is over time. It adds whole_time and charts.
+func (s *summary) sumSets(groupings []grouping) Clauses {
+	var sets, choices []string
+	for _, g := range groupings {
+		keys := JoinEach(slices.Concat(g.by, s.clusterKey()), func(name string) string { return "by_" + name })
+		chosen := "grouping(by_" + g.by[0] + ") = 0"
+		if !g.wholeTime {
+			keys, chosen = "first_period, end_period, "+keys, "NOT whole_time"
+		}
+		sets, choices = append(sets, "("+keys+")"), append(choices, chosen+", "+g.charts())
+	}
 	sums := s.sum(Running, "whole_time")
 	sums.Columns = append(sums.Columns, "grouping(first_period) != 0 AS whole_time",
 		"multiIf("+strings.Join(choices, ",\n\t")+", []) AS charts")
 	sums.GroupBy = []string{"GROUPING SETS (" + strings.Join(sets, ", ") + ")"}
-	rows := s.spread(sums.Nested(), "whole_time")
-	rows.Columns = append(rows.Columns, "arrayJoin(charts) AS series")
-	return s.total(rows, []string{"series.1 AS chart", "period", "series.2 AS name"})
+	return sums
+}
+
+// sumNames names the columns that the sums of every grouping have, where runs are cut.
+func (s *summary) sumNames() []string {
+	names := []string{"first_period", "end_period"}
+	for _, name := range s.clusterKey() {
+		names = append(names, "by_"+name)
+	}
+	for _, m := range s.measures {
+		if m.Kind != columns.Derived {
+			names = append(names, "sum_"+m.Name)
+		}
+	}
+	return names
 }
 
 // summary builds the sums of some measures. Its steps are subqueries, because ClickHouse analyses an alias anew at
@@ -121,6 +172,25 @@ func (s *summary) clusterKey() []string {
 	return nil
 }
 
+// keys selects some dimensions, and the cluster if it is needed, each as by_NAME.
+func (s *summary) keys(by []string) (keys []string) {
+	for _, name := range by {
+		keys = append(keys, "@"+name+" AS by_"+name)
+	}
+	for _, name := range s.clusterKey() {
+		keys = append(keys, "r.cluster AS by_"+name)
+	}
+	return keys
+}
+
+// noSum returns the SQL of a measure's sum over no runs.
+func noSum(m columns.Measure) string {
+	if m.Kind == columns.Runs {
+		return "toUInt64(0)"
+	}
+	return "0."
+}
+
 // weights name, for each kind of measure, the column of a piece by which a rate is multiplied.
 var weights = map[columns.Kind]string{
 	columns.OverTime: "counted_seconds", columns.Mean: "covered_seconds", columns.Apportioned: "part_of_run",
@@ -128,13 +198,7 @@ var weights = map[columns.Kind]string{
 
 // weighted selects each piece of each run with its keys, named by_NAME, its rates, named rate_NAME, and its weights.
 func (s *summary) weighted(activity Activity) Clauses {
-	ofRun := Selection{During: activity, By: s.by}
-	for _, name := range s.by {
-		ofRun.Columns = append(ofRun.Columns, "@"+name+" AS by_"+name)
-	}
-	for _, name := range s.clusterKey() {
-		ofRun.Columns = append(ofRun.Columns, "r.cluster AS by_"+name)
-	}
+	ofRun := Selection{During: activity, By: s.by, Columns: s.keys(s.by)}
 	for _, m := range s.measures {
 		if s.sums(m, activity) {
 			ofRun.Columns = append(ofRun.Columns, knownRate(m)+" AS rate_"+m.Name)
@@ -193,10 +257,8 @@ func (s *summary) sum(activity Activity, wholeTime string) Clauses {
 		switch {
 		case m.Kind == columns.Derived:
 			continue
-		case !s.sums(m, activity) && m.Kind == columns.Runs:
-			sum = "toUInt64(0)"
 		case !s.sums(m, activity):
-			sum = "0."
+			sum = noSum(m)
 		case m.Kind == columns.Runs && wholeTime != "":
 			sum = fmt.Sprintf("if(%s, countIf(rate_%s AND piece = 0), countIf(rate_%[2]s))", wholeTime, m.Name)
 		case m.Kind == columns.Runs:

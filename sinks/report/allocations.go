@@ -151,18 +151,23 @@ func (q *request) chooseAwards(ctx context.Context, every query.Every) string {
 	if t := q.instant("in-force"); !t.IsZero() {
 		chosen.Where = append(chosen.Where, inForce(t))
 	}
-	earliest := query.Clauses{Columns: []string{"minOrNull(r.start) AS start"}, From: chosen.As("r")}
-	first := selectOne[struct {
-		Start *time.Time `ch:"start"`
-	}](ctx, q, q.frame.Query(earliest)).Start
-	if first == nil {
+	bounds := selectOne[struct {
+		Times []int64 `ch:"times"`
+	}](ctx, q, q.frame.Query(query.Clauses{
+		Columns: []string{"arraySort(groupUniqArrayArray([toInt64(r.start), toInt64(r.end)])) AS times"},
+		From:    chosen.As("r"),
+	})).Times
+	first := at
+	if len(bounds) > 0 {
+		first = time.Unix(bounds[0], 0)
+	} else {
 		q.Notes = append(q.Notes, "No award fits. `sluice awards load` reads them from a CSV file.")
-		first = &at
 	}
 	q.From, q.To = first.In(q.Zone), at
 	q.readFacts(ctx)
 	if q.setPeriod(every); !first.Before(at) {
 		q.Uncovered = nil
 	}
+	q.frame.SetAwardBounds(bounds)
 	return chosen.Nested()
 }

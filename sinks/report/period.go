@@ -64,7 +64,9 @@ func (q *request) requireOrder() {
 
 func (q *request) readFacts(ctx context.Context) {
 	if q.err == nil {
-		q.facts, q.err = query.ReadFacts(ctx, q.reader.Conn())
+		q.facts, q.err = remember(q.reader, "facts", func() (query.Facts, error) {
+			return query.ReadFacts(ctx, q.reader.Conn())
+		})
 	}
 	q.frame.SetFacts(q.facts)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -20,6 +21,8 @@ import (
 type Reader struct {
 	conn    driver.Conn
 	auditor Auditor
+	// facts has what a reader for one page has been told. It is nil in any other.
+	facts *sync.Map
 }
 
 // New returns a reader on a pool of connections to the ledger's database.
@@ -51,6 +54,8 @@ type Question struct {
 	report *Report
 	// fields are the columns to keep of a report that has no SQL.
 	fields []string
+	// withRollups is set if the ledger may have a quicker way to the same rows than Query.
+	withRollups func(context.Context) (query.Query, error)
 }
 
 // Prepare turns a report's parameters into a question whose answer shows only what the viewer may see.
@@ -60,11 +65,17 @@ func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values,
 	if report.Audience == Administrators && !viewer.Everything {
 		return nil, forbidden
 	}
+	if r.facts == nil {
+		r = r.ForOnePage()
+	}
 	q := newRequest(r, report, values, viewer)
 	switch {
 	case q.err != nil:
 	case report.HasSQL():
 		q.Query = q.frame.Query(report.build(ctx, q))
+		if q.frame.CanUseSlices() {
+			q.withRollups = q.planWithRollups
+		}
 	default:
 		q.prepareAudit()
 	}
@@ -80,6 +91,9 @@ func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values,
 
 // Answer returns a question's rows.
 func (r *Reader) Answer(ctx context.Context, question *Question) (*table.Table, error) {
+	if question.withRollups != nil {
+		return r.answerWithRollups(ctx, question)
+	}
 	if question.report.HasSQL() {
 		return r.Table(ctx, question.Query)
 	}

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"net/url"
@@ -145,16 +144,4 @@ func (q *request) instant(name string) time.Time {
 		return t
 	}
 	return time.Unix(min(max(t.Unix(), schemas.EarliestTime), schemas.LatestTime), 0).In(q.Zone)
-}
-
-// selectOne asks the ledger for a fact that shapes the query. After a fault, it asks nothing.
-func selectOne[Row any](ctx context.Context, q *request, fact query.Query) (row Row) {
-	if q.err != nil {
-		return row
-	}
-	rows, err := query.Select[Row](ctx, q.reader.Conn(), fact)
-	if q.fail(err); len(rows) > 0 {
-		row = rows[0]
-	}
-	return row
 }

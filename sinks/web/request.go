@@ -20,6 +20,8 @@ import (
 // pageRequest is one request for a page. Its parts are worked out side by side.
 type pageRequest struct {
 	*Dashboard
+	// Reader takes the place of the dashboard's, and is for this page alone.
+	Reader *report.Reader
 	ctx    context.Context
 	viewer report.Viewer
 	route  route

@@ -83,7 +83,7 @@ func (s *Server) pageHandler(route route, pages api.Limiter) http.Handler {
 		defer cancel()
 		v := &pageRequest{
 			Dashboard: s.Dashboard, ctx: ctx, viewer: auth.ViewerOf(r), route: route, query: query,
-			filters: url.Values{},
+			filters: url.Values{}, Reader: s.Dashboard.Reader.ForOnePage(),
 		}
 		v.holdings = sync.OnceValues(func() (report.Holdings, error) { return v.Reader.Holdings(ctx) })
 		v.addMenu(s.Access.HasSession(r))

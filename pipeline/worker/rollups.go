@@ -1,0 +1,46 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"time"
+)
+
+// Rollups is the part of a database that keeps sums of its runs. Readers use only those that are current, so building
+// them late or not at all costs time and changes no figure.
+type Rollups interface {
+	// BuildRollups sums what has changed, if that is at least fewestRows. Days and months are those of the zone.
+	BuildRollups(ctx context.Context, zone *time.Location, fewestRows uint64) error
+}
+
+const (
+	// rollUpEvery is how soon a running worker sums what has changed.
+	rollUpEvery = 30 * time.Second
+	// fewestRowsToRollUp are read in some 10 ms, which rollups could hardly better.
+	fewestRowsToRollUp = 100_000
+)
+
+// rollUp brings the rollups up to date. A failure is only logged, since every figure is right without them.
+func (s *session) rollUp(ctx context.Context) {
+	err := s.Sink.BuildRollups(ctx, time.UTC, cmp.Or(s.FewestRowsToRollUp, fewestRowsToRollUp))
+	if err != nil && ctx.Err() == nil {
+		s.Log.Warn("reports will be slower until the rollups are built", "error", err)
+	}
+}
+
+// keepRollingUp rolls up until ctx ends. It waits while events do, since those would outdate its work.
+func (s *session) keepRollingUp(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(rollUpEvery):
+		}
+		if jobs, rates, err := s.backlogs(ctx); err == nil && rates.Messages == 0 && jobs.Messages <= fewMessages {
+			s.rollUp(ctx)
+		}
+	}
+}
+
+// fewMessages is a backlog that scrapes alone can cause.
+const fewMessages = 2

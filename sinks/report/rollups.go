@@ -1,0 +1,52 @@
+package report
+
+import (
+	"context"
+
+	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/table"
+)
+
+// planWithRollups builds the request's query again, such that it reads rollups where they are exact. That query holds
+// only for the ledger as it is now, so it is never shown, and Question.Query stays one that users can keep.
+func (q *request) planWithRollups(ctx context.Context) (query.Query, error) {
+	again := newRequest(q.reader, q.report, q.values, q.viewer)
+	again.now = q.now
+	again.frame.UseSlices(selectFacts[query.Slice](ctx, again, query.AllSlices), func() []query.PeopleChange {
+		return selectFacts[query.PeopleChange](ctx, again, query.PeopleChanges)
+	})
+	quick := again.frame.Query(q.report.build(ctx, again))
+	return quick, again.err
+}
+
+// answerWithRollups falls back on the runs if a rollup is replaced before it is read. The rollups are summed before
+// any row is sent, so that failure comes first or not at all.
+func (r *Reader) answerWithRollups(ctx context.Context, question *Question) (*table.Table, error) {
+	quick, err := question.withRollups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.Table(ctx, quick)
+	if query.IsOutdated(err) {
+		return r.Table(ctx, question.Query)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &table.Table{Columns: result.Columns, Rows: func(yield func([]table.Cell, error) bool) {
+		var outdated bool
+		for cells, err := range result.Rows {
+			if outdated = query.IsOutdated(err); !outdated && !yield(cells, err) {
+				return
+			}
+		}
+		if !outdated {
+			return
+		}
+		if live, err := r.Table(ctx, question.Query); err != nil {
+			yield(nil, err)
+		} else {
+			live.Rows(yield)
+		}
+	}}, nil
+}
