@@ -51,7 +51,8 @@ func (in *insert) putMarks(keys []query.SliceKey, deletion, mark uint64) {
 
 // deleteFromSlices is deleteRows for a table that rollups are summed from.
 func (l *Ledger) deleteFromSlices(ctx context.Context, table, condition string) error {
-	found := fmt.Sprintf("SELECT DISTINCT cluster, %s AS month FROM %s AS r WHERE %s", query.MonthOfRun, table, condition)
+	found := fmt.Sprintf("SELECT DISTINCT cluster, %s AS month FROM %s AS r WHERE %s", query.MonthOfRun, table,
+		condition)
 	return l.deleteAndMark(ctx, found, func(keys []query.SliceKey) error {
 		return l.mutate(ctx, table, "("+condition+") AND "+query.InSlices("cluster", "toYYYYMM(submit_time)", keys))
 	})

@@ -73,7 +73,9 @@ func (f *Frame) cells(u rollup, rolled []Slice, arrays []string) Clauses {
 		joined = append(joined, "cell_"+name)
 	}
 	list := JoinEach(joined, func(name string) string { return name })
-	return Clauses{Columns: []string{"cluster", "since", list}, From: rows.Nested(), Joins: []Join{{Kind: "ARRAY", Table: list}}}
+	return Clauses{
+		Columns: []string{"cluster", "since", list}, From: rows.Nested(), Joins: []Join{{Kind: "ARRAY", Table: list}},
+	}
 }
 
 // IsOutdated reports whether a query failed because a rollup was built anew after the query had been planned.

@@ -27,7 +27,7 @@ type Frame struct {
 	// are nil. chosen, if set, is the condition for the rows r of the slices that are to be read.
 	known, relevant []Slice
 	chosen          string
-	definition uint64
+	definition      uint64
 	peopleChanges   func() []PeopleChange
 	// boundaries are the times at which sums are cut, from the frame's start to its end, in Unix seconds.
 	// cutAtCoverage says that they are also cut where a span of coverage starts or ends.

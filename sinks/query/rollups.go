@@ -185,7 +185,9 @@ func (b RollupBuild) Inserts() (inserts []Query) {
 // insert sums runs as Totals does, with the cells for periods, and gathers each slice's sums into one row.
 func (b RollupBuild) insert(u rollup, summed []Slice) Query {
 	p := u.period(summed[0].monthStart(0).Unix(), b.Zone)
-	p.To = time.Unix(int64(slices.MaxFunc(summed, func(a, b Slice) int { return int(a.Until) - int(b.Until) }).Until), 0)
+	p.To = time.Unix(int64(slices.MaxFunc(summed, func(a, b Slice) int {
+		return int(a.Until) - int(b.Until)
+	}).Until), 0)
 	runs := b.runs(summed, p)
 	s := &summary{runs: runs, by: append([]string{"cluster", "month"}, u.by...), cut: true}
 	for _, m := range storedMeasures(b.Measured) {

@@ -70,8 +70,9 @@ func (r Runs) Breakdowns(measures, overTime, inAll []string) Clauses {
 	for i, source := range p.sources {
 		g := groupings[i]
 		passes = append(passes, Clauses{
-			Columns: append(slices.Clone(shared), Named(fmt.Sprint(g.wholeTime), "whole_time"), Named(g.charts(), "charts")),
-			From:    s.sumCells(source, p.rolled, g).Nested(),
+			Columns: append(slices.Clone(shared), Named(fmt.Sprint(g.wholeTime), "whole_time"),
+				Named(g.charts(), "charts")),
+			From: s.sumCells(source, p.rolled, g).Nested(),
 		})
 	}
 	rows := s.spread(UnionAll(passes...), "whole_time")

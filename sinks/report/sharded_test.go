@@ -1,10 +1,12 @@
 package report_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,35 +17,42 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
-// shardedSite is a ledger over two engines. Each starts twice, since the list
+// twoShards returns the settings of a ledger over two engines. Each starts twice, since the list
 // of shards needs the addresses that the first start chooses.
-func shardedSite(t *testing.T) *site {
-	dirs, shards := []string{t.TempDir(), t.TempDir()}, ""
-	var addresses []*url.URL
+func twoShards(t *testing.T) clickhouse.Config {
+	dirs, shards, password := []string{t.TempDir(), t.TempDir()}, "", rand.Text()
+	var hosts []string
 	for _, dir := range dirs {
 		engine, err := embedded.ClickHouse(t.Context(), dir, nil)
 		require.NoError(t, err)
 		address, err := url.Parse(engine.URL)
 		require.NoError(t, err)
 		require.NoError(t, engine.Close())
-		password, _ := address.User.Password()
-		addresses = append(addresses, address)
+		hosts = append(hosts, address.Host)
 		shards += fmt.Sprintf("<shard><replica><host>%s</host><port>%s</port>"+
-			"<user>%s</user><password>%s</password></replica></shard>",
-			address.Hostname(), address.Port(), address.User.Username(), password)
+			"<user>pair</user><password>%s</password></replica></shard>", address.Hostname(), address.Port(), password)
 	}
 	for _, dir := range dirs {
-		settings := "<clickhouse><remote_servers><pair>" + shards + "</pair></remote_servers></clickhouse>"
-		file := filepath.Join(dir, "clickhouse", "config.d", "pair.xml")
-		require.NoError(t, os.WriteFile(file, []byte(settings), 0o600))
+		for folder, settings := range map[string]string{
+			"config.d": "<remote_servers><pair>" + shards + "</pair></remote_servers>",
+			"users.d": "<users><pair><password>" + password + "</password>" +
+				"<networks><ip>127.0.0.1</ip></networks></pair></users>",
+		} {
+			file := filepath.Join(dir, "clickhouse", folder, "pair.xml")
+			require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
+			require.NoError(t, os.WriteFile(file, []byte("<clickhouse>"+settings+"</clickhouse>"), 0o600))
+		}
 		engine, err := embedded.ClickHouse(t.Context(), dir, nil)
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, engine.Close()) })
 	}
-	topology := sql.Topology{Cluster: "pair"}
-	siteAt(t, clickhouse.Config{URL: addresses[1].String(), Topology: topology})
-	return siteAt(t, clickhouse.Config{URL: addresses[0].String(), Topology: topology})
+	return clickhouse.Config{
+		URL:      "clickhouse://pair:" + password + "@" + strings.Join(hosts, ",") + "/sluice",
+		Topology: sql.Topology{Cluster: "pair"},
+	}
 }
+
+func shardedSite(t *testing.T) *site { return siteAt(t, twoShards(t)) }
 
 func TestShardsGiveTheSameAnswers(t *testing.T) {
 	t.Parallel()

@@ -186,6 +186,11 @@ func (s *site) rows(asked query.Query) []row {
 	s.t.Helper()
 	result, err := s.reader.Table(s.t.Context(), asked)
 	require.NoError(s.t, err, asked.String())
+	return s.read(result)
+}
+
+func (s *site) read(result *table.Table) []row {
+	s.t.Helper()
 	var rows []row
 	for cells, err := range result.Rows {
 		require.NoError(s.t, err)
