@@ -17,6 +17,8 @@ const (
 	KindRatesInfer  = "rates infer"
 	KindPeopleLoad  = "people load"
 	KindAwardsLoad  = "awards load"
+	KindClose       = "invoices close"
+	KindCredit      = "invoices credit"
 	KindForget      = "forget"
 	KindUndo        = "undo"
 )

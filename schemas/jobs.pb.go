@@ -139,6 +139,8 @@ type Batch struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Jobs    []*Job                 `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	Rejects []*Reject              `protobuf:"bytes,2,rep,name=rejects,proto3" json:"rejects,omitempty"`
+	// An encoded Charges of invoices.proto. Only closings read it.
+	Charges []byte `protobuf:"bytes,60,opt,name=charges,proto3" json:"charges,omitempty"`
 	// Set on the last message of a scrape, after all of its jobs.
 	Scrape        *Scrape        `protobuf:"bytes,3,opt,name=scrape,proto3" json:"scrape,omitempty"`
 	Measurements  []*Measurement `protobuf:"bytes,4,rep,name=measurements,proto3" json:"measurements,omitempty"`
@@ -187,6 +189,13 @@ func (x *Batch) GetJobs() []*Job {
 func (x *Batch) GetRejects() []*Reject {
 	if x != nil {
 		return x.Rejects
+	}
+	return nil
+}
+
+func (x *Batch) GetCharges() []byte {
+	if x != nil {
+		return x.Charges
 	}
 	return nil
 }
@@ -1120,10 +1129,11 @@ var File_jobs_proto protoreflect.FileDescriptor
 const file_jobs_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"jobs.proto\x12\tsluice.v1\"\xf4\x01\n" +
+	"jobs.proto\x12\tsluice.v1\"\x8e\x02\n" +
 	"\x05Batch\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.sluice.v1.JobR\x04jobs\x12+\n" +
-	"\arejects\x18\x02 \x03(\v2\x11.sluice.v1.RejectR\arejects\x12)\n" +
+	"\arejects\x18\x02 \x03(\v2\x11.sluice.v1.RejectR\arejects\x12\x18\n" +
+	"\acharges\x18< \x01(\fR\acharges\x12)\n" +
 	"\x06scrape\x18\x03 \x01(\v2\x11.sluice.v1.ScrapeR\x06scrape\x12:\n" +
 	"\fmeasurements\x18\x04 \x03(\v2\x16.sluice.v1.MeasurementR\fmeasurements\x123\n" +
 	"\n" +

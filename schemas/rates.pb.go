@@ -328,10 +328,15 @@ func (x *Change) GetEventId() uint64 {
 type SiteEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The site file's rgu section, as YAML.
-	Rgu    *string `protobuf:"bytes,1,opt,name=rgu,proto3,oneof" json:"rgu,omitempty"`
-	People *People `protobuf:"bytes,2,opt,name=people,proto3" json:"people,omitempty"`
-	Awards *Awards `protobuf:"bytes,3,opt,name=awards,proto3" json:"awards,omitempty"`
-	Change *Change `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
+	Rgu *string `protobuf:"bytes,1,opt,name=rgu,proto3,oneof" json:"rgu,omitempty"`
+	// The site file's currency and prices, as YAML.
+	Prices *string `protobuf:"bytes,60,opt,name=prices,proto3,oneof" json:"prices,omitempty"`
+	// These two add to the books, and replace nothing.
+	Closing *Closing `protobuf:"bytes,61,opt,name=closing,proto3" json:"closing,omitempty"`
+	Credit  *Credit  `protobuf:"bytes,62,opt,name=credit,proto3" json:"credit,omitempty"`
+	People  *People  `protobuf:"bytes,2,opt,name=people,proto3" json:"people,omitempty"`
+	Awards  *Awards  `protobuf:"bytes,3,opt,name=awards,proto3" json:"awards,omitempty"`
+	Change  *Change  `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
 	// From here on, runs are priced by this edition of the conversion and the
 	// catalogue. A build with an older one stops.
 	Edition       uint32 `protobuf:"varint,5,opt,name=edition,proto3" json:"edition,omitempty"`
@@ -374,6 +379,27 @@ func (x *SiteEvent) GetRgu() string {
 		return *x.Rgu
 	}
 	return ""
+}
+
+func (x *SiteEvent) GetPrices() string {
+	if x != nil && x.Prices != nil {
+		return *x.Prices
+	}
+	return ""
+}
+
+func (x *SiteEvent) GetClosing() *Closing {
+	if x != nil {
+		return x.Closing
+	}
+	return nil
+}
+
+func (x *SiteEvent) GetCredit() *Credit {
+	if x != nil {
+		return x.Credit
+	}
+	return nil
 }
 
 func (x *SiteEvent) GetPeople() *People {
@@ -2069,9 +2095,9 @@ type Award struct {
 	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Start   int64  `protobuf:"varint,4,opt,name=start,proto3" json:"start,omitempty"`
 	End     int64  `protobuf:"varint,5,opt,name=end,proto3" json:"end,omitempty"`
-	// "rgu", "gpu" or "cpu".
+	// "rgu", "gpu", "cpu" or "cost".
 	Resource string `protobuf:"bytes,6,opt,name=resource,proto3" json:"resource,omitempty"`
-	// RGU-, GPU- or core-years.
+	// RGU-, GPU- or core-years, or an amount of the site's currency.
 	Years float64 `protobuf:"fixed64,7,opt,name=years,proto3" json:"years,omitempty"`
 	// Usage counts as billed rather than as held.
 	Billed bool `protobuf:"varint,8,opt,name=billed,proto3" json:"billed,omitempty"`
@@ -2178,7 +2204,7 @@ var File_rates_proto protoreflect.FileDescriptor
 
 const file_rates_proto_rawDesc = "" +
 	"\n" +
-	"\vrates.proto\x12\tsluice.v1\"\xea\x02\n" +
+	"\vrates.proto\x12\tsluice.v1\x1a\x0einvoices.proto\"\xea\x02\n" +
 	"\n" +
 	"RatesEvent\x12!\n" +
 	"\fremove_since\x18\x01 \x03(\x03R\vremoveSince\x121\n" +
@@ -2197,14 +2223,18 @@ const file_rates_proto_rawDesc = "" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x14\n" +
 	"\x05login\x18\x04 \x01(\tR\x05login\x12\x16\n" +
 	"\x06undoes\x18\x05 \x01(\x04R\x06undoes\x12\x19\n" +
-	"\bevent_id\x18\x06 \x01(\x06R\aeventId\"\xc5\x01\n" +
+	"\bevent_id\x18\x06 \x01(\x06R\aeventId\"\xc6\x02\n" +
 	"\tSiteEvent\x12\x15\n" +
-	"\x03rgu\x18\x01 \x01(\tH\x00R\x03rgu\x88\x01\x01\x12)\n" +
+	"\x03rgu\x18\x01 \x01(\tH\x00R\x03rgu\x88\x01\x01\x12\x1b\n" +
+	"\x06prices\x18< \x01(\tH\x01R\x06prices\x88\x01\x01\x12,\n" +
+	"\aclosing\x18= \x01(\v2\x12.sluice.v1.ClosingR\aclosing\x12)\n" +
+	"\x06credit\x18> \x01(\v2\x11.sluice.v1.CreditR\x06credit\x12)\n" +
 	"\x06people\x18\x02 \x01(\v2\x11.sluice.v1.PeopleR\x06people\x12)\n" +
 	"\x06awards\x18\x03 \x01(\v2\x11.sluice.v1.AwardsR\x06awards\x12)\n" +
 	"\x06change\x18\x04 \x01(\v2\x11.sluice.v1.ChangeR\x06change\x12\x18\n" +
 	"\aedition\x18\x05 \x01(\rR\aeditionB\x06\n" +
-	"\x04_rgu\"\x86\x04\n" +
+	"\x04_rguB\t\n" +
+	"\a_prices\"\x86\x04\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12)\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x11.sluice.v1.OriginR\x06origin\x12\x16\n" +
@@ -2410,47 +2440,51 @@ var file_rates_proto_goTypes = []any{
 	(*Membership)(nil),      // 26: sluice.v1.Membership
 	(*Awards)(nil),          // 27: sluice.v1.Awards
 	(*Award)(nil),           // 28: sluice.v1.Award
+	(*Closing)(nil),         // 29: sluice.v1.Closing
+	(*Credit)(nil),          // 30: sluice.v1.Credit
 }
 var file_rates_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
 	3,  // 1: sluice.v1.RatesEvent.change:type_name -> sluice.v1.Change
-	25, // 2: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
-	27, // 3: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
-	3,  // 4: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
-	0,  // 5: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
-	8,  // 6: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
-	12, // 7: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
-	13, // 8: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
-	18, // 9: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
-	21, // 10: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
-	19, // 11: sluice.v1.Snapshot.association_edit:type_name -> sluice.v1.AssociationEdit
-	6,  // 12: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
-	7,  // 13: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
-	9,  // 14: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
-	11, // 15: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
-	10, // 16: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
-	1,  // 17: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
-	1,  // 18: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
-	14, // 19: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
-	16, // 20: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
-	15, // 21: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	15, // 22: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
-	15, // 23: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
-	17, // 24: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	20, // 25: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	20, // 26: sluice.v1.AssociationEdit.added:type_name -> sluice.v1.Association
-	23, // 27: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	22, // 28: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	23, // 29: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	24, // 30: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
-	24, // 31: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
-	26, // 32: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	28, // 33: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	29, // 2: sluice.v1.SiteEvent.closing:type_name -> sluice.v1.Closing
+	30, // 3: sluice.v1.SiteEvent.credit:type_name -> sluice.v1.Credit
+	25, // 4: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
+	27, // 5: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
+	3,  // 6: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
+	0,  // 7: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
+	8,  // 8: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
+	12, // 9: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
+	13, // 10: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
+	18, // 11: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
+	21, // 12: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
+	19, // 13: sluice.v1.Snapshot.association_edit:type_name -> sluice.v1.AssociationEdit
+	6,  // 14: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
+	7,  // 15: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
+	9,  // 16: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
+	11, // 17: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
+	10, // 18: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
+	1,  // 19: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
+	1,  // 20: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
+	14, // 21: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
+	16, // 22: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
+	15, // 23: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
+	15, // 24: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
+	15, // 25: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
+	17, // 26: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	20, // 27: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	20, // 28: sluice.v1.AssociationEdit.added:type_name -> sluice.v1.Association
+	23, // 29: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	22, // 30: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	23, // 31: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	24, // 32: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
+	24, // 33: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
+	26, // 34: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	28, // 35: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }
@@ -2458,6 +2492,7 @@ func file_rates_proto_init() {
 	if File_rates_proto != nil {
 		return
 	}
+	file_invoices_proto_init()
 	file_rates_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rates_proto_msgTypes[2].OneofWrappers = []any{}
 	file_rates_proto_msgTypes[7].OneofWrappers = []any{}

@@ -21,6 +21,8 @@ type Run struct {
 	// Reach is the latest time to which scrapes may extend an open run without a new report; otherwise Until.
 	Reach int64
 	Notes Notes
+	// HourlyCost is in the site's currency; nil if the run cannot be priced.
+	HourlyCost *float64
 	// Figures may be shared between runs.
 	*Figures
 }

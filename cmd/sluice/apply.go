@@ -42,6 +42,10 @@ func applyCommand(a *app) *cobra.Command {
 		if err == nil {
 			err = a.checkClusterCase(ctx, slices.Sorted(maps.Keys(siteFile.Clusters))...)
 		}
+		if err == nil && len(siteFile.Prices) > 0 {
+			clusters, listErr := a.publishedClusters(ctx, book)
+			err = cmp.Or(listErr, settings.CheckPrices(book, siteFile, clusters))
+		}
 		if err != nil {
 			return fmt.Errorf("site file %s: %w", path, err)
 		}

@@ -18,7 +18,8 @@ const memoLimit = 1 << 15
 // Converter converts by one book of rates. It remembers prices, which changes
 // no result, and is not safe for concurrent use.
 type Converter struct {
-	Book *rates.Book
+	Book  *rates.Book
+	Costs *Costs
 
 	clusters map[string]*rates.Cluster
 	censuses map[censusKey]census
@@ -52,7 +53,7 @@ type priced struct {
 // New returns a converter for a book.
 func New(book *rates.Book) *Converter {
 	return &Converter{
-		Book: book, clusters: map[string]*rates.Cluster{},
+		Book: book, Costs: NewCosts(book.Prices, book.RGU), clusters: map[string]*rates.Cluster{},
 		censuses: map[censusKey]census{}, prices: map[priceKey]priced{}, oarGPUs: oarGPUSizes{},
 	}
 }
@@ -90,7 +91,7 @@ func (c *Converter) Run(cluster string, job *schemas.Job) schemas.Run {
 		limitByPartition(&run, epoch)
 	}
 	figures, notes := c.figures(epoch, run.Start != 0, job.Nodes, ResourcesOf(job))
-	run.Figures = figures
+	run.Figures, run.HourlyCost = figures, c.Costs.Of(ConditionsOf(cluster, job), run.Start, figures).Stored
 	run.Notes |= notes | recordNotes(job)
 	return run
 }
@@ -149,7 +150,7 @@ func (c *Converter) census(epoch *rates.Epoch, nodes string) census {
 	return known
 }
 
-func remember[K comparable, V census | priced](memo map[K]V, key K, value V) {
+func remember[K comparable, V census | priced | *Cost](memo map[K]V, key K, value V) {
 	if len(memo) >= memoLimit {
 		clear(memo)
 	}

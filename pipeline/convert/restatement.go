@@ -19,16 +19,24 @@ type Hours struct {
 	GPU, RGU, BilledRGU, ScaledCPU float64
 	// UnknownGPU is the GPU-hours that RGU leaves out.
 	UnknownGPU float64
+	// Cost leaves out the runs that could not be priced, which ran for Unpriced hours. Priced says that some could.
+	Cost, Unpriced float64
+	Priced         bool
 }
 
 // Add counts runs that have the same figures and lasted for so many seconds together.
-func (h *Hours) Add(figures *schemas.Figures, seconds uint64) {
+func (h *Hours) Add(figures *schemas.Figures, hourlyCost *float64, seconds uint64) {
 	hours := float64(seconds) / 3600
 	gpus := orZero(figures.GPUs)
 	h.GPU += gpus * hours
 	h.RGU += orZero(figures.RGU) * hours
 	h.BilledRGU += orZero(figures.BilledRGU) * hours
 	h.ScaledCPU += float64(orZero(figures.CPUs)) * figures.Scaling * hours
+	if hourlyCost == nil {
+		h.Unpriced += hours
+	} else {
+		h.Cost, h.Priced = h.Cost+*hourlyCost*hours, true
+	}
 	if figures.RGU == nil {
 		h.UnknownGPU += gpus * hours
 	}
@@ -54,12 +62,12 @@ func (r Restatement) Of(cluster, account string) *Restated {
 func (r Restatement) Replace(cluster string, before, after *schemas.Run) {
 	entry := r.Of(cluster, after.Job.Account)
 	entry.Runs++
-	entry.After.Add(after.Figures, uint64(after.Elapsed()))
+	entry.After.Add(after.Figures, after.HourlyCost, uint64(after.Elapsed()))
 	if before == nil {
 		return
 	}
 	if entry = r.Of(cluster, before.Job.Account); before.Job.Account != after.Job.Account {
 		entry.Runs++
 	}
-	entry.Before.Add(before.Figures, uint64(before.Elapsed()))
+	entry.Before.Add(before.Figures, before.HourlyCost, uint64(before.Elapsed()))
 }

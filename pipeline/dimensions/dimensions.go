@@ -19,6 +19,7 @@ func Since(book *rates.Book, revision uint64) ([]schemas.Lookup, error) {
 	add(&t, "changes", "", changeRows(book))
 	add(&t, "memberships", "", membershipRows(book))
 	add(&t, "awards", "", awardRows(book))
+	addInvoices(&t, book, revision)
 	for _, name := range book.Clusters() {
 		cluster := book.Cluster(name)
 		if max(cluster.Revision, book.RGURevision) <= revision {

@@ -22,6 +22,7 @@ type Event struct {
 	// These say which parts a site's event has.
 	hasRGU, hasPeople, hasAwards bool
 	id                           uint64
+	hasPrices                    bool
 }
 
 // Apply adds a cluster's event, as ApplyEvent does.
@@ -47,6 +48,11 @@ func (b *Book) ApplyEvent(event Event) error {
 		ofSite = event.Site()
 		event.hasRGU, event.hasPeople, event.hasAwards = ofSite.Rgu != nil, ofSite.People != nil, ofSite.Awards != nil
 	}
+	if b.isOvertaken(ofSite) {
+		b.Revision = event.Sequence
+		return nil
+	}
+	event.hasPrices = ofSite != nil && ofSite.Prices != nil
 	change := changeOf(event, ofSite)
 	event.id = change.GetEventId()
 	b.dropEarlierCopy(event)
@@ -68,6 +74,7 @@ func (b *Book) ApplyEvent(event Event) error {
 	}
 	b.Revision, event.Change = event.Sequence, b.recordChange(event, change)
 	b.events = append(b.events, event)
+	b.addEntry(event, ofSite)
 	if change.GetUndoes() != 0 || change.GetKind() == schemas.KindForget {
 		b.followUndos()
 	} else if b.Undone(event.Change) { // the command was undone while it was still publishing
@@ -167,6 +174,11 @@ func (b *Book) applySite(revision uint64, event *schemas.SiteEvent) error {
 	if event.Rgu != nil {
 		if err := b.setRGU(revision, *event.Rgu); err != nil {
 			return fmt.Errorf("rgu: %w", err)
+		}
+	}
+	if event.Prices != nil {
+		if err := b.setPrices(revision, *event.Prices); err != nil {
+			return err
 		}
 	}
 	if event.Edition > b.Edition {

@@ -25,6 +25,13 @@ type Book struct {
 	Edition uint32
 	People  *schemas.People
 	Awards  *schemas.Awards
+	// HasHadPrices stays set when Prices are removed or undone.
+	Prices       PriceList
+	HasHadPrices bool
+	// Closings and Credits are oldest first. Entries counts both: a new one counts only if it follows them all.
+	Closings []Closing
+	Credits  []Credit
+	Entries  uint32
 	// Repricings are the events that re-price runs, oldest first.
 	Repricings []Repricing
 	// SetAside are the events that could not be applied.

@@ -18,6 +18,8 @@ type Change struct {
 	SiteWide bool
 	// Undoes is the number of the change that it takes back, or 0.
 	Undoes uint64
+	// EventID is the random id of its first event.
+	EventID uint64
 }
 
 // OnlyCluster returns the one cluster that the change is confined to, or nothing.
@@ -88,7 +90,7 @@ func (b *Book) recordChange(event Event, record *schemas.Change) uint64 {
 	if !found {
 		b.changes = slices.Insert(b.changes, i, Change{
 			Number: number, At: event.Received, Kind: record.Kind, Source: record.Source, Login: record.Login,
-			Undoes: record.Undoes,
+			Undoes: record.Undoes, EventID: record.EventId,
 		})
 	}
 	if change := &b.changes[i]; event.Cluster == "" {

@@ -38,6 +38,9 @@ func (b *Book) checkUndo(cluster string, number uint64) error {
 		return nil
 	case target.Kind == schemas.KindForget:
 		return errors.New("`forget` deletes for good, so it cannot be undone")
+	case target.Kind == schemas.KindClose:
+		return errors.New("invoices never change, so a closing cannot be undone; " +
+			"correct the ledger or give a credit, and the next invoice carries it")
 	case cluster != "" && (!found || target.OnlyCluster() != cluster):
 		return fmt.Errorf("change %d is not one of cluster %s alone", number, cluster)
 	}
@@ -103,6 +106,9 @@ func (b *Book) refoldSite(parts Event) {
 	}
 	if parts.hasRGU {
 		_ = b.setRGU(b.Revision, last(func(e Event) bool { return e.hasRGU }).GetRgu()) // it was applied before
+	}
+	if parts.hasPrices {
+		_ = b.setPrices(b.Revision, last(func(e Event) bool { return e.hasPrices }).GetPrices()) // likewise
 	}
 	if parts.hasPeople {
 		b.People = last(func(e Event) bool { return e.hasPeople }).GetPeople()

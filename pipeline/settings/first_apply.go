@@ -14,6 +14,9 @@ func ApplyWhatIsNew(book *rates.Book, file *site.Site, source string) (change Ch
 	if err != nil {
 		return Change{}, nil, err
 	}
+	if err := CheckPrices(book, file, book.Clusters()); err != nil && !book.HasHadPrices {
+		return Change{}, nil, err
+	}
 	change = Change{Kind: schemas.KindApply, Source: source}
 	for _, section := range sections {
 		switch {

@@ -41,6 +41,16 @@ func Sections(book *rates.Book, file *site.Site) ([]Section, error) {
 	if rgu != cmp.Or(book.RGUSettings, defaults) {
 		sections[0].Diff = diff("rgu", book.RGUSettings, rgu)
 	}
+	prices, err := publishedPrices(file)
+	if err != nil {
+		return nil, err
+	}
+	if prices != "" || book.HasHadPrices {
+		sections = append(sections, Section{
+			Event: Event{Site: &schemas.SiteEvent{Prices: &prices}},
+			Diff:  diff("prices", book.Prices.YAML, prices), IsNew: !book.HasHadPrices,
+		})
+	}
 	for _, name := range slices.Sorted(maps.Keys(file.Clusters)) {
 		written, err := site.EncodeYAML(file.Clusters[name].Settings)
 		if err != nil {
@@ -58,7 +68,7 @@ func Sections(book *rates.Book, file *site.Site) ([]Section, error) {
 // so that what the file says still stands when an earlier change is undone.
 func Apply(book *rates.Book, file *site.Site, path string) (change Change, diff string, err error) {
 	// A file that was cut to nothing must not put the RGU scale back to its default.
-	if len(file.Clusters)+len(file.RGU.Models) == 0 && file.RGU.Scale == "" {
+	if len(file.Clusters)+len(file.RGU.Models)+len(file.Prices) == 0 && file.RGU.Scale == "" {
 		return change, "", errors.New("it sets nothing; to return to the default scale, name it under rgu")
 	}
 	sections, err := Sections(book, file)

@@ -29,6 +29,8 @@ const (
 	// Share runs from 0 to 1.
 	Share  Unit = "share"
 	Number Unit = "number"
+	// Money is in the site's currency.
+	Money Unit = "money"
 )
 
 // Column is one named value. NULL always means unknown or absent, and never 0.

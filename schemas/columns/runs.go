@@ -75,6 +75,8 @@ var Job = Set{
 	Declare("gpu_hours", Hours, "`gpus` times `elapsed`.", "r.gpus * @elapsed / 3600"),
 	Declare("rgu_hours", Hours, "`rgu` times `elapsed`.", "r.rgu * @elapsed / 3600"),
 	Declare("billed_rgu_hours", Hours, "`billed_rgu` times `elapsed`.", "r.billed_rgu * @elapsed / 3600"),
+	Declare("hourly_cost", Money, "What an hour of it costs, by the [prices](invoices.md) at its start."),
+	Declare("cost", Money, "`hourly_cost` times `elapsed`.", "r.hourly_cost * @elapsed / 3600"),
 	Declare("overbilled_gpus", Number, "The GPUs that it was charged beyond those that it held.",
 		excess("r.billed_gpus - r.gpus")),
 	Declare("overbilled_rgu", Number, "The same in RGUs.", excess("r.billed_rgu - r.rgu")),

@@ -64,11 +64,11 @@ func (s *Site) Validate() error {
 		faults = append(faults, schemas.CheckClusterName(name),
 			within("clusters."+name, errors.Join(cluster.Validate(), cluster.validateAccess())))
 	}
-	return errors.Join(faults...)
+	return errors.Join(append(faults, s.Pricing().Validate())...)
 }
 
 // DecodeYAML decodes one document, in which an unknown key is an ErrUnknownKey.
-func DecodeYAML[T Site | Settings | RGUSettings](text string) (T, error) {
+func DecodeYAML[T Site | Settings | RGUSettings | Pricing](text string) (T, error) {
 	var value T
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
@@ -103,7 +103,7 @@ func explainYAML(err error, text string) error {
 }
 
 // EncodeYAML returns the form in which settings are published and compared.
-func EncodeYAML[T Site | Settings | RGUSettings](value T) (string, error) {
+func EncodeYAML[T Site | Settings | RGUSettings | Pricing](value T) (string, error) {
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)

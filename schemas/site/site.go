@@ -12,6 +12,9 @@ import (
 type Site struct {
 	RGU      RGUSettings        `yaml:"rgu,omitempty"`
 	Clusters map[string]Cluster `yaml:"clusters,omitempty"`
+
+	Currency string  `yaml:"currency,omitempty"`
+	Prices   []Price `yaml:"prices,omitempty"`
 }
 
 // RGUSettings choose the scale on which GPUs are compared.

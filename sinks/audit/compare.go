@@ -47,7 +47,7 @@ func (d *discrepancy) add(id uint64, gpuHours float64) {
 
 func gpuHoursOf(run *schemas.Run) float64 {
 	var hours convert.Hours
-	hours.Add(run.Figures, uint64(run.Elapsed()))
+	hours.Add(run.Figures, run.HourlyCost, uint64(run.Elapsed()))
 	return hours.GPU
 }
 

@@ -26,6 +26,7 @@ func Explain(book *rates.Book, cluster string, runs []StoredRun) []Explanation {
 			e.gpus()
 			e.bill()
 			e.figures()
+			e.cost(cluster, book.Prices, converter.Costs)
 		}
 		e.notes()
 		title := fmt.Sprintf("Job %d on %s", run.JobID, cluster)

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
@@ -20,6 +21,10 @@ import (
 // RestatementTable lists, by account, the runs that a change alters and their hours before and after.
 func RestatementTable(restatement convert.Restatement) *table.Table {
 	var rows [][]table.Cell
+	priced := false
+	for _, r := range restatement {
+		priced = priced || r.Before.Priced || r.After.Priced
+	}
 	for _, account := range slices.SortedFunc(maps.Keys(restatement), func(a, b convert.Account) int {
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Name, b.Name))
 	}) {
@@ -31,10 +36,25 @@ func RestatementTable(restatement convert.Restatement) *table.Table {
 		} {
 			row = append(row, table.Number(hours))
 		}
+		if priced {
+			row = append(row, costOf(r.Before), costOf(r.After),
+				table.Number(r.Before.Unpriced), table.Number(r.After.Unpriced))
+		}
 		rows = append(rows, row)
 	}
 	totals := beforeAndAfter("rgu_hours", "billed_rgu_hours", "unknown_gpu_hours", "gpu_hours", "scaled_cpu_hours")
+	if priced {
+		totals = append(totals, beforeAndAfter("cost", "unpriced_job_hours")...)
+	}
 	return table.Of(append([]string{"cluster", "account", "runs"}, totals...), rows)
+}
+
+// costOf is NULL where no run could be priced.
+func costOf(hours convert.Hours) table.Cell {
+	if !hours.Priced && hours.Unpriced > 0 {
+		return table.Cell{}
+	}
+	return table.Number(hours.Cost)
 }
 
 func beforeAndAfter(names ...string) (columns []string) {
@@ -71,14 +91,19 @@ func restateCluster(
 	ctx context.Context, r *report.Reader, book *rates.Book, cluster string, from int64, into convert.Restatement,
 ) error {
 	steps := []uint32{uint32(max(from, 1))} // a start of 0 means that the run never started
+	boundaries := book.Prices.Boundaries()
 	for _, epoch := range book.Cluster(cluster).Epochs() {
-		if epoch.Since > int64(steps[0]) {
-			steps = append(steps, uint32(epoch.Since))
+		boundaries = append(boundaries, epoch.Since)
+	}
+	slices.Sort(boundaries)
+	for _, boundary := range slices.Compact(boundaries) {
+		if boundary > int64(steps[0]) {
+			steps = append(steps, uint32(boundary))
 		}
 	}
 	rows, err := query.Rows(ctx, r.Conn(), query.Query{
 		SQL: `SELECT account, toInt64(roundDown(toUInt32(start_time), {steps:Array(UInt32)})), nodes, traits, partition,
-				allocated, resource_ids, stated_model, gpus_unlisted,
+				allocated, resource_ids, stated_model, gpus_unlisted, qos, state, hourly_cost,
 				cpus, gpus, gpu_model, rgu, billed_gpus, billed_rgu, scaling, count(), sum(elapsed)
 			FROM ledger
 			WHERE cluster = {cluster:String} AND start_time >= toDateTime({from:UInt32})
@@ -94,23 +119,26 @@ func restateCluster(
 	defer rows.Close()
 	converter := convert.New(book)
 	for rows.Next() {
-		var account, nodes string
+		var account, nodes, qos, state string
+		var oldCost *float64
 		var start int64
 		var held convert.Resources
 		var old schemas.Figures
 		var runs, seconds uint64
 		if err := rows.Scan(&account, &start, &nodes, (*uint32)(&held.Traits), &held.Partition,
-			&held.Allocated, &held.ResourceIDs, &held.GPUModel, &held.GPUsUnlisted,
+			&held.Allocated, &held.ResourceIDs, &held.GPUModel, &held.GPUsUnlisted, &qos, &state, &oldCost,
 			&old.CPUs, &old.GPUs, &old.GPUModel, &old.RGU, &old.BilledGPUs, &old.BilledRGU, &old.Scaling, &runs,
 			&seconds,
 		); err != nil {
 			return err
 		}
-		if figures, _ := converter.Figures(cluster, start, nodes, held); !sameFigures(&old, figures) {
+		figures, _ := converter.Figures(cluster, start, nodes, held)
+		run := site.Conditions{Cluster: cluster, Partition: held.Partition, QOS: qos, Account: account, State: state}
+		if cost := converter.Costs.Of(run, start, figures).Stored; !sameFigures(&old, figures) || !same(oldCost, cost) {
 			entry := into.Of(cluster, account)
 			entry.Runs += runs
-			entry.Before.Add(&old, seconds)
-			entry.After.Add(figures, seconds)
+			entry.Before.Add(&old, oldCost, seconds)
+			entry.After.Add(figures, cost, seconds)
 		}
 	}
 	return rows.Err()

@@ -42,6 +42,7 @@ type StoredRun struct {
 	User    string `ch:"user"`
 	Account string `ch:"account"`
 	State   string `ch:"state"`
+	QOS     string `ch:"qos"`
 
 	Submit time.Time `ch:"submit_time"`
 	// Start is in Unix seconds, and 0 if the run never started.
@@ -98,7 +99,7 @@ func ReadStoredRuns(ctx context.Context, r *report.Reader, cluster string, id ui
 	return query.Select[StoredRun](ctx, r.Conn(), query.Query{
 		SQL: `SELECT if(job_id = 0, key_id, job_id) AS shown_id, array_id, task, name, user, account, state, submit_time,
 				toUInt32(start_time) AS start, until, ended, elapsed, suspended, start_shift, elapsed_shift,
-				key_id, key_task, attempt, traits, partition, nodes,
+				key_id, key_task, attempt, traits, partition, qos, nodes,
 				allocated, requested, resource_ids, stated_model, gpus_unlisted, billing, gpus, rgu, billed_gpus, current_notes
 			FROM ledger
 			WHERE cluster = {cluster:String} AND (` + which + `)

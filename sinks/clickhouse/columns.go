@@ -83,6 +83,7 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.nullF64.put("rgu", run.RGU)
 	in.nullF64.put("billed_gpus", run.BilledGPUs)
 	in.nullF64.put("billed_rgu", run.BilledRGU)
+	in.nullF64.put("hourly_cost", run.HourlyCost)
 	in.i64.put("billing_gap", billingGap)
 	in.f32.put("billing_fraction", run.BillingFraction)
 	in.label.put("billed_by", run.BilledBy)

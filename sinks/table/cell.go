@@ -22,8 +22,9 @@ const (
 	KindNull Kind = iota
 	KindNumber
 	KindText
-	KindTime // RFC 3339, or a date
-	KindJSON // a boolean, a list or an object
+	KindTime    // RFC 3339, or a date
+	KindJSON    // a boolean, a list or an object
+	KindDecimal // a number that is shown with all its digits, such as an amount of money
 )
 
 // Cell is one value, spelled as CSV and JSON spell it. The zero value is NULL.
@@ -41,6 +42,14 @@ func Count(n uint64) Cell { return Cell{KindNumber, strconv.FormatUint(n, 10)} }
 // Number returns a cell with all of a number's digits. JSON has no NaN and no
 // infinity, so those are NULL.
 func Number(x float64) Cell { return float(x, 64) }
+
+// Decimal returns a cell of an exact number, with at least the two decimals that money usually has.
+func Decimal(d decimal.Decimal) Cell {
+	if d.Equal(d.Round(2)) {
+		return Cell{KindDecimal, d.StringFixed(2)}
+	}
+	return Cell{KindDecimal, d.String()}
+}
 
 func float(x float64, bits int) Cell {
 	if math.IsNaN(x) || math.IsInf(x, 0) {
@@ -60,7 +69,7 @@ func Time(t time.Time) Cell {
 // Float returns the cell's number, and whether it is one.
 func (c Cell) Float() (float64, bool) {
 	x, err := strconv.ParseFloat(c.Text, 64)
-	return x, err == nil && c.Kind == KindNumber
+	return x, err == nil && (c.Kind == KindNumber || c.Kind == KindDecimal)
 }
 
 func (c Cell) encode(e *jx.Encoder) {
@@ -101,7 +110,7 @@ func CellOf(v reflect.Value, dateOnly bool) Cell {
 	case big.Int:
 		return Cell{KindNumber, value.String()}
 	case decimal.Decimal:
-		return Cell{KindNumber, value.String()}
+		return Decimal(value)
 	case fmt.Stringer:
 		return Text(value.String())
 	}

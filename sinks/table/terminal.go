@@ -79,7 +79,7 @@ func decimalsOf(rows [][]Cell, column int) (decimals int, numeric bool) {
 }
 
 func display(cell Cell, decimals int) string {
-	if x, ok := cell.Float(); ok && decimals > 0 {
+	if x, ok := cell.Float(); ok && decimals > 0 && cell.Kind != KindDecimal {
 		return strconv.FormatFloat(x, 'f', decimals, 64)
 	}
 	if cell.Kind == KindNull {

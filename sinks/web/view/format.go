@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +36,16 @@ func Number(x float64) string {
 		decimals = 1
 	}
 	return table.Prose.Sprint(number.Decimal(x, number.MaxFractionDigits(decimals)))
+}
+
+var beforeThousands = regexp.MustCompile(`^(-?\d+)(\d{3})`)
+
+// Grouped spells a decimal with all its digits, and commas between its thousands.
+func Grouped(decimal string) string {
+	for beforeThousands.MatchString(decimal) {
+		decimal = beforeThousands.ReplaceAllString(decimal, "$1,$2")
+	}
+	return decimal
 }
 
 // Percent spells a share of 1.
@@ -108,7 +119,7 @@ var (
 // nullIsUnknown reports whether NULL in a column stands for an unknown amount, rather than for none.
 func nullIsUnknown(column string) bool {
 	switch unitOf(column) {
-	case columns.Hours, columns.Years:
+	case columns.Hours, columns.Years, columns.Money:
 		return true
 	case columns.Share:
 		return false
@@ -127,6 +138,8 @@ func Show(row Row, column string) Cell {
 	switch cell.Kind {
 	case table.KindNumber:
 		return showNumber(row, column)
+	case table.KindDecimal:
+		return Cell{Text: Grouped(cell.Text), Numeric: true}
 	case table.KindNull:
 		if nullIsUnknown(column) {
 			return Cell{Text: "unknown", Tone: Warn}
@@ -161,6 +174,8 @@ func showNumber(row Row, column string) Cell {
 		return Cell{Text: row[column].Text}
 	case unitOf(column) == columns.Seconds:
 		shown.Text, shown.Hint = Duration(time.Duration(x)*time.Second), shown.Hint+" s"
+	case unitOf(column) == columns.Money:
+		shown.Text = table.Prose.Sprintf("%.2f", x)
 	case unitOf(column) == columns.Share:
 		shown.Text = Percent(x)
 	case slices.Contains(precise, column) && x >= 0.01:

@@ -10,7 +10,7 @@ import (
 // isGap reports whether a column says what other columns leave out as unknown.
 func isGap(column string) bool {
 	return strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_") ||
-		strings.HasPrefix(column, "unbilled_")
+		strings.HasPrefix(column, "unbilled_") || strings.HasPrefix(column, "unpriced_")
 }
 
 // Gap is a column that says what a total leaves out, and how to put it.
