@@ -13,7 +13,7 @@ import (
 )
 
 // schedulerCommands are the names under which this test binary plays a login node.
-var schedulerCommands = []string{"sacct", "sacctmgr", "scontrol", "sprio", "oarnodes"}
+var schedulerCommands = []string{"sacct", "sacctmgr", "scontrol", "sprio", "oarnodes", "qconf"}
 
 // loginNodeVariable holds, as JSON, the simulate.LoginNode that those commands describe.
 const loginNodeVariable = "TEST_LOGIN_NODE"
@@ -59,6 +59,8 @@ func answerAs(name string, args []string) (string, error) {
 		return sacct.Associations(), nil
 	case "sprio":
 		return "JOBID,PRIORITY,AGE,FAIRSHARE,PARTITION,QOS\n", nil
+	case "qconf":
+		return "#name shortcut type relop requestable consumable default urgency\ngpu gpu INT <= YES JOB 0 0\n", nil
 	case "oarnodes":
 		err = sacct.WriteOARNodes(&out)
 	}
