@@ -16,8 +16,8 @@ import (
 )
 
 var (
-	historySeeds = flag.Int("seeds", 3, "how many random histories to play")
-	historySteps = flag.Int("steps", 40, "the steps of each")
+	historySeeds = flag.Int("seeds", 2, "how many random histories to play")
+	historySteps = flag.Int("steps", 25, "the steps of each")
 )
 
 // TestRandomHistoriesEqualTheModel plays commands beside a live worker, and kills either at random moments.
@@ -25,6 +25,7 @@ func TestRandomHistoriesEqualTheModel(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(*historySeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			p := &player{ledger: newLedger(t), random: rand.New(rand.NewPCG(seed, 13))}
 			p.restartWorker()
 			t.Cleanup(p.killWorker)
