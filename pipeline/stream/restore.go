@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -62,7 +63,8 @@ func (s *Streams) Replace(ctx context.Context, contents Contents) error {
 	const attempts = 3
 	_, err := backoff.Retry(ctx, func() (done struct{}, err error) {
 		err = s.whileConnected(ctx, func(ctx context.Context) error { return s.replace(ctx, contents) })
-		if !errors.Is(err, errConnectionLost) {
+		// A write can fail before the client has noticed the cut.
+		if _, broken := errors.AsType[*net.OpError](err); !broken && !errors.Is(err, errConnectionLost) {
 			return done, backoff.Permanent(err)
 		}
 		return done, err

@@ -88,7 +88,11 @@ func allowedWorkHasNoBreach(t *testing.T, lab *slurmlab.Lab) {
 	time.Sleep(time.Second) // so that the last to start overlaps the others
 	lab.Run("touch", "release")
 	lab.Drain()
-	cli.Must("scrape", "--once")
+	// Slurm completes the record of a task that ran for no time some seconds after its end.
+	lab.Await("the tasks that ran for no time", func() bool {
+		cli.Must("scrape", "--once")
+		return len(rows(t, cli, "SELECT 1 FROM jobs WHERE task_id IS NOT NULL AND state = 'COMPLETED'")) == 4
+	})
 
 	requireSameAsSacct(t, lab, cli)
 	const limits = " FROM limits(from = today() - 1, to = today() + 2)"
