@@ -48,6 +48,11 @@ func (j *Job) Key() RunKey {
 	return key
 }
 
+// Key returns the run that was measured.
+func (m *Measurement) Key() RunKey {
+	return RunKey{Submit: m.Submit, ID: m.KeyId, Task: m.KeyTask, Attempt: m.Attempt}
+}
+
 // Times in the ledger are below LatestTime. No scheduler's history starts before
 // EarliestTime, so a time below it, beside later ones, is a field that was never set.
 const (
@@ -91,7 +96,7 @@ func (j *Job) Validate() error {
 func (b *Batch) Validate() error {
 	times := []int64{b.Scrape.GetAtMs() / 1000}
 	for _, measurement := range b.Measurements {
-		times = append(times, measurement.Submit)
+		times = append(times, measurement.Submit, measurement.SeenUntil)
 	}
 	for _, priority := range b.Priorities {
 		times = append(times, priority.At)
@@ -118,4 +123,8 @@ func (j *Job) Clone() *Job {
 }
 
 // HasUnknownFields reports whether decoding met a field that this build does not know.
-func (j *Job) HasUnknownFields() bool { return len(j.unknownFields) > 0 }
+func (j *Job) HasUnknownFields() bool {
+	c := j.Consumption
+	return len(j.unknownFields) > 0 ||
+		c != nil && (len(c.unknownFields) > 0 || c.Jobstats != nil && len(c.Jobstats.unknownFields) > 0)
+}

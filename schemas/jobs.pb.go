@@ -305,7 +305,9 @@ type Job struct {
 	EndEdge   Edge `protobuf:"varint,45,opt,name=end_edge,json=endEdge,proto3,enum=sluice.v1.Edge" json:"end_edge,omitempty"`
 	// A set of schemas.Traits. It is 0 in events of format 1, where the format
 	// implies them; read it with Job.Traits.
-	StatedTraits  uint32 `protobuf:"varint,46,opt,name=stated_traits,json=statedTraits,proto3" json:"stated_traits,omitempty"`
+	StatedTraits uint32 `protobuf:"varint,46,opt,name=stated_traits,json=statedTraits,proto3" json:"stated_traits,omitempty"`
+	// Absent while the run is open, and where the record tells nothing of it.
+	Consumption   *Consumption `protobuf:"bytes,80,opt,name=consumption,proto3" json:"consumption,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,6 +664,168 @@ func (x *Job) GetStatedTraits() uint32 {
 	return 0
 }
 
+func (x *Job) GetConsumption() *Consumption {
+	if x != nil {
+		return x.Consumption
+	}
+	return nil
+}
+
+// Consumption is what the scheduler's record says that an ended run used, beside
+// cpu_seconds. A whole number is 0 where it is unknown.
+type Consumption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most memory of any one step, summed over its tasks' peaks.
+	MemoryBytes uint64 `protobuf:"varint,1,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	// The same for GPU memory.
+	GpuMemoryBytes uint64 `protobuf:"varint,2,opt,name=gpu_memory_bytes,json=gpuMemoryBytes,proto3" json:"gpu_memory_bytes,omitempty"`
+	// Slurm's gres/gpuutil: the sum of every task's highest reading, over all
+	// steps. 1 is one GPU fully busy. It is a peak, and no mean.
+	GpuPeaks *float32 `protobuf:"fixed32,3,opt,name=gpu_peaks,json=gpuPeaks,proto3,oneof" json:"gpu_peaks,omitempty"`
+	// The meter's reading, which may include other runs on the same nodes.
+	EnergyJoules  uint64    `protobuf:"varint,4,opt,name=energy_joules,json=energyJoules,proto3" json:"energy_joules,omitempty"`
+	Jobstats      *Jobstats `protobuf:"bytes,5,opt,name=jobstats,proto3" json:"jobstats,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consumption) Reset() {
+	*x = Consumption{}
+	mi := &file_jobs_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consumption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consumption) ProtoMessage() {}
+
+func (x *Consumption) ProtoReflect() protoreflect.Message {
+	mi := &file_jobs_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
+func (*Consumption) Descriptor() ([]byte, []int) {
+	return file_jobs_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Consumption) GetMemoryBytes() uint64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *Consumption) GetGpuMemoryBytes() uint64 {
+	if x != nil {
+		return x.GpuMemoryBytes
+	}
+	return 0
+}
+
+func (x *Consumption) GetGpuPeaks() float32 {
+	if x != nil && x.GpuPeaks != nil {
+		return *x.GpuPeaks
+	}
+	return 0
+}
+
+func (x *Consumption) GetEnergyJoules() uint64 {
+	if x != nil {
+		return x.EnergyJoules
+	}
+	return 0
+}
+
+func (x *Consumption) GetJobstats() *Jobstats {
+	if x != nil {
+		return x.Jobstats
+	}
+	return nil
+}
+
+// Jobstats is the summary that Princeton's Jobstats leaves in AdminComment, as
+// shares of what the run held, from 0 to 1.
+type Jobstats struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Means over time.
+	Cpu *float32 `protobuf:"fixed32,1,opt,name=cpu,proto3,oneof" json:"cpu,omitempty"`
+	Gpu *float32 `protobuf:"fixed32,2,opt,name=gpu,proto3,oneof" json:"gpu,omitempty"`
+	// Peaks.
+	Memory        *float32 `protobuf:"fixed32,3,opt,name=memory,proto3,oneof" json:"memory,omitempty"`
+	GpuMemory     *float32 `protobuf:"fixed32,4,opt,name=gpu_memory,json=gpuMemory,proto3,oneof" json:"gpu_memory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Jobstats) Reset() {
+	*x = Jobstats{}
+	mi := &file_jobs_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Jobstats) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Jobstats) ProtoMessage() {}
+
+func (x *Jobstats) ProtoReflect() protoreflect.Message {
+	mi := &file_jobs_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Jobstats.ProtoReflect.Descriptor instead.
+func (*Jobstats) Descriptor() ([]byte, []int) {
+	return file_jobs_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Jobstats) GetCpu() float32 {
+	if x != nil && x.Cpu != nil {
+		return *x.Cpu
+	}
+	return 0
+}
+
+func (x *Jobstats) GetGpu() float32 {
+	if x != nil && x.Gpu != nil {
+		return *x.Gpu
+	}
+	return 0
+}
+
+func (x *Jobstats) GetMemory() float32 {
+	if x != nil && x.Memory != nil {
+		return *x.Memory
+	}
+	return 0
+}
+
+func (x *Jobstats) GetGpuMemory() float32 {
+	if x != nil && x.GpuMemory != nil {
+		return *x.GpuMemory
+	}
+	return 0
+}
+
 // Reject is a record that could not be read.
 type Reject struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -683,7 +847,7 @@ type Reject struct {
 
 func (x *Reject) Reset() {
 	*x = Reject{}
-	mi := &file_jobs_proto_msgTypes[2]
+	mi := &file_jobs_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +859,7 @@ func (x *Reject) String() string {
 func (*Reject) ProtoMessage() {}
 
 func (x *Reject) ProtoReflect() protoreflect.Message {
-	mi := &file_jobs_proto_msgTypes[2]
+	mi := &file_jobs_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +872,7 @@ func (x *Reject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reject.ProtoReflect.Descriptor instead.
 func (*Reject) Descriptor() ([]byte, []int) {
-	return file_jobs_proto_rawDescGZIP(), []int{2}
+	return file_jobs_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Reject) GetSource() string {
@@ -782,7 +946,7 @@ type Scrape struct {
 
 func (x *Scrape) Reset() {
 	*x = Scrape{}
-	mi := &file_jobs_proto_msgTypes[3]
+	mi := &file_jobs_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +958,7 @@ func (x *Scrape) String() string {
 func (*Scrape) ProtoMessage() {}
 
 func (x *Scrape) ProtoReflect() protoreflect.Message {
-	mi := &file_jobs_proto_msgTypes[3]
+	mi := &file_jobs_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +971,7 @@ func (x *Scrape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scrape.ProtoReflect.Descriptor instead.
 func (*Scrape) Descriptor() ([]byte, []int) {
-	return file_jobs_proto_rawDescGZIP(), []int{3}
+	return file_jobs_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Scrape) GetAtMs() int64 {
@@ -852,7 +1016,7 @@ func (x *Scrape) GetCoveredFrom() int64 {
 	return 0
 }
 
-// Measurement is what monitoring saw of one ended run. Shares run from 0 to 1.
+// Measurement is what monitoring saw of one run. Shares run from 0 to 1.
 type Measurement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The run's key, as Job.Key gives it.
@@ -868,13 +1032,16 @@ type Measurement struct {
 	GpuPower       *Statistic `protobuf:"bytes,9,opt,name=gpu_power,json=gpuPower,proto3" json:"gpu_power,omitempty"`
 	CpuUtilization *Statistic `protobuf:"bytes,10,opt,name=cpu_utilization,json=cpuUtilization,proto3" json:"cpu_utilization,omitempty"`
 	MemoryBytes    *Statistic `protobuf:"bytes,11,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set if the run had not ended: how far the samples reach. fetched_ms is then
+	// that instant too, so that the measurement of the ended run outranks it.
+	SeenUntil     int64 `protobuf:"varint,12,opt,name=seen_until,json=seenUntil,proto3" json:"seen_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Measurement) Reset() {
 	*x = Measurement{}
-	mi := &file_jobs_proto_msgTypes[4]
+	mi := &file_jobs_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1053,7 @@ func (x *Measurement) String() string {
 func (*Measurement) ProtoMessage() {}
 
 func (x *Measurement) ProtoReflect() protoreflect.Message {
-	mi := &file_jobs_proto_msgTypes[4]
+	mi := &file_jobs_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1066,7 @@ func (x *Measurement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measurement.ProtoReflect.Descriptor instead.
 func (*Measurement) Descriptor() ([]byte, []int) {
-	return file_jobs_proto_rawDescGZIP(), []int{4}
+	return file_jobs_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Measurement) GetSubmit() int64 {
@@ -979,6 +1146,13 @@ func (x *Measurement) GetMemoryBytes() *Statistic {
 	return nil
 }
 
+func (x *Measurement) GetSeenUntil() int64 {
+	if x != nil {
+		return x.SeenUntil
+	}
+	return 0
+}
+
 type Statistic struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Mean          float64                `protobuf:"fixed64,1,opt,name=mean,proto3" json:"mean,omitempty"`
@@ -989,7 +1163,7 @@ type Statistic struct {
 
 func (x *Statistic) Reset() {
 	*x = Statistic{}
-	mi := &file_jobs_proto_msgTypes[5]
+	mi := &file_jobs_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1175,7 @@ func (x *Statistic) String() string {
 func (*Statistic) ProtoMessage() {}
 
 func (x *Statistic) ProtoReflect() protoreflect.Message {
-	mi := &file_jobs_proto_msgTypes[5]
+	mi := &file_jobs_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1188,7 @@ func (x *Statistic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Statistic.ProtoReflect.Descriptor instead.
 func (*Statistic) Descriptor() ([]byte, []int) {
-	return file_jobs_proto_rawDescGZIP(), []int{5}
+	return file_jobs_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Statistic) GetMean() float64 {
@@ -1047,7 +1221,7 @@ type Priority struct {
 
 func (x *Priority) Reset() {
 	*x = Priority{}
-	mi := &file_jobs_proto_msgTypes[6]
+	mi := &file_jobs_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1233,7 @@ func (x *Priority) String() string {
 func (*Priority) ProtoMessage() {}
 
 func (x *Priority) ProtoReflect() protoreflect.Message {
-	mi := &file_jobs_proto_msgTypes[6]
+	mi := &file_jobs_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1246,7 @@ func (x *Priority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Priority.ProtoReflect.Descriptor instead.
 func (*Priority) Descriptor() ([]byte, []int) {
-	return file_jobs_proto_rawDescGZIP(), []int{6}
+	return file_jobs_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Priority) GetJobId() uint64 {
@@ -1138,8 +1312,7 @@ const file_jobs_proto_rawDesc = "" +
 	"\fmeasurements\x18\x04 \x03(\v2\x16.sluice.v1.MeasurementR\fmeasurements\x123\n" +
 	"\n" +
 	"priorities\x18\x05 \x03(\v2\x13.sluice.v1.PriorityR\n" +
-	"priorities\"\xfe\n" +
-	"\n" +
+	"priorities\"\xb8\v\n" +
 	"\x03Job\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x04R\x05jobId\x12\x19\n" +
@@ -1197,12 +1370,31 @@ const file_jobs_proto_rawDesc = "" +
 	"\n" +
 	"start_edge\x18, \x01(\x0e2\x0f.sluice.v1.EdgeR\tstartEdge\x12*\n" +
 	"\bend_edge\x18- \x01(\x0e2\x0f.sluice.v1.EdgeR\aendEdge\x12#\n" +
-	"\rstated_traits\x18. \x01(\rR\fstatedTraitsB\a\n" +
+	"\rstated_traits\x18. \x01(\rR\fstatedTraits\x128\n" +
+	"\vconsumption\x18P \x01(\v2\x16.sluice.v1.ConsumptionR\vconsumptionB\a\n" +
 	"\x05_taskB\f\n" +
 	"\n" +
 	"_exit_codeB\r\n" +
 	"\v_first_taskB\x0e\n" +
-	"\f_cpu_seconds\"\xb7\x01\n" +
+	"\f_cpu_seconds\"\xe0\x01\n" +
+	"\vConsumption\x12!\n" +
+	"\fmemory_bytes\x18\x01 \x01(\x04R\vmemoryBytes\x12(\n" +
+	"\x10gpu_memory_bytes\x18\x02 \x01(\x04R\x0egpuMemoryBytes\x12 \n" +
+	"\tgpu_peaks\x18\x03 \x01(\x02H\x00R\bgpuPeaks\x88\x01\x01\x12#\n" +
+	"\renergy_joules\x18\x04 \x01(\x04R\fenergyJoules\x12/\n" +
+	"\bjobstats\x18\x05 \x01(\v2\x13.sluice.v1.JobstatsR\bjobstatsB\f\n" +
+	"\n" +
+	"_gpu_peaks\"\xa3\x01\n" +
+	"\bJobstats\x12\x15\n" +
+	"\x03cpu\x18\x01 \x01(\x02H\x00R\x03cpu\x88\x01\x01\x12\x15\n" +
+	"\x03gpu\x18\x02 \x01(\x02H\x01R\x03gpu\x88\x01\x01\x12\x1b\n" +
+	"\x06memory\x18\x03 \x01(\x02H\x02R\x06memory\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"gpu_memory\x18\x04 \x01(\x02H\x03R\tgpuMemory\x88\x01\x01B\x06\n" +
+	"\x04_cpuB\x06\n" +
+	"\x04_gpuB\t\n" +
+	"\a_memoryB\r\n" +
+	"\v_gpu_memory\"\xb7\x01\n" +
 	"\x06Reject\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x04R\x04line\x12\x16\n" +
@@ -1218,7 +1410,7 @@ const file_jobs_proto_rawDesc = "" +
 	"\baccounts\x18\x03 \x03(\tR\baccounts\x12)\n" +
 	"\x10interval_seconds\x18\x04 \x01(\rR\x0fintervalSeconds\x12#\n" +
 	"\rbackfill_left\x18\x05 \x01(\x03R\fbackfillLeft\x12!\n" +
-	"\fcovered_from\x18\x06 \x01(\x03R\vcoveredFrom\"\xe8\x03\n" +
+	"\fcovered_from\x18\x06 \x01(\x03R\vcoveredFrom\"\x87\x04\n" +
 	"\vMeasurement\x12\x16\n" +
 	"\x06submit\x18\x01 \x01(\x03R\x06submit\x12\x15\n" +
 	"\x06key_id\x18\x02 \x01(\x04R\x05keyId\x12\x19\n" +
@@ -1233,7 +1425,9 @@ const file_jobs_proto_rawDesc = "" +
 	"\tgpu_power\x18\t \x01(\v2\x14.sluice.v1.StatisticR\bgpuPower\x12=\n" +
 	"\x0fcpu_utilization\x18\n" +
 	" \x01(\v2\x14.sluice.v1.StatisticR\x0ecpuUtilization\x127\n" +
-	"\fmemory_bytes\x18\v \x01(\v2\x14.sluice.v1.StatisticR\vmemoryBytes\"3\n" +
+	"\fmemory_bytes\x18\v \x01(\v2\x14.sluice.v1.StatisticR\vmemoryBytes\x12\x1d\n" +
+	"\n" +
+	"seen_until\x18\f \x01(\x03R\tseenUntil\"3\n" +
 	"\tStatistic\x12\x12\n" +
 	"\x04mean\x18\x01 \x01(\x01R\x04mean\x12\x12\n" +
 	"\x04peak\x18\x02 \x01(\x01R\x04peak\"\xa8\x01\n" +
@@ -1273,38 +1467,42 @@ func file_jobs_proto_rawDescGZIP() []byte {
 }
 
 var file_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_jobs_proto_goTypes = []any{
 	(Format)(0),         // 0: sluice.v1.Format
 	(Edge)(0),           // 1: sluice.v1.Edge
 	(*Batch)(nil),       // 2: sluice.v1.Batch
 	(*Job)(nil),         // 3: sluice.v1.Job
-	(*Reject)(nil),      // 4: sluice.v1.Reject
-	(*Scrape)(nil),      // 5: sluice.v1.Scrape
-	(*Measurement)(nil), // 6: sluice.v1.Measurement
-	(*Statistic)(nil),   // 7: sluice.v1.Statistic
-	(*Priority)(nil),    // 8: sluice.v1.Priority
+	(*Consumption)(nil), // 4: sluice.v1.Consumption
+	(*Jobstats)(nil),    // 5: sluice.v1.Jobstats
+	(*Reject)(nil),      // 6: sluice.v1.Reject
+	(*Scrape)(nil),      // 7: sluice.v1.Scrape
+	(*Measurement)(nil), // 8: sluice.v1.Measurement
+	(*Statistic)(nil),   // 9: sluice.v1.Statistic
+	(*Priority)(nil),    // 10: sluice.v1.Priority
 }
 var file_jobs_proto_depIdxs = []int32{
 	3,  // 0: sluice.v1.Batch.jobs:type_name -> sluice.v1.Job
-	4,  // 1: sluice.v1.Batch.rejects:type_name -> sluice.v1.Reject
-	5,  // 2: sluice.v1.Batch.scrape:type_name -> sluice.v1.Scrape
-	6,  // 3: sluice.v1.Batch.measurements:type_name -> sluice.v1.Measurement
-	8,  // 4: sluice.v1.Batch.priorities:type_name -> sluice.v1.Priority
+	6,  // 1: sluice.v1.Batch.rejects:type_name -> sluice.v1.Reject
+	7,  // 2: sluice.v1.Batch.scrape:type_name -> sluice.v1.Scrape
+	8,  // 3: sluice.v1.Batch.measurements:type_name -> sluice.v1.Measurement
+	10, // 4: sluice.v1.Batch.priorities:type_name -> sluice.v1.Priority
 	0,  // 5: sluice.v1.Job.format:type_name -> sluice.v1.Format
 	1,  // 6: sluice.v1.Job.start_edge:type_name -> sluice.v1.Edge
 	1,  // 7: sluice.v1.Job.end_edge:type_name -> sluice.v1.Edge
-	7,  // 8: sluice.v1.Measurement.gpu_utilization:type_name -> sluice.v1.Statistic
-	7,  // 9: sluice.v1.Measurement.sm_occupancy:type_name -> sluice.v1.Statistic
-	7,  // 10: sluice.v1.Measurement.gpu_memory:type_name -> sluice.v1.Statistic
-	7,  // 11: sluice.v1.Measurement.gpu_power:type_name -> sluice.v1.Statistic
-	7,  // 12: sluice.v1.Measurement.cpu_utilization:type_name -> sluice.v1.Statistic
-	7,  // 13: sluice.v1.Measurement.memory_bytes:type_name -> sluice.v1.Statistic
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	4,  // 8: sluice.v1.Job.consumption:type_name -> sluice.v1.Consumption
+	5,  // 9: sluice.v1.Consumption.jobstats:type_name -> sluice.v1.Jobstats
+	9,  // 10: sluice.v1.Measurement.gpu_utilization:type_name -> sluice.v1.Statistic
+	9,  // 11: sluice.v1.Measurement.sm_occupancy:type_name -> sluice.v1.Statistic
+	9,  // 12: sluice.v1.Measurement.gpu_memory:type_name -> sluice.v1.Statistic
+	9,  // 13: sluice.v1.Measurement.gpu_power:type_name -> sluice.v1.Statistic
+	9,  // 14: sluice.v1.Measurement.cpu_utilization:type_name -> sluice.v1.Statistic
+	9,  // 15: sluice.v1.Measurement.memory_bytes:type_name -> sluice.v1.Statistic
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_jobs_proto_init() }
@@ -1313,13 +1511,15 @@ func file_jobs_proto_init() {
 		return
 	}
 	file_jobs_proto_msgTypes[1].OneofWrappers = []any{}
+	file_jobs_proto_msgTypes[2].OneofWrappers = []any{}
+	file_jobs_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_jobs_proto_rawDesc), len(file_jobs_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

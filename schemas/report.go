@@ -51,7 +51,8 @@ const (
 type IndexEntry struct {
 	Sequence, Change uint64
 	Irregular        Irregular
-	// Shape tells apart the irregular reports that differ in their times or their allocation.
+	// Shape tells apart the irregular reports that differ in their times or their allocation, and the
+	// reports that state different parts of what the run used.
 	Shape uint32
 }
 

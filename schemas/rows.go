@@ -66,6 +66,12 @@ type Figures struct {
 	QueuedRGU   *float64
 	// GPUParts is a GPUParts in JSON if the run held several models, and otherwise empty.
 	GPUParts string
+	// GPUWatts is the rated power of all its GPUs, and CPUWatts the site's figure for all its CPUs. 0 is unknown.
+	GPUWatts, CPUWatts float64
+	// OwnMeter says that a reading of energy covers this run and no other.
+	OwnMeter bool
+	// CO2ePerKWh is the kilograms for each kWh that the run draws, with the building's overhead. 0 is unknown.
+	CO2ePerKWh float64
 }
 
 // GPUParts lists, model by model, the GPUs of a run that has several. The table runs reads the JSON names.

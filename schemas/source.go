@@ -9,8 +9,8 @@ import (
 // Source is what a scraper can ask of one cluster's scheduler. It has either Window or Follow; the rest may be nil.
 // No function may take a refusal or a silence for an empty answer.
 //
-// Verify, Window, Follow, Recall and Scope are called one at a time. So are Rates, Inventory and Priorities, but
-// beside the others, which they must not hold back.
+// Verify, Window, Follow, Recall, Steps and Scope are called one at a time. So are Rates, Inventory and Priorities,
+// but beside the others, which they must not hold back.
 type Source struct {
 	// Verify returns ErrWrongCluster if another cluster answers in place of the one that is meant. A cluster that
 	// does not tell its name passes. The other functions return that error too, whenever they find out.
@@ -24,6 +24,9 @@ type Source struct {
 	// Recall reads the runs of the jobs with these ids (Job.JobId), whenever they ran. It is asked about open runs
 	// that a window no longer lists; those that it does not give have vanished.
 	Recall func(ctx context.Context, ids []uint64, into Receiver) error
+	// Steps is Recall for ended runs, with what their steps used, which costs the scheduler more. It leaves out a run
+	// of which a step has yet to end.
+	Steps func(ctx context.Context, ids []uint64, into Receiver) error
 	// Scope names the accounts that the scheduler confines the scraper to, or none if it shows the whole cluster.
 	Scope func(ctx context.Context) []string
 

@@ -90,7 +90,7 @@ func TestFactsOfOneRow(t *testing.T) {
 			run + `elapsed: 100 allocated: "cpu=2,gres/gpu:t4=3,node=1"`},
 		"units, energy and no value": {"Start|End|AllocTRES",
 			"COMPLETED" + times + "|mem=62.50G,energy=7,cpu=1,billing=18446744073709551614,bb/x=1T",
-			run + `elapsed: 100 allocated: "bb/x=1048576,cpu=1,mem=64000"`},
+			run + `elapsed: 100 allocated: "bb/x=1048576,cpu=1,mem=64000" consumption: {energy_joules: 7}`},
 		"old AllocGRES": {"Start|End|AllocCPUS|AllocGRES", "COMPLETED" + times + "|4|gpu:p40:2",
 			run + `elapsed: 100 allocated: "cpu=4,gres/gpu=2,gres/gpu:p40=2"`},
 		"AllocGRES beside AllocTRES": {"Start|End|AllocTRES|AllocGRES",

@@ -20,8 +20,8 @@ func explainCommand(a *app) *cobra.Command {
 		Use:   "explain --cluster NAME JOBID",
 		Short: "Show why a job's figures are what they are",
 		Long: "For each run of the job, explain shows what the scheduler said, the rates that applied, how its GPUs\n" +
-			"were named, the arithmetic to each figure, and the reports that it came from. JOBID may be a raw\n" +
-			"id, ARRAY_TASK or LEADER+OFFSET.",
+			"were named, the arithmetic to each figure, what it used, and the reports that it came from. JOBID\n" +
+			"may be a raw id, ARRAY_TASK or LEADER+OFFSET.",
 		Example: "  sluice explain --cluster beluga 47622739\n  sluice explain --cluster beluga 47622800_3",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -62,10 +62,14 @@ func (a *app) explain(ctx context.Context, cluster string, runs []audit.StoredRu
 	ledger, ledgerErr := a.ledger(ctx)
 	streams, streamsErr := a.streams(ctx)
 	book, bookErr := a.book(ctx)
-	if err := cmp.Or(ledgerErr, streamsErr, bookErr); err != nil {
+	reader, readerErr := a.reader(ctx)
+	if err := cmp.Or(ledgerErr, streamsErr, bookErr, readerErr); err != nil {
 		return nil, err
 	}
 	explanations := audit.Explain(book, cluster, runs)
+	if err := audit.AddUse(ctx, reader, cluster, runs, explanations); err != nil {
+		return nil, err
+	}
 	return explanations, audit.AddOrigins(ctx, ledger, streams.Reports, book, cluster, explanations)
 }
 

@@ -20,10 +20,10 @@ func init() { register(groupOperate, measureCommand) }
 func measureCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "measure",
-		Short: "Fetch from Prometheus what ended runs made of their GPUs",
-		Long: "Measure covers every ended run, scraped or imported, of each cluster that has a prometheus entry in\n" +
-			"the site file. It goes on from where it stopped, and takes a run two minutes after its end.\n" +
-			"`sluice run` does this too.",
+		Short: "Fetch from Prometheus what runs made of their GPUs",
+		Long: "Measure covers every run, scraped or imported, of each cluster that has a prometheus entry in the\n" +
+			"site file. It goes on from where it stopped. It takes a run two minutes after its end, and one that\n" +
+			"holds GPUs also while it runs. `sluice run` does this too.",
 		Example: "  sluice measure --config site.yaml\n  sluice measure --config site.yaml --cluster beluga --once",
 		Args:    cobra.NoArgs,
 	}

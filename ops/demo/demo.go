@@ -123,9 +123,9 @@ func (w *writer) slurmRates(c *simulate.Cluster) {
 func (w *writer) slurmText(c *simulate.Cluster) site.Settings {
 	w.slurmRates(c)
 	w.jobs(c, "-sacct.txt", func(out io.Writer) (simulate.Totals, error) {
-		return c.WriteText(out, c.Runs(), simulate.TextOptions{})
+		return c.WriteText(out, c.Runs(), dumps[c.Name])
 	})
-	return c.Settings()
+	return withEnergy(c.Settings())
 }
 
 func (w *writer) slurmJSON(c *simulate.Cluster) site.Settings {

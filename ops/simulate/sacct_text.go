@@ -21,9 +21,11 @@ type TextOptions struct {
 	Delimiter string
 	// Trailing ends each row with the delimiter, as --parsable does.
 	Trailing bool
+	// Steps puts a batch step under each run that has ended.
+	Steps bool
 }
 
-// TextFields are the columns that WriteText knows.
+// TextFields are the usual columns. WriteText also knows StepFields and JobstatsFields.
 var TextFields = strings.Fields(`JobID JobIDRaw Cluster User Group Account Partition QOS State ExitCode
 	Submit Eligible Start End ElapsedRaw Suspended TimelimitRaw NNodes NodeList ReqTRES AllocTRES Flags Reason Priority
 	JobName WorkDir`)
@@ -87,6 +89,10 @@ func (c *Cluster) columns(zone *time.Location) map[string]column {
 		"Priority": numberColumn(func(r *Run) int64 { return int64(r.Priority) }),
 		"JobName":  textColumn(func(r *Run) string { return r.Name }),
 		"WorkDir":  textColumn(func(r *Run) string { return r.WorkDir }),
+
+		"TotalCPU":       appendTotalCPU,
+		"TRESUsageInTot": textColumn(func(*Run) string { return "" }),
+		"AdminComment":   jobstatsColumn(),
 	}
 }
 
@@ -162,13 +168,14 @@ func (c *Cluster) WriteText(w io.Writer, runs iter.Seq[*Run], options TextOption
 		end = delimiter + end
 	}
 	known := c.columns(options.Zone)
-	columns := make([]column, len(fields))
+	columns, stepColumns := make([]column, len(fields)), make([]column, len(fields))
 	for i, field := range fields {
 		if columns[i] = known[field]; columns[i] == nil {
 			return Totals{}, fmt.Errorf("invalid field requested: %q", field)
 		}
+		stepColumns[i] = stepColumn(field, columns[i])
 	}
-	return writeRuns(w, runs, strings.Join(fields, delimiter)+end, func(row []byte, r *Run) []byte {
+	appendRow := func(row []byte, r *Run, columns []column) []byte {
 		for i, cell := range columns {
 			if i > 0 {
 				row = append(row, delimiter...)
@@ -176,5 +183,11 @@ func (c *Cluster) WriteText(w io.Writer, runs iter.Seq[*Run], options TextOption
 			row = cell(row, r)
 		}
 		return append(row, end...)
+	}
+	return writeRuns(w, runs, strings.Join(fields, delimiter)+end, func(row []byte, r *Run) []byte {
+		if row = appendRow(row, r, columns); options.Steps && r.hasRun() {
+			row = appendRow(row, r, stepColumns)
+		}
+		return row
 	}, "")
 }

@@ -31,6 +31,7 @@ func IndexEntry(report *schemas.Report) schemas.IndexEntry {
 	if (job.Group == "") != (job.Qos == "") { // two such records may each state what the other lacks
 		entry.Shape += 1 + uint32(countTrue(job.Group == ""))
 	}
+	entry.Shape += statedUse(job) << 2
 	return entry
 }
 

@@ -167,6 +167,9 @@ func agreed(options []Holding, count float64) Holding {
 		if other.Label != holding.Label {
 			holding.Label, holding.billedAs = "", ""
 		}
+		if other.Watts != holding.Watts {
+			holding.Watts = 0
+		}
 		switch {
 		case other.Model == holding.Model:
 		case other.RGU == holding.RGU && other.RGU > 0:

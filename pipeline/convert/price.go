@@ -68,6 +68,7 @@ func (c *Converter) newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources 
 	p.Scaling = Scaling(epoch, hosts)
 	p.sumHoldings()
 	p.charge()
+	p.ratePower()
 	return p
 }
 

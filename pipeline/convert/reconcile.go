@@ -46,7 +46,7 @@ func Reconcile(key schemas.RunKey, reports []schemas.Report) (schemas.Report, []
 		}
 	}
 	if !standing.Replaces {
-		standing.Job = withGroupAndQOS(withNodesAndAllocation(standing.Job, reports), reports)
+		standing.Job = withUse(withGroupAndQOS(withNodesAndAllocation(standing.Job, reports), reports), reports)
 	}
 	return standing, verdicts
 }

@@ -1,4 +1,4 @@
-// Package gpumetrics follows a cluster's ended runs in the jobs stream, whether they
+// Package gpumetrics follows a cluster's runs in the jobs stream, whether they
 // were scraped or imported, and publishes what monitoring saw of each. It reads
 // from a checkpoint of its own, so its delays and failures do not hold up accounting.
 package gpumetrics
@@ -41,7 +41,7 @@ const (
 // Source is a cluster's monitoring system.
 type Source interface {
 	// Measure returns a measurement for each run of which it has enough samples.
-	Measure(ctx context.Context, runs []schemas.EndedRun) ([]*schemas.Measurement, error)
+	Measure(ctx context.Context, runs []schemas.MonitoredRun) ([]*schemas.Measurement, error)
 	// Identity changes with any setting that may change an answer. Every run is
 	// then measured again.
 	Identity() string
@@ -83,13 +83,16 @@ func (m *Measurer) Run(ctx context.Context) {
 }
 
 // Once measures the runs that the stream has now, waiting for those that have
-// only just ended.
+// only just ended. Then it measures those of the open runs that are due.
 func (m *Measurer) Once(ctx context.Context) (counts Counts, err error) {
 	last, err := m.Streams.LastSequence(ctx, stream.JobsStream)
 	for done := uint64(0); err == nil && done < last; {
 		if done, err = m.step(ctx, last, &counts); errors.Is(err, stream.ErrCheckpointMoved) {
 			done, err = 0, nil
 		}
+	}
+	if err == nil && last > 0 {
+		err = m.measureOpen(ctx, &counts)
 	}
 	return counts, err
 }
@@ -105,16 +108,27 @@ func (m *Measurer) step(ctx context.Context, last uint64, counts *Counts) (uint6
 	if sequence, same := bytes.CutSuffix(saved, identity); same && !m.Again {
 		done, _ = binary.Uvarint(sequence)
 	}
-	runs, through, err := m.collect(ctx, done, last)
+	open, err := m.loadOpenRuns(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if done == 0 {
+		open.changed = len(open.byKey) > 0
+		clear(open.byKey)
+	}
+	runs, through, err := m.collect(ctx, done, last, open)
 	if err != nil || through == done {
 		return last, err
 	}
 	if len(runs) > 0 {
-		measured, err := m.measure(ctx, runs)
-		if err != nil {
+		latest := slices.MaxFunc(runs, func(a, b schemas.MonitoredRun) int { return cmp.Compare(a.End, b.End) })
+		sleep(ctx, time.Until(time.Unix(latest.End, 0).Add(m.delay())))
+		if err := m.measure(ctx, runs, nil, counts); err != nil {
 			return 0, err
 		}
-		counts.Asked, counts.Measured = counts.Asked+len(runs), counts.Measured+measured
+	}
+	if err := m.saveOpenRuns(ctx, open); err != nil {
+		return 0, err
 	}
 	// The checkpoint moves only now that the stream has the measurements.
 	saved = append(binary.AppendUvarint(nil, through), identity...)
@@ -125,15 +139,17 @@ func (m *Measurer) step(ctx context.Context, last uint64, counts *Counts) (uint6
 	return through, nil
 }
 
-// collect returns a batch of the runs in (after, last], and the sequence of the
-// last message that it read.
-func (m *Measurer) collect(ctx context.Context, after, last uint64) (_ []schemas.EndedRun, through uint64, err error) {
+// collect returns a batch of the ended runs in (after, last], and the sequence of the
+// last message that it read. It brings the open runs up to that message.
+func (m *Measurer) collect(
+	ctx context.Context, after, last uint64, open *openRuns,
+) (_ []schemas.MonitoredRun, through uint64, err error) {
 	book, err := m.Rates.Current(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
 	converter := convert.New(book)
-	byKey := map[schemas.RunKey]schemas.EndedRun{}
+	byKey := map[schemas.RunKey]schemas.MonitoredRun{}
 	through = after
 	unread := stream.Range{Stream: stream.JobsStream, Cluster: m.Cluster, After: after, Through: last}
 	for message, err := range m.Streams.Scan(ctx, unread) {
@@ -144,12 +160,15 @@ func (m *Measurer) collect(ctx context.Context, after, last uint64) (_ []schemas
 			continue
 		}
 		_, err = message.ReadBatch(func(job *schemas.Job, _ uint64) {
-			if job.End == 0 || job.End > message.Received+clockSkew || job.Validate() != nil {
+			if job.End > message.Received+clockSkew || job.Validate() != nil {
 				return
 			}
-			if ended, ok := measurable(converter.Run(m.Cluster, job)); ok {
-				byKey[ended.Key] = ended
+			run := converter.Run(m.Cluster, job)
+			monitored, ok := measurable(run)
+			if ok && job.End != 0 {
+				byKey[run.Key] = monitored
 			}
+			open.follow(monitored, run.Reach, ok && job.End == 0)
 		})
 		if errors.Is(err, schemas.ErrIncompatible) { // The worker reports other faults, in rejects.
 			return nil, 0, err
@@ -162,7 +181,7 @@ func (m *Measurer) collect(ctx context.Context, after, last uint64) (_ []schemas
 }
 
 // measurable describes a run for the source. It returns false if the run's samples could not be told from others'.
-func measurable(run schemas.Run) (schemas.EndedRun, bool) {
+func measurable(run schemas.Run) (schemas.MonitoredRun, bool) {
 	count := func(n *uint32) int {
 		if n == nil {
 			return 0
@@ -170,37 +189,42 @@ func measurable(run schemas.Run) (schemas.EndedRun, bool) {
 		return int(*n)
 	}
 	job := run.Job
-	ended := schemas.EndedRun{
+	monitored := schemas.MonitoredRun{
 		Key: run.Key, JobID: run.Key.ID, Start: run.Start, End: run.Until,
 		CPUs: count(run.CPUs), Nodes: count(run.NodeCount),
 	}
 	if run.GPUs != nil {
-		ended.GPUs = int(math.Ceil(*run.GPUs)) // monitoring sees all of a shared GPU
+		monitored.GPUs = int(math.Ceil(*run.GPUs)) // monitoring sees all of a shared GPU
 	}
 	if run.Key.Task != schemas.NoTask {
 		// Some of Slurm's dumps lack a task's own id, and Grid Engine's tasks have none.
-		if ended.JobID = job.JobId; job.JobId == 0 || job.Traits().Has(schemas.TraitTasksShareID) {
-			return ended, false
+		if monitored.JobID = job.JobId; job.JobId == 0 || job.Traits().Has(schemas.TraitTasksShareID) {
+			return monitored, false
 		}
 	}
 	// No record says when a run was suspended, and samples of that time would look like waste.
-	return ended, run.Start != 0 && run.Elapsed() > minRunPerSuspended*job.Suspended
+	return monitored, run.Start != 0 && run.Elapsed() > minRunPerSuspended*job.Suspended
 }
 
-func (m *Measurer) measure(ctx context.Context, runs []schemas.EndedRun) (int, error) {
-	latest := slices.MaxFunc(runs, func(a, b schemas.EndedRun) int { return cmp.Compare(a.End, b.End) })
-	sleep(ctx, time.Until(time.Unix(latest.End, 0).Add(m.delay())))
+// measure publishes what the source saw of some runs. seenUntil has the ends of those that are still open.
+func (m *Measurer) measure(
+	ctx context.Context, runs []schemas.MonitoredRun, seenUntil map[schemas.RunKey]int64, counts *Counts,
+) error {
 	measurements, err := m.Source.Measure(ctx, runs)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	publisher := m.Streams.Publisher(ctx, m.Cluster)
 	for _, measurement := range measurements {
+		if until, isOpen := seenUntil[measurement.Key()]; isOpen {
+			measurement.SeenUntil, measurement.FetchedMs = until, until*1000
+		}
 		if err := publisher.Measurement(measurement); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return len(measurements), publisher.Flush()
+	counts.Asked, counts.Measured = counts.Asked+len(runs), counts.Measured+len(measurements)
+	return publisher.Flush()
 }
 
 func sleep(ctx context.Context, d time.Duration) {

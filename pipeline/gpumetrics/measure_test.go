@@ -82,6 +82,7 @@ func knownSeries(s samples) {
 	s.series("utilization_gpu", 12, gpu0, 0, hour, constant(50)) // suspended for half of this
 	s.series("memory_usage", 13, `cluster="beluga",instance="n1"`, 0, hour, constant(1000))
 	s.series("memory_usage", 13, `cluster="beluga",instance="n2"`, 0, hour, constant(2000))
+	s.series("utilization_gpu", 14, gpu0, 0, 2*hour, func(t int) float64 { return float64(t / hour * 100) })
 }
 
 // figures lists each measured run: id, hour of submission, then the statistics that it has.
@@ -141,6 +142,21 @@ func TestKnownSeries(t *testing.T) {
 	cli.Must("sql", "TRUNCATE TABLE measurements")
 	cli.Must("replay")
 	assert.Equal(t, knownFigures, figures(cli), "the stream has them")
+
+	t.Log("a run is measured while it is open, and an old report of it takes nothing away once it has ended")
+	utilization := func(row string) string {
+		cli.Must("import", "--cluster", "beluga", writeFile(t, "one.txt", header+row))
+		once(mended)
+		return strings.Fields(cli.Must("jobs", "--job", "14", "--fields", "gpu_utilization,gpu_source", "-o", "csv"))[1]
+	}
+	running := func(seconds int) string {
+		row := sacctRow("14", 14, "RUNNING", 0, 0, seconds, 1)
+		return strings.Replace(row, fmt.Sprint("|", t0+seconds, "|"), "|Unknown|", 1)
+	}
+	assert.Equal(t, "0,prometheus", utilization(running(hour)))
+	assert.Equal(t, ",", utilization(running(5*hour)), "the first hour does not stand for five")
+	assert.Equal(t, "0.5,prometheus", utilization(sacctRow("14", 14, "COMPLETED", 0, 0, 2*hour, 1)))
+	assert.Equal(t, "0.5,prometheus", utilization(running(hour+60)))
 
 	once(mended + ", metrics: {gpu_power: {name: slurm_job_utilization_gpu, unit: watts}}")
 	assert.Contains(t, figures(cli), "2@1 gpu_utilization 0.9/0.9 gpu_power 90/90\n")

@@ -160,7 +160,7 @@ func (c *Cluster) count(r *run) {
 	case r.stored == nil:
 		c.New++
 		c.parent.Restated.Replace(c.Name, nil, price(standing.Job.Clone())) // the entry keeps the account's name
-	case len(convert.Differences(r.stored.Job, standing.Job)) > 0:
+	case len(convert.Differences(r.stored.Job, standing.Job)) > 0 || convert.ChangesUse(r.stored.Job, standing.Job):
 		c.Changed++
 		c.parent.Restated.Replace(c.Name, price(r.stored.Job), price(standing.Job.Clone()))
 	default:

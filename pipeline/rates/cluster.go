@@ -32,6 +32,8 @@ type Epoch struct {
 	// GPUs and Scaling are the entries of the settings that hold in the epoch.
 	GPUs    []site.GPUMapping
 	Scaling []site.Scaling
+	// Carbon is the last entry that holds in the epoch; zero if none does.
+	Carbon site.Carbon
 
 	hosts *hostIndex
 	// laterNodes are the later snapshots of the nodes that may know one which Nodes lacks.
@@ -68,6 +70,9 @@ func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 	for _, scaling := range c.Settings.Scaling {
 		note(scaling.Span)
 	}
+	for _, carbon := range c.Settings.Carbon {
+		note(carbon.Span)
+	}
 	for _, value := range table.Values() {
 		boundaries = append(boundaries, value.Since)
 	}
@@ -99,6 +104,11 @@ func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 		epoch.Scaling = slices.DeleteFunc(slices.Clone(c.Settings.Scaling), func(s site.Scaling) bool {
 			return outside(s.Span)
 		})
+		for _, carbon := range c.Settings.Carbon {
+			if !outside(carbon.Span) {
+				epoch.Carbon = carbon
+			}
+		}
 		epochs = append(epochs, &epoch)
 	}
 	return epochs

@@ -136,7 +136,7 @@ var endOfTime = &schemas.Snapshot{Since: schemas.LatestTime}
 // of those re-prices nothing.
 func pricingKeys(s site.Settings) string {
 	s.Scheduler, s.Domain, s.Accounts, s.Groups, s.Limits, s.Downtimes = "", "", nil, nil, nil, nil
-	if s.BillingIsGPUUntil == "" && len(s.GPUs)+len(s.Scaling) == 0 {
+	if s.BillingIsGPUUntil == "" && len(s.GPUs)+len(s.Scaling)+len(s.Carbon) == 0 {
 		s.Timezone = ""
 	}
 	return fmt.Sprint(s)

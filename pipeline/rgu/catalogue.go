@@ -31,6 +31,8 @@ type model struct {
 	spec spec
 	// migSlices is 0 for a GPU that has no MIG.
 	migSlices int
+	// watts is the rated power (TDP); 0 if it is unknown.
+	watts float64
 	// driverNames are in the form that spelling gives, and labels are families.
 	driverNames, labels []string
 }
@@ -71,7 +73,7 @@ func readModel(cell func(column string) string) model {
 		memoryGB: number("memory_gb"), bandwidth: number("bandwidth"),
 		revisedRGU: number("revised_rgu"), allianceRGU: number("alliance_rgu"),
 	}}
-	m.memoryGB = m.spec.memoryGB
+	m.memoryGB, m.watts = m.spec.memoryGB, number("tdp_watts")
 	for _, driverName := range list("driver_names") {
 		m.driverNames = append(m.driverNames, spelling(driverName))
 	}

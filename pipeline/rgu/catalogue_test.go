@@ -51,7 +51,8 @@ func TestAModelWithAWeakOrMissingFigureHasNoValue(t *testing.T) {
 	for _, model := range []string{
 		"L40", "B300-270GB", "Max-1100", "Max-1550", "RTX-PRO-6000-Blackwell-Server-Edition",
 	} {
-		assert.Equal(t, rgu.GPU{Model: model, Candidates: []string{model}}, table(t, "").Resolve(model, now))
+		gpu := table(t, "").Resolve(model, now)
+		assert.Equal(t, rgu.GPU{Model: model, Watts: gpu.Watts, Candidates: []string{model}}, gpu)
 	}
 	assert.Positive(t, table(t, "").Resolve("MI355X", now).RGU)
 	assert.Zero(t, table(t, "iguane-2.0").Resolve("MI355X", now).RGU, "that scale needs its TF32 rate")

@@ -15,6 +15,8 @@ type GPU struct {
 	Model string
 	// RGU is 0 if the model is unknown or the scale has no value for it.
 	RGU float64
+	// Watts is the rated power, or a MIG instance's part of it. It is 0 if the models that fit differ in it.
+	Watts float64
 	// Candidates are the whole models that the name fits. The caller must not alter the list.
 	Candidates []string
 }
@@ -116,8 +118,12 @@ func (t *Table) agree(whole string, models []model, profile Profile, at int64) G
 		return GPU{}
 	}
 	gpu := GPU{Model: models[0].title, RGU: t.worth(models[0], profile, at)}
+	gpu.Watts = models[0].watts * models[0].share(profile)
 	sameWorth, sameMemory := true, true
 	for _, m := range models {
+		if m.watts != models[0].watts {
+			gpu.Watts = 0
+		}
 		gpu.Candidates = append(gpu.Candidates, m.title)
 		sameWorth = sameWorth && t.worth(m, profile, at) == gpu.RGU
 		sameMemory = sameMemory && m.memoryGB == models[0].memoryGB

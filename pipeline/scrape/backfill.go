@@ -1,6 +1,7 @@
 package scrape
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -61,8 +62,9 @@ func (s *Scraper) scrapePast(ctx context.Context) error {
 	err := s.ask(ctx, kind, func(ctx context.Context) error {
 		return s.Source.Window(ctx, from, to, stamped{p, p.at, endedBefore(window.To)})
 	})
+	took := time.Since(began)
 	if err == nil {
-		err = p.publisher.Flush()
+		err = cmp.Or(s.completeWithSteps(ctx, p), p.publisher.Flush())
 	}
 	if err == nil {
 		s.count(p)
@@ -75,7 +77,7 @@ func (s *Scraper) scrapePast(ctx context.Context) error {
 	if err != nil && !s.discardState(ctx, err) {
 		return err
 	}
-	s.width.adapt(window, time.Since(began), p.read, err)
+	s.width.adapt(window, took, p.read, err)
 	switch {
 	case err != nil:
 		log.Warn(kind+" failed; trying a shorter window", "error", err)

@@ -117,6 +117,9 @@ func (s *Scraper) publishCurrent(ctx context.Context, mark *schemas.Scrape) (mor
 			return false, err
 		}
 	}
+	if err := s.completeWithSteps(ctx, p); err != nil {
+		return false, err
+	}
 	published, err := p.publishOpen(vanished)
 	if err != nil {
 		return false, err

@@ -34,7 +34,8 @@ type endedDigests struct {
 	Generation uint64
 	Hour       int64
 	// Digests maps a hash of a run's key to one of its content. A new run passes
-	// for a known one only if both collide.
+	// for a known one only if both collide. The content's bits are inverted while
+	// the run's steps are still wanted.
 	Digests map[uint32]uint32
 }
 
@@ -57,13 +58,31 @@ func (e *endedRuns) note(ctx context.Context, now, end int64, key, content uint6
 	}
 	h.used = true
 	before, known := h.Digests[uint32(key)]
-	if known && before == uint32(content) {
+	if known && (before == uint32(content) || before == ^uint32(content)) {
 		return false, nil
 	}
 	if known || len(h.Digests) < mostInAnHour {
 		h.Digests[uint32(key)], h.changed = uint32(content), true
 	}
 	return true, nil
+}
+
+// lacksSteps reports whether a run that has been noted was published without its steps.
+func (e *endedRuns) lacksSteps(end int64, key, content uint64) bool {
+	h := e.hours[end/hour]
+	return h != nil && h.Digests[uint32(key)] == ^uint32(content)
+}
+
+// setLacksSteps does nothing for a run that is not remembered.
+func (e *endedRuns) setLacksSteps(end int64, key, content uint64, lacks bool) {
+	if lacks {
+		content = ^content
+	}
+	if h := e.hours[end/hour]; h != nil {
+		if before, known := h.Digests[uint32(key)]; known && before != uint32(content) {
+			h.Digests[uint32(key)], h.changed = uint32(content), true
+		}
+	}
 }
 
 // save also lets go of the hours that the last query did not touch.

@@ -25,6 +25,9 @@ type pass struct {
 	seen map[schemas.RunKey]report
 	// arrays is nil whenever seen is.
 	arrays arrays
+	// stepless holds up to mostStepless runs. It is nil if the source has no steps.
+	stepless     map[schemas.RunKey]stepless
+	mostStepless int
 
 	read, published, rejected int
 	buffer                    []byte
@@ -62,10 +65,14 @@ func phaseOf(job *schemas.Job) phase {
 }
 
 func (s *Scraper) newPass(ctx context.Context) *pass {
-	return &pass{
+	p := &pass{
 		ctx: ctx, state: s.state, publisher: s.streams.Publisher(ctx, s.Cluster),
-		at: s.Now(), windowed: s.Source.Window != nil,
+		at: s.Now(), windowed: s.Source.Window != nil, mostStepless: s.mostStepless,
 	}
+	if s.Source.Steps != nil {
+		p.stepless = map[schemas.RunKey]stepless{}
+	}
+	return p
 }
 
 // digest hashes a report, less what changes merely because time passes.
@@ -115,11 +122,12 @@ func (p *pass) Job(job *schemas.Job) error {
 	if now.phase != ended {
 		return nil
 	}
-	if isNew, err := p.isNew(job.End, hashKey(key), digest); !isNew {
-		return err
-	}
-	if p.arrays != nil {
+	isNew, err := p.isNew(job.End, hashKey(key), digest)
+	if isNew && p.arrays != nil {
 		p.arrays.note(job, true)
+	}
+	if err != nil || p.holdForSteps(job, digest, isNew) || !isNew {
+		return err
 	}
 	p.published++
 	return p.publisher.Job(job)

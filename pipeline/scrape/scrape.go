@@ -59,6 +59,9 @@ type Scraper struct {
 	rejected int
 	// failing is whether the last scrape of current jobs failed.
 	failing bool
+	// mostStepless is how many runs' steps the next pass may ask for, and stepsFailing whether the last failed to.
+	mostStepless int
+	stepsFailing bool
 	// verified is whether the source has passed Verify, and cleared whether the last scrape passed all of preflight.
 	verified, cleared bool
 
@@ -79,7 +82,7 @@ func New(streams *stream.Streams, config Config) *Scraper {
 	}
 	s := &Scraper{
 		Config: config, streams: streams, rates: settings.FollowCluster(streams, config.Cluster),
-		lastWarnings: map[string]string{},
+		lastWarnings: map[string]string{}, mostStepless: mostWithSteps,
 	}
 	if s.Now == nil {
 		s.Now, s.compareClocks = time.Now, true

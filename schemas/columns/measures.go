@@ -31,7 +31,7 @@ const (
 )
 
 // Measures are all the totals that a report can ask for.
-var Measures = slices.Concat(totals, []Measure{
+var Measures = slices.Concat(totals, useTotals, energyTotals, []Measure{
 	mean("mean_cpus", "cpu_hours", "CPUs in use.", "mean_uncounted_cpu_jobs"),
 	mean("mean_gpus", "gpu_hours", "GPUs in use.", "mean_uncounted_jobs"),
 	mean("mean_rgu", "rgu_hours", "RGUs in use.", "mean_unknown_gpus", "mean_uncounted_jobs"),
@@ -53,13 +53,12 @@ var Measures = slices.Concat(totals, []Measure{
 
 // What the totals of each resource leave out.
 var (
-	noCPUs        = []string{"uncounted_cpu_jobs"}
-	noGPUs        = []string{"uncounted_jobs"}
-	noRGU         = []string{"unknown_gpu_hours", "uncounted_jobs"}
-	noBilledGPUs  = []string{"unbilled_gpu_hours", "uncounted_jobs"}
-	noBilledRGU   = []string{"unknown_billed_gpu_hours", "uncounted_jobs"}
-	noMeasurement = []string{"unmeasured_rgu_hours", "unknown_gpu_hours", "uncounted_jobs"}
-	noCPUTime     = []string{"untimed_cpu_hours", "uncounted_cpu_jobs"}
+	noCPUs       = []string{"uncounted_cpu_jobs"}
+	noGPUs       = []string{"uncounted_jobs"}
+	noRGU        = []string{"unknown_gpu_hours", "uncounted_jobs"}
+	noBilledGPUs = []string{"unbilled_gpu_hours", "uncounted_jobs"}
+	noBilledRGU  = []string{"unknown_billed_gpu_hours", "uncounted_jobs"}
+	noCPUTime    = []string{"untimed_cpu_hours", "uncounted_cpu_jobs"}
 )
 
 var totals = []Measure{
@@ -81,17 +80,12 @@ var totals = []Measure{
 	hours("scaled_cpu_hours", "@cpus * @scaling", "CPUs held, times what an hour on their nodes is worth.", noCPUs...),
 	apportioned("cpu_time_hours", "@cpu_seconds", "Processor time, as the scheduler measured it.", noCPUTime...),
 	apportioned("scaled_cpu_time_hours", "@cpu_seconds * @scaling", "The same, times the scaling.", noCPUTime...),
-	hours("used_rgu_hours", "@rgu * @measured_share", "RGUs held, times the mean GPU utilisation.", noMeasurement...),
-	hours("wasted_rgu_hours", "@rgu * (1 - @measured_share)", "The rest of the measured RGUs.", noMeasurement...),
-	derived("used_rgu_share", Share, "@used_rgu_hours / nullIf(@used_rgu_hours + @wasted_rgu_hours, 0)",
-		"The part of the measured RGU-hours that was used.", noMeasurement...),
 
 	hours("unknown_gpu_hours", "@unknown_gpus", "GPUs held that have no RGU."),
 	hours("unknown_billed_gpu_hours", "@unknown_billed_gpus", "GPUs held that have no billed RGU."),
 	hours("unbilled_gpu_hours", "@unbilled_gpus", "GPUs held for which the charge in GPUs is unknown."),
 	hours("unpriced_gpu_hours", "ifNull(@gpus, 0) * isNull(@hourly_cost)", "GPUs held by runs that have no cost."),
 	hours("unpriced_job_hours", "isNull(@hourly_cost)", "The time run by jobs that have no cost."),
-	hours("unmeasured_rgu_hours", "ifNull(@rgu, 0) * isNull(@used_share)", "RGUs held that monitoring did not see."),
 	hours("untimed_cpu_hours", "ifNull(@cpus, 0) * isNull(@cpu_seconds)", "CPUs held with no processor time reported."),
 	hours("uncounted_job_hours", "isNull(@gpus)", "The time run by jobs whose number of GPUs is unknown."),
 	hours("uncounted_cpu_job_hours", "isNull(@cpus) * @model_share",
@@ -109,6 +103,8 @@ var totals = []Measure{
 // Bundles are names for measures that are read together.
 var Bundles = map[string][]string{
 	"waste":       {"used_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours"},
+	"efficiency":  {"cpu_efficiency", "memory_efficiency", "gpu_utilization"},
+	"energy":      {"energy_kwh", "estimated_kwh", "co2e_kg"},
 	"overbilling": {"overbilled_gpu_hours", "overbilled_rgu_hours"},
 	"requested":   {"requested_cpu_hours", "requested_gpu_hours"},
 	"means":       {"mean_cpus", "mean_gpus", "mean_rgu"},

@@ -10,7 +10,8 @@ import (
 )
 
 // Run holds every column of a run.
-var Run = slices.Concat(Job, Clipped, People, Measurements, Waiting, Priorities, Key, Ledger, steps)
+var Run = slices.Concat(Job, Clipped, People, Measurements, Waiting, Priorities, Key, Ledger, steps, useSteps,
+	energySteps)
 
 // Dimensions are the columns by which runs can be grouped and filtered.
 var Dimensions = Run.Pick(
@@ -114,16 +115,6 @@ var People = Set{
 	Declare("split", Share, "The part that belongs to the supervisors who were asked for, or else 1.", "1"),
 }
 
-// Measurements holds what monitoring saw of a run.
-var Measurements = slices.Concat(
-	meanAndPeak("gpu_utilization", Share, "GPU utilisation"),
-	meanAndPeak("sm_occupancy", Share, "occupancy of the GPUs' multiprocessors"),
-	meanAndPeak("gpu_memory", Share, "part of GPU memory in use"),
-	meanAndPeak("gpu_power", Number, "power of a GPU, in watts"),
-	meanAndPeak("cpu_utilization", Share, "CPU utilisation"),
-	meanAndPeak("memory_bytes", Number, "memory in use, in bytes"),
-)
-
 // Waiting holds what a run's time before its start is judged by.
 var Waiting = Set{
 	Declare("held", Seconds, "From submission to eligible: dependencies, holds and begin times.",
@@ -208,10 +199,6 @@ var steps = Set{
 		"toUInt8(if(@size_amount = 0, 0, bitCount(roundToExp2(@size_amount * 2 - 1) - 1) + 1))"),
 	Declare("known_backfilled", Flag, "`backfilled`, where the scheduler tells it.",
 		"if("+schemas.TraitReportsBackfill.SQL("r")+", r.backfilled, NULL)"),
-	Declare("used_share", Share, "The part of its GPU time that counts as used. The rest is wasted.",
-		"if(isFinite(@gpu_utilization), least(greatest(@gpu_utilization, 0), 1), NULL)"),
-	Declare("measured_share", Share, "`used_share`, but 0 for a run without GPUs, which has nothing to measure.",
-		"if(@rgu = 0, 0, @used_share)"),
 }
 
 // Noted returns the condition that a run has a reason code.
@@ -240,13 +227,6 @@ func NoteCodes() []string {
 func sizeNames(resource string) string {
 	return "arrayMap(i -> concat(if(i < 2, '', concat(toString(intExp2(i - 1) + 1), '-')), toString(intExp2(i)), ' " +
 		resource + "'), range(33))"
-}
-
-func meanAndPeak(name string, unit Unit, what string) Set {
-	return Set{
-		Declare(name, unit, "The mean "+what+".", "g."+name).from(JoinMeasurements),
-		Declare("peak_"+name, unit, "Its peak.", "g.peak_"+name).from(JoinMeasurements),
-	}
 }
 
 // priorityTerm ignores what was seen before the run's submission, which is of an older job with the same id.

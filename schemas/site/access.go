@@ -22,6 +22,8 @@ type Access struct {
 	AccountingFile string `yaml:"accounting_file,omitempty"`
 	// KnownAs is what the scheduler calls the cluster, where that is not its name in the site file.
 	KnownAs string `yaml:"known_as,omitempty"`
+	// Steps, if it is false, keeps the scraper from asking for the steps of the runs that have just ended.
+	Steps *bool `yaml:"steps,omitempty"`
 	// Start is where the backfill begins.
 	Start      schemas.Date  `yaml:"start,omitempty"`
 	Interval   time.Duration `yaml:"interval,omitempty"`

@@ -46,6 +46,7 @@ func ReadSite(r io.Reader) (*Site, error) {
 	for name, cluster := range site.Clusters {
 		cluster.Scheduler = strings.ToLower(cluster.Scheduler)
 		cluster.GPUConsumable.Per = strings.ToLower(cluster.GPUConsumable.Per)
+		cluster.Energy.Meter = strings.ToLower(cluster.Energy.Meter)
 		site.Clusters[name] = cluster
 	}
 	return &site, site.Validate()
@@ -175,6 +176,7 @@ func (s Settings) Validate() error {
 	for i, group := range s.Groups {
 		f.require(group.Group != "", f.entry("groups", i, group.Span, zone)+": group is missing")
 	}
+	s.checkEnergy(&f, zone)
 	for i, downtime := range s.Downtimes {
 		f.entry("downtimes", i, downtime, zone)
 	}

@@ -55,6 +55,8 @@ type Settings struct {
 	Scaling           []Scaling      `yaml:"scaling,omitempty"`
 	Groups            []Contribution `yaml:"groups,omitempty"`
 	Limits            []Policy       `yaml:"limits,omitempty"`
+	Energy            Energy         `yaml:"energy,omitempty"`
+	Carbon            []Carbon       `yaml:"carbon,omitempty"`
 	// Downtimes explain periods with few jobs, which `check` would take for gaps.
 	Downtimes []Span `yaml:"downtimes,omitempty"`
 }

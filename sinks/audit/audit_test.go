@@ -253,7 +253,7 @@ func TestNamesThoseWhoWasteMost(t *testing.T) {
 	h.jobs[0].User, h.jobs[1].User = "busy", "idle"
 	s.publish("c", h)
 	publisher := s.Streams.Publisher(t.Context(), "c")
-	for i, used := range []float64{1, 0.1, 0.5} {
+	for i, used := range []float64{0.9, 0.1, 0.5} {
 		require.NoError(t, publisher.Measurement(&schemas.Measurement{
 			Submit: h.jobs[i].Submit, KeyId: h.jobs[i].JobId, KeyTask: schemas.NoTask,
 			GpuUtilization: &schemas.Statistic{Mean: used},
@@ -263,7 +263,8 @@ func TestNamesThoseWhoWasteMost(t *testing.T) {
 	s.CatchUp()
 	findings, err := audit.Wasters(t.Context(), s.reader, audit.AllRuns, 5)
 	require.NoError(t, err)
-	require.Len(t, findings, 2)
-	assert.Equal(t, "idle left 0.6 of 0.7 measured RGU-hours idle", findings[0].Cause)
-	assert.Equal(t, "u1 left 0.3 of 0.7 measured RGU-hours idle", findings[1].Cause)
+	require.Len(t, findings, 3)
+	assert.Regexp(t, `^idle hardly used the GPUs, leaving idle 90% of .* \(0.6 RGU-hours\)$`, findings[0].Cause)
+	assert.Regexp(t, `^u1 left idle 50% of .* \(0.3 RGU-hours\)$`, findings[1].Cause)
+	assert.Regexp(t, `^busy kept the GPUs busy for all but 10% of`, findings[2].Cause)
 }

@@ -22,9 +22,15 @@ func (e Extent) narrow(values url.Values) {
 	}
 }
 
-// usageRows asks the usage report as an administrator, and returns its rows by column.
 func usageRows(ctx context.Context, reader *report.Reader, values url.Values) ([]map[string]table.Cell, error) {
-	question, err := reader.Prepare(ctx, report.Usage, values, report.Viewer{Everything: true})
+	return reportRows(ctx, reader, report.Usage, values)
+}
+
+// reportRows asks a report as an administrator, and returns its rows by column.
+func reportRows(
+	ctx context.Context, reader *report.Reader, asked *report.Report, values url.Values,
+) ([]map[string]table.Cell, error) {
+	question, err := reader.Prepare(ctx, asked, values, report.Viewer{Everything: true})
 	if err != nil {
 		return nil, err
 	}

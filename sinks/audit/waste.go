@@ -15,22 +15,47 @@ import (
 // Wasters names, as notices, the users whose measured GPUs stood idle the most.
 func Wasters(ctx context.Context, reader *report.Reader, extent Extent, most int) ([]Finding, error) {
 	values := url.Values{
-		"by": {"cluster,user"}, "with": {"waste"}, "sort": {"-wasted_rgu_hours"}, "limit": {strconv.Itoa(most)},
+		"by": {"cluster,user"}, "sort": {"-wasted_rgu_hours"}, "limit": {strconv.Itoa(most)},
+		"fields": {"wasted_rgu_hours,wasted_gpu_hours,wasted_gpu_share,observed_gpu_hours,measured_gpu_hours"},
 	}
 	extent.narrow(values)
 	rows, err := usageRows(ctx, reader, values)
 	var findings []Finding
 	for _, row := range rows {
-		user := row["user"].Text
-		used, _ := row["used_rgu_hours"].Float()
-		if wasted, _ := row["wasted_rgu_hours"].Float(); wasted > 0 {
-			findings = append(findings, Finding{
-				Check: "waste", Cluster: row["cluster"].Text,
-				Cause: table.Prose.Sprintf("%s left %.1f of %.1f measured RGU-hours idle", user, wasted, used+wasted),
-				Remedy: fmt.Sprintf("see the jobs with `sluice jobs --user %s --with waste --sort -wasted_rgu_hours`",
-					shellescape.Quote(user)),
-			})
+		if wasted, _ := row["wasted_gpu_hours"].Float(); wasted > 0 {
+			findings = append(findings, wasteFinding(row, wasted))
 		}
 	}
 	return findings, err
+}
+
+// wasteFinding goes by the share that was idle, since a large user who keeps GPUs busy still wastes many hours.
+func wasteFinding(row map[string]table.Cell, wastedGPUHours float64) Finding {
+	user := row["user"].Text
+	share, _ := row["wasted_gpu_share"].Float()
+	observed, _ := row["observed_gpu_hours"].Float()
+	amount := table.Prose.Sprintf("%.0f%% of %.1f measured GPU-hours", 100*share, observed)
+	// Slurm's peaks prove idle time, and never use.
+	measured, _ := row["measured_gpu_hours"].Float()
+	byPeaks := measured < observed*(1-1e-9)
+	if byPeaks {
+		amount = "at least " + amount
+	}
+	if rguHours, known := row["wasted_rgu_hours"].Float(); known {
+		amount += table.Prose.Sprintf(" (%.1f RGU-hours)", rguHours)
+	}
+	jobs := fmt.Sprintf("see the jobs with `sluice jobs --user %s --with waste,advice --sort -wasted_rgu_hours`",
+		shellescape.Quote(user))
+	finding := Finding{Check: "waste", Cluster: row["cluster"].Text, GPUHours: wastedGPUHours, Remedy: jobs}
+	switch {
+	case share >= 0.75:
+		finding.Cause = user + " hardly used the GPUs, leaving idle " + amount
+		finding.Remedy = "ask whether the jobs need GPUs at all; " + jobs
+	case share > 0.25 || byPeaks:
+		finding.Cause = user + " left idle " + amount
+	default:
+		finding.Cause = user + " kept the GPUs busy for all but " + amount
+		finding.Remedy = "none is needed: few programs do better"
+	}
+	return finding
 }

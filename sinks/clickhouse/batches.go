@@ -123,8 +123,9 @@ func (l *Ledger) eachMeasurement(ctx context.Context, visit schemas.BatchVisitor
 		{name: "gpu_memory", field: &m.GpuMemory}, {name: "gpu_power", field: &m.GpuPower},
 		{name: "cpu_utilization", field: &m.CpuUtilization}, {name: "memory_bytes", field: &m.MemoryBytes},
 	}
-	columns := []string{"toUInt64(0), toInt64(submit_time), key_id, key_task, attempt, toInt64(fetched_ms)"}
-	targets := []any{&m.Submit, &m.KeyId, &m.KeyTask, &m.Attempt, &m.FetchedMs}
+	columns := []string{"toUInt64(0), toInt64(submit_time), key_id, key_task, attempt, toInt64(fetched_ms)",
+		"toInt64(seen_until)"}
+	targets := []any{&m.Submit, &m.KeyId, &m.KeyTask, &m.Attempt, &m.FetchedMs, &m.SeenUntil}
 	for i, s := range statistics {
 		const pair = "if(%[1]s IS NULL, [], [assumeNotNull(%[1]s), assumeNotNull(peak_%[1]s)])"
 		columns, targets = append(columns, fmt.Sprintf(pair, s.name)), append(targets, &statistics[i].values)

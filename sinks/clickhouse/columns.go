@@ -64,6 +64,7 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.i64.put("start_shift", job.Start-run.Start)
 	in.i64.put("elapsed_shift", job.Elapsed-run.Elapsed())
 	in.nullF64.put("cpu_seconds", job.CpuSeconds)
+	in.putConsumption(job.Consumption)
 
 	in.text.put("nodes", job.Nodes)
 	in.label.put("allocated", job.Allocated)
@@ -92,6 +93,10 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.label.put("queued_model", run.QueuedModel)
 	in.nullF64.put("queued_rgu", run.QueuedRGU)
 	in.label.put("gpu_parts", run.GPUParts)
+	in.f64.put("gpu_watts", run.GPUWatts)
+	in.f64.put("cpu_watts", run.CPUWatts)
+	in.flag.put("own_meter", run.OwnMeter)
+	in.f64.put("co2e_per_kwh", run.CO2ePerKWh)
 
 	in.u32.put("sequence", uint32(stamp.Sequence))
 	in.u32.put("change", uint32(stamp.Change))
@@ -180,8 +185,9 @@ func (in *insert) putPriority(stamp *schemas.Stamp, priority *schemas.Priority) 
 }
 
 func (in *insert) putMeasurement(stamp *schemas.Stamp, m *schemas.Measurement) {
-	in.putKey(schemas.RunKey{Submit: m.Submit, ID: m.KeyId, Task: m.KeyTask, Attempt: m.Attempt})
+	in.putKey(m.Key())
 	in.u64.put("fetched_ms", uint64(m.FetchedMs))
+	in.u32.put("seen_until", uint32(m.SeenUntil))
 	in.putStatistic("gpu_utilization", m.GpuUtilization)
 	in.putStatistic("sm_occupancy", m.SmOccupancy)
 	in.putStatistic("gpu_memory", m.GpuMemory)

@@ -25,7 +25,7 @@ func (l *Ledger) IrregularRuns(
 	manner := fmt.Sprintf("toUInt64(shape) * 256 + bitOr(irregular, %d)", schemas.IrregularOpen)
 	return l.indexedRuns(ctx, fmt.Sprintf(`
 		WHERE %[1]s AND key_id GLOBAL IN (
-			SELECT key_id FROM reports WHERE %[1]s AND irregular > %[2]d AND key_id GLOBAL IN (
+			SELECT key_id FROM reports WHERE %[1]s AND (irregular > %[2]d OR shape != 0) AND key_id GLOBAL IN (
 				SELECT key_id FROM reports WHERE %[1]s AND sequence IN [%[3]s]))
 		GROUP BY %[5]s
 		HAVING countIf(sequence IN [%[3]s]) > 0 AND min(%[4]s) != max(%[4]s)`,

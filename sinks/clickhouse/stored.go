@@ -48,6 +48,7 @@ func (l *Ledger) EachStored(ctx context.Context, filter schemas.RunFilter, visit
 	var job schemas.Job
 	var envelope schemas.Envelope
 	var keyID uint64
+	var consumption storedConsumption
 	// A range's first task, and the time of a scrape, are kept only in the version, whose layout convert gives.
 	const (
 		firstTask = "if(range_tasks = 0, NULL, toUInt32(bitAnd(bitShiftRight(version, 64), 0x3FFFF)))"
@@ -77,6 +78,7 @@ func (l *Ledger) EachStored(ctx context.Context, filter schemas.RunFilter, visit
 		{"reason", &job.Reason}, {"backfilled", &job.Backfilled}, {"priority", &job.Priority},
 		{"cpu_seconds", &job.CpuSeconds}, {"name", &job.Name}, {"comment", &job.Comment}, {"work_dir", &job.WorkDir},
 		{"command", &job.Command},
+		{consumptionCounts, &consumption.counts}, {consumptionReadings, &consumption.readings},
 		{fmt.Sprintf("toBool(bitAnd(note_bits, %d) != 0)", schemas.NoteTextAmbiguous), &job.TextAmbiguous},
 	}
 	expressions, targets := make([]string, len(columns)), make([]any, len(columns))
@@ -88,6 +90,7 @@ func (l *Ledger) EachStored(ctx context.Context, filter schemas.RunFilter, visit
 		if job.HetId != 0 {
 			job.HetOffset = uint32(keyID - job.HetId)
 		}
+		job.Consumption = consumption.message()
 		envelope.Cluster, envelope.FormatVersion = filter.Cluster, schemas.FormatVersion
 		report := schemas.Report{Job: job.Clone(), Envelope: envelope}
 		job = schemas.Job{} // the driver leaves a pointer alone for NULL

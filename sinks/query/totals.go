@@ -365,9 +365,11 @@ func (s *summary) total(spread Clauses, keys []string) Clauses {
 		if total != "" {
 			result.With = append(result.With, fmt.Sprintf(total, m.Name)+" AS total_"+m.Name)
 		}
-		lacking := make([]string, len(m.LeftOut))
-		for i, name := range m.LeftOut {
-			lacking[i] = "total_" + name
+		var lacking []string
+		if m.Unit != columns.Share { // a share is of what is known, so its 0 is a true one
+			for _, name := range m.LeftOut {
+				lacking = append(lacking, "total_"+name)
+			}
 		}
 		result.Columns = append(result.Columns, Named(UnlessLacking("total_"+m.Name, lacking...), m.Name))
 	}

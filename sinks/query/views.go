@@ -38,6 +38,11 @@ var RunViews = []View{
 		func(all Runs) Clauses { return all.Select(Selection{Columns: runColumns(columns.Clipped.Names()...)}) }},
 	{"measured", between, "Run that monitoring saw, with its `used_share`. It joins `job_series` on `run_hash`.",
 		measuredView},
+	{"efficiency", between, "Run that waited or ran, with [what it used](measured-use.md) and its `run_hash`.",
+		func(all Runs) Clauses {
+			return all.Select(Selection{Columns: References(
+				append([]string{"cluster", "job_id", "submit_time", "run_hash"}, columns.Efficiency.Names()...)...)})
+		}},
 	{"periods", byPeriod, "Period, with `since`, `until` and `period_seconds`.",
 		func(all Runs) Clauses { return all.frame.Periods() }},
 	{"waits", byPeriod, "Run that started, with its `period`, `wait`, `held`, `size` and `size_class`.", waitsView},

@@ -11,6 +11,7 @@ import (
 
 // Holdings says which of the optional data a ledger has, so that a page need not run a report to find none.
 type Holdings struct {
+	// Measurements are those of GPUs, from any source.
 	Measurements bool `ch:"measurements"`
 	Awards       bool `ch:"has_awards"`
 	// Contributors are the groups that brought cores.
@@ -23,7 +24,8 @@ type Holdings struct {
 func (r *Reader) Holdings(ctx context.Context) (Holdings, error) {
 	var holdings Holdings
 	err := r.conn.QueryRow(ctx, `SELECT
-		toBool(ifNull((SELECT count() FROM measurements), 0)) AS measurements,
+		toBool(ifNull((SELECT count() FROM measurements), 0) OR EXISTS (SELECT 1 FROM runs WHERE jobstats_gpu >= 0)
+			OR EXISTS (SELECT 1 FROM runs WHERE gpu_peaks > 0)) AS measurements,
 		toBool(ifNull((SELECT count() FROM awards), 0)) AS has_awards,
 		(SELECT groupUniqArray(cluster) FROM associations) AS sharing,
 		(SELECT groupUniqArray("group") FROM contributions) AS contributors`).ScanStruct(&holdings)

@@ -37,7 +37,8 @@ var Jobs = register(&Report{
 		"jobs --from 7d --user ada --sort -rgu_hours --limit 20",
 		"jobs --from 2025-03-01 --to 2025-04-01 --clip --fields job_id,person,rgu_hours --output csv",
 	},
-	Parameters: slices.Concat(periodParameters, bundleParameters(jobColumns, "waste", "overbilling", "requested"),
+	Parameters: slices.Concat(periodParameters,
+		bundleParameters(jobColumns, "waste", "efficiency", "energy", "overbilling", "requested"),
 		[]Parameter{
 			switchParameter("clip", "count only the part of each run that lies in the period"),
 			switchParameter("ran", "only the runs that ran in the period: those that usage counts"),

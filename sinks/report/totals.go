@@ -26,7 +26,7 @@ func (q *request) listTotals(runs query.Runs, totals query.Totals, usual []strin
 	}
 	l := q.layout(available, keys, usual)
 	for _, m := range totals.Extra {
-		l.shown = appendNew(l.shown, m.Name)
+		l.shown = appendNew(appendNew(l.shown, m.Name), m.LeftOut...)
 	}
 	// A row exists wherever a job ran, whichever columns are shown.
 	totals.Measures = slices.DeleteFunc(l.needed("jobs"), func(name string) bool { return slices.Contains(keys, name) })

@@ -40,9 +40,10 @@ var Usage = register(&Report{
 		"usage --from 30d --by account --sort -rgu_hours --limit 10",
 		"usage --from 1y --every month --by cluster --timezone America/Montreal",
 		"usage --from 30d --by user,billed_by --with overbilling",
+		"usage --from 30d --by account --with efficiency,energy",
 	},
 	Parameters: slices.Concat(periodParameters, []Parameter{byParameter(columns.Dimensions, ""), everyParameter("")},
-		bundleParameters(usageColumns, "waste", "overbilling", "requested", "means"),
+		bundleParameters(usageColumns, "waste", "efficiency", "energy", "overbilling", "requested", "means"),
 		[]Parameter{{Name: "tres", Type: TypeList, Help: "add the hours of these resources, such as license/matlab"}},
 		orderParameters("period, then the dimensions"), runFilters),
 	Columns: usageColumns,
@@ -68,6 +69,10 @@ var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
 // tresMeasure counts any resource in the allocation, such as license/matlab.
 func (q *request) tresMeasure(tres string) columns.Measure {
+	if strings.EqualFold(tres, "energy") {
+		recorded, _ := columns.FindMeasure(columns.TRESEnergy)
+		return recorded
+	}
 	word := cmp.Or(strings.Trim(notInNames.ReplaceAllString(strings.ToLower(tres), "_"), "_"), "other")
 	pattern := q.frame.Bind("(?i)(?:^|,)" + regexp.QuoteMeta(tres) + "=([0-9]+)")
 	return columns.Measure{Column: column("tres_"+word+"_hours", columns.Hours, "",

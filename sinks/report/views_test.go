@@ -40,7 +40,8 @@ var viewChecks = map[string]viewCheck{
 		"SELECT cluster, sum(rgu * seconds) / 3600 AS rgu_hours FROM VIEW GROUP BY cluster"},
 	"measured": {report.Usage, nil, `SELECT sum(j.rgu * j.clipped_elapsed * m.used_share) / 3600 AS used_rgu_hours
 		FROM job_series(from = FROM_, to = TO_) AS j JOIN VIEW AS m USING (run_hash)`},
-	"periods": {report.Periods, []string{byWeek}, allOfView},
+	"efficiency": {report.Jobs, nil, "SELECT job_id, cpu_efficiency, gpu_utilization, gpu_source, advice FROM VIEW"},
+	"periods":    {report.Periods, []string{byWeek}, allOfView},
 	"waits": {report.Waits, []string{byWeek, "by=size"}, `SELECT period, size, count() AS jobs, max(wait) AS wait_max,
 		avg(held) AS mean_held, avg(backfilled) AS backfilled_share FROM VIEW GROUP BY ALL`},
 	"queued_between": {report.Queue, []string{"cluster=a", "account=lab_gpu,other", "by=account"}, `SELECT account,

@@ -46,7 +46,6 @@ var (
 	}
 	jobResources = []string{
 		"nodes", "cpus", "mem_mib", "gpus", "gpu_model", "rgu", "billing", "billed_by", "billed_gpus", "billed_rgu",
-		"gpu_utilization", "sm_occupancy", "cpu_utilization",
 		"requested_tres", "work_dir", "command", "comment", "notes",
 	}
 	jobTotals = []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"}
@@ -57,7 +56,7 @@ func showJob(v *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	fields := strings.Join(slices.Concat(linkFields, jobFacts, jobResources, jobTotals), ",")
+	fields := strings.Join(slices.Concat(linkFields, jobFacts, jobResources, jobTotals, audit.UseFields), ",")
 	asked := with(values, "fields", fields, "limit", strconv.Itoa(audit.MostStoredRuns))
 	runs, err := v.read(report.Jobs, asked)
 	if err != nil || len(runs.Rows) == 0 {
@@ -117,6 +116,16 @@ func (v *pageRequest) describeRuns(runs answer) {
 	}
 	v.panel(which, half, describe(jobFacts))
 	v.panel("What it held", half, describe(jobResources))
+	if lines := audit.UseLines(last); lines != nil {
+		v.panel(audit.UseTitle, wide, func(p *view.Panel) error {
+			for _, line := range lines {
+				fact := view.Fact{Label: view.Capitalize(line.Label), Cell: view.Cell{Text: line.Value}}
+				p.Facts = append(p.Facts, fact)
+			}
+			runs.annotate(p)
+			return nil
+		})
+	}
 }
 
 const explanationTitle = "Why these figures"

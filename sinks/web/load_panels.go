@@ -102,7 +102,7 @@ func (v *pageRequest) capacity(p *view.Panel) error {
 }
 
 func (v *pageRequest) waste(p *view.Panel) error {
-	p.Empty = "No GPU use has been measured. That needs the cluster's Prometheus in the site file."
+	p.Empty = "No GPU use has been measured. That needs Prometheus, Jobstats, or steps with Slurm's gres/gpuutil."
 	if holdings, err := v.holdings(); err != nil || !holdings.Measurements {
 		return err
 	}

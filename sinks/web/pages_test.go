@@ -105,6 +105,7 @@ func testPanels(t *testing.T, s server) {
 		"cluster?cluster=lab&" + march:  {"Capacity 128", "Median wait", "30 min", "short"},
 		"array?cluster=lab&array=10":    {"Tasks 3", "10_1", "FAILED"},
 		"job?cluster=lab&job=10_1":      {"RGU-hours 8 ", "Why these figures"},
+		"job?cluster=lab&job=1":         {"What it used", "75.0%, by Prometheus"},
 		"job?cluster=lab&job=4":         {"RGU-hours unknown", "gpu_model_unknown"},
 		"rates":                         {"gpu a100 A100-SXM4-40GB 4,000"},
 		"health":                        {"eve-private-reject", "unknown_gpus"},

@@ -9,6 +9,7 @@ type Draft struct {
 	task, firstTask uint32
 	exitCode        int32
 	cpuSeconds      float64
+	consumption     schemas.Consumption
 }
 
 // Format is a kind of job record, as events and the ledger know it.
@@ -42,3 +43,12 @@ func (d *Draft) SetExit(code int32, signal uint32) {
 
 // SetCPUSeconds records measured processor time.
 func (d *Draft) SetCPUSeconds(seconds float64) { d.cpuSeconds, d.CpuSeconds = seconds, &d.cpuSeconds }
+
+// Consumed returns what the run used, for the reader to add to. Call it only for an ended run, with a figure to set.
+func (d *Draft) Consumed() *schemas.Consumption {
+	if d.Consumption == nil {
+		d.consumption = schemas.Consumption{}
+		d.Consumption = &d.consumption
+	}
+	return d.Consumption
+}

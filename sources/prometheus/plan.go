@@ -27,10 +27,10 @@ type interval struct {
 
 // plan groups runs into queries of bounded size. A long or wide run is cut into
 // intervals, which come in order of time.
-func plan(runs []schemas.EndedRun) (queries [][]interval) {
+func plan(runs []schemas.MonitoredRun) (queries [][]interval) {
 	var intervals []interval
-	for _, ended := range runs {
-		r := &run{EndedRun: ended}
+	for _, monitored := range runs {
+		r := &run{MonitoredRun: monitored}
 		step := min(max(maxSeriesSeconds/r.seriesCount(), 60), maxSpread)
 		for from := r.Start; from < r.End; from += step {
 			intervals = append(intervals, interval{r, from, min(from+step, r.End)})

@@ -10,9 +10,9 @@ import (
 )
 
 func TestPlanCoversEachRunOnceInOrderAndWithinLimits(t *testing.T) {
-	ended := rapid.Custom(func(t *rapid.T) schemas.EndedRun {
+	ended := rapid.Custom(func(t *rapid.T) schemas.MonitoredRun {
 		start := rapid.Int64Range(1, 90*maxSpread).Draw(t, "start")
-		return schemas.EndedRun{
+		return schemas.MonitoredRun{
 			Start: start, End: start + rapid.Int64Range(1, 7*maxSpread).Draw(t, "length"),
 			GPUs: rapid.IntRange(0, 64).Draw(t, "gpus"), CPUs: rapid.IntRange(0, 4096).Draw(t, "cpus"),
 		}

@@ -1,4 +1,4 @@
-// Package prometheus asks a Prometheus server what ended runs made of their GPUs,
+// Package prometheus asks a Prometheus server what runs made of their GPUs,
 // CPUs and memory. It fetches raw samples, since PromQL can neither drop single
 // blank values from a range nor give each job of a query its own times.
 package prometheus
@@ -85,7 +85,7 @@ const counterSuffix = "_total"
 func (s *Source) Identity() string { return s.identity }
 
 // Measure returns a measurement for each run of which enough was seen.
-func (s *Source) Measure(ctx context.Context, runs []schemas.EndedRun) ([]*schemas.Measurement, error) {
+func (s *Source) Measure(ctx context.Context, runs []schemas.MonitoredRun) ([]*schemas.Measurement, error) {
 	var measurements []*schemas.Measurement
 	for _, query := range plan(runs) {
 		if err := s.fetch(ctx, query); err != nil {

@@ -25,7 +25,7 @@ const (
 
 // run gathers the samples of one run.
 type run struct {
-	schemas.EndedRun
+	schemas.MonitoredRun
 	series map[seriesKey]*series
 }
 

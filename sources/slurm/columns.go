@@ -83,7 +83,7 @@ const DumpCommand = "SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct " +
 	"--allusers --allocations --duplicates --noconvert --starttime 2024-01-01 " +
 	`--parsable --delimiter="|$(shuf -i 100000000000-999999999999 -n 1)|" ` +
 	"--format JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End," +
-	"ElapsedRaw,Suspended,TimelimitRaw,NodeList,ReqTRES,AllocTRES,Flags,Reason,Priority,JobName"
+	"ElapsedRaw,Suspended,TimelimitRaw,NodeList,ReqTRES,AllocTRES,Flags,Reason,Priority,AdminComment,JobName"
 
 // layout is the columns of one dump and how they are set apart.
 type layout struct {
@@ -91,6 +91,7 @@ type layout struct {
 	fields []field
 	// index gives each field's column, or -1.
 	index     [fieldCount]int
+	useIndex  [useColumnCount]int
 	firstText int
 	// idField is JobID or, in a dump without it, JobIDRaw.
 	idField field
@@ -129,6 +130,7 @@ func newLayout(names []string, delimiter string) *layout {
 			l.firstText = min(l.firstText, i)
 		}
 	}
+	l.useIndex = findUseColumns(l.names)
 	l.idField, l.format = fieldJobID, textFormat
 	if !l.has(fieldJobID) {
 		l.idField, l.format.Traits = fieldJobIDRaw, l.format.Traits|schemas.TraitRawIDOnly

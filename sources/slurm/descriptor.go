@@ -56,10 +56,14 @@ func connect(target scheduler.Target) (schemas.Source, error) {
 	sacct, err := NewSacct(target.Cluster)
 	controller := newController(target)
 	sacct.identity = controller.identity
-	return schemas.Source{
+	source := schemas.Source{
 		Verify: controller.Verify, Window: sacct.Window, Recall: sacct.Recall, Scope: sacct.Scope,
 		Rates: controller.Rates, Inventory: controller.Inventory, Priorities: controller.Priorities,
-	}, err
+	}
+	if steps := target.Cluster.Steps; steps == nil || *steps {
+		source.Steps = sacct.Steps
+	}
+	return source, err
 }
 
 func localController() *controller { return newController(scheduler.Target{}) }

@@ -18,14 +18,17 @@ import (
 // stand in for their raw forms in old versions.
 var sacctFields = strings.Fields(`JobID JobIDRaw Cluster Submit User Group Account Partition QOS State ExitCode
 	Eligible Start End ElapsedRaw Elapsed Suspended TimelimitRaw Timelimit NodeList ReqTRES AllocTRES Flags Reason
-	Priority JobName Comment WorkDir SubmitLine`)
+	Priority AdminComment JobName Comment WorkDir SubmitLine`)
+
+// stepFields are added when steps are asked for. The last two stand in for TRESUsageInTot before Slurm 18.08.
+var stepFields = strings.Fields("TotalCPU TRESUsageInTot MaxRSS NTasks")
 
 // sacctEnv asks for epoch times and for whole lists of pending tasks.
 var sacctEnv = []string{"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"}
 
 // dialect is how one cluster's sacct can be asked.
 type dialect struct {
-	fields []string
+	fields, stepFields []string
 	// env is nil where it cannot be set. Times then come as local text.
 	env []string
 	// noise is what sacct prints on standard error when nothing is wrong.
@@ -75,10 +78,12 @@ func (s *Sacct) askFields(ctx context.Context, env []string) (*dialect, error) {
 		return nil, fmt.Errorf("sacct --helpformat lists no fields, which may be a refusal: %q",
 			shell.Excerpt(help+stderr))
 	}
-	fields := slices.DeleteFunc(slices.Clone(sacctFields), func(field string) bool {
-		return !slices.Contains(known, field) || field != "JobID" && slices.Contains(known, field+"Raw")
-	})
-	return &dialect{fields: fields, env: env, noise: stderr + help}, nil
+	offered := func(fields []string) []string {
+		return slices.DeleteFunc(slices.Clone(fields), func(field string) bool {
+			return !slices.Contains(known, field) || field != "JobID" && slices.Contains(known, field+"Raw")
+		})
+	}
+	return &dialect{fields: offered(sacctFields), stepFields: offered(stepFields), env: env, noise: stderr + help}, nil
 }
 
 var windowEcho = regexp.MustCompile(`in the time window from (.+) to (.+)`)

@@ -45,6 +45,10 @@ type jsonReader struct {
 	tasks, usedGres string
 	task            int64
 	hasTask         bool
+	adminComment    string
+	joules          int64
+	steps           stepTotals
+	jobstats        jobstatsReader
 
 	tresText []byte
 	tres     input.Cache[string]
@@ -102,6 +106,7 @@ func (r *jsonReader) decodeJob() {
 	job := &r.job
 	job.Begin(jsonFormat)
 	r.cluster, r.tasks, r.usedGres, r.hasTask = "", "", "", false
+	r.adminComment, r.joules, r.steps = "", 0, stepTotals{}
 	job.Elapsed = -1
 	r.Object(r.decodeField)
 	if job.Elapsed < 0 {
@@ -126,6 +131,11 @@ func (r *jsonReader) decodeJob() {
 		job.ExitCode = nil
 	}
 	Normalize(&job.Job, job.Allocated != "", namesGPU(r.usedGres))
+	if hasRun(job) {
+		setEnergy(job, float64(r.joules))
+		r.jobstats.readInto(job, r.adminComment)
+		r.steps.applyTo(job)
+	}
 }
 
 func (r *jsonReader) decodeField(key string) {
@@ -158,7 +168,9 @@ func (r *jsonReader) decodeField(key string) {
 	case "used_gres":
 		r.usedGres = r.String()
 	case "comment":
-		r.Member("job", func() { job.Comment = r.String() })
+		r.Object(r.decodeComment)
+	case "steps":
+		r.List(r.decodeStep)
 	case "priority":
 		job.Priority = uint32(r.count())
 	case "flags":
@@ -247,16 +259,8 @@ func (r *jsonReader) decodeTime(key string) {
 	case "limit":
 		job.TimeLimit = limitSeconds(r.count())
 	case "total":
-		micros := 0.0
-		r.Object(func(unit string) {
-			if amount := float64(r.count()); unit == "seconds" {
-				micros += amount * 1e6
-			} else {
-				micros += amount
-			}
-		})
-		if micros > 0 {
-			job.SetCPUSeconds(micros / 1e6)
+		if seconds := r.cpuSeconds(); seconds > 0 {
+			job.SetCPUSeconds(seconds)
 		}
 	default:
 		r.Skip()
@@ -312,6 +316,24 @@ func (r *jsonReader) decodeResources(key string) {
 // resources reads a list of TRES by way of the text that sacct would print.
 func (r *jsonReader) resources() string {
 	text := r.tresText[:0]
+	r.eachTRES(func(kind, name string, count int64) {
+		if kind == tresEnergy {
+			r.joules = max(r.joules, count)
+			return
+		}
+		if text = append(append(text, ','), kind...); name != "" {
+			text = append(append(text, '/'), name...)
+		}
+		text = strconv.AppendInt(append(text, '='), count, 10)
+	})
+	r.tresText = text
+	list, err := r.tres.Get(strings.TrimPrefix(input.Alias(text), ","), parseTRES)
+	r.Fail(err)
+	return list
+}
+
+// eachTRES visits the entries of a list of TRES that have a count.
+func (r *jsonReader) eachTRES(visit func(kind, name string, count int64)) {
 	r.List(func() {
 		var kind, name string
 		var count int64
@@ -328,16 +350,8 @@ func (r *jsonReader) resources() string {
 				r.Skip()
 			}
 		})
-		if !set || kind == "energy" {
-			return
+		if set {
+			visit(kind, name, count)
 		}
-		if text = append(append(text, ','), kind...); name != "" {
-			text = append(append(text, '/'), name...)
-		}
-		text = strconv.AppendInt(append(text, '='), count, 10)
 	})
-	r.tresText = text
-	list, err := r.tres.Get(strings.TrimPrefix(input.Alias(text), ","), parseTRES)
-	r.Fail(err)
-	return list
 }

@@ -111,10 +111,10 @@ func (d *ambiguousRuns) Job(job *schemas.Job) error {
 }
 
 // runInZone is run for a sacct that prints local times.
-func (s *Sacct) runInZone(ctx context.Context, filter []string, into schemas.Receiver) error {
+func (s *Sacct) runInZone(ctx context.Context, asked request, into schemas.Receiver) error {
 	maps.DeleteFunc(s.repeats, func(_ int64, h *repeatedHour) bool { return !h.final })
 	held, now := &ambiguousRuns{Receiver: into, zone: s.zone}, time.Now().Unix()
-	if err := s.run(ctx, filter, held); err != nil {
+	if err := s.run(ctx, asked, held); err != nil {
 		return err
 	}
 	for _, job := range held.jobs {

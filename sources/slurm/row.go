@@ -24,6 +24,9 @@ type rowParser struct {
 	tres  input.Cache[string]
 	gres  input.Cache[string]
 	cells []string
+	// realigned says that the row had more cells than columns, because free text holds the delimiter.
+	realigned bool
+	jobstats  jobstatsReader
 	// err is the row's first fault.
 	err error
 }
@@ -104,6 +107,9 @@ func (p *rowParser) parse() error {
 	p.readLimit()
 	listed := p.readResources()
 	Normalize(&job.Job, listed, namesGPU(p.cell(fieldReqGRES)))
+	if hasRun(job) {
+		p.readUse()
+	}
 	if !p.has(fieldSubmit) {
 		job.Submit = cmp.Or(job.Start, job.End, job.Eligible)
 	}

@@ -49,38 +49,57 @@ func (s *Sacct) Window(ctx context.Context, from, to time.Time, into schemas.Rec
 // uts is a time in the one spelling that no time zone affects.
 func uts(at int64) string { return "uts" + strconv.FormatInt(at, 10) }
 
-func (s *Sacct) window(from, to int64) []string {
+// request is what one query asks for.
+type request struct {
+	filter []string
+	// steps asks for the runs' steps too.
+	steps bool
+}
+
+func (s *Sacct) window(from, to int64) request {
 	filter := []string{"--starttime=" + uts(from), "--endtime=" + uts(to)}
 	if len(s.accounts) > 0 {
 		filter = append(filter, "--accounts="+strings.Join(s.accounts, ","))
 	}
-	return filter
+	return request{filter: filter}
 }
 
 // Recall reads every run of the jobs with these raw ids.
 func (s *Sacct) Recall(ctx context.Context, ids []uint64, into schemas.Receiver) error {
+	return s.byID(ctx, ids, false, into)
+}
+
+// Steps is Recall with what the runs' steps used. It gives nothing where sacct has no such fields.
+func (s *Sacct) Steps(ctx context.Context, ids []uint64, into schemas.Receiver) error {
+	return s.byID(ctx, ids, true, into)
+}
+
+func (s *Sacct) byID(ctx context.Context, ids []uint64, steps bool, into schemas.Receiver) error {
 	for some := range slices.Chunk(ids, 500) {
 		list := make([]string, len(some))
 		for i, id := range some {
 			list[i] = strconv.FormatUint(id, 10)
 		}
-		if err := s.query(ctx, []string{"--jobs=" + strings.Join(list, ",")}, into); err != nil {
+		if err := s.query(ctx, request{[]string{"--jobs=" + strings.Join(list, ",")}, steps}, into); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Sacct) query(ctx context.Context, filter []string, into schemas.Receiver) (err error) {
+func (s *Sacct) query(ctx context.Context, asked request, into schemas.Receiver) (err error) {
 	if s.dialect == nil {
 		if s.dialect, err = s.negotiate(ctx); err != nil {
 			return err
 		}
 	}
+	if asked.steps && len(s.dialect.stepFields) == 0 {
+		return nil
+	}
 	if s.dialect.env != nil || s.zone == nil {
-		err = s.run(ctx, filter, into)
+		err = s.run(ctx, asked, into)
 	} else {
-		err = s.runInZone(ctx, filter, into)
+		err = s.runInZone(ctx, asked, into)
 	}
 	if err != nil {
 		s.dialect = nil // Slurm or the key's restrictions may have changed
@@ -88,19 +107,24 @@ func (s *Sacct) query(ctx context.Context, filter []string, into schemas.Receive
 	return err
 }
 
-func (s *Sacct) run(ctx context.Context, filter []string, into schemas.Receiver) error {
+func (s *Sacct) run(ctx context.Context, asked request, into schemas.Receiver) error {
 	// New for each query, since others on the login node can list its arguments.
 	delimiter := rand.Text()[:12]
-	command := shell.Command{Name: "sacct", Env: s.dialect.env, Args: append([]string{
-		"--allusers", "--allocations", "--duplicates", "--local", "--noconvert", "--parsable",
-		"--delimiter=" + delimiter, "--format=" + strings.Join(s.dialect.fields, ","),
-	}, filter...)}
+	args, fields := []string{"--allusers", "--allocations"}, s.dialect.fields
+	if asked.steps {
+		args, fields = []string{"--allusers"}, slices.Concat(fields, s.dialect.stepFields)
+	}
+	command := shell.Command{Name: "sacct", Env: s.dialect.env, Args: slices.Concat(args, []string{
+		"--duplicates", "--local", "--noconvert", "--parsable",
+		"--delimiter=" + delimiter, "--format=" + strings.Join(fields, ","),
+	}, asked.filter)}
 	answer := &answer{Receiver: into, delimiter: delimiter, visibility: &s.visibility}
 	var rows *framedRows
 	stderr, err := s.shell.Stream(ctx, command, func(stdout io.Reader) error {
 		rows = newFramedRows(stdout, delimiter)
 		reader := newTextReader(rows, input.Options{Name: "its output", Zone: s.zone, Delimiter: delimiter}, answer)
 		reader.checkCluster = func(name string) error { return s.identity.observe(ctx, bySacct, name) }
+		reader.wholeStepsOnly = asked.steps
 		err := reader.read()
 		switch {
 		case errors.Is(err, schemas.ErrWrongCluster):

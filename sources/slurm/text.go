@@ -31,8 +31,12 @@ func (r *textReader) read() error {
 	for err == nil && r.in.LineEnd(0) > 0 {
 		err = r.readRecord()
 	}
+	if err == nil {
+		r.held.steps.partial = r.held.steps.partial || r.in.Err() != nil
+		err = r.release()
+	}
 	var ifEmpty error
-	if r.steps > 0 {
+	if r.steps > 0 && !r.wholeStepsOnly {
 		ifEmpty = fmt.Errorf("only job steps (%d), and steps are not runs; dump the jobs with:\n  %s",
 			r.steps, DumpCommand)
 	}
@@ -52,6 +56,9 @@ type textReader struct {
 	opts     input.Options
 	unquoter input.Unquoter
 	steps    int
+	held     heldRun
+	// wholeStepsOnly leaves out an ended run of which a step has yet to end.
+	wholeStepsOnly bool
 	// checkCluster, if it is set, judges the cluster that each record names, in place of the checks of an import.
 	checkCluster func(name string) error
 	// checkedCluster is the last name that checkCluster has passed.
@@ -158,11 +165,12 @@ func (r *textReader) readRecord() error {
 	lines := r.splitRecord()
 	record := input.Record{Line: r.in.Line(), Text: r.in.Text()[:lines.end]}
 	ambiguous, fault := false, lines.fault
-	if fault == nil && len(r.cells) > len(r.fields) {
+	if r.realigned = fault == nil && len(r.cells) > len(r.fields); r.realigned {
 		ambiguous, fault = r.align()
 	}
 	if fault == nil && r.isStep() {
 		r.steps++
+		r.addStep(strings.HasSuffix(record.Text, "\n") || r.fields[len(r.fields)-1] != fieldOther)
 		r.in.Advance(lines.end)
 		return nil
 	}
@@ -208,7 +216,7 @@ func (r *textReader) readRecord() error {
 		}
 		record.Cluster = ""
 	}
-	return r.out.Emit(&r.job.Job, record, fault)
+	return r.emit(record, fault)
 }
 
 // skipNonRecord consumes a blank line, or the banner and header of a further dump.

@@ -53,7 +53,7 @@ func appendTRES(list []schemas.TRES, name string, count float64) ([]schemas.TRES
 	switch {
 	case name == "" || name[0] < 'a' || strings.ContainsAny(name, ",=| \n") || len(list) == maxTRES:
 		return nil, errNotTRES
-	case name == "energy" || count < 0 || count >= 1<<63 || count == noValue || count == noValue+1:
+	case name == tresEnergy || count < 0 || count >= 1<<63 || count == noValue || count == noValue+1:
 		return list, nil
 	case slices.ContainsFunc(list, func(other schemas.TRES) bool { return other.Name == name }):
 		return nil, fmt.Errorf("%.40s is listed twice", name)

@@ -106,6 +106,7 @@ func ledgerEqualsSacct(t *testing.T, lab *slurmlab.Lab) {
 	suspended := lab.Submit("carol", "sleep 300", "--partition=cpu")
 	array := lab.Submit("carol", "sleep 1", "--partition=cpu", "--array=0-3", "--cpus-per-task=64")
 	forged := lab.Submit("bob", "sleep 1", "--gres=gpu:1", "--job-name="+forgery, "--comment="+forgery)
+	busy := lab.Submit("carol", busyScript, "--partition=cpu", "--ntasks=2", "--mem=200M", "--acctg-freq=task=1")
 	three := requeued + "," + resized + "," + suspended
 	await("jobs WHERE state = 'RUNNING' AND elapsed > 1 AND job_id IN (" + three + ") HAVING count() = 3")
 	await("jobs WHERE range_tasks = 4 AND array_job_id = " + array)
@@ -130,6 +131,7 @@ func ledgerEqualsSacct(t *testing.T, lab *slurmlab.Lab) {
 	require.NoError(t, service.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, service.Wait(), log.String())
 	requireSameAsSacct(t, lab, cli)
+	requireSameAsSeff(t, lab, cli, busy, resized)
 	assert.Equal(t, []string{forgery + "|" + forgery + "|1"},
 		rows(t, cli, "SELECT name, comment, billed_gpus FROM jobs WHERE job_id = "+forged))
 	assert.Equal(t, []string{"6000|2"}, rows(t, cli, "SELECT billing, billed_gpus FROM jobs WHERE job_id = "+unseen))
@@ -167,10 +169,16 @@ func restrictedKeys(t *testing.T, lab *slurmlab.Lab) {
 	assert.NotContains(t, result.Stderr, "WARN")
 	assert.Contains(t, result.Stderr, "[nodes associations qos]")
 	requireSameAsSacct(t, lab, cli)
+	const timed = "SELECT count(cpu_seconds) FROM jobs"
+	assert.Equal(t, []string{"3"}, rows(t, cli, timed), "the key may ask for steps")
 	assert.Equal(t, []string{"0"}, rows(t, cli, scope))
 
-	t.Log("under an alias")
-	result = newNamedCLI(t, "prod", "", access).Run("scrape", "--once")
+	t.Log("under an alias, with steps turned off")
+	stepless := access
+	stepless.Steps = new(false)
+	cli = newNamedCLI(t, "prod", "", stepless)
+	result = cli.Run("scrape", "--once")
+	assert.Equal(t, []string{"0"}, rows(t, cli, timed))
 	assert.Zero(t, result.Code, result.Stderr)
 	assert.Contains(t, result.Stderr, "known_as=lab")
 

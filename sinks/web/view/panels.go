@@ -23,6 +23,9 @@ func WasteSummary(total Row) string {
 	if share := total.Number("used_rgu_share"); share >= 0 {
 		return Percent(share) + " of the RGU-hours that were measured were used, and the rest were wasted."
 	}
+	if total.Number("wasted_rgu_hours") > 0 {
+		return "Only Slurm's peaks are known. They can show that GPUs were idle, but never that they were used."
+	}
 	return "None of this usage was measured."
 }
 
