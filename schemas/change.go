@@ -16,6 +16,7 @@ const (
 	KindRatesRemove = "rates remove"
 	KindRatesInfer  = "rates infer"
 	KindPeopleLoad  = "people load"
+	KindPeopleSync  = "people sync"
 	KindAwardsLoad  = "awards load"
 	KindClose       = "invoices close"
 	KindCredit      = "invoices credit"

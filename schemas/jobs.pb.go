@@ -306,6 +306,11 @@ type Job struct {
 	// A set of schemas.Traits. It is 0 in events of format 1, where the format
 	// implies them; read it with Job.Traits.
 	StatedTraits uint32 `protobuf:"varint,46,opt,name=stated_traits,json=statedTraits,proto3" json:"stated_traits,omitempty"`
+	// Slurm's workload characterization key, without the * that marks a default,
+	// and the reservation that the run was in. Traits say whether an empty one is
+	// none or not known.
+	Wckey       string `protobuf:"bytes,70,opt,name=wckey,proto3" json:"wckey,omitempty"`
+	Reservation string `protobuf:"bytes,71,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// Absent while the run is open, and where the record tells nothing of it.
 	Consumption   *Consumption `protobuf:"bytes,80,opt,name=consumption,proto3" json:"consumption,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -662,6 +667,20 @@ func (x *Job) GetStatedTraits() uint32 {
 		return x.StatedTraits
 	}
 	return 0
+}
+
+func (x *Job) GetWckey() string {
+	if x != nil {
+		return x.Wckey
+	}
+	return ""
+}
+
+func (x *Job) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
 }
 
 func (x *Job) GetConsumption() *Consumption {
@@ -1312,7 +1331,7 @@ const file_jobs_proto_rawDesc = "" +
 	"\fmeasurements\x18\x04 \x03(\v2\x16.sluice.v1.MeasurementR\fmeasurements\x123\n" +
 	"\n" +
 	"priorities\x18\x05 \x03(\v2\x13.sluice.v1.PriorityR\n" +
-	"priorities\"\xb8\v\n" +
+	"priorities\"\xf0\v\n" +
 	"\x03Job\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x04R\x05jobId\x12\x19\n" +
@@ -1370,7 +1389,9 @@ const file_jobs_proto_rawDesc = "" +
 	"\n" +
 	"start_edge\x18, \x01(\x0e2\x0f.sluice.v1.EdgeR\tstartEdge\x12*\n" +
 	"\bend_edge\x18- \x01(\x0e2\x0f.sluice.v1.EdgeR\aendEdge\x12#\n" +
-	"\rstated_traits\x18. \x01(\rR\fstatedTraits\x128\n" +
+	"\rstated_traits\x18. \x01(\rR\fstatedTraits\x12\x14\n" +
+	"\x05wckey\x18F \x01(\tR\x05wckey\x12 \n" +
+	"\vreservation\x18G \x01(\tR\vreservation\x128\n" +
 	"\vconsumption\x18P \x01(\v2\x16.sluice.v1.ConsumptionR\vconsumptionB\a\n" +
 	"\x05_taskB\f\n" +
 	"\n" +

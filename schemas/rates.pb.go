@@ -339,7 +339,10 @@ type SiteEvent struct {
 	Change  *Change  `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
 	// From here on, runs are priced by this edition of the conversion and the
 	// catalogue. A build with an older one stops.
-	Edition       uint32 `protobuf:"varint,5,opt,name=edition,proto3" json:"edition,omitempty"`
+	Edition uint32 `protobuf:"varint,5,opt,name=edition,proto3" json:"edition,omitempty"`
+	// The default zone of reports and pages; empty for UTC.
+	Timezone      *string      `protobuf:"bytes,70,opt,name=timezone,proto3,oneof" json:"timezone,omitempty"`
+	PeopleMerge   *PeopleMerge `protobuf:"bytes,71,opt,name=people_merge,json=peopleMerge,proto3" json:"people_merge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -428,6 +431,20 @@ func (x *SiteEvent) GetEdition() uint32 {
 		return x.Edition
 	}
 	return 0
+}
+
+func (x *SiteEvent) GetTimezone() string {
+	if x != nil && x.Timezone != nil {
+		return *x.Timezone
+	}
+	return ""
+}
+
+func (x *SiteEvent) GetPeopleMerge() *PeopleMerge {
+	if x != nil {
+		return x.PeopleMerge
+	}
+	return nil
 }
 
 // Snapshot is a cluster's configuration from an instant on. Each part is a
@@ -1943,6 +1960,87 @@ func (x *People) GetMemberships() []*Membership {
 	return nil
 }
 
+// PeopleMerge ends the rows of the people list at an instant, and has others
+// follow them.
+type PeopleMerge struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Since int64                  `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
+	// A row starts no earlier than `since` or, if its login has no past in the
+	// list, than `newcomers_since`.
+	People         *People `protobuf:"bytes,2,opt,name=people,proto3" json:"people,omitempty"`
+	NewcomersSince int64   `protobuf:"varint,3,opt,name=newcomers_since,json=newcomersSince,proto3" json:"newcomers_since,omitempty"`
+	// If it names any, only the rows of these logins in this scope are ended.
+	Logins        []string `protobuf:"bytes,4,rep,name=logins,proto3" json:"logins,omitempty"`
+	Scope         string   `protobuf:"bytes,5,opt,name=scope,proto3" json:"scope,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PeopleMerge) Reset() {
+	*x = PeopleMerge{}
+	mi := &file_rates_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PeopleMerge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PeopleMerge) ProtoMessage() {}
+
+func (x *PeopleMerge) ProtoReflect() protoreflect.Message {
+	mi := &file_rates_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PeopleMerge.ProtoReflect.Descriptor instead.
+func (*PeopleMerge) Descriptor() ([]byte, []int) {
+	return file_rates_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *PeopleMerge) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *PeopleMerge) GetPeople() *People {
+	if x != nil {
+		return x.People
+	}
+	return nil
+}
+
+func (x *PeopleMerge) GetNewcomersSince() int64 {
+	if x != nil {
+		return x.NewcomersSince
+	}
+	return 0
+}
+
+func (x *PeopleMerge) GetLogins() []string {
+	if x != nil {
+		return x.Logins
+	}
+	return nil
+}
+
+func (x *PeopleMerge) GetScope() string {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
+}
+
 // Membership ties a login to a person, and the person to one supervisor or
 // group, for runs that start in [from, to).
 type Membership struct {
@@ -1954,16 +2052,20 @@ type Membership struct {
 	Supervisor string `protobuf:"bytes,4,opt,name=supervisor,proto3" json:"supervisor,omitempty"`
 	// This supervisor's part of the usage, in (0, 1]; 0 asks for an equal part of
 	// what the stated ones leave.
-	Split         float64 `protobuf:"fixed64,5,opt,name=split,proto3" json:"split,omitempty"`
-	From          int64   `protobuf:"varint,6,opt,name=from,proto3" json:"from,omitempty"`
-	To            int64   `protobuf:"varint,7,opt,name=to,proto3" json:"to,omitempty"`
+	Split float64 `protobuf:"fixed64,5,opt,name=split,proto3" json:"split,omitempty"`
+	From  int64   `protobuf:"varint,6,opt,name=from,proto3" json:"from,omitempty"`
+	To    int64   `protobuf:"varint,7,opt,name=to,proto3" json:"to,omitempty"`
+	Email string  `protobuf:"bytes,8,opt,name=email,proto3" json:"email,omitempty"`
+	// The list's further columns, such as a department. They are sorted by name,
+	// which schemas.AttributeName spells, and none is empty.
+	Attributes    []*Property `protobuf:"bytes,9,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_rates_proto_msgTypes[24]
+	mi := &file_rates_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1975,7 +2077,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[24]
+	mi := &file_rates_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1988,7 +2090,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{24}
+	return file_rates_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Membership) GetScope() string {
@@ -2040,6 +2142,20 @@ func (x *Membership) GetTo() int64 {
 	return 0
 }
 
+func (x *Membership) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *Membership) GetAttributes() []*Property {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
 type Awards struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Awards        []*Award               `protobuf:"bytes,1,rep,name=awards,proto3" json:"awards,omitempty"`
@@ -2049,7 +2165,7 @@ type Awards struct {
 
 func (x *Awards) Reset() {
 	*x = Awards{}
-	mi := &file_rates_proto_msgTypes[25]
+	mi := &file_rates_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2061,7 +2177,7 @@ func (x *Awards) String() string {
 func (*Awards) ProtoMessage() {}
 
 func (x *Awards) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[25]
+	mi := &file_rates_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2074,7 +2190,7 @@ func (x *Awards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Awards.ProtoReflect.Descriptor instead.
 func (*Awards) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{25}
+	return file_rates_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Awards) GetAwards() []*Award {
@@ -2109,7 +2225,7 @@ type Award struct {
 
 func (x *Award) Reset() {
 	*x = Award{}
-	mi := &file_rates_proto_msgTypes[26]
+	mi := &file_rates_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2121,7 +2237,7 @@ func (x *Award) String() string {
 func (*Award) ProtoMessage() {}
 
 func (x *Award) ProtoReflect() protoreflect.Message {
-	mi := &file_rates_proto_msgTypes[26]
+	mi := &file_rates_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2134,7 +2250,7 @@ func (x *Award) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Award.ProtoReflect.Descriptor instead.
 func (*Award) Descriptor() ([]byte, []int) {
-	return file_rates_proto_rawDescGZIP(), []int{26}
+	return file_rates_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Award) GetName() string {
@@ -2223,7 +2339,7 @@ const file_rates_proto_rawDesc = "" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x14\n" +
 	"\x05login\x18\x04 \x01(\tR\x05login\x12\x16\n" +
 	"\x06undoes\x18\x05 \x01(\x04R\x06undoes\x12\x19\n" +
-	"\bevent_id\x18\x06 \x01(\x06R\aeventId\"\xc6\x02\n" +
+	"\bevent_id\x18\x06 \x01(\x06R\aeventId\"\xaf\x03\n" +
 	"\tSiteEvent\x12\x15\n" +
 	"\x03rgu\x18\x01 \x01(\tH\x00R\x03rgu\x88\x01\x01\x12\x1b\n" +
 	"\x06prices\x18< \x01(\tH\x01R\x06prices\x88\x01\x01\x12,\n" +
@@ -2232,9 +2348,12 @@ const file_rates_proto_rawDesc = "" +
 	"\x06people\x18\x02 \x01(\v2\x11.sluice.v1.PeopleR\x06people\x12)\n" +
 	"\x06awards\x18\x03 \x01(\v2\x11.sluice.v1.AwardsR\x06awards\x12)\n" +
 	"\x06change\x18\x04 \x01(\v2\x11.sluice.v1.ChangeR\x06change\x12\x18\n" +
-	"\aedition\x18\x05 \x01(\rR\aeditionB\x06\n" +
+	"\aedition\x18\x05 \x01(\rR\aedition\x12\x1f\n" +
+	"\btimezone\x18F \x01(\tH\x02R\btimezone\x88\x01\x01\x129\n" +
+	"\fpeople_merge\x18G \x01(\v2\x16.sluice.v1.PeopleMergeR\vpeopleMergeB\x06\n" +
 	"\x04_rguB\t\n" +
-	"\a_prices\"\x86\x04\n" +
+	"\a_pricesB\v\n" +
+	"\t_timezone\"\x86\x04\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12)\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x11.sluice.v1.OriginR\x06origin\x12\x16\n" +
@@ -2361,7 +2480,13 @@ const file_rates_proto_rawDesc = "" +
 	"\n" +
 	"_submitted\"A\n" +
 	"\x06People\x127\n" +
-	"\vmemberships\x18\x01 \x03(\v2\x15.sluice.v1.MembershipR\vmemberships\"\xaa\x01\n" +
+	"\vmemberships\x18\x01 \x03(\v2\x15.sluice.v1.MembershipR\vmemberships\"\xa5\x01\n" +
+	"\vPeopleMerge\x12\x14\n" +
+	"\x05since\x18\x01 \x01(\x03R\x05since\x12)\n" +
+	"\x06people\x18\x02 \x01(\v2\x11.sluice.v1.PeopleR\x06people\x12'\n" +
+	"\x0fnewcomers_since\x18\x03 \x01(\x03R\x0enewcomersSince\x12\x16\n" +
+	"\x06logins\x18\x04 \x03(\tR\x06logins\x12\x14\n" +
+	"\x05scope\x18\x05 \x01(\tR\x05scope\"\xf5\x01\n" +
 	"\n" +
 	"Membership\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x12\x14\n" +
@@ -2372,7 +2497,11 @@ const file_rates_proto_rawDesc = "" +
 	"supervisor\x12\x14\n" +
 	"\x05split\x18\x05 \x01(\x01R\x05split\x12\x12\n" +
 	"\x04from\x18\x06 \x01(\x03R\x04from\x12\x0e\n" +
-	"\x02to\x18\a \x01(\x03R\x02to\"2\n" +
+	"\x02to\x18\a \x01(\x03R\x02to\x12\x14\n" +
+	"\x05email\x18\b \x01(\tR\x05email\x123\n" +
+	"\n" +
+	"attributes\x18\t \x03(\v2\x13.sluice.v1.PropertyR\n" +
+	"attributes\"2\n" +
 	"\x06Awards\x12(\n" +
 	"\x06awards\x18\x01 \x03(\v2\x10.sluice.v1.AwardR\x06awards\"\xdd\x01\n" +
 	"\x05Award\x12\x12\n" +
@@ -2409,7 +2538,7 @@ func file_rates_proto_rawDescGZIP() []byte {
 }
 
 var file_rates_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_rates_proto_goTypes = []any{
 	(Origin)(0),             // 0: sluice.v1.Origin
 	(BillingMode)(0),        // 1: sluice.v1.BillingMode
@@ -2437,54 +2566,58 @@ var file_rates_proto_goTypes = []any{
 	(*Limits)(nil),          // 23: sluice.v1.Limits
 	(*SharedLimits)(nil),    // 24: sluice.v1.SharedLimits
 	(*People)(nil),          // 25: sluice.v1.People
-	(*Membership)(nil),      // 26: sluice.v1.Membership
-	(*Awards)(nil),          // 27: sluice.v1.Awards
-	(*Award)(nil),           // 28: sluice.v1.Award
-	(*Closing)(nil),         // 29: sluice.v1.Closing
-	(*Credit)(nil),          // 30: sluice.v1.Credit
+	(*PeopleMerge)(nil),     // 26: sluice.v1.PeopleMerge
+	(*Membership)(nil),      // 27: sluice.v1.Membership
+	(*Awards)(nil),          // 28: sluice.v1.Awards
+	(*Award)(nil),           // 29: sluice.v1.Award
+	(*Closing)(nil),         // 30: sluice.v1.Closing
+	(*Credit)(nil),          // 31: sluice.v1.Credit
 }
 var file_rates_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
 	3,  // 1: sluice.v1.RatesEvent.change:type_name -> sluice.v1.Change
-	29, // 2: sluice.v1.SiteEvent.closing:type_name -> sluice.v1.Closing
-	30, // 3: sluice.v1.SiteEvent.credit:type_name -> sluice.v1.Credit
+	30, // 2: sluice.v1.SiteEvent.closing:type_name -> sluice.v1.Closing
+	31, // 3: sluice.v1.SiteEvent.credit:type_name -> sluice.v1.Credit
 	25, // 4: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
-	27, // 5: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
+	28, // 5: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
 	3,  // 6: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
-	0,  // 7: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
-	8,  // 8: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
-	12, // 9: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
-	13, // 10: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
-	18, // 11: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
-	21, // 12: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
-	19, // 13: sluice.v1.Snapshot.association_edit:type_name -> sluice.v1.AssociationEdit
-	6,  // 14: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
-	7,  // 15: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
-	9,  // 16: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
-	11, // 17: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
-	10, // 18: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
-	1,  // 19: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
-	1,  // 20: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
-	14, // 21: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
-	16, // 22: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
-	15, // 23: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	15, // 24: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
-	15, // 25: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
-	17, // 26: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	20, // 27: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	20, // 28: sluice.v1.AssociationEdit.added:type_name -> sluice.v1.Association
-	23, // 29: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	22, // 30: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	23, // 31: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	24, // 32: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
-	24, // 33: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
-	26, // 34: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	28, // 35: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	26, // 7: sluice.v1.SiteEvent.people_merge:type_name -> sluice.v1.PeopleMerge
+	0,  // 8: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
+	8,  // 9: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
+	12, // 10: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
+	13, // 11: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
+	18, // 12: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
+	21, // 13: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
+	19, // 14: sluice.v1.Snapshot.association_edit:type_name -> sluice.v1.AssociationEdit
+	6,  // 15: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
+	7,  // 16: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
+	9,  // 17: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
+	11, // 18: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
+	10, // 19: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
+	1,  // 20: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
+	1,  // 21: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
+	14, // 22: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
+	16, // 23: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
+	15, // 24: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
+	15, // 25: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
+	15, // 26: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
+	17, // 27: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	20, // 28: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	20, // 29: sluice.v1.AssociationEdit.added:type_name -> sluice.v1.Association
+	23, // 30: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	22, // 31: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	23, // 32: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	24, // 33: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
+	24, // 34: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
+	27, // 35: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	25, // 36: sluice.v1.PeopleMerge.people:type_name -> sluice.v1.People
+	17, // 37: sluice.v1.Membership.attributes:type_name -> sluice.v1.Property
+	29, // 38: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }
@@ -2504,7 +2637,7 @@ func file_rates_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rates_proto_rawDesc), len(file_rates_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -43,8 +43,9 @@ const (
 	IrregularReplaces
 	// IrregularFormat1 marks a report of format 1.
 	IrregularFormat1
-	// IrregularNoGroupOrQOS marks a record that lacks the group or the QOS, which another may state.
-	IrregularNoGroupOrQOS
+	// IrregularLabels marks a record that lacks the group or the QOS, which another may state, or that has a wckey or
+	// a reservation, which another may lack.
+	IrregularLabels
 )
 
 // IndexEntry says where in the jobs stream a report of a run is.

@@ -32,6 +32,9 @@ const (
 	TraitNoSubmitTime
 	// TraitRawIDOnly means that the record does not say whether the job is a task of an array.
 	TraitRawIDOnly
+	// TraitReportsWCKey and TraitReportsReservation mean that a record which names none had none.
+	TraitReportsWCKey
+	TraitReportsReservation
 )
 
 // TraitsOfPartialKey mark a run whose key may differ from the one that a fuller record of it has.

@@ -24,7 +24,7 @@ func TestTextAndJSONGiveTheSameFacts(t *testing.T) {
 		want := fromText[job.Key()]
 		require.NotNil(t, want, "job %d", job.JobId)
 		// The text has no such columns.
-		job.Format, job.Group, job.Priority = want.Format, "", 0
+		job.Format, job.Group, job.Priority, job.StatedTraits = want.Format, "", 0, want.StatedTraits
 		if want.TextAmbiguous {
 			want.Name, want.Comment, want.WorkDir, want.TextAmbiguous = job.Name, job.Comment, job.WorkDir, false
 		}

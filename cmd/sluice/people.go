@@ -58,15 +58,15 @@ type sheetReader func(file string, options input.Options) (event *schemas.SiteEv
 // sheetCommand makes the load command of such a table.
 func (a *app) sheetCommand(kind string, command *cobra.Command, read sheetReader) *cobra.Command {
 	command.Use, command.Args = "load FILE", cobra.ExactArgs(1)
-	zoneName := command.Flags().String("timezone", "UTC", "`zone` of dates without an offset")
+	zoneName := siteZoneFlag(command, "of dates without an offset")
 	endDates := command.Flags().String("end-dates", "",
 		"`meaning` of an end date: inclusive (the last day) or exclusive (the first day left out)")
 	preview := dryRunFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
-		zone, err := schemas.LoadZone(*zoneName)
+		zone, err := a.siteZone(ctx, *zoneName)
 		if err != nil {
-			return usageError(err)
+			return err
 		}
 		ends := input.EndDates(strings.ToLower(*endDates))
 		if ends != input.EndsUnstated && ends != input.EndsInclusive && ends != input.EndsExclusive {

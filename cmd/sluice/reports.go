@@ -78,7 +78,7 @@ func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra
 	command.Flags().SortFlags = false
 	values := url.Values{}
 	for _, parameter := range asked.Parameters {
-		const mostChoicesShown = 13
+		const mostChoicesShown = 16
 		help := parameter.Help
 		if n := len(parameter.Choices); n > 0 && n <= mostChoicesShown {
 			help += ": " + strings.Join(parameter.Choices, ", ")

@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources"
@@ -53,4 +55,25 @@ func (a *app) clusterZone(ctx context.Context, cluster, flag string) (*time.Loca
 		return nil, err
 	}
 	return cmp.Or(book.Cluster(cluster).Zone(), local), nil
+}
+
+// siteZoneFlag gives a command the --timezone that siteZone takes.
+func siteZoneFlag(command *cobra.Command, of string) *string {
+	return command.Flags().String("timezone", "", "`zone` "+of+" (default: the site's, or UTC)")
+}
+
+// siteZone returns the zone that --timezone names, or else the site's as it was applied, or else UTC.
+func (a *app) siteZone(ctx context.Context, flag string) (*time.Location, error) {
+	if flag != "" {
+		zone, err := schemas.LoadZone(flag)
+		if err != nil {
+			return nil, usageError(fmt.Errorf("--timezone: %w", err))
+		}
+		return zone, nil
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return schemas.LoadZone(cmp.Or(book.Timezone, "UTC"))
 }

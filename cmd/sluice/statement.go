@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/pipeline/stream"
-	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/invoice"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
@@ -32,7 +31,7 @@ func statementCommand(a *app) *cobra.Command {
 	month := flags.String("month", "", "the month, such as `2025-03` (default: the last that is over)")
 	by := flags.String("by", "account", "a statement for each `supervisor or account`")
 	out := flags.String("out", "", "the `folder` to write into (required)")
-	zone := flags.String("timezone", "UTC", "`zone` in which the month begins and ends")
+	zone := siteZoneFlag(command, "in which the month begins and ends")
 	for _, name := range []string{"cluster", "account", "supervisor"} {
 		parameter, _ := report.Usage.Parameter(name)
 		flags.Var(parameterFlag{parameter, filters}, name, parameter.Help)
@@ -44,9 +43,9 @@ func statementCommand(a *app) *cobra.Command {
 		if request.By != "supervisor" && request.By != "account" {
 			return usageError(errors.New("--by: use supervisor or account"))
 		}
-		location, err := schemas.LoadZone(*zone)
+		location, err := a.siteZone(command.Context(), *zone)
 		if err != nil {
-			return usageError(fmt.Errorf("--timezone: %w", err))
+			return err
 		}
 		if request.Month, err = invoice.ParseMonth(*month, time.Now().In(location)); err != nil {
 			return usageError(fmt.Errorf("--month: %w", err))

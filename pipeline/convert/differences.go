@@ -43,6 +43,8 @@ func Differences(before, after *schemas.Job) []Difference {
 	compare("account", before.Account, after.Account, true, false)
 	compare("partition", before.Partition, after.Partition, true, false)
 	compare("QOS", before.Qos, after.Qos, false, false)
+	compare("wckey", before.Wckey, after.Wckey, false, false)
+	compare("reservation", before.Reservation, after.Reservation, false, false)
 	compare("state", before.State, after.State, true, false)
 	instants("submit time", before.Submit, after.Submit)
 	instants("start", earlier.Start, later.Start)

@@ -22,7 +22,7 @@ func IndexEntry(report *schemas.Report) schemas.IndexEntry {
 	mark(schemas.IrregularRepeatedHour, job.RepeatedSeconds != 0)
 	mark(schemas.IrregularResized, job.State == stateResizing)
 	mark(schemas.IrregularNoNodes, ran && job.Nodes == "" && job.ResourceIds == "")
-	mark(schemas.IrregularNoGroupOrQOS, job.Group == "" || job.Qos == "")
+	mark(schemas.IrregularLabels, job.Group == "" || job.Qos == "" || job.Wckey != "" || job.Reservation != "")
 	mark(schemas.IrregularReplaces, report.Replaces)
 	mark(schemas.IrregularFormat1, report.FormatVersion == 1)
 	if mayBePiece || job.State == stateResizing {
@@ -32,6 +32,7 @@ func IndexEntry(report *schemas.Report) schemas.IndexEntry {
 		entry.Shape += 1 + uint32(countTrue(job.Group == ""))
 	}
 	entry.Shape += statedUse(job) << 2
+	entry.Shape += uint32(countTrue(job.Wckey != "")<<24 | countTrue(job.Reservation != "")<<25)
 	return entry
 }
 
@@ -40,7 +41,7 @@ func IndexEntry(report *schemas.Report) schemas.IndexEntry {
 // run, the second simply wins, unless the first may know something that the second has lost.
 func NeedsReconciling(entries []schemas.IndexEntry) bool {
 	const reachesOpenReports = schemas.IrregularRepeatedHour | schemas.IrregularResized | schemas.IrregularNoNodes |
-		schemas.IrregularNoGroupOrQOS
+		schemas.IrregularLabels
 	for i, a := range entries {
 		for _, b := range entries[:i] {
 			differences := a.Irregular ^ b.Irregular

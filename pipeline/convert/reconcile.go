@@ -46,7 +46,7 @@ func Reconcile(key schemas.RunKey, reports []schemas.Report) (schemas.Report, []
 		}
 	}
 	if !standing.Replaces {
-		standing.Job = withUse(withGroupAndQOS(withNodesAndAllocation(standing.Job, reports), reports), reports)
+		standing.Job = withUse(withLabels(withNodesAndAllocation(standing.Job, reports), reports), reports)
 	}
 	return standing, verdicts
 }
@@ -117,18 +117,26 @@ func withNodesAndAllocation(job *schemas.Job, reports []schemas.Report) *schemas
 	return job
 }
 
-// withGroupAndQOS fills in the group and the QOS that a record lacks from the latest report of the same user that has
-// them, so that files which agree give the same totals in any order.
-func withGroupAndQOS(job *schemas.Job, reports []schemas.Report) *schemas.Job {
-	group, qos := job.Group, job.Qos
+// withLabels fills in the group, the QOS, the wckey and the reservation that a record does not state from the latest
+// report of the same user that has them, so that files which agree give the same totals in any order.
+func withLabels(job *schemas.Job, reports []schemas.Report) *schemas.Job {
+	group, qos, wckey, reservation := job.Group, job.Qos, job.Wckey, job.Reservation
 	for _, report := range slices.Backward(reports) {
-		if other := report.Job; other.User == job.User {
-			group, qos = cmp.Or(group, other.Group), cmp.Or(qos, other.Qos)
+		other := report.Job
+		if other.User != job.User {
+			continue
+		}
+		group, qos = cmp.Or(group, other.Group), cmp.Or(qos, other.Qos)
+		if !job.Traits().Has(schemas.TraitReportsWCKey) {
+			wckey = cmp.Or(wckey, other.Wckey)
+		}
+		if !job.Traits().Has(schemas.TraitReportsReservation) {
+			reservation = cmp.Or(reservation, other.Reservation)
 		}
 	}
-	if group != job.Group || qos != job.Qos {
+	if group != job.Group || qos != job.Qos || wckey != job.Wckey || reservation != job.Reservation {
 		job = job.Clone()
-		job.Group, job.Qos = group, qos
+		job.Group, job.Qos, job.Wckey, job.Reservation = group, qos, wckey, reservation
 	}
 	return job
 }

@@ -18,6 +18,7 @@ func Since(book *rates.Book, revision uint64) ([]schemas.Lookup, error) {
 	add(&t, "set_aside", "", book.SetAside)
 	add(&t, "changes", "", changeRows(book))
 	add(&t, "memberships", "", membershipRows(book))
+	add(&t, "site", "", siteRows(book))
 	add(&t, "awards", "", awardRows(book))
 	addInvoices(&t, book, revision)
 	for _, name := range book.Clusters() {
@@ -32,6 +33,7 @@ func Since(book *rates.Book, revision uint64) ([]schemas.Lookup, error) {
 		add(&t, "priority", name, overTime(cluster, priorityRows))
 		add(&t, "qos", name, overTime(cluster, qosRows))
 		add(&t, "associations", name, associationRows(cluster))
+		add(&t, "parents", name, parentRows(cluster))
 		add(&t, "caps", name, capRows(cluster))
 		add(&t, "contributions", name, contributionRows(cluster))
 	}

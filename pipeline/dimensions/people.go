@@ -21,6 +21,8 @@ type membershipRow struct {
 	Splits      []float64 `json:"splits"`
 	// OverriddenOn are the clusters to which a row for all clusters does not apply.
 	OverriddenOn []string `json:"overridden_on"`
+	// Attributes are the list's further columns.
+	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
 // People says whose a run is, as the view `memberships` does.
@@ -135,8 +137,10 @@ func timeline(row membershipRow, memberships []*schemas.Membership, scopes ...st
 			row.Person = inForce[0].Person
 		}
 		row.Supervisors, row.Splits = splits(inForce)
+		row.Attributes = attributesOf(inForce)
 		if last := len(rows) - 1; last >= 0 && rows[last].Person == row.Person &&
-			slices.Equal(rows[last].Supervisors, row.Supervisors) && slices.Equal(rows[last].Splits, row.Splits) {
+			slices.Equal(rows[last].Supervisors, row.Supervisors) && slices.Equal(rows[last].Splits, row.Splits) &&
+			maps.Equal(rows[last].Attributes, row.Attributes) {
 			rows[last].Until = row.Until
 		} else {
 			rows = append(rows, row)

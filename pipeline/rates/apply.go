@@ -21,6 +21,7 @@ type Event struct {
 
 	// These say which parts a site's event has.
 	hasRGU, hasPeople, hasAwards bool
+	mergesPeople, hasTimezone    bool
 	id                           uint64
 	hasPrices                    bool
 }
@@ -47,6 +48,7 @@ func (b *Book) ApplyEvent(event Event) error {
 	if event.Site != nil {
 		ofSite = event.Site()
 		event.hasRGU, event.hasPeople, event.hasAwards = ofSite.Rgu != nil, ofSite.People != nil, ofSite.Awards != nil
+		event.mergesPeople, event.hasTimezone = ofSite.PeopleMerge != nil, ofSite.Timezone != nil
 	}
 	if b.isOvertaken(ofSite) {
 		b.Revision = event.Sequence
@@ -186,6 +188,12 @@ func (b *Book) applySite(revision uint64, event *schemas.SiteEvent) error {
 		b.Repricings = append(b.Repricings, Repricing{Revision: revision})
 	}
 	b.People, b.Awards = cmp.Or(event.People, b.People), cmp.Or(event.Awards, b.Awards)
+	if event.PeopleMerge != nil {
+		b.People = MergePeople(b.People, event.PeopleMerge)
+	}
+	if event.Timezone != nil {
+		b.Timezone = *event.Timezone
+	}
 	return nil
 }
 

@@ -32,6 +32,8 @@ type Book struct {
 	Closings []Closing
 	Credits  []Credit
 	Entries  uint32
+	// Timezone is the default zone of reports and pages; empty for UTC.
+	Timezone string
 	// Repricings are the events that re-price runs, oldest first.
 	Repricings []Repricing
 	// SetAside are the events that could not be applied.

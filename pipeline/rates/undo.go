@@ -110,8 +110,11 @@ func (b *Book) refoldSite(parts Event) {
 	if parts.hasPrices {
 		_ = b.setPrices(b.Revision, last(func(e Event) bool { return e.hasPrices }).GetPrices()) // likewise
 	}
-	if parts.hasPeople {
-		b.People = last(func(e Event) bool { return e.hasPeople }).GetPeople()
+	if parts.hasPeople || parts.mergesPeople {
+		b.refoldPeople()
+	}
+	if parts.hasTimezone {
+		b.Timezone = last(func(e Event) bool { return e.hasTimezone }).GetTimezone()
 	}
 	if parts.hasAwards {
 		b.Awards = last(func(e Event) bool { return e.hasAwards }).GetAwards()

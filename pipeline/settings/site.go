@@ -51,6 +51,12 @@ func Sections(book *rates.Book, file *site.Site) ([]Section, error) {
 			Diff:  diff("prices", book.Prices.YAML, prices), IsNew: !book.HasHadPrices,
 		})
 	}
+	if file.Timezone != "" || book.Timezone != "" {
+		sections = append(sections, Section{
+			Event: Event{Site: &schemas.SiteEvent{Timezone: &file.Timezone}}, IsNew: book.Timezone == "",
+			Diff: diff("timezone", cmp.Or(book.Timezone, "UTC")+"\n", cmp.Or(file.Timezone, "UTC")+"\n"),
+		})
+	}
 	for _, name := range slices.Sorted(maps.Keys(file.Clusters)) {
 		written, err := site.EncodeYAML(file.Clusters[name].Settings)
 		if err != nil {
@@ -68,7 +74,7 @@ func Sections(book *rates.Book, file *site.Site) ([]Section, error) {
 // so that what the file says still stands when an earlier change is undone.
 func Apply(book *rates.Book, file *site.Site, path string) (change Change, diff string, err error) {
 	// A file that was cut to nothing must not put the RGU scale back to its default.
-	if len(file.Clusters)+len(file.RGU.Models)+len(file.Prices) == 0 && file.RGU.Scale == "" {
+	if len(file.Clusters)+len(file.RGU.Models)+len(file.Prices) == 0 && file.RGU.Scale == "" && file.Timezone == "" {
 		return change, "", errors.New("it sets nothing; to return to the default scale, name it under rgu")
 	}
 	sections, err := Sections(book, file)

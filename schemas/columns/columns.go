@@ -62,6 +62,8 @@ const (
 	JoinMeasurements
 	// JoinPriorities is t, the terms of the job's priority when they were last seen before its start.
 	JoinPriorities
+	// JoinParents is p, the row of the view `account_parents` in force for the run.
+	JoinParents
 )
 
 // Set is a list of columns.

@@ -16,7 +16,7 @@ var Run = slices.Concat(Job, Clipped, People, Measurements, Waiting, Priorities,
 // Dimensions are the columns by which runs can be grouped and filtered.
 var Dimensions = Run.Pick(
 	"cluster", "account", "user", "group", "partition", "qos", "state", "gpu_model", "billed_by", "person",
-	"supervisor")
+	"supervisor", "parent_account", "wckey", "reservation")
 
 // Job holds what the scheduler reported of a run, and what the rates make of it.
 var Job = Set{
@@ -94,6 +94,10 @@ var Job = Set{
 	Declare("command", Text, "Its command line.", unambiguous("r.command")),
 	Declare("notes", List, "Why a figure is unknown or needs care: see [accounting](accounting.md).",
 		"arrayMap(bit -> ['"+strings.Join(NoteCodes(), "', '")+"'][bit + 1], bitPositionsToArray(@current_notes))"),
+	Declare("wckey", Text, "Slurm's wckey; NULL where the record does not tell.",
+		stated("r.wckey", schemas.TraitReportsWCKey)),
+	Declare("reservation", Text, "The reservation that it ran in; NULL where the record does not tell.",
+		stated("r.reservation", schemas.TraitReportsReservation)),
 }
 
 // Clipped holds the part of a run that lies in the period.
@@ -163,6 +167,9 @@ var Ledger = Set{
 var steps = Set{
 	Declare("supervisor", Text, "One of the person's supervisors, with that one's part of the run.",
 		"nullIf(supervised_by, '')").from(JoinPeople),
+	Declare("attributes", List, "The further columns of the people list, by name.", "m.attributes").from(JoinPeople),
+	Declare("parent_account", Text, "The account right above its own, in Slurm's tree as it stood at the run's start.",
+		"nullIf(p.parent, '')").from(JoinParents),
 	Declare("held_model", Text, "The model of the GPUs that it held.",
 		"if(r.gpu_model = '' AND ifNull(r.gpus, 1) > 0, NULL, CAST(r.gpu_model AS String))"),
 	Declare("model_share", Share, "The part of the run that goes with one of its GPU models.", "1").
@@ -209,6 +216,11 @@ func Noted(note schemas.Notes) string {
 // unambiguous hides a text that may belong to a neighbouring field of the record.
 func unambiguous(text string) string {
 	return "if(" + Noted(schemas.NoteTextAmbiguous) + ", NULL, " + text + ")"
+}
+
+// stated is NULL for an empty label, unless the record has the trait which says that it would have named one.
+func stated(label string, trait schemas.Traits) string {
+	return fmt.Sprintf("if(%s = '' AND NOT %s, NULL, CAST(%[1]s AS String))", label, trait.SQL("r"))
 }
 
 // excess keeps a difference above 0. A truncated billing can fall just short of the GPUs, which is no discount.

@@ -55,6 +55,8 @@ func ReadSite(r io.Reader) (*Site, error) {
 // Validate reports all the faults of a site file at once.
 func (s *Site) Validate() error {
 	faults := []error{within("rgu", s.RGU.Validate())}
+	_, zoneErr := Settings{Timezone: s.Timezone}.Location()
+	faults = append(faults, within("timezone", zoneErr), within("ldap", s.LDAP.Validate()))
 	spellings := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(s.Clusters)) {
 		if other := spellings[strings.ToLower(name)]; other != "" {

@@ -10,6 +10,11 @@ import (
 
 // Site is the site file.
 type Site struct {
+	// Timezone is the default for reports and pages.
+	Timezone string `yaml:"timezone,omitempty"`
+	// LDAP is where `people sync` reads the people list.
+	LDAP LDAP `yaml:"ldap,omitempty"`
+
 	RGU      RGUSettings        `yaml:"rgu,omitempty"`
 	Clusters map[string]Cluster `yaml:"clusters,omitempty"`
 

@@ -156,7 +156,7 @@ func same[T uint32 | uint64 | float64](a, b *T) bool {
 // DryRun shows what a change of some kind would restate, given the books before and after it.
 func DryRun(ctx context.Context, r *report.Reader, kind string, before, after *rates.Book) (*table.Table, error) {
 	switch kind {
-	case schemas.KindPeopleLoad:
+	case schemas.KindPeopleLoad, schemas.KindPeopleSync:
 		return RestatePeople(ctx, r, before, after)
 	case schemas.KindAwardsLoad:
 		return RestateAwards(ctx, r, before.Awards, after.Awards)

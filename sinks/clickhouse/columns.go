@@ -44,6 +44,8 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.label.put("account", job.Account)
 	in.label.put("partition", job.Partition)
 	in.label.put("qos", job.Qos)
+	in.label.put("wckey", job.Wckey)
+	in.label.put("reservation", job.Reservation)
 	in.label.put("state", job.State)
 	in.label.put("reason", job.Reason)
 	in.nullI32.put("exit_code", job.ExitCode)

@@ -77,7 +77,7 @@ func (l *Ledger) EachStored(ctx context.Context, filter schemas.RunFilter, visit
 		{"gpus_unlisted", &job.GpusUnlisted}, {"exit_code", &job.ExitCode}, {"signal", &job.Signal},
 		{"reason", &job.Reason}, {"backfilled", &job.Backfilled}, {"priority", &job.Priority},
 		{"cpu_seconds", &job.CpuSeconds}, {"name", &job.Name}, {"comment", &job.Comment}, {"work_dir", &job.WorkDir},
-		{"command", &job.Command},
+		{"command", &job.Command}, {"wckey", &job.Wckey}, {"reservation", &job.Reservation},
 		{consumptionCounts, &consumption.counts}, {consumptionReadings, &consumption.readings},
 		{fmt.Sprintf("toBool(bitAnd(note_bits, %d) != 0)", schemas.NoteTextAmbiguous), &job.TextAmbiguous},
 	}

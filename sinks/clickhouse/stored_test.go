@@ -20,7 +20,7 @@ func TestAStoredRunComesBackAsItsReport(t *testing.T) {
 		ExitCode: new(int32(3)), Signal: 9, Reason: "Priority", Backfilled: true, Priority: 7, Comment: "c",
 		WorkDir: "/w", Command: "x", CpuSeconds: new(1.5), GpuModel: "T4", GpusUnlisted: true, RepeatedSeconds: 3600,
 		StartEdge: schemas.Edge_EDGE_DAY, EndEdge: schemas.Edge_EDGE_MONTH, Attempt: 2, ResubmitOf: 9,
-		ResourceIds: "1-4", Consumption: &schemas.Consumption{
+		ResourceIds: "1-4", Wckey: "w", Reservation: "r", Consumption: &schemas.Consumption{
 			MemoryBytes: 1, GpuMemoryBytes: 2, EnergyJoules: 3, GpuPeaks: new(float32(0)),
 			Jobstats: &schemas.Jobstats{Cpu: new(float32(0.1)), Gpu: new(float32(0.2)), Memory: new(float32(0.3))},
 		},

@@ -126,6 +126,10 @@ func (r Runs) selectFrom(table string, conditions []string, s Selection) Clauses
 		c.Joins = append(c.Joins, Join{"GLOBAL ASOF LEFT", "memberships AS m",
 			e.expand("m.member_cluster = r.cluster AND m.login = r.user AND m.member_since <= @member_time")})
 	}
+	if e.joined[columns.JoinParents] {
+		c.Joins = append(c.Joins, Join{"GLOBAL ASOF LEFT", "account_parents AS p",
+			e.expand("p.tree_cluster = r.cluster AND p.child = r.account AND p.parent_since <= @member_time")})
+	}
 	if bySupervisor {
 		c.Joins = append(c.Joins, Join{Kind: "ARRAY",
 			Table: e.expand(everySupervisor + " AS supervised_by, " + everySplit + " AS supervised_part")})

@@ -30,6 +30,11 @@ type Report struct {
 	build func(context.Context, *request) query.Clauses
 	// audit, in place of build, gives the rows of a report that needs the streams.
 	audit func(context.Context, Auditor, *Question) (*table.Table, error)
+
+	// listsAttributes says that every further column of the people list is a column of the report.
+	listsAttributes bool
+	// attributes is set only in the copy of a report that withAttributes makes for one question.
+	attributes []attribute
 }
 
 // Audience says what a report shows to a viewer who may not see everything.

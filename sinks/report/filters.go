@@ -34,6 +34,9 @@ var (
 		filterOn("gpu-model", "these GPU models; (none) for runs without GPUs, (unknown) for unknown models"),
 		filterOn("state", "runs in these states"),
 		filterOn("billed-by", "runs whose billing was set by gpu, cpu, memory, sum or other"),
+		filterOn("parent-account", "the accounts right below these"),
+		filterOn("wckey", "these wckeys"),
+		filterOn("reservation", "these reservations"),
 	}
 	personParameter     = filterOn("person", "these people; repeat it for several")
 	supervisorParameter = filterOn("supervisor", "the runs of these supervisors' people; repeat it for several")
@@ -70,7 +73,11 @@ func (q *request) runs(except ...string) query.Runs {
 		}
 	}
 	q.scoped = true
-	return q.frame.Runs(q.viewer, filters)
+	runs := q.frame.Runs(q.viewer, filters)
+	for _, a := range q.report.attributes {
+		runs = runs.WithAttribute(a.column, a.name)
+	}
+	return runs
 }
 
 // idIn returns the condition of a filter whose values are numbers. It is empty without the filter.

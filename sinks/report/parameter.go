@@ -14,6 +14,8 @@ type Parameter struct {
 	Default    string
 	// Choices are all the values that it takes. They are empty if it takes any.
 	Choices []string
+	// TakesAttributes says that it also takes the further columns of the people list.
+	TakesAttributes bool
 }
 
 // ParameterType says how a parameter's values are written.
@@ -40,8 +42,10 @@ func (e *ParameterError) Error() string { return e.Name + ": " + e.Err.Error() }
 func (e *ParameterError) Unwrap() error { return e.Err }
 
 var (
-	timezoneParameter = Parameter{Name: "timezone", Help: "zone of dates, periods and printed times", Default: "UTC"}
-	periodParameters  = []Parameter{
+	timezoneParameter = Parameter{
+		Name: "timezone", Help: "zone of dates, periods and printed times (default: the site's, or UTC)",
+	}
+	periodParameters = []Parameter{
 		{Name: "from", Type: TypeTime,
 			Help: "start, inclusive: a date, RFC 3339, or a time ago such as 30d (default: the first run)"},
 		{Name: "to", Type: TypeTime, Help: "end, exclusive (default: the last that the ledger knows of)"},
@@ -59,10 +63,14 @@ func everyParameter(byDefault string) Parameter {
 }
 
 func byParameter(dimensions columns.Set, byDefault string) Parameter {
-	return Parameter{
+	by := Parameter{
 		Name: "by", Type: TypeList, Help: "one row for each value of these", Choices: dimensions.Names(),
 		Default: byDefault,
 	}
+	if _, by.TakesAttributes = dimensions.Find("person"); by.TakesAttributes {
+		by.Help = "one row for each value of a column of the people list, or of these"
+	}
+	return by
 }
 
 func switchParameter(name, help string) Parameter {

@@ -20,9 +20,15 @@ var People = register(&Report{
 		column("supervisor", columns.Text, "One of their supervisors; NULL for the part that nobody takes."),
 		column("split", columns.Share, "That supervisor's part."),
 		sinceColumn, untilColumn,
+		column("email", columns.Text, "Their address. The list's further columns follow it."),
 	},
+	listsAttributes: true,
 	build: func(_ context.Context, q *request) query.Clauses {
-		return q.listView("people", "person", "login", "cluster", "since NULLS FIRST", "supervisor")
+		rows := query.Clauses{Columns: []string{"*"}, From: "people"}
+		for _, a := range q.report.attributes {
+			rows.Columns = append(rows.Columns, "nullIf(attributes["+q.frame.Bind(a.name)+"], '') AS "+a.column)
+		}
+		return q.listView(rows.Nested(), "person", "login", "cluster", "since NULLS FIRST", "supervisor")
 	},
 })
 

@@ -69,6 +69,8 @@ func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values,
 		r = r.ForOnePage()
 	}
 	q := newRequest(r, report, values, viewer)
+	q.takeSiteZone(ctx)
+	q.takeAttributes(ctx)
 	switch {
 	case q.err != nil:
 	case report.HasSQL():
@@ -91,6 +93,14 @@ func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values,
 
 // Answer returns a question's rows.
 func (r *Reader) Answer(ctx context.Context, question *Question) (*table.Table, error) {
+	result, err := r.answer(ctx, question)
+	if err == nil {
+		question.report.labelAttributes(result.Columns)
+	}
+	return result, err
+}
+
+func (r *Reader) answer(ctx context.Context, question *Question) (*table.Table, error) {
 	if question.withRollups != nil {
 		return r.answerWithRollups(ctx, question)
 	}

@@ -55,11 +55,15 @@ func newRequest(reader *Reader, report *Report, given url.Values, viewer Viewer)
 			q.values.Del(name)
 		}
 	}
+	q.readZone()
+	return q
+}
+
+func (q *request) readZone() {
 	zone, err := schemas.LoadZone(cmp.Or(q.text("timezone"), "UTC"))
 	q.check("timezone", err)
 	q.Zone = cmp.Or(zone, time.UTC)
 	q.frame = query.NewFrame(q.Zone)
-	return q
 }
 
 func (q *request) fail(err error) { q.err = cmp.Or(q.err, err) }

@@ -34,7 +34,7 @@ type field struct {
 var fields = []field{
 	{Name: "from", Label: "From", Example: "a date, or 30d"},
 	{Name: "to", Label: "To (exclusive)", Example: "the latest job"},
-	{Name: "timezone", Label: "Time zone", Example: "UTC"},
+	{Name: "timezone", Label: "Time zone", Example: "the site's"},
 	{
 		Name: "every", Label: "One bar for each", Example: "automatic",
 		Choices: []string{"hour", "day", "week", "month", "year"},

@@ -63,7 +63,7 @@ func showJob(v *pageRequest) error {
 		return cmp.Or(err, error(errNoJob))
 	}
 	last := runs.Rows[len(runs.Rows)-1]
-	v.page.Lead = "Times are in " + cmp.Or(v.query.Get("timezone"), "UTC") + "."
+	v.page.Lead = "Times are in " + runs.question.Zone.String() + "."
 	v.page.Figures = []view.Figure{{Label: "State", Value: last["state"].Text, Tone: view.Show(last, "state").Tone}}
 	for _, column := range jobTotals {
 		v.page.Figures = append(v.page.Figures, totalOf(runs.Data, column))

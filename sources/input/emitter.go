@@ -102,10 +102,11 @@ func clipTexts(job *schemas.Job) {
 }
 
 // Texts returns the strings of a job that come from its record.
-func Texts(job *schemas.Job) [14]*string {
+func Texts(job *schemas.Job) [16]*string {
 	return [...]*string{
 		&job.User, &job.Account, &job.Partition, &job.Allocated, &job.Requested, &job.Name, &job.Group,
 		&job.Qos, &job.Nodes, &job.Reason, &job.Comment, &job.WorkDir, &job.Command, &job.GpuModel,
+		&job.Wckey, &job.Reservation,
 	}
 }
 

@@ -3,6 +3,7 @@ package input
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -145,8 +146,23 @@ func (t *Table) Cell(column int) string { return strings.TrimSpace(t.Raw(column)
 
 // Keep returns a name that outlasts the row, in one spelling of its accents and
 // spaces.
-func (t *Table) Keep(column int) string {
-	words := strings.FieldsFunc(t.Raw(column), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+func (t *Table) Keep(column int) string { return Tidy(t.Raw(column)) }
+
+// Others yields the heading and the tidy cell of each column that the reader has no number for, or that repeats one.
+func (t *Table) Others() iter.Seq2[string, string] {
+	return func(yield func(heading, cell string) bool) {
+		for i, name := range t.names[:min(len(t.names), len(t.cells))] {
+			isRead := slices.Contains(t.index[1:], i)
+			if !isRead && !yield(name, Tidy(t.cells[i])) {
+				return
+			}
+		}
+	}
+}
+
+// Tidy returns a copy of a name, in one spelling of its accents and spaces.
+func Tidy(name string) string {
+	words := strings.FieldsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	return strings.Clone(norm.NFC.String(strings.ToValidUTF8(strings.Join(words, " "), "\uFFFD")))
 }
 

@@ -22,6 +22,7 @@ const (
 	memberSplit
 	memberFrom
 	memberTo
+	memberEmail
 )
 
 var peopleColumns = input.Columns{
@@ -33,6 +34,7 @@ var peopleColumns = input.Columns{
 	"split": memberSplit, "share": memberSplit, "fraction": memberSplit, "weight": memberSplit,
 	"from": memberFrom, "since": memberFrom, "start": memberFrom, "startdate": memberFrom,
 	"to": memberTo, "until": memberTo, "end": memberTo, "enddate": memberTo,
+	"email": memberEmail, "mail": memberEmail, "emailaddress": memberEmail,
 }
 
 // member is a row of the table of people.
@@ -41,8 +43,8 @@ type member struct {
 	line int
 }
 
-// ReadPeople reads cluster,login,person,supervisor,split,from,to, of which only
-// login and person are needed.
+// ReadPeople reads cluster,login,person,supervisor,split,from,to,email, of which only
+// login and person are needed. Any other column is kept as an attribute.
 func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 	var members []member
 	periods := newPeriods(opts.EndDates)
@@ -52,6 +54,10 @@ func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 			Scope: cmp.Or(r.Keep(memberCluster), r.Keep(memberDomain)),
 			Login: r.Keep(memberLogin), Person: r.Keep(memberPerson),
 			Supervisor: cmp.Or(r.Keep(memberSupervisor), r.Keep(memberGroup)), Split: r.split(),
+			Attributes: r.attributes(),
+		}
+		if !r.empty(memberEmail) {
+			m.Email = r.Keep(memberEmail)
 		}
 		if m.Scope == "*" {
 			m.Scope = ""
@@ -66,7 +72,7 @@ func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 		return nil, opts.Wrap(err)
 	}
 	slices.SortStableFunc(members, compareMembers)
-	members = slices.CompactFunc(members, func(a, b member) bool { return compareMembers(a, b) == 0 })
+	members = joinRepeats(members)
 	people := &schemas.People{}
 	var faults []error
 	for rest := members; len(rest) > 0 && len(faults) < maxFaults; {
@@ -93,6 +99,35 @@ func compareMembers(a, b member) int {
 		strings.Compare(strings.ToLower(a.Scope), strings.ToLower(b.Scope)),
 		cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To),
 		strings.Compare(a.Person, b.Person), strings.Compare(a.Supervisor, b.Supervisor), cmp.Compare(a.Split, b.Split))
+}
+
+// joinRepeats makes one row of sorted rows that differ only in their further columns, and keeps all their values.
+func joinRepeats(members []member) (joined []member) {
+	for _, m := range members {
+		if len(joined) == 0 || compareMembers(joined[len(joined)-1], m) != 0 {
+			joined = append(joined, m)
+			continue
+		}
+		first := joined[len(joined)-1]
+		first.Email, first.Attributes = cmp.Or(first.Email, m.Email), append(first.Attributes, m.Attributes...)
+	}
+	for _, m := range joined {
+		m.Attributes = schemas.SortedAttributes(m.Attributes)
+	}
+	return joined
+}
+
+// attributes returns the row's further columns that have a heading and a value.
+func (r *row) attributes() (attributes []*schemas.Property) {
+	for heading, cell := range r.Others() {
+		if name := schemas.AttributeName(heading); name != "" && cell != "" && input.Word(name) != "email" {
+			attributes = append(attributes, &schemas.Property{Name: name, Value: cell})
+		}
+	}
+	if len(attributes) > schemas.MaxAttributes {
+		r.fail("a row may have at most %d further columns", schemas.MaxAttributes)
+	}
+	return attributes
 }
 
 // split reads 0.5, 50% or 1/2, and gives 0 for an empty cell.

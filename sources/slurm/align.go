@@ -57,7 +57,7 @@ func (p *rowParser) align() (textAmbiguous bool, err error) {
 		}
 		for s := range shifts[c] {
 			moves := shifts[c][s] && s != first || shifts[c+1][s] && s != next
-			if f.isText() {
+			if f.isText() || f == fieldReservation {
 				textAmbiguous = textAmbiguous || moves
 			} else if p.isList(f) && moves || !p.isList(f) && shifts[c][s] && parts[c+s] != cells[c] {
 				return false, fmt.Errorf("%q in free text leaves the column %s ambiguous", p.delimiter, p.names[c])

@@ -46,6 +46,7 @@ const (
 	fieldFlags
 	fieldReason
 	fieldPriority
+	fieldReservation
 	// fieldTrailer is the nothing after the delimiter with which sacct -p ends a row.
 	fieldTrailer
 	// The fields from here on are free text, which may hold anything.
@@ -53,6 +54,7 @@ const (
 	fieldComment
 	fieldWorkDir
 	fieldSubmitLine
+	fieldWCKey
 	fieldOtherText
 	fieldCount
 )
@@ -70,10 +72,10 @@ var fieldsByName = map[string]field{
 	"alloctres": fieldAllocTRES, "reqtres": fieldReqTRES, "allocgres": fieldAllocGRES, "reqgres": fieldReqGRES,
 	"alloccpus": fieldAllocCPUs, "ncpus": fieldAllocCPUs, "allocnodes": fieldAllocNodes, "nnodes": fieldAllocNodes,
 	"reqcpus": fieldReqCPUs, "reqnodes": fieldReqNodes,
-	"flags": fieldFlags, "reason": fieldReason, "priority": fieldPriority,
+	"flags": fieldFlags, "reason": fieldReason, "priority": fieldPriority, "reservation": fieldReservation,
 	"jobname": fieldJobName, "comment": fieldComment, "workdir": fieldWorkDir, "submitline": fieldSubmitLine,
 	"admincomment": fieldOtherText, "systemcomment": fieldOtherText, "constraints": fieldOtherText,
-	"container": fieldOtherText, "extra": fieldOtherText, "licenses": fieldOtherText, "wckey": fieldOtherText,
+	"container": fieldOtherText, "extra": fieldOtherText, "licenses": fieldOtherText, "wckey": fieldWCKey,
 	"stdin": fieldOtherText, "stdout": fieldOtherText, "stderr": fieldOtherText,
 }
 
@@ -83,7 +85,8 @@ const DumpCommand = "SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct " +
 	"--allusers --allocations --duplicates --noconvert --starttime 2024-01-01 " +
 	`--parsable --delimiter="|$(shuf -i 100000000000-999999999999 -n 1)|" ` +
 	"--format JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End," +
-	"ElapsedRaw,Suspended,TimelimitRaw,NodeList,ReqTRES,AllocTRES,Flags,Reason,Priority,AdminComment,JobName"
+	"ElapsedRaw,Suspended,TimelimitRaw,NodeList,ReqTRES,AllocTRES,Flags,Reason,Priority," +
+	"Reservation,WCKey,AdminComment,JobName"
 
 // layout is the columns of one dump and how they are set apart.
 type layout struct {
@@ -140,6 +143,12 @@ func newLayout(names []string, delimiter string) *layout {
 	}
 	if !l.has(fieldFlags) {
 		l.format.Traits &^= schemas.TraitReportsBackfill
+	}
+	if l.has(fieldWCKey) {
+		l.format.Traits |= schemas.TraitReportsWCKey
+	}
+	if l.has(fieldReservation) {
+		l.format.Traits |= schemas.TraitReportsReservation
 	}
 	return l
 }

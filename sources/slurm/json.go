@@ -157,6 +157,10 @@ func (r *jsonReader) decodeField(key string) {
 		job.Partition = r.String()
 	case "qos":
 		job.Qos = r.String()
+	case "wckey":
+		r.decodeWCKey()
+	case "reservation":
+		r.decodeReservation()
 	case "name":
 		job.Name = r.String()
 	case "nodes":

@@ -193,9 +193,11 @@ func (r *textReader) readRecord() error {
 	}
 	if job := &r.job; ambiguous || lines.textCut || lines.holdsRows {
 		job.Name, job.Comment, job.WorkDir, job.Command, job.TextAmbiguous = "", "", "", "", true
+		r.dropLabelsAmongText()
 	}
 	if lines.cellCut {
 		r.job.AddTrait(schemas.TraitUnreadCell)
+		r.job.SetTraits(r.job.Traits() &^ (schemas.TraitReportsWCKey | schemas.TraitReportsReservation))
 		if r.cell(fieldFlags) == "" {
 			r.job.SetTraits(r.job.Traits() &^ schemas.TraitReportsBackfill)
 		}

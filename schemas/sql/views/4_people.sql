@@ -8,9 +8,11 @@ SELECT
     nullIf(r.person, '') AS person,
     r.supervisors AS supervisors,
     r.splits AS splits,
-    r.overridden_on AS overridden_on
+    r.overridden_on AS overridden_on,
+    nullIf(r.attributes['email'], '') AS email,
+    r.attributes AS attributes
 FROM {{dated "memberships" "cluster String, login String, person String, supervisors Array(String)"
-    "splits Array(Float64), overridden_on Array(String)"}};
+    "splits Array(Float64), overridden_on Array(String), attributes Map(String, String)"}};
 
 -- The same for each cluster by name, without gaps in time, to be joined to runs with ASOF.
 -- The splits add up to 1; an empty supervisor takes what others leave.
@@ -23,7 +25,8 @@ SELECT
     h.since AS member_since,
     h.person AS person,
     h.supervisors AS supervisors,
-    h.splits AS splits
+    h.splits AS splits,
+    h.attributes AS attributes
 FROM login_history AS h;
 
 -- One row for each login, supervisor and stretch of time.
@@ -35,10 +38,22 @@ SELECT
     nullIf(named, '') AS supervisor,
     split,
     nullIf(h.since, 0) AS since,
-    h.until AS until
+    h.until AS until,
+    h.email AS email,
+    h.attributes AS attributes
 FROM login_history AS h
 ARRAY JOIN h.supervisors AS named, h.splits AS split
 WHERE h.person IS NOT NULL;
+
+-- The account above each account, to be joined to runs with ASOF.
+CREATE OR REPLACE VIEW account_parents AS
+SELECT cluster AS tree_cluster, r.account AS child, toDateTime(r.since, 'UTC') AS parent_since, r.parent AS parent
+FROM {{lookup "parents" "account String, since UInt32, parent String"}};
+
+-- One row: the default zone of reports, and the names of the people list's further columns.
+CREATE OR REPLACE VIEW site_settings AS
+SELECT any(r.timezone) AS timezone, any(r.attributes) AS attributes
+FROM {{lookup "site" "timezone String, attributes Array(String)"}};
 
 -- A year is 365 days. A NULL cluster stands for all.
 CREATE OR REPLACE VIEW awards AS

@@ -44,6 +44,9 @@ type schema struct {
 
 func describeParameter(p report.Parameter) parameter {
 	text := schema{Type: "string", Enum: slices.Compact(slices.Sorted(slices.Values(p.Choices)))}
+	if p.TakesAttributes {
+		p.Help, text.Enum = p.Help+": "+strings.Join(p.Choices, ", "), nil
+	}
 	described := parameter{Name: p.Name, In: "query", Description: p.Help, Schema: text}
 	if p.Default != "" {
 		described.Description += " (default: " + p.Default + ")"

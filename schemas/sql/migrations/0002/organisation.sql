@@ -1,0 +1,1 @@
+{{addColumns "runs" "wckey LowCardinality(String)" "reservation LowCardinality(String)"}}

@@ -1,0 +1,58 @@
+package sources_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources"
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+// labels spells a job's wckey and reservation, with ? for one that is unknown.
+func labels(job *schemas.Job) string {
+	spell := func(label string, trait schemas.Traits) string {
+		if label == "" && !job.Traits().Has(trait) {
+			return "?"
+		}
+		return label
+	}
+	return spell(job.Wckey, schemas.TraitReportsWCKey) + "/" + spell(job.Reservation, schemas.TraitReportsReservation)
+}
+
+func TestWCKeysAndReservations(t *testing.T) {
+	const header, row = "JobID|State|Submit|Start|End|AllocTRES|", "1|COMPLETED|1700000000|1700000000|1700000060|cpu=1|"
+	inJSON := func(members string) string {
+		return `{"jobs": [{"job_id": 1, "state": {"current": "PENDING"}, "time": {"submission": 1700000000}` +
+			members + `}]}`
+	}
+	for text, want := range map[string]string{
+		header + "JobName\n" + row + "x\n":                                 "?/?",
+		header + "Reservation|WCKey\n" + row + "|\n":                       "/",
+		header + "Reservation|WCKey\n" + row + "course|*proj\n":            "proj/course",
+		header + "Reservation|WCKey|JobName\n" + row + "course|proj|a|b\n": "?/course",
+
+		inJSON(``): "?/?",
+		inJSON(`, "wckey": {"wckey": "", "flags": []}, "reservation": {"id": 0, "name": 0}`): "/",
+		inJSON(`, "wckey": {"wckey": "proj"}, "reservation": {"id": 3, "name": "course"}`):   "proj/course",
+		inJSON(`, "reservation": {"id": 3, "name": "", "requested": "course"}`):              "?/course",
+		inJSON(`, "reservation": {"id": 3, "name": 0}`):                                      "?/?",
+	} {
+		assert.Equal(t, want, labels(readClean(t, text).Jobs[0]), text)
+	}
+}
+
+func TestAPeopleListKeepsItsFurtherColumns(t *testing.T) {
+	people, err := sources.ReadPeople("-", strings.NewReader("Member Type;login;person;E-mail;部門;;supervisor\n"+
+		" PhD  student ;ada;Ada;ada@example.org;物理;stray\n;bob;Bob;n/a\n"), input.Options{})
+	require.NoError(t, err)
+	requireSame(t, &schemas.People{Memberships: []*schemas.Membership{
+		{Login: "ada", Person: "Ada", Email: "ada@example.org", Attributes: []*schemas.Property{
+			{Name: "member_type", Value: "PhD student"}, {Name: "部門", Value: "物理"},
+		}},
+		{Login: "bob", Person: "Bob"},
+	}}, people)
+}
