@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,20 +20,22 @@ func init() { register(groupReport, statementCommand) }
 
 func statementCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "statement --month YYYY-MM --by supervisor|account --out DIR",
-		Short: "Write each supervisor's or account's statement for a month",
+		Use:   "statement --month YYYY-MM --by supervisor|account|person --out DIR",
+		Short: "Write each supervisor's, account's or person's statement for a month",
 		Long: "For each that had usage in the month, statement writes a page that stands alone and a CSV file, and\n" +
-			"lists them. Usage that has no supervisor gets a statement too, so that all add up to the month's.",
+			"lists them. Usage that has no supervisor gets a statement too, so that all add up to the month's.\n" +
+			"It removes the files of those who no longer have usage in the month. Statements that a filter narrows\n" +
+			"say so, and have files of their own.",
 		Example: "  sluice statement --month 2025-03 --by supervisor --out statements\n" +
 			"  sluice statement --by account --account rrg-ada_gpu --timezone America/Montreal --out statements",
 		Args: cobra.NoArgs,
 	}
 	flags, filters := command.Flags(), url.Values{}
 	month := flags.String("month", "", "the month, such as `2025-03` (default: the last that is over)")
-	by := flags.String("by", "account", "a statement for each `supervisor or account`")
+	by := flags.String("by", "account", "a statement for each `account, supervisor or person`")
 	out := flags.String("out", "", "the `folder` to write into (required)")
 	zone := siteZoneFlag(command, "in which the month begins and ends")
-	for _, name := range []string{"cluster", "account", "supervisor"} {
+	for _, name := range []string{"cluster", "account", "supervisor", "person"} {
 		parameter, _ := report.Usage.Parameter(name)
 		flags.Var(parameterFlag{parameter, filters}, name, parameter.Help)
 	}
@@ -40,8 +43,8 @@ func statementCommand(a *app) *cobra.Command {
 	format := outputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		request := invoice.Request{By: strings.ToLower(*by), Filters: filters}
-		if request.By != "supervisor" && request.By != "account" {
-			return usageError(errors.New("--by: use supervisor or account"))
+		if !slices.Contains(invoice.Payers, request.By) {
+			return usageError(errors.New("--by: use account, supervisor or person"))
 		}
 		location, err := a.siteZone(command.Context(), *zone)
 		if err != nil {
@@ -58,8 +61,11 @@ func statementCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if run.NobodySupervised() {
-			fmt.Fprintln(a.stderr, "No job has a supervisor. `sluice people load` reads them from a CSV file.")
+		for _, path := range run.Removed {
+			fmt.Fprintf(a.stderr, "Removed %s, which is no longer among the month's statements.\n", path)
+		}
+		if run.NobodyListed() {
+			fmt.Fprintf(a.stderr, "No job has a %s. `sluice people load` reads them from a CSV file.\n", run.By)
 		}
 		return format.write(a.stdout, written)
 	}

@@ -28,7 +28,7 @@ func (s *Statement) writeCSV(w io.Writer) error {
 	for _, column := range awardColumns {
 		columns = append(columns, column.name)
 	}
-	columns = append(columns, "jobs_position", "rates_position")
+	columns = append(columns, "jobs_position", "rates_position", "only")
 	var rows [][]table.Cell
 	add := func(kind string, usageRow, awardRow view.Row) {
 		row := []table.Cell{table.Text(run.Month.Format("2006-01")), s.Total[run.By], table.Text(kind)}
@@ -38,7 +38,8 @@ func (s *Statement) writeCSV(w io.Writer) error {
 		for _, column := range awardColumns {
 			row = append(row, awardRow[column.inReport])
 		}
-		rows = append(rows, append(row, table.Count(run.Stored.Jobs), table.Count(run.Stored.Rates)))
+		row = append(row, table.Count(run.Stored.Jobs), table.Count(run.Stored.Rates))
+		rows = append(rows, append(row, table.Text(run.narrowing())))
 	}
 	for _, login := range s.logins.Rows {
 		add("usage", login, nil)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 var (
@@ -28,26 +29,48 @@ func slug(name string) string {
 	return plain[:min(len(plain), longest)]
 }
 
-// nameFiles starts each name with the month, so that none can be taken for a device or an option.
-// Names that would fall together, even in another case, end in a hash instead of
-// overwriting one another.
-func (run *Run) nameFiles() {
-	uses := map[string]int{"": 1}
-	for _, s := range run.Statements {
-		uses[strings.ToLower(slug(s.Name))]++
+// filePrefix starts with the month, so that no name can be taken for a device or an option. Statements that are
+// narrowed, or of an earlier point, have a prefix of their own, and so neither replace the whole ones nor match a
+// pattern for those.
+func (r Request) filePrefix() string {
+	prefix := r.Month.Format("2006-01")
+	if r.AsOf != "" {
+		prefix += "-as-of-" + slug(r.AsOf)
 	}
-	for _, s := range run.Statements {
-		s.File = run.Month.Format("2006-01") + "-" + run.By + "-" + slug(s.Name)
-		if uses[strings.ToLower(slug(s.Name))] > 1 {
-			s.File += fmt.Sprintf(".%.6x", sha256.Sum256(fmt.Append(nil, s.Total[run.By])))
+	if only := r.narrowing(); only != "" {
+		prefix += fmt.Sprintf("-only-%.40s.%.3x", slug(only), sha256.Sum256([]byte(only)))
+	}
+	return prefix + "-" + r.By + "-"
+}
+
+// nameFiles gives each payer a file. Names that would fall together, even in another case, end in a hash instead of
+// overwriting one another.
+func (run *Run) nameFiles(payers []view.Row) {
+	slugs, uses := map[table.Cell]string{}, map[string]int{"": 1}
+	for _, payer := range payers {
+		slugs[payer[run.By]] = slug(run.nameOf(payer))
+	}
+	for _, name := range slugs {
+		uses[strings.ToLower(name)]++
+	}
+	run.files = map[table.Cell]string{}
+	for payer, name := range slugs {
+		if uses[strings.ToLower(name)] > 1 {
+			name += fmt.Sprintf(".%.6x", sha256.Sum256(fmt.Append(nil, payer)))
 		}
+		run.files[payer] = run.filePrefix() + name
 	}
 }
 
 // Save writes each statement's page and CSV file into a folder, where only their owner can read them. It returns a
-// row for each statement, with its totals and the path of its page.
+// row for each statement, with its totals and the path of its page. It removes the files that an earlier run of the
+// same statements wrote for payers who now have none, since their usage would count twice.
 func (run *Run) Save(dir string) (*table.Table, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	// This goes first: where names ignore case, a stale file may be the one that is about to be written.
+	if err := run.removeStale(dir); err != nil {
 		return nil, err
 	}
 	columns := []string{

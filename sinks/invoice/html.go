@@ -1,11 +1,8 @@
 package invoice
 
 import (
-	_ "embed"
 	"fmt"
-	"html/template"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,40 +10,49 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-//go:embed statement.html
-var markup string
-
-var layout = view.Template(markup)
-
 func (s *Statement) writeHTML(w io.Writer) error {
 	run := s.run
 	chart, err := s.chart()
 	if err != nil {
 		return err
 	}
-	whose := map[string]string{"account": "this account", "supervisor": "this supervisor's people"}[run.By]
+	whose := "this " + run.By
+	if run.By == "supervisor" {
+		whose += "'s people"
+	}
 	sheet := view.Sheet{
 		Kind: "Statement for " + run.Month.Format("January 2006"), Title: s.Name,
 		Lead: fmt.Sprintf("Usage by %s, %s to %s, %s",
 			whose, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
 		Uncovered: run.uncovered, Figures: s.figures(),
-		Panels: []view.Panel{chart, s.awardPanel(), s.usagePanel("By person", s.persons, "person")},
+		Panels: slices.Concat([]view.Panel{chart, s.awardPanel()}, s.usagePanels(),
+			[]view.Panel{{Title: "What these figures rest on", Wide: true, Facts: s.basis()}}),
+	}
+	if only := run.narrowing(); only != "" {
+		sheet.Kind = "Partial statement for " + run.Month.Format("January 2006")
+		sheet.Notices = append(sheet.Notices, "This is not the whole month's usage. It has only "+only+".")
+	}
+	if run.AsOf != "" {
+		sheet.Kind += ", as of " + view.Instant(run.At)
 	}
 	if run.At.Before(run.end()) {
-		sheet.Notices = []string{"The month was not over when this statement was computed."}
+		sheet.Notices = append(sheet.Notices, "The month was not over when this statement was computed.")
 	}
-	if run.By == "supervisor" {
-		sheet.Panels[2].Note = "Where a person has several supervisors, " +
-			"hours are this supervisor's part, and jobs count in full."
-		sheet.Panels = append(sheet.Panels, s.usagePanel("By account", s.accounts, "account", "cluster"))
+	return writePaper(w, sheet)
+}
+
+func (s *Statement) usagePanels() []view.Panel {
+	byAccount := s.usagePanel("By account", s.accounts, "account", "cluster")
+	if s.run.By == "person" {
+		return []view.Panel{byAccount, s.usagePanel("By login", s.logins, "user", "cluster")}
 	}
-	sheet.Panels = append(sheet.Panels, s.usagePanel("By person and cluster", s.logins, "person", "user", "cluster"),
-		view.Panel{Title: "What these figures rest on", Wide: true, Facts: s.basis()})
-	return layout.Execute(w, struct {
-		view.Sheet
-		Policy string
-		Style  template.CSS
-	}{sheet, view.Policy(view.CSS), template.CSS(view.CSS)})
+	byPerson := s.usagePanel("By person", s.persons, "person")
+	byLogin := s.usagePanel("By person and cluster", s.logins, "person", "user", "cluster")
+	if s.run.By == "account" {
+		return []view.Panel{byPerson, byLogin}
+	}
+	byPerson.Note = "Where a person has several supervisors, hours are this supervisor's part, and jobs count in full."
+	return []view.Panel{byPerson, byAccount, byLogin}
 }
 
 func (s *Statement) figures() []view.Figure {
@@ -155,10 +161,8 @@ func (s *Statement) basis() []view.Fact {
 		{"Stream position", computed},
 		{"Computed", view.Instant(run.At)},
 	}
-	for _, name := range slices.Sorted(maps.Keys(run.Filters)) {
-		if name != run.By {
-			facts = append(facts, [2]string{"Only " + name, strings.Join(run.Filters[name], ", ")})
-		}
+	if run.AsOf != "" {
+		facts[len(facts)-1][0] = "As the ledger stood"
 	}
 	var shown []view.Fact
 	for _, fact := range facts {

@@ -1,13 +1,15 @@
-// Package invoice gives each supervisor or account a month's usage, as a page
+// Package invoice gives each supervisor, account or person a month's usage, as a page
 // that stands alone and as a CSV file.
 package invoice
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,10 +35,39 @@ type Ledger struct {
 type Request struct {
 	// Month is its first instant, in the statements' zone.
 	Month time.Time
-	// By is "supervisor" or "account".
+	// By is one of Payers.
 	By string
-	// Filters are those of the usage report.
+	// Filters are those of the usage report. That on By chooses among the statements, and any other narrows them.
 	Filters url.Values
+	// AsOf names the earlier point at which the ledger stands, if it does, and Then is its time.
+	AsOf string
+	Then time.Time
+}
+
+// Payers are the dimensions by which statements can be made.
+var Payers = []string{"account", "supervisor", "person"}
+
+// narrowingFilters returns the filters that leave out some of a payer's usage.
+func (r Request) narrowingFilters() url.Values {
+	filters := url.Values{}
+	for name, values := range r.Filters {
+		if values = slices.DeleteFunc(slices.Clone(values), isEmpty); name != r.By && len(values) > 0 {
+			filters[name] = values
+		}
+	}
+	return filters
+}
+
+func isEmpty(text string) bool { return text == "" }
+
+// narrowing says what the statements are confined to, such as "cluster beluga". It is empty for whole ones.
+func (r Request) narrowing() string {
+	var terms []string
+	filters := r.narrowingFilters()
+	for _, name := range slices.Sorted(maps.Keys(filters)) {
+		terms = append(terms, name+" "+strings.Join(filters[name], ", "))
+	}
+	return strings.Join(terms, "; ")
 }
 
 // Run is the statements of one request, and what they share.
@@ -48,17 +79,22 @@ type Run struct {
 	Stored, Published Position
 	At                time.Time
 
+	// Removed are the files of an earlier run that Save took out of the folder.
+	Removed []string
+
+	// files has the name of each payer's file, whether or not the request chose that payer.
+	files    map[table.Cell]string
 	timeline view.Timeline
 	// uncovered has a sentence for each cluster that the ledger covers for less than the month.
 	uncovered []string
 }
 
-// NobodySupervised reports whether statements by supervisor found no supervisor at all.
-func (run *Run) NobodySupervised() bool {
-	return run.By == "supervisor" && len(run.Statements) == 1 && run.Statements[0].Total[run.By].Kind == table.KindNull
+// NobodyListed reports whether statements by supervisor or by person found none at all.
+func (run *Run) NobodyListed() bool {
+	return len(run.Statements) == 1 && run.Statements[0].Total[run.By].Kind == table.KindNull
 }
 
-// Statement is one supervisor's or account's.
+// Statement is one payer's.
 type Statement struct {
 	Name string
 	// File is safe as a file name, lacks an extension, and is this statement's alone.
@@ -75,7 +111,7 @@ type Statement struct {
 func Compute(ctx context.Context, ledger Ledger, request Request) (run *Run, err error) {
 	const attempts = 3
 	for range attempts {
-		run = &Run{Request: request, At: time.Now().In(request.Month.Location())}
+		run = &Run{Request: request, At: cmp.Or(request.Then, time.Now()).In(request.Month.Location())}
 		if run.Stored, err = ledger.Stored(ctx); err != nil {
 			return nil, err
 		}
@@ -139,6 +175,12 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	totals, persons := usage(measures+","+view.WasteFields, ""), usage(measures, "", "person")
 	logins, accounts := usage(measures, "", "person", "user", "cluster"), usage(measures, "", "account", "cluster")
 	days := usage("rgu_hours,cpu_hours", "day", "cluster")
+	payers := totals
+	if run.Filters.Has(run.By) {
+		values := run.narrowingFilters()
+		maps.Copy(values, url.Values{"from": from, "to": to, "by": {run.By}, "fields": {"jobs"}})
+		payers = start(report.Usage, values)
+	}
 	periods := start(report.Periods,
 		url.Values{"from": from, "to": to, "every": {"day"}, "cluster": run.Filters["cluster"]})
 	awards := start(report.Allocations, url.Values{"at": {table.Instant(run.asOf())}, "fields": {view.AwardFields}})
@@ -150,17 +192,19 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 	personsOf, loginsOf := run.byPayer(persons.Data), run.byPayer(logins.Data)
 	accountsOf, daysOf := run.byPayer(accounts.Data), run.byPayer(days.Data)
 	awardsOf := run.covering(awards.Data)
+	run.nameFiles(slices.Concat(payers.Rows, totals.Rows))
 	for _, total := range totals.Rows {
 		key := total[run.By]
 		run.Statements = append(run.Statements, &Statement{
-			Name: view.Name(run.By, total.Filter(run.By)), Total: total, run: run,
+			Name: run.nameOf(total), File: run.files[key], Total: total, run: run,
 			persons: personsOf[key], logins: loginsOf[key], accounts: accountsOf[key], days: daysOf[key],
 			awards: awardsOf(accountsOf[key]),
 		})
 	}
-	run.nameFiles()
 	return nil
 }
+
+func (r Request) nameOf(payer view.Row) string { return view.Name(r.By, payer.Filter(r.By)) }
 
 // asOf returns the instant up to which awards are counted: the month's end, or now if that is earlier.
 func (run *Run) asOf() time.Time {
@@ -170,7 +214,7 @@ func (run *Run) asOf() time.Time {
 	return run.end()
 }
 
-// byPayer groups rows by the supervisor or account whose statement they belong to.
+// byPayer groups rows by the payer whose statement they belong to.
 func (run *Run) byPayer(data view.Data) map[table.Cell]view.Data {
 	groups := map[table.Cell]view.Data{}
 	for _, part := range data.Split(run.By) {

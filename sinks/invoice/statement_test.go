@@ -22,16 +22,17 @@ func TestFileNamesAreSafeAndDistinct(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		run := &Run{Request: march}
+		var payers []view.Row
 		for _, name := range rapid.SliceOfDistinct(rapid.OneOf(alike, rapid.String()), rapid.ID).Draw(t, "names") {
-			statement := &Statement{Name: name, Total: view.Row{"supervisor": table.Text(name)}}
-			run.Statements = append(run.Statements, statement)
+			payers = append(payers, view.Row{"supervisor": table.Text(name)})
 		}
-		run.nameFiles()
+		run.nameFiles(payers)
+		require.Len(t, run.files, len(payers))
 		seen := map[string]bool{}
-		for _, s := range run.Statements {
-			require.Regexp(t, `^2025-03-supervisor-[\w-]{0,80}(\.[0-9a-f]{12})?$`, s.File)
-			require.False(t, seen[strings.ToLower(s.File)], s.File)
-			seen[strings.ToLower(s.File)] = true
+		for _, file := range run.files {
+			require.Regexp(t, `^2025-03-supervisor-[\w-]{0,80}(\.[0-9a-f]{12})?$`, file)
+			require.False(t, seen[strings.ToLower(file)], file)
+			seen[strings.ToLower(file)] = true
 		}
 	})
 	assert.Equal(t, "Helene_Cote", slug("Hélène Côté"))

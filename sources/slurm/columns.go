@@ -86,7 +86,7 @@ const DumpCommand = "SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct " +
 	`--parsable --delimiter="|$(shuf -i 100000000000-999999999999 -n 1)|" ` +
 	"--format JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End," +
 	"ElapsedRaw,Suspended,TimelimitRaw,NodeList,ReqTRES,AllocTRES,Flags,Reason,Priority," +
-	"Reservation,WCKey,AdminComment,JobName"
+	"Reservation,AdminComment,WCKey,JobName"
 
 // layout is the columns of one dump and how they are set apart.
 type layout struct {

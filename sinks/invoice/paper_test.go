@@ -1,0 +1,77 @@
+package invoice
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/test/paper"
+	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// widestStatement has every column that a statement can have, large figures that all differ, and long names.
+func widestStatement(name string) *Statement {
+	next := 40_266_000.0
+	withFigures := func(row view.Row) view.Row {
+		names := []string{
+			"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours", "used_rgu_hours", "wasted_rgu_hours",
+			"unmeasured_rgu_hours", "awarded_years", "used_years", "left_years", "uncounted_job_hours",
+		}
+		for _, gap := range view.Gaps {
+			names = append(names, gap.Column)
+		}
+		for _, column := range names {
+			next += 7
+			row[column] = table.Number(next)
+		}
+		row["used_rgu_share"], row["pace"], row["covered_share"] = table.Number(.5), table.Number(1.25), table.Number(1)
+		return row
+	}
+	s := &Statement{Name: name, Total: withFigures(view.Row{"supervisor": table.Text(name)})}
+	s.run = &Run{Request: march, Statements: []*Statement{s}, At: march.end()}
+	s.run.uncovered = []string{"Alpha is not covered.", "Beta is not covered.", "Gamma is not covered."}
+	s.run.timeline.Every = "day"
+	for day := march.Month; day.Before(march.end()); day = day.AddDate(0, 0, 1) {
+		s.run.timeline.Periods.Rows = append(s.run.timeline.Periods.Rows, view.Row{
+			"period": table.Time(day), "since": table.Time(day), "until": table.Time(day.AddDate(0, 0, 1)),
+			"covered_seconds": table.Count(86400), "fully_covered_seconds": table.Count(86400),
+		})
+		s.days.Rows = append(s.days.Rows, withFigures(view.Row{"period": table.Time(day), "cluster": table.Text("a")}))
+	}
+	for i := range 70 {
+		s.logins.Rows = append(s.logins.Rows, withFigures(view.Row{
+			"person": table.Text(fmt.Sprint("Hélène Wolfeschlegelsteinhausenbergerdorff ", i)),
+			"user":   table.Text("wolfeschlegelsteinhausen"), "cluster": table.Text("tamia-production"),
+			"account": table.Text("rrg-wolfeschlegelsteinhausen-ab_gpu"),
+		}))
+	}
+	s.persons, s.accounts.Rows = s.logins, s.logins.Rows[:3]
+	s.awards.Rows = []view.Row{withFigures(view.Row{
+		"award": table.Text("rrg-wolfeschlegelsteinhausen-ab"), "resource": table.Text("rgu"),
+		"measure": table.Text("billed"), "kind": table.Text("budget"), "start": table.Time(march.Month),
+		"end": table.Time(march.end()), "runs_out": table.Text("2025-03-29"),
+	})}
+	return s
+}
+
+func TestAStatementPrintsWhole(t *testing.T) {
+	const name = `Ada "</style>\ Côté`
+	s, dir := widestStatement(name), t.TempDir()
+	s.File = "statement"
+	require.NoError(t, s.save(dir))
+
+	for size, pages := range paper.RequireEveryFigure(t, filepath.Join(dir, "statement.html"), name) {
+		all := strings.Join(pages, "\n")
+		assert.Greater(t, len(pages), 3, size)
+		assert.Contains(t, all, "Gamma is not covered.", size)
+		// After a total comes the next table's title, and no further row.
+		marks := regexp.MustCompile(`Total|Hélène|By person|By account|What these`).FindAllString(all, -1)
+		assert.Regexp(t, `^(By (person|account)(Hélène)*Total)+What these$`, strings.Join(marks, ""), size)
+	}
+}
