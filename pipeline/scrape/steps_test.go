@@ -57,7 +57,7 @@ func TestStepsAreAskedForOnceAndNeverHoldUpARun(t *testing.T) {
 	steps.unfinished = 0
 	assert.Equal(t, []string{"4 true"}, timed(w.scrape(minute)))
 	assert.Empty(t, timed(w.scrape(minute)))
-	assert.Equal(t, [][]uint64{{3, 4}, {4}, {4}}, steps.asked)
+	assert.Equal(t, [][]uint64{{3, 4}, {4}, {4}, {4}}, steps.asked, "the first round looks again after its backfill")
 
 	steps.refusal = errors.New("refused")
 	w.add("COMPLETED", minute, 1)
