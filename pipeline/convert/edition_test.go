@@ -23,7 +23,7 @@ import (
 // fingerprints has what each edition answers to the inputs below. Only a newer edition re-prices stored runs, so when
 // the answers change, raise schemas.Edition and add a line. Rewrite a line only while its edition is unreleased.
 var fingerprints = map[int]struct{ catalogue, conversion string }{
-	2: {"1c4c4469178d4b1d", "c823179934921f0a"},
+	2: {"679f05baaddec43c", "27d5737eab6f5a01"},
 }
 
 func TestAnswersChangeOnlyWithTheEdition(t *testing.T) {
@@ -63,8 +63,8 @@ func writeCatalogue(t *testing.T, w io.Writer) {
 		for _, label := range names {
 			for _, profile := range []string{"", "_1g.10gb", "_2g.24gb"} {
 				gpu := table.ResolveLabel(label+profile, june)
-				fmt.Fprintf(w, "%s %s %v %.9g %.9g\n",
-					scale, gpu.Model, gpu.Candidates, gpu.RGU, table.Resolve(label+profile, june).RGU)
+				fmt.Fprintf(w, "%s %s %v %.9g %.9g %.9g\n",
+					scale, gpu.Model, gpu.Candidates, gpu.RGU, gpu.Watts, table.Resolve(label+profile, june).RGU)
 			}
 		}
 	}
@@ -82,6 +82,7 @@ func writeConversions(t *testing.T, w io.Writer) {
 		newSite(t).settings("scaling: [{factor: 2, nodes: n1}]").snapshot(march, maxTRES+nodes+weights),
 		newSite(t).snapshot(march, tracked+"PriorityFlags=MAX_TRES_GRES\n"+nodes+weights),
 		newSite(t).settings("{billing_is_gpu: true, gpus: [{nodes: n3, model: T4, per_node: 2, cpus: 8}]}"),
+		newSite(t).settings("{energy: {watts_per_cpu: 9}, carbon: [{pue: 1.2, grams_per_kwh: 50}]}"),
 		newSite(t).settings("gpu_consumable: {per: slot}").apply(oarNodes(march, 2)),
 	}
 	random := rand.New(rand.NewPCG(9, 10))
@@ -93,12 +94,13 @@ func writeConversions(t *testing.T, w io.Writer) {
 		}
 		_, run := converter.ReconciledRow(jobs[0].Key(), inOrder(2, jobs...))
 		fmt.Fprintln(w, run.Start, run.Until, run.Reach, codes(run.Notes), run.Job.Group, run.Job.Nodes,
-			run.GPUType, run.GPUModel, run.QueuedModel, run.BilledBy)
+			run.GPUType, run.GPUModel, run.QueuedModel, run.BilledBy, run.OwnMeter)
 		fmt.Fprintf(w, "%.9g\n", []float64{
 			orUnknown(run.CPUs), orUnknown(run.NodeCount), orUnknown(run.MemMiB), orUnknown(run.GPUs),
 			orUnknown(run.RGU),
 			orUnknown(run.RequestedGPUs), orUnknown(run.QueuedRGU), orUnknown(run.ExpectedBilling),
 			orUnknown(run.BilledGPUs), orUnknown(run.BilledRGU), run.Scaling,
+			run.GPUWatts, run.CPUWatts, run.CO2ePerKWh,
 		})
 	}
 }

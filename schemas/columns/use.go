@@ -106,7 +106,9 @@ var advice = "multiIf(" + strings.Join([]string{
 	"r.state != 'COMPLETED'", "NULL",
 	"r.mem_mib - @used_mem_mib >= 2048 AND @used_mem_mib < r.mem_mib / 2", sentence(
 		"'It used '", "toString(round(@used_mem_mib / 1024, 1))", "' of its '", "toString(round(r.mem_mib / 1024, 1))",
-		"' GiB of memory: '", "toString(ceil(@used_mem_mib * "+memoryMargin+" / 1024))", "' GiB would have done.'"),
+		"' GiB of memory: '",
+		"toString(ceil(@used_mem_mib * "+memoryMargin+" / 1024 / greatest(ifNull(r.node_count, 1), 1)))",
+		"if(r.node_count > 1, ' GiB a node would have done, if it is spread evenly.', ' GiB would have done.')"),
 	"r.cpus > 1 AND @cpu_efficiency < 0.5", sentence(
 		"'It kept '", "toString(round(@cpu_efficiency * r.cpus, 1))", "' of its '", "toString(r.cpus)",
 		"' CPUs busy on average: try '", "toString(greatest(ceil(@cpu_efficiency * r.cpus), 1))", "'.'"),

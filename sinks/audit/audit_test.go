@@ -264,7 +264,7 @@ func TestNamesThoseWhoWasteMost(t *testing.T) {
 	findings, err := audit.Wasters(t.Context(), s.reader, audit.AllRuns, 5)
 	require.NoError(t, err)
 	require.Len(t, findings, 3)
-	assert.Regexp(t, `^idle hardly used the GPUs, leaving idle 90% of .* \(0.6 RGU-hours\)$`, findings[0].Cause)
-	assert.Regexp(t, `^u1 left idle 50% of .* \(0.3 RGU-hours\)$`, findings[1].Cause)
-	assert.Regexp(t, `^busy kept the GPUs busy for all but 10% of`, findings[2].Cause)
+	assert.Regexp(t, `^idle hardly used the GPUs: 90% of .* were idle, worth 0.6 RGU-hours$`, findings[0].Cause)
+	assert.Regexp(t, `^u1 used the GPUs only in part: 50% of .* worth 0.3 RGU-hours$`, findings[1].Cause)
+	assert.Regexp(t, `^busy kept the GPUs busy: only 10% of`, findings[2].Cause)
 }

@@ -34,7 +34,7 @@ func wasteFinding(row map[string]table.Cell, wastedGPUHours float64) Finding {
 	user := row["user"].Text
 	share, _ := row["wasted_gpu_share"].Float()
 	observed, _ := row["observed_gpu_hours"].Float()
-	amount := table.Prose.Sprintf("%.0f%% of %.1f measured GPU-hours", 100*share, observed)
+	amount := table.Prose.Sprintf("%.0f%% of %.1f measured GPU-hours were idle", 100*share, observed)
 	// Slurm's peaks prove idle time, and never use.
 	measured, _ := row["measured_gpu_hours"].Float()
 	byPeaks := measured < observed*(1-1e-9)
@@ -42,19 +42,21 @@ func wasteFinding(row map[string]table.Cell, wastedGPUHours float64) Finding {
 		amount = "at least " + amount
 	}
 	if rguHours, known := row["wasted_rgu_hours"].Float(); known {
-		amount += table.Prose.Sprintf(" (%.1f RGU-hours)", rguHours)
+		amount += table.Prose.Sprintf(", worth %.1f RGU-hours", rguHours)
 	}
 	jobs := fmt.Sprintf("see the jobs with `sluice jobs --user %s --with waste,advice --sort -wasted_rgu_hours`",
 		shellescape.Quote(user))
 	finding := Finding{Check: "waste", Cluster: row["cluster"].Text, GPUHours: wastedGPUHours, Remedy: jobs}
 	switch {
 	case share >= 0.75:
-		finding.Cause = user + " hardly used the GPUs, leaving idle " + amount
+		finding.Cause = user + " hardly used the GPUs: " + amount
 		finding.Remedy = "ask whether the jobs need GPUs at all; " + jobs
-	case share > 0.25 || byPeaks:
-		finding.Cause = user + " left idle " + amount
+	case share > 0.25:
+		finding.Cause = user + " used the GPUs only in part: " + amount
+	case byPeaks:
+		finding.Cause = user + " left GPUs idle in some jobs: " + amount
 	default:
-		finding.Cause = user + " kept the GPUs busy for all but " + amount
+		finding.Cause = user + " kept the GPUs busy: only " + amount
 		finding.Remedy = "none is needed: few programs do better"
 	}
 	return finding

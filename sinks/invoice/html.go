@@ -77,7 +77,8 @@ func (s *Statement) figures() []view.Figure {
 }
 
 func (s *Statement) measured() bool {
-	return s.Total["used_rgu_share"].Kind != table.KindNull
+	wasted, _ := s.Total["wasted_rgu_hours"].Float() // Slurm's peaks show waste, and no use
+	return wasted > 0 || s.Total["used_rgu_share"].Kind != table.KindNull
 }
 
 // chart falls back on CPU-hours for those who held no known RGU.

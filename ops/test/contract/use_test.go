@@ -112,7 +112,7 @@ func TestUseFromSlurmAlone(t *testing.T) {
 	assert.Equal(t, []string{"bob 1.2 0.8 2 0.6 0.2 0", "cy - 19 1 - 0.95 0", "di - - 1 - - 0"},
 		s.report("usage", "--by", "user", "--user", "bob,cy,di", "--fields",
 			"used_gpu_hours,wasted_gpu_hours,unmeasured_gpu_hours,gpu_utilization,wasted_gpu_share"))
-	assert.Contains(t, s.Run("check", "--waste").Stdout, "cy hardly used the GPUs, leaving idle at least 95% of 20.0")
+	assert.Contains(t, s.Run("check", "--waste").Stdout, "cy hardly used the GPUs: at least 95% of 20.0")
 	assert.Equal(t, []string{
 		"It used 2 of its 16 GiB of memory: 3 GiB would have done.",
 		"Its GPU time was at least 90% idle: check that the program uses its GPUs and is not waiting for data, " +
