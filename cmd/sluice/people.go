@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-hpc/sluice/pipeline/people"
 	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
@@ -27,21 +30,11 @@ func peopleCommand(a *app) *cobra.Command {
 		Example: "  sluice people load people.csv\n  sluice people unlisted --from 30d",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageError(errors.New("say what to do: people load, list or unlisted"))
+			return usageError(errors.New("say what to do: people load, sync, list or unlisted"))
 		},
 	}
 	command.AddCommand(
-		a.sheetCommand(schemas.KindPeopleLoad, &cobra.Command{
-			Short: "Replace the people list with a CSV file",
-			Long: "The columns are cluster,login,person,supervisor,split,from,to; only login and person are needed.\n" +
-				"cluster may be a domain, or empty for all. A person has a row for each supervisor, and split is\n" +
-				"that one's part. A run belongs to whoever is listed at its start.",
-			Example: "  sluice people load --dry-run people.csv\n  sluice people load people.csv",
-		}, func(file string, options input.Options) (*schemas.SiteEvent, string, error) {
-			people, err := sources.ReadPeople(file, a.stdin, options)
-			summary := "The people list has " + audit.Count(len(people.GetMemberships()), "row") + "."
-			return &schemas.SiteEvent{People: people}, summary, err
-		}),
+		peopleLoadCommand(a), peopleSyncCommand(a),
 		a.reportCommand(report.People, &cobra.Command{
 			Use: "list", Short: "Show the people list", Example: "  sluice people list --supervisor 'Ada Lovelace'",
 		}),
@@ -50,6 +43,42 @@ func peopleCommand(a *app) *cobra.Command {
 			Example: "  sluice people unlisted --from 30d --sort -rgu_hours",
 		}))
 	return command
+}
+
+func peopleLoadCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Short: "Replace the people list with a CSV file, or date the file into it",
+		Long: "The columns are cluster,login,person,supervisor,split,from,to,email; login and person are needed.\n" +
+			"Any other, such as department, can be given to --by. cluster may be a domain, or empty for all.\n" +
+			"A person has a row for each supervisor, and split is that one's part. A run belongs to whoever is\n" +
+			"listed at its start. With --merge, the file holds from --since on, and the past stays as it is.",
+		Example: "  sluice people load --dry-run people.csv\n  sluice people load people.csv\n" +
+			"  sluice people load --merge --since today people.csv",
+	}
+	merge := command.Flags().Bool("merge", false, "keep the past: end the rows that the file lacks, and open new ones")
+	since := command.Flags().String("since", "", "with --merge, the `time` from which the file holds (default: now)")
+	read := func(file string, options input.Options) (*schemas.SiteEvent, string, error) {
+		if *since != "" && !*merge {
+			return nil, "", usageError(errors.New("--since needs --merge, or the file would replace the whole list"))
+		}
+		list, err := sources.ReadPeople(file, a.stdin, options)
+		if err != nil || !*merge {
+			summary := "The people list has " + audit.Count(len(list.GetMemberships()), "row") + "."
+			return &schemas.SiteEvent{People: list}, summary, err
+		}
+		from, err := parseInstant("since", cmp.Or(*since, "now"), options.Zone)
+		if err != nil {
+			return nil, "", err
+		}
+		book, err := a.book(command.Context())
+		if err != nil {
+			return nil, "", err
+		}
+		event, err := people.Merge(book.People, list, from, time.Now())
+		tally := people.Compare(book.People, list, from.Unix())
+		return event, fmt.Sprintf("Logins from %s on: %s.", table.Instant(from), tally), err
+	}
+	return a.sheetCommand(schemas.KindPeopleLoad, command, read)
 }
 
 // sheetReader reads a table that holds for the whole site, and says in a sentence what it has.

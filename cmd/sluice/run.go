@@ -41,6 +41,7 @@ func (a *app) run(ctx context.Context) error {
 		a.work,
 		func(ctx context.Context) error { return a.serveHTTP(ctx, true) },
 		func(ctx context.Context) error { return a.measure(ctx, siteFile) },
+		func(ctx context.Context) error { return a.syncPeople(ctx, siteFile) },
 	}
 	switch scraped, err := a.scrapedSite(ctx, ""); {
 	case errors.Is(err, service.ErrNothingToScrape):

@@ -55,7 +55,8 @@ func (l LDAP) Validate() error {
 	f.require(l.Interval == 0 || l.Interval >= time.Second, "interval must be 1s or more")
 	f.require((l.BindDN == "") == (l.PasswordFile == ""), "give bind_dn and password_file together")
 	f.require(!l.Plaintext || l.CAFile == "", "give plaintext or ca_file, not both")
-	f.require(len(l.Attributes) <= schemas.MaxAttributes, fmt.Sprint("attributes: name at most ", schemas.MaxAttributes))
+	f.require(len(l.Attributes) <= schemas.MaxAttributes,
+		fmt.Sprint("attributes: name at most ", schemas.MaxAttributes))
 	seen := map[string]bool{}
 	for _, column := range slices.Sorted(maps.Keys(l.Attributes)) {
 		name := schemas.AttributeName(column)

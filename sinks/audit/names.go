@@ -37,7 +37,7 @@ func UnknownNames(ctx context.Context, r *report.Reader, book *rates.Book, lists
 		scopes = append(scopes, cmp.Or(book.Cluster(name).Settings.Domain, name))
 	}
 	var notices, told []string
-	for _, row := range lists.GetPeople().GetMemberships() {
+	for _, row := range cmp.Or(lists.People, lists.PeopleMerge.GetPeople()).GetMemberships() {
 		if row.Scope != "" && !slices.Contains(scopes, spell(row.Scope)) && !slices.Contains(told, row.Scope) {
 			told = append(told, row.Scope)
 			unknown := schemas.UnknownName("cluster or domain", row.Scope, scopes)

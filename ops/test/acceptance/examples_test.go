@@ -29,6 +29,7 @@ var notRun = map[string]string{
 	"go test":                     "it would run these tests again",
 	"go install":                  "it writes outside the test's folders; the tests build the same package",
 	"go run ./ops/test/bench":     "it takes many minutes",
+	"sluice people sync":          "it needs a directory; sources/ldap tests it against a real one",
 	"$EDITOR":                     "it needs a person",
 	"sudo install":                "it needs root",
 	"sudoedit":                    "it needs root and a person",
