@@ -79,7 +79,7 @@ func ParseTime(text string, zone *time.Location, now time.Time) (time.Time, erro
 	}
 	if ago := timeAgo.FindStringSubmatch(word); ago != nil {
 		count, _ := strconv.Atoi(ago[1])
-		return countBack(now, count, ago[2]), nil
+		return CountBack(now, count, ago[2]), nil
 	}
 	t, err := Date(text).In(zone)
 	if err != nil {
@@ -88,8 +88,8 @@ func ParseTime(text string, zone *time.Location, now time.Time) (time.Time, erro
 	return t, nil
 }
 
-// countBack goes back by some units of timeAgo. A month before 31 March is the last day of February.
-func countBack(now time.Time, count int, unit string) time.Time {
+// CountBack goes back by some h, d, w, mo or y. A month before 31 March is the last day of February.
+func CountBack(now time.Time, count int, unit string) time.Time {
 	if unit == "h" || count == 0 {
 		return now.Add(-time.Duration(count) * time.Hour)
 	}
@@ -108,6 +108,17 @@ func countBack(now time.Time, count int, unit string) time.Time {
 	hour, minute, second := now.Clock()
 	wall := time.Date(year, month, min(day, lastDay), hour, minute, second, now.Nanosecond(), time.UTC)
 	return FirstInstant(wall, now.Location())
+}
+
+// Month returns the year and the month of a text such as 2025-03 or March 2025.
+func (d Date) Month() (year int, month time.Month, err error) {
+	for _, date := range []Date{d, "1 " + d} {
+		t, zoned, err := date.Wall()
+		if err == nil && !zoned && t.Equal(StartOfDay(t.Year(), t.Month(), 1, time.UTC)) {
+			return t.Year(), t.Month(), nil
+		}
+	}
+	return 0, 0, fmt.Errorf("%.64q is not a year and month such as 2025-03", string(d))
 }
 
 // Wall returns the date as written, in UTC unless it has an offset of its own.

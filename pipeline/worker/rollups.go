@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // Rollups is the part of a database that keeps sums of its runs. Readers use only those that are current, so building
@@ -22,10 +24,22 @@ const (
 
 // rollUp brings the rollups up to date. A failure is only logged, since every figure is right without them.
 func (s *session) rollUp(ctx context.Context) {
-	err := s.Sink.BuildRollups(ctx, time.UTC, cmp.Or(s.FewestRowsToRollUp, fewestRowsToRollUp))
-	if err != nil && ctx.Err() == nil {
+	if err := s.buildRollups(ctx); err != nil && ctx.Err() == nil {
 		s.Log.Warn("reports will be slower until the rollups are built", "error", err)
 	}
+}
+
+// buildRollups sums the days and months of the site's zone, which most questions are in.
+func (s *session) buildRollups(ctx context.Context) error {
+	book, err := s.follower.Current(ctx)
+	if err != nil {
+		return err
+	}
+	zone, err := schemas.LoadZone(cmp.Or(book.Timezone, "UTC"))
+	if err != nil {
+		return err
+	}
+	return s.Sink.BuildRollups(ctx, zone, cmp.Or(s.FewestRowsToRollUp, fewestRowsToRollUp))
 }
 
 // keepRollingUp rolls up until ctx ends. It waits while events do, since those would outdate its work.

@@ -80,6 +80,10 @@ var totals = []Measure{
 	hours("scaled_cpu_hours", "@cpus * @scaling", "CPUs held, times what an hour on their nodes is worth.", noCPUs...),
 	apportioned("cpu_time_hours", "@cpu_seconds", "Processor time, as the scheduler measured it.", noCPUTime...),
 	apportioned("scaled_cpu_time_hours", "@cpu_seconds * @scaling", "The same, times the scaling.", noCPUTime...),
+	years("rgu_years", "rgu_hours", noRGU...),
+	years("billed_rgu_years", "billed_rgu_hours", noBilledRGU...),
+	years("gpu_years", "gpu_hours", noGPUs...),
+	years("core_years", "cpu_hours", noCPUs...),
 
 	hours("unknown_gpu_hours", "@unknown_gpus", "GPUs held that have no RGU."),
 	hours("unknown_billed_gpu_hours", "@unknown_billed_gpus", "GPUs held that have no billed RGU."),
@@ -107,6 +111,8 @@ var Bundles = map[string][]string{
 	"energy":      {"energy_kwh", "estimated_kwh", "co2e_kg"},
 	"overbilling": {"overbilled_gpu_hours", "overbilled_rgu_hours"},
 	"requested":   {"requested_cpu_hours", "requested_gpu_hours"},
+	"years":       {"core_years", "gpu_years", "rgu_years"},
+	"share":       {"cpu_share", "gpu_share", "rgu_share"},
 	"means":       {"mean_cpus", "mean_gpus", "mean_rgu"},
 }
 
@@ -150,6 +156,13 @@ func apportioned(name, seconds, help string, leftOut ...string) Measure {
 
 func derived(name string, unit Unit, formula, help string, leftOut ...string) Measure {
 	return Measure{Column: Declare(name, unit, help, formula).Leaving(leftOut...), Kind: Derived}
+}
+
+// HoursInYear is the length of the year in which awards are given: 365 days.
+const HoursInYear = "8760"
+
+func years(name, of string, leftOut ...string) Measure {
+	return derived(name, Years, "@"+of+" / "+HoursInYear, "`"+of+"` in years of 365 days.", leftOut...)
 }
 
 func queued(name, rate, help string, leftOut ...string) Measure {

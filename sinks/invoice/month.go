@@ -1,7 +1,6 @@
 package invoice
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -13,11 +12,11 @@ func ParseMonth(text string, now time.Time) (time.Time, error) {
 	if text == "" {
 		return schemas.StartOfDay(now.Year(), now.Month()-1, 1, now.Location()), nil
 	}
-	month, hasOffset, err := schemas.Date(text).Wall()
-	if err != nil || hasOffset || !month.Equal(schemas.StartOfDay(month.Year(), month.Month(), 1, time.UTC)) {
-		return time.Time{}, fmt.Errorf("%q is not a year and month such as 2025-03", text)
+	year, month, err := schemas.Date(text).Month()
+	if err != nil {
+		return time.Time{}, err
 	}
-	return schemas.StartOfDay(month.Year(), month.Month(), 1, now.Location()), nil
+	return schemas.StartOfDay(year, month, 1, now.Location()), nil
 }
 
 // end returns the next month's first instant, which is not midnight where the clocks skip that.

@@ -8,8 +8,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/columns"
 )
 
-// hoursInYear is the length of the year in which awards are given: 365 days.
-const hoursInYear = "8760"
+const hoursInYear = columns.HoursInYear
 
 // awardMeasures name the hours that count against each kind of award, the GPU-hours that those leave out,
 // and the hours of the runs that they cannot count at all.
@@ -93,6 +92,8 @@ func (r Runs) Allocations(awards string) Clauses {
 			"award_number",
 			"sumMap([toUInt32(period)], [used]) AS days",
 			"sumMap([cluster], [used * (" + f.Covered("cluster", "since", "until") + " > 0)]) AS covered_use",
+			"sumMap([cluster], [used * (" + f.Covered("cluster", "since", "until") + " > 0 AND since >= " +
+				f.recentFrom() + ")]) AS recent_use",
 			"groupUniqArray(cluster) AS clusters",
 			"sum(unknown) AS unknown_hours", "sum(uncounted) AS uncounted_hours",
 		},
@@ -103,7 +104,7 @@ func (r Runs) Allocations(awards string) Clauses {
 	sums := Clauses{
 		With: []string{"least(a.end, " + f.to + ") AS gone_until"},
 		Columns: []string{
-			"a.* EXCEPT award_number",
+			"a.* EXCEPT award_number", "a.award_number AS award_number",
 			"toInt64(gone_until) - toInt64(a.start) AS seconds_gone",
 			"arraySum(u.days.2) AS known_hours",
 			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_years * " + hoursInYear +
@@ -113,12 +114,13 @@ func (r Runs) Allocations(awards string) Clauses {
 				"AS known_mean",
 			fmt.Sprintf("if(empty(u.clusters), [%s], arrayMap(one -> %s, u.clusters)) AS covered_seconds",
 				f.AwardCoverage("a.cluster", "a.start", "gone_until"), covered),
+			f.recentMean() + " AS known_recent_mean",
 			"u.unknown_hours AS unknown_hours", "u.uncounted_hours AS uncounted_hours",
 		},
 		From:  awards + " AS a",
 		Joins: []Join{{"LEFT", used.As("u"), "u.award_number = a.award_number"}},
 	}
-	return Clauses{From: sums.Nested(), Columns: []string{
+	return Clauses{From: sums.Nested(), Columns: append([]string{
 		"award", "accounts", "cluster", "start", "end", "resource", "measure", "kind", "awarded_years",
 		UnlessLacking("known_hours", "unknown_hours", "uncounted_hours") + " / " + hoursInYear + " AS used_years",
 		"awarded_years - used_years AS left_years",
@@ -130,5 +132,6 @@ func (r Runs) Allocations(awards string) Clauses {
 			f.zone + ") AS runs_out",
 		"unknown_hours AS unknown_gpu_hours", "uncounted_hours AS uncounted_job_hours",
 		"if(seconds_gone > 0, arrayMin(covered_seconds) / seconds_gone, NULL) AS covered_share",
-	}}
+		"award_number",
+	}, f.projection()...)}
 }

@@ -18,13 +18,19 @@ const (
 	Day       Every = "day"
 	Week      Every = "week"
 	Month     Every = "month"
+	Quarter   Every = "quarter"
 	Year      Every = "year"
 )
+
+// months returns how many a period has; 0 for one that is shorter.
+func (e Every) months() int { return map[Every]int{Month: 1, Quarter: 3, Year: 12}[e] }
 
 // Period is the time [From, To), divided by the calendar of From's zone.
 type Period struct {
 	From, To time.Time
 	Every    Every
+	// YearStart is the month in which years, and so quarters, begin; 0 for January.
+	YearStart time.Month
 }
 
 // Boundaries returns the start of each period that overlaps p, and then the end of the last, in Unix seconds.
@@ -54,8 +60,9 @@ func (p Period) start(n int) int64 {
 		day += 7*n - (int(p.From.Weekday())+6)%7
 	case Month:
 		month, day = month+time.Month(n), 1
-	case Year:
-		year, month, day = year+n, time.January, 1
+	case Quarter, Year:
+		length, intoYear := p.Every.months(), int(month+12-max(p.YearStart, time.January))
+		month, day = month+time.Month(n*length-intoYear%length), 1
 	default:
 		day += n
 	}
@@ -171,14 +178,16 @@ func (c viewCalendar) number(time string) string {
 	if(EVERY = 'day', toRelativeDayNum(VALUE, ZONE),
 	if(EVERY = 'week', toInt32(intDiv(toRelativeDayNum(VALUE, ZONE) + 3, 7)),
 	if(EVERY = 'month', toInt32(toRelativeMonthNum(VALUE, ZONE)) - 1,
-	if(EVERY = 'year', toYear(VALUE, ZONE), 0))))))`, "toDateTime("+time+", 'UTC')")
+	if(EVERY = 'quarter', toInt32(intDiv(toInt32(toRelativeMonthNum(VALUE, ZONE)) - 1, 3)),
+	if(EVERY = 'year', toYear(VALUE, ZONE), 0)))))))`, "toDateTime("+time+", 'UTC')")
 }
 
 func (c viewCalendar) start(number string) string {
 	return c.spell(`toInt64(if(EVERY = 'hour', VALUE * 3600 - SHIFT,
-	if(EVERY IN ('day', 'week', 'month', 'year'), toInt64(toDateTime(
+	if(EVERY IN ('day', 'week', 'month', 'quarter', 'year'), toInt64(toDateTime(
 		if(EVERY = 'day', toDate(toUInt16(VALUE)),
 		if(EVERY = 'week', toDate(toUInt16(VALUE * 7 - 3)),
-		if(EVERY = 'month', makeDate(intDiv(VALUE, 12), VALUE % 12 + 1, 1), makeDate(VALUE, 1, 1)))), ZONE)),
+		if(EVERY = 'month', makeDate(intDiv(VALUE, 12), VALUE % 12 + 1, 1),
+		if(EVERY = 'quarter', makeDate(intDiv(VALUE, 4), VALUE % 4 * 3 + 1, 1), makeDate(VALUE, 1, 1))))), ZONE)),
 	if(VALUE = 0, toInt64(FROM), toInt64(TO)))))`, number)
 }

@@ -22,6 +22,8 @@ type Frame struct {
 	divided         bool
 	// facts is nil in a view.
 	facts *Facts
+	// prefix keeps the names of its constants apart from those of another frame of the statement.
+	prefix string
 
 	// known are all the ledger's slices, and relevant those that may have runs in the period. Without UseSlices both
 	// are nil. chosen, if set, is the condition for the rows r of the slices that are to be read.
@@ -75,9 +77,10 @@ func Instant(t time.Time) string {
 }
 
 // Define gives a name to a value that is the same for every row, and returns the name.
-func (s *statement) Define(name, sql string) string {
-	if !slices.ContainsFunc(s.constants, func(c constant) bool { return c.name == name }) {
-		s.constants = append(s.constants, constant{name, sql})
+func (f *Frame) Define(name, sql string) string {
+	name = f.prefix + name
+	if !slices.ContainsFunc(f.constants, func(c constant) bool { return c.name == name }) {
+		f.constants = append(f.constants, constant{name, sql})
 	}
 	return name
 }

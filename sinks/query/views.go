@@ -90,8 +90,8 @@ func Views(topology sql.Topology) ([]string, error) {
 	return statements, err
 }
 
-const everyIsKnown = "throwIf({every:String} NOT IN ('hour', 'day', 'week', 'month', 'year', 'all'), " +
-	"'every must be hour, day, week, month, year or all') = 0"
+const everyIsKnown = "throwIf({every:String} NOT IN ('hour', 'day', 'week', 'month', 'quarter', 'year', 'all'), " +
+	"'every must be hour, day, week, month, quarter, year or all') = 0"
 
 // frame reads the view's parameters. A bound without an offset is in the view's time zone, or else in UTC.
 func (v View) frame() *Frame {

@@ -47,6 +47,15 @@ var (
 		column("level", columns.Number, "The mean that would use exactly the award."),
 		column("runs_out", columns.Date, "The day on which a budget ran out, or will before its end at this pace."),
 	}
+	awardProjection = columns.Set{
+		column("recent_mean_in_use", columns.Number, "The mean since the start of the day 30 days ago.").
+			Leaving(awardGaps.Names()...),
+		column("projected_years", columns.Years, "What will have been used by its end, if that mean goes on.").
+			Leaving(awardGaps.Names()...),
+		column("projected_runs_out", columns.Date, "The day on which a budget ran out, or will at that mean."),
+	}
+	supervisedUse = column("supervised_years", columns.Years,
+		"The part of `used_years` that belongs to the supervisors who were asked for.").Leaving(awardGaps.Names()...)
 	awardCoverage = column("covered_share", columns.Share,
 		"The part of the award's time so far that the ledger covers.")
 )
@@ -65,19 +74,44 @@ var Allocations = register(&Report{
 	Audience: Administrators,
 	Help: "Amounts are in RGU-, GPU- or core-years of 365 days. A pace of 1 uses the award up just as it ends,\n" +
 		"and is taken over the time that the ledger covers. runs_out is the day on which a budget ran out or,\n" +
-		"at that pace, will.",
-	Examples:   []string{"allocations --current --sort -pace"},
-	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, awardFilters, orderParameters("award")),
-	Columns:    slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage, accountsColumn}),
+		"at that pace, will. projected_years and projected_runs_out go by the last 30 days instead.",
+	Examples: []string{"allocations --current --sort -pace"},
+	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, awardFilters, []Parameter{
+		filterOn("supervisor", "the awards that these supervisors' people have used; repeat it for several"),
+	}, orderParameters("award")),
+	Columns: slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage}, awardProjection,
+		columns.Set{supervisedUse, accountsColumn}),
 	build: func(ctx context.Context, q *request) query.Clauses {
 		awards := q.chooseAwards(ctx, query.Day)
 		q.noteUncovered()
 		q.From, q.To = time.Time{}, time.Time{} // each award has a period of its own
-		usual := slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage})
-		l := q.layout(q.report.Columns, nil, usual.Names())
-		return l.over(q.runs("cluster", "account").Allocations(awards).Nested(), awardKeys...)
+		usual := slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage}, awardProjection)
+		if q.values.Has("supervisor") {
+			usual = append(usual, supervisedUse)
+		}
+		return q.layout(q.report.Columns, nil, usual.Names()).over(q.allocations(awards).Nested(), awardKeys...)
 	},
 })
+
+// allocations gives each award's figures for all who used it, since what is left does not depend on who asks.
+// Supervisors choose among the awards, and have their part beside the whole.
+func (q *request) allocations(awards string) query.Clauses {
+	whole := q.runs("cluster", "account", "supervisor").Allocations(awards)
+	if !q.values.Has("supervisor") {
+		whole.Columns = append(whole.Columns, "used_years AS supervised_years")
+		return whole
+	}
+	theirs := query.Clauses{
+		Columns: []string{"award_number AS used_award", query.UnlessLacking("sum(used_years)",
+			"sum(unknown_gpu_hours)", "sum(uncounted_job_hours)") + " AS supervised_years"},
+		From:    q.runs("cluster", "account").AwardUsage(awards).Nested(),
+		GroupBy: []string{"award_number"},
+	}
+	return query.Clauses{
+		Columns: []string{"w.*", "s.supervised_years AS supervised_years"}, From: whole.As("w"),
+		Joins: []query.Join{{Kind: "INNER", Table: theirs.As("s"), On: "s.used_award = w.award_number"}},
+	}
+}
 
 // BurnDown follows each award from its start.
 var BurnDown = register(&Report{

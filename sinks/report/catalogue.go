@@ -57,6 +57,9 @@ func register(r *Report) *Report {
 	if _, found := r.Parameter("fields"); !found {
 		r.Parameters = append(slices.Clone(r.Parameters), fieldsParameter(r.Columns.Names()))
 	}
+	if _, found := r.Parameter("every"); found {
+		r.Parameters = append(slices.Clone(r.Parameters), yearStartParameter)
+	}
 	catalogue = append(catalogue, r)
 	return r
 }

@@ -14,7 +14,7 @@ var column = columns.Declare
 
 var (
 	periodColumn = column("period", columns.Time,
-		"The start of the hour, day, week, month or year; without `--every`, of the report.")
+		"The start of the hour, day, week, month, quarter or year; without `--every`, of the report.")
 	clusterColumn = columns.Job.Pick("cluster")[0]
 )
 

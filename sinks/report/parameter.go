@@ -49,7 +49,11 @@ var (
 		{Name: "from", Type: TypeTime,
 			Help: "start, inclusive: a date, RFC 3339, or a time ago such as 30d (default: the first run)"},
 		{Name: "to", Type: TypeTime, Help: "end, exclusive (default: the last that the ledger knows of)"},
+		{Name: "month", Help: "one month, such as 2025-03, in place of from and to"},
 		timezoneParameter,
+	}
+	yearStartParameter = Parameter{
+		Name: "year-start", Help: "the month in which years and quarters begin, such as april (default: january)",
 	}
 	atParameter = Parameter{Name: "at", Type: TypeTime, Help: "as things stood at this time", Default: "now"}
 )
@@ -58,7 +62,7 @@ var (
 func everyParameter(byDefault string) Parameter {
 	return Parameter{
 		Name: "every", Help: "one row for each such period", Default: byDefault,
-		Choices: []string{"hour", "day", "week", "month", "year"},
+		Choices: []string{"hour", "day", "week", "month", "quarter", "year"},
 	}
 }
 

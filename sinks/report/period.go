@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -56,6 +57,32 @@ func (q *request) readPeriod(ctx context.Context, sought ...string) {
 	q.setPeriod(query.Every(q.text("every")))
 }
 
+// takeMonth puts from and to in the place of a month.
+func (q *request) takeMonth() {
+	if _, hasPeriod := q.report.Parameter("from"); !hasPeriod || q.text("month") == "" {
+		return
+	}
+	year, month, err := schemas.Date(q.text("month")).Month()
+	if q.check("month", err); q.values.Has("from") || q.values.Has("to") {
+		q.refuse("month", "give it or from and to, not both")
+	}
+	first := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
+	q.values.Set("from", first.Format(time.DateOnly))
+	q.values.Set("to", first.AddDate(0, 1, 0).Format(time.DateOnly))
+	q.values.Del("month")
+}
+
+func (q *request) yearStart() time.Month {
+	text := cmp.Or(q.text("year-start"), "1")
+	for _, layout := range []string{"1", "Jan", "January"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t.Month()
+		}
+	}
+	q.refuse("year-start", "%.64q is not a month such as april or 4", text)
+	return time.January
+}
+
 func (q *request) requireOrder() {
 	if !q.From.IsZero() && !q.To.IsZero() && !q.To.After(q.From) {
 		q.refuse("to", "%s is not after %s; the end is exclusive", table.Instant(q.To), table.Instant(q.From))
@@ -76,15 +103,22 @@ func (q *request) setPeriod(every query.Every) {
 	if !q.To.After(q.From) {
 		q.From = q.To.Add(-time.Second)
 	}
-	q.frame.SetPeriod(query.Period{From: q.From, To: q.To, Every: every})
+	q.period = query.Period{From: q.From, To: q.To, Every: every, YearStart: q.yearStart()}
+	q.frame.SetPeriod(q.period)
 	q.noteUnknownClusters()
+	q.Coverage, q.Uncovered = q.coverageOf(q.period)
+}
+
+// coverageOf returns what is covered of a period on the chosen clusters, and a sentence for each that lacks some.
+func (q *request) coverageOf(p query.Period) (coverage query.Coverage, gaps []string) {
 	for _, cluster := range q.clusters() {
-		covered := q.facts.Coverage.Of(cluster).Within(q.From, q.To)
-		q.Coverage = append(q.Coverage, covered...)
-		if sentence := describeGap(cluster, covered, q.To.Sub(q.From)); sentence != "" {
-			q.Uncovered = append(q.Uncovered, sentence)
+		covered := q.facts.Coverage.Of(cluster).Within(p.From, p.To)
+		coverage = append(coverage, covered...)
+		if sentence := describeGap(cluster, covered, p.To.Sub(p.From)); sentence != "" {
+			gaps = append(gaps, sentence)
 		}
 	}
+	return coverage, gaps
 }
 
 // extent returns the first submission and the last instant that the ledger knows of, on the chosen clusters.

@@ -23,6 +23,7 @@ type request struct {
 	viewer Viewer
 	now    time.Time
 	frame  *query.Frame
+	period query.Period
 	// facts are read with the period.
 	facts query.Facts
 	// scoped is set once the report has asked for the viewer's runs.
@@ -56,6 +57,7 @@ func newRequest(reader *Reader, report *Report, given url.Values, viewer Viewer)
 		}
 	}
 	q.readZone()
+	q.takeMonth()
 	return q
 }
 

@@ -75,7 +75,10 @@ func TestPartsAddUpToTheWhole(t *testing.T) {
 		})
 	})
 	t.Run("supervisors", func(t *testing.T) {
-		eachReport(t, hasSums(isHoursOrMean, "supervisor"), func(t *testing.T, asked *report.Report) {
+		divides := func(asked *report.Report) bool { // Supervisors only choose among the awards.
+			return asked != report.Allocations && hasSums(isHoursOrMean, "supervisor")(asked)
+		}
+		eachReport(t, divides, func(t *testing.T, asked *report.Report) {
 			var parts []row
 			for _, supervisor := range []string{"Prof, A", "Prof B", report.FilterUnknown} {
 				parts = append(parts, w.in(t).ask(asked, w.inFull(asked, "supervisor="+supervisor)...)...)

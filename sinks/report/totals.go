@@ -24,14 +24,17 @@ func (q *request) listTotals(runs query.Runs, totals query.Totals, usual []strin
 	for _, m := range totals.Extra {
 		available = append(available, m.Column)
 	}
-	l := q.layout(available, keys, usual)
+	l := q.layout(q.withComparisons(available, keys), keys, usual)
 	for _, m := range totals.Extra {
 		l.shown = appendNew(appendNew(l.shown, m.Name), m.LeftOut...)
 	}
 	// A row exists wherever a job ran, whichever columns are shown.
-	totals.Measures = slices.DeleteFunc(l.needed("jobs"), func(name string) bool { return slices.Contains(keys, name) })
-	q.noteOn(totals.Measures)
-	return l.over(runs.Totals(totals).Nested(), keys...)
+	figures := slices.DeleteFunc(l.needed("jobs"), func(name string) bool { return slices.Contains(keys, name) })
+	q.noteOn(figures)
+	if q.text("compare") != "" {
+		return q.listComparison(l, runs, totals, figures)
+	}
+	return l.over(sumsAndShares(runs, totals, figures).Nested(), keys...)
 }
 
 // noteOn adds the notes that the figures of some measures call for.

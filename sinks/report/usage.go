@@ -28,7 +28,7 @@ var usageMeasures = func() columns.Set {
 	return all
 }()
 
-var usageColumns = plain(columns.Set{periodColumn}, columns.Dimensions, usageMeasures)
+var usageColumns = plain(columns.Set{periodColumn}, columns.Dimensions, usageMeasures, shareColumns)
 
 // Usage sums what runs held, split over the periods in which they ran.
 var Usage = register(&Report{
@@ -40,18 +40,24 @@ var Usage = register(&Report{
 		"usage --from 30d --by account --sort -rgu_hours --limit 10",
 		"usage --from 1y --every month --by cluster --timezone America/Montreal",
 		"usage --from 30d --by user,billed_by --with overbilling",
+		"usage --from 2y --every year --year-start april --by supervisor --fields rgu_years,rgu_share",
+		"usage --month 2025-03 --by account --compare year",
 		"usage --from 30d --by account --with efficiency,energy",
 	},
 	Parameters: slices.Concat(periodParameters, []Parameter{byParameter(columns.Dimensions, ""), everyParameter("")},
-		bundleParameters(usageColumns, "waste", "efficiency", "energy", "overbilling", "requested", "means"),
+		bundleParameters(usageColumns, "waste", "efficiency", "energy", "overbilling", "requested", "means",
+			"years", "share"),
 		[]Parameter{{Name: "tres", Type: TypeList, Help: "add the hours of these resources, such as license/matlab"}},
-		orderParameters("period, then the dimensions"), runFilters),
+		[]Parameter{compareParameter}, orderParameters("period, then the dimensions"), runFilters),
 	Columns: usageColumns,
 	build: func(ctx context.Context, q *request) query.Clauses {
 		q.readPeriod(ctx)
 		totals := query.Totals{By: q.list("by")}
 		for _, tres := range q.list("tres") {
 			totals.Extra = append(totals.Extra, q.tresMeasure(tres))
+		}
+		if q.text("compare") != "" {
+			return q.listTotals(q.runs(), totals, usualCompared)
 		}
 		return q.listTotals(q.runs(), totals, q.withWaste(usualTotals))
 	},

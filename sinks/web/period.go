@@ -82,12 +82,15 @@ func (v *pageRequest) readPeriod() error {
 		return api.BadRequest("measure: use gpu_hours, rgu_hours, billed_rgu_hours or cpu_hours")
 	}
 	v.unit = units[i]
-	asked := only(v.query, "from", "to", "timezone", "cluster", "every")
+	asked := only(v.query, "from", "to", "month", "timezone", "cluster", "every")
 	question, err := v.Reader.Prepare(v.ctx, report.Periods, asked, v.viewer)
 	if err != nil {
 		return err
 	}
 	from, to := question.From, question.To
+	if v.query.Has("month") { // The page's links and its form go by from and to.
+		v.query = with(v.query, "month", "", "from", from.Format(time.DateOnly), "to", to.Format(time.DateOnly))
+	}
 	if !v.query.Has("from") && !v.query.Has("job") && !v.query.Has("array") {
 		year, month, date := to.Date()
 		if recent := schemas.StartOfDay(year, month, date-defaultDays, question.Zone); recent.After(from) {

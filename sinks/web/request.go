@@ -169,7 +169,8 @@ func sources(r *report.Report, values url.Values) (links []view.Link) {
 
 // timeline returns the periods into which the reports divide the time that some parameters give.
 func (v *pageRequest) timeline(values url.Values, every string) (view.Timeline, error) {
-	periods, err := v.read(report.Periods, with(only(values, "from", "to", "timezone", "cluster"), "every", every))
+	values = only(values, "from", "to", "timezone", "cluster", "year-start")
+	periods, err := v.read(report.Periods, with(values, "every", every))
 	if err != nil {
 		return view.Timeline{}, err
 	}
