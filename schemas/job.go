@@ -60,8 +60,8 @@ const (
 	LatestTime   = 4102444800 // 2100-01-01
 )
 
-// maxClockChange is the longest time, in seconds, by which any zone has set its clocks back.
-const maxClockChange = 3 * 3600
+// MaxClockChange is the longest time, in seconds, by which any zone has set its clocks back.
+const MaxClockChange = 3 * 3600
 
 // Validate reports a job that the ledger cannot hold or that contradicts
 // itself. Sources reject such a record, and so does the worker.
@@ -83,7 +83,7 @@ func (j *Job) Validate() error {
 	if j.Start != 0 && j.End == 0 && j.Start+j.Elapsed+j.Suspended >= LatestTime {
 		return fmt.Errorf("an elapsed time of %d s reaches past 2100", j.Elapsed)
 	}
-	if j.RepeatedSeconds > maxClockChange {
+	if j.RepeatedSeconds > MaxClockChange {
 		return fmt.Errorf("no change of the clocks repeats %d s", j.RepeatedSeconds)
 	}
 	if j.State == "" {

@@ -91,7 +91,15 @@ func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra
 	}
 	format := outputFlag(command)
 	showSQL := command.Flags().Bool("sql", false, "print the query instead of running it")
+	asOf := new(string)
+	if slices.Contains(reportsOfThePast, asked) {
+		asOf = asOfFlag(command)
+		command.MarkFlagsMutuallyExclusive("as-of", "sql")
+	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *asOf != "" {
+			return a.printPastReport(command.Context(), format, asked, values, *asOf)
+		}
 		if !*showSQL {
 			return a.printReport(command.Context(), format, asked, values)
 		}
@@ -112,23 +120,39 @@ func (a *app) prepare(ctx context.Context, asked *report.Report, values url.Valu
 		return nil, nil, err
 	}
 	question, err := reader.Prepare(ctx, asked, values, report.Viewer{Everything: true})
+	return reader, question, asUsageError(err)
+}
+
+// asUsageError makes a fault in a report's parameter one in its flag.
+func asUsageError(err error) error {
 	if _, wrong := errors.AsType[*report.ParameterError](err); wrong {
-		err = usageError(fmt.Errorf("--%w", err))
+		return usageError(fmt.Errorf("--%w", err))
 	}
-	return reader, question, err
+	return err
 }
 
 // printReport prints a report's rows, and on standard error its notes and any period that it chose itself.
 func (a *app) printReport(ctx context.Context, format *output, asked *report.Report, values url.Values) error {
-	reader, question, err := a.prepare(ctx, asked, values)
+	reader, err := a.reader(ctx)
 	if err != nil {
 		return err
+	}
+	return a.printFrom(ctx, reader, format, asked, values)
+}
+
+func (a *app) printFrom(
+	ctx context.Context, reader *report.Reader, format *output, asked *report.Report, values url.Values,
+) error {
+	question, err := reader.Prepare(ctx, asked, values, report.Viewer{Everything: true})
+	if err != nil {
+		return asUsageError(err)
 	}
 	rows, err := reader.Answer(ctx, question)
 	if err != nil {
 		return err
 	}
-	if !question.From.IsZero() && (!values.Has("from") || !values.Has("to")) && format.format == "table" {
+	bounded := values.Has("month") || values.Has("from") && values.Has("to")
+	if !question.From.IsZero() && !bounded && format.format == "table" {
 		fmt.Fprintf(a.stderr, "From %s to %s.\n", table.Instant(question.From), table.Instant(question.To))
 	}
 	for _, note := range question.Notes {

@@ -40,6 +40,7 @@ func statementCommand(a *app) *cobra.Command {
 		flags.Var(parameterFlag{parameter, filters}, name, parameter.Help)
 	}
 	_ = command.MarkFlagRequired("out") // the flag exists
+	asOf := asOfFlag(command)
 	format := outputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		request := invoice.Request{By: strings.ToLower(*by), Filters: filters}
@@ -53,7 +54,12 @@ func statementCommand(a *app) *cobra.Command {
 		if request.Month, err = invoice.ParseMonth(*month, time.Now().In(location)); err != nil {
 			return usageError(fmt.Errorf("--month: %w", err))
 		}
-		run, err := a.computeStatements(command.Context(), request)
+		var run *invoice.Run
+		if *asOf == "" {
+			run, err = a.computeStatements(command.Context(), request)
+		} else {
+			run, err = a.computePastStatements(command.Context(), request, *asOf)
+		}
 		if err != nil {
 			return err
 		}
@@ -82,6 +88,26 @@ func (a *app) computeStatements(ctx context.Context, request invoice.Request) (*
 	}
 	ledger := invoice.Ledger{Reader: reader, Stored: a.storedPosition, Published: a.publishedPosition}
 	return invoice.Compute(ctx, ledger, request)
+}
+
+func (a *app) computePastStatements(ctx context.Context, request invoice.Request, asOf string) (*invoice.Run, error) {
+	then, err := a.asOf(ctx, asOf, request.Month.Location().String())
+	if err != nil {
+		return nil, err
+	}
+	book, err := then.BookAt(ctx, then.Point)
+	if err != nil {
+		return nil, err
+	}
+	request.AsOf, request.Then = then.name, then.At
+	position := func(context.Context) (invoice.Position, error) { return then.Position, nil }
+	from, to := request.Reach(book.Awards)
+	var run *invoice.Run
+	err = a.readPast(ctx, then, from, to, func(reader *report.Reader) (err error) {
+		run, err = invoice.Compute(ctx, invoice.Ledger{Reader: reader, Stored: position, Published: position}, request)
+		return err
+	})
+	return run, err
 }
 
 // storedPosition returns the end of the streams, once the database has all up to there.

@@ -44,6 +44,16 @@ func (b *Book) Change(number uint64) (Change, bool) {
 	return Change{}, false
 }
 
+// LastEventOf returns the sequence of a change's last event; 0 if there is no such change.
+func (b *Book) LastEventOf(number uint64) uint64 {
+	for _, event := range slices.Backward(b.events) {
+		if event.Change == number && number != 0 {
+			return event.Sequence
+		}
+	}
+	return 0
+}
+
 func (b *Book) findChange(number uint64) (int, bool) {
 	return slices.BinarySearchFunc(b.changes, number, func(c Change, n uint64) int { return cmp.Compare(c.Number, n) })
 }

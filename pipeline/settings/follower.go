@@ -19,6 +19,8 @@ type Follower struct {
 	streams *stream.Streams
 	// cluster is empty if the follower reads the whole stream.
 	cluster string
+	// through is the last sequence that it reads.
+	through uint64
 
 	mu   sync.Mutex
 	book *rates.Book
@@ -31,7 +33,14 @@ func Follow(streams *stream.Streams) *Follower { return FollowCluster(streams, "
 
 // FollowCluster returns a follower of one cluster's own events, which is all that a scraper's login may read.
 func FollowCluster(streams *stream.Streams, cluster string) *Follower {
-	return &Follower{streams: streams, cluster: cluster, book: rates.NewBook()}
+	return &Follower{streams: streams, cluster: cluster, through: stream.Forever, book: rates.NewBook()}
+}
+
+// FollowThrough returns a follower for which the stream ends at a sequence.
+func FollowThrough(streams *stream.Streams, sequence uint64) *Follower {
+	follower := Follow(streams)
+	follower.through = sequence
+	return follower
 }
 
 // Current returns a book with every event that was stored before the call.
@@ -42,7 +51,7 @@ func (f *Follower) Current(ctx context.Context) (*rates.Book, error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if last <= f.read {
+	if last = min(last, f.through); last <= f.read {
 		return f.book, nil
 	}
 	book := f.book.Clone()

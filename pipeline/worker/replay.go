@@ -98,6 +98,13 @@ type selection struct {
 func (s *session) replay(
 	ctx context.Context, messages stream.Range, selected selection, stored func(position uint64) error,
 ) error {
+	return s.replayRanges(ctx, []stream.Range{messages}, selected, stored)
+}
+
+// replayRanges is replay for several ranges, which are in order.
+func (s *session) replayRanges(
+	ctx context.Context, ranges []stream.Range, selected selection, stored func(position uint64) error,
+) error {
 	type insert struct {
 		through uint64
 		done    chan error
@@ -121,14 +128,16 @@ func (s *session) replay(
 				})
 			}
 		}
-		for message, err := range s.Streams.Scan(ctx, messages) {
-			if err != nil {
-				return err
-			}
-			if selected.message == nil || selected.message(message) {
-				batch = append(batch, message)
-				if load.Add(message); load.Full() {
-					flush()
+		for _, messages := range ranges {
+			for message, err := range s.Streams.Scan(ctx, messages) {
+				if err != nil {
+					return err
+				}
+				if selected.message == nil || selected.message(message) {
+					batch = append(batch, message)
+					if load.Add(message); load.Full() {
+						flush()
+					}
 				}
 			}
 		}

@@ -22,6 +22,8 @@ type Topology struct {
 	Cluster string `env:"CLUSTER"`
 	// Replicated asks for replicated tables, which need ClickHouse Keeper.
 	Replicated bool `env:"REPLICATED"`
+	// Scratch is for tables that last as long as one command, and so need not reach the disk.
+	Scratch bool
 }
 
 // EventTables are the tables whose rows come from the jobs stream.
@@ -122,6 +124,9 @@ func (t Topology) macros() template.FuncMap {
 		},
 		// By default ClickHouse syncs neither an insert nor a merge to disk.
 		"durable": func() string {
+			if t.Scratch {
+				return "fsync_after_insert = 0, fsync_part_directory = 0, min_rows_to_fsync_after_merge = 0"
+			}
 			return "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, " +
 				"old_parts_lifetime = 120"
 		},

@@ -25,7 +25,8 @@ func (l *Ledger) EachBatch(ctx context.Context, lost [][2]uint64, visit schemas.
 	}
 	for _, month := range months {
 		err := l.EachStored(ctx, month, func(report schemas.Report) error {
-			if sequence, found := merged[clusterRun{month.Cluster, report.Job.Key()}]; found {
+			run := schemas.ClusterRun{Cluster: month.Cluster, Key: report.Job.Key()}
+			if sequence, found := merged[run]; found {
 				report.Sequence = sequence
 			}
 			return visit(month.Cluster, report.Sequence, &schemas.Batch{Jobs: []*schemas.Job{report.Job}})
@@ -44,21 +45,16 @@ func (l *Ledger) EachBatch(ctx context.Context, lost [][2]uint64, visit schemas.
 	return nil
 }
 
-type clusterRun struct {
-	cluster string
-	key     schemas.RunKey
-}
-
 // mergedFrom returns, for each run that was put together from several reports, the last that is lost.
-func (l *Ledger) mergedFrom(ctx context.Context, lost [][2]uint64) (map[clusterRun]uint64, error) {
+func (l *Ledger) mergedFrom(ctx context.Context, lost [][2]uint64) (map[schemas.ClusterRun]uint64, error) {
 	const key = "cluster, submit_time, key_id, key_task, attempt"
-	merged := map[clusterRun]uint64{}
-	var run clusterRun
+	merged := map[schemas.ClusterRun]uint64{}
+	var run schemas.ClusterRun
 	var sequences []uint64
 	statement := "SELECT cluster, toInt64(submit_time), key_id, key_task, attempt, groupArray(toUInt64(sequence)) " +
 		"FROM reports WHERE (" + key + ") GLOBAL IN (SELECT " + key + " FROM runs FINAL " +
 		"WHERE report_hash = 0 AND sequence > 0) GROUP BY " + key
-	targets := []any{&run.cluster, &run.key.Submit, &run.key.ID, &run.key.Task, &run.key.Attempt, &sequences}
+	targets := []any{&run.Cluster, &run.Key.Submit, &run.Key.ID, &run.Key.Task, &run.Key.Attempt, &sequences}
 	return merged, l.eachRow(ctx, statement, targets, func() error {
 		for _, sequence := range sequences {
 			for _, span := range lost {

@@ -112,11 +112,17 @@ func filtered(ctx context.Context, filter schemas.RunFilter) (context.Context, s
 	if len(filter.IDs) <= idsInAStatement {
 		return ctx, condition + " AND key_id IN [" + numberList(filter.IDs) + "]", nil
 	}
-	ids, err := ext.NewTable("wanted_ids", ext.Column("id", "UInt64"))
+	ctx, err = withNumbers(ctx, "wanted_ids", filter.IDs)
+	return ctx, condition + " AND key_id IN wanted_ids", err
+}
+
+// withNumbers returns a context whose query has some numbers as a table of that name.
+func withNumbers(ctx context.Context, name string, numbers []uint64) (context.Context, error) {
+	table, err := ext.NewTable(name, ext.Column("id", "UInt64"))
 	if err == nil {
-		_, err = ids.Block().Columns[0].Append(filter.IDs)
+		_, err = table.Block().Columns[0].Append(numbers)
 	}
-	return clickhouse.Context(ctx, clickhouse.WithExternalTable(ids)), condition + " AND key_id IN wanted_ids", err
+	return clickhouse.Context(ctx, clickhouse.WithExternalTable(table)), err
 }
 
 // eachRow scans each row of a query into the targets, and calls visit.

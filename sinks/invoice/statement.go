@@ -14,13 +14,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 // Position is a place in the two streams: the sequence of a message in each.
-type Position struct{ Jobs, Rates uint64 }
+type Position = schemas.Position
 
 // Ledger is what statements are computed from.
 type Ledger struct {
@@ -46,6 +47,18 @@ type Request struct {
 
 // Payers are the dimensions by which statements can be made.
 var Payers = []string{"account", "supervisor", "person"}
+
+// Reach returns the time [from, to), in Unix seconds, whose runs the statements rest on: the month, and all the time
+// so far of the awards that hold in it.
+func (r Request) Reach(awards *schemas.Awards) (from, to int64) {
+	from, to = r.Month.Unix(), r.end().Unix()
+	for _, award := range awards.GetAwards() {
+		if award.End > r.Month.Unix() {
+			from = min(from, award.Start)
+		}
+	}
+	return from, to
+}
 
 // narrowingFilters returns the filters that leave out some of a payer's usage.
 func (r Request) narrowingFilters() url.Values {

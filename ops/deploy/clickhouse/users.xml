@@ -16,6 +16,8 @@
                 <query>GRANT ALTER ADD INDEX ON sluice.*</query>
                 <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW ON sluice.*</query>
                 <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
+                <!-- A question as of an earlier time is answered from a database that lasts as long as the command. -->
+                <query>GRANT SELECT, INSERT, ALTER, CREATE, DROP ON sluice_as_of_*.*</query>
                 <!-- These show that a part is lost. They list only the tables that the user may see. -->
                 <query>GRANT SELECT ON system.parts</query>
                 <query>GRANT SELECT ON system.detached_parts</query>

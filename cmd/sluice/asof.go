@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-hpc/sluice/pipeline/worker"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
+)
+
+// reportsOfThePast take --as-of.
+var reportsOfThePast = []*report.Report{report.Usage, report.Jobs}
+
+func asOfFlag(command *cobra.Command) *string {
+	return command.Flags().String("as-of", "", "as the ledger stood at this `time`, or after the change of this number")
+}
+
+// earlierLedger is the ledger at the point that --as-of names.
+type earlierLedger struct {
+	worker.Past
+	worker.Point
+	// name is the point in words that fit a file's name.
+	name string
+}
+
+// asOf reads the value of --as-of. zoneFlag is that of --timezone.
+func (a *app) asOf(ctx context.Context, text, zoneFlag string) (then earlierLedger, err error) {
+	zone, err := a.siteZone(ctx, zoneFlag)
+	if err != nil {
+		return then, err
+	}
+	if then.Past, err = a.stores().Past(ctx); err != nil {
+		return then, err
+	}
+	number, numberErr := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
+	at, timeErr := schemas.ParseTime(text, zone, time.Now())
+	_, isChange := then.Book.Change(number)
+	switch {
+	case isChange || numberErr == nil && timeErr != nil: // 20250301 is a date too
+		then.Point, err = then.AfterChange(ctx, number)
+		then.name = fmt.Sprint("change-", number)
+	case timeErr != nil:
+		err = usageError(fmt.Errorf("%w; or the number of a change", timeErr))
+	case at.After(time.Now()):
+		err = usageError(fmt.Errorf("%s is in the future", table.Instant(at)))
+	default:
+		then.Point, err = then.AtTime(ctx, at)
+		then.name = at.UTC().Format("20060102T150405Z")
+	}
+	if err != nil {
+		return then, fmt.Errorf("--as-of: %w", err)
+	}
+	then.At = then.At.In(zone)
+	return then, nil
+}
+
+// readPast calls read with a reader whose answers are right for [from, to), in Unix seconds.
+func (a *app) readPast(ctx context.Context, then earlierLedger, from, to int64, read func(*report.Reader) error) error {
+	// A closed pipe, as under `head`, must not end the process before it has removed its database.
+	closed := make(chan os.Signal, 1)
+	signal.Notify(closed, syscall.SIGPIPE)
+	defer signal.Stop(closed)
+	fmt.Fprintf(a.stderr, "As the ledger stood at %s.\n", table.Instant(then.At))
+	return a.stores().ReadPast(ctx, then.Past, then.Point, from, to, func(reader *report.Reader) error {
+		if err := read(reader); !errors.Is(err, syscall.EPIPE) {
+			return err
+		}
+		return nil
+	})
+}
+
+func (a *app) printPastReport(
+	ctx context.Context, format *output, asked *report.Report, values url.Values, asOf string,
+) error {
+	from, to, err := report.Reach(asked, values)
+	if err != nil {
+		return asUsageError(err)
+	}
+	then, err := a.asOf(ctx, asOf, values.Get("timezone"))
+	if err != nil {
+		return err
+	}
+	return a.readPast(ctx, then, from, to, func(reader *report.Reader) error {
+		return a.printFrom(ctx, reader, format, asked, values)
+	})
+}
