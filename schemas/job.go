@@ -42,7 +42,7 @@ func (j *Job) Key() RunKey {
 		// Slurm numbers components in a row, so this is the id that formats
 		// without the offset (SARC's) give.
 		key.ID = j.HetId + uint64(j.HetOffset)
-	case j.ArrayId != 0 && j.Task != nil:
+	case j.Task != nil && (j.ArrayId != 0 || j.Traits().Has(TraitIDsFromZero)):
 		key.ID, key.Task = j.ArrayId, int64(*j.Task)
 	}
 	return key
@@ -66,7 +66,7 @@ const MaxClockChange = 3 * 3600
 // Validate reports a job that the ledger cannot hold or that contradicts
 // itself. Sources reject such a record, and so does the worker.
 func (j *Job) Validate() error {
-	if j.Key().ID == 0 {
+	if j.Key().ID == 0 && !j.Traits().Has(TraitIDsFromZero) {
 		return errors.New("no job id")
 	}
 	if j.Submit == 0 {

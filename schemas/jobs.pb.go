@@ -34,6 +34,8 @@ const (
 	Format_FORMAT_SLURM_TEXT  Format = 3
 	Format_FORMAT_GRIDENGINE  Format = 4
 	Format_FORMAT_OAR         Format = 5
+	Format_FORMAT_PBS         Format = 6
+	Format_FORMAT_LSF         Format = 7
 )
 
 // Enum value maps for Format.
@@ -45,6 +47,8 @@ var (
 		3: "FORMAT_SLURM_TEXT",
 		4: "FORMAT_GRIDENGINE",
 		5: "FORMAT_OAR",
+		6: "FORMAT_PBS",
+		7: "FORMAT_LSF",
 	}
 	Format_value = map[string]int32{
 		"FORMAT_UNSPECIFIED": 0,
@@ -53,6 +57,8 @@ var (
 		"FORMAT_SLURM_TEXT":  3,
 		"FORMAT_GRIDENGINE":  4,
 		"FORMAT_OAR":         5,
+		"FORMAT_PBS":         6,
+		"FORMAT_LSF":         7,
 	}
 )
 
@@ -279,7 +285,8 @@ type Job struct {
 	// the list was cut short).
 	FirstTask *uint32 `protobuf:"varint,34,opt,name=first_task,json=firstTask,proto3,oneof" json:"first_task,omitempty"`
 	TaskCount uint32  `protobuf:"varint,35,opt,name=task_count,json=taskCount,proto3" json:"task_count,omitempty"`
-	// Tells apart Grid Engine's reruns, which keep their submit time.
+	// Tells apart the runs of a job that keep its submit time. The greatest value
+	// marks a report that is no run: see Job.IsStateChange.
 	Attempt uint32 `protobuf:"varint,36,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// OAR: the job that this one was resubmitted from.
 	ResubmitOf uint64 `protobuf:"varint,37,opt,name=resubmit_of,json=resubmitOf,proto3" json:"resubmit_of,omitempty"`
@@ -1460,7 +1467,7 @@ const file_jobs_proto_rawDesc = "" +
 	"fair_share\x18\x04 \x01(\x01R\tfairShare\x12\x1c\n" +
 	"\tpartition\x18\x05 \x01(\x01R\tpartition\x12\x10\n" +
 	"\x03qos\x18\x06 \x01(\x01R\x03qos\x12\x14\n" +
-	"\x05total\x18\a \x01(\x01R\x05total*\x86\x01\n" +
+	"\x05total\x18\a \x01(\x01R\x05total*\xa6\x01\n" +
 	"\x06Format\x12\x16\n" +
 	"\x12FORMAT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vFORMAT_SARC\x10\x01\x12\x15\n" +
@@ -1468,7 +1475,11 @@ const file_jobs_proto_rawDesc = "" +
 	"\x11FORMAT_SLURM_TEXT\x10\x03\x12\x15\n" +
 	"\x11FORMAT_GRIDENGINE\x10\x04\x12\x0e\n" +
 	"\n" +
-	"FORMAT_OAR\x10\x05*3\n" +
+	"FORMAT_OAR\x10\x05\x12\x0e\n" +
+	"\n" +
+	"FORMAT_PBS\x10\x06\x12\x0e\n" +
+	"\n" +
+	"FORMAT_LSF\x10\a*3\n" +
 	"\x04Edge\x12\r\n" +
 	"\tEDGE_NONE\x10\x00\x12\f\n" +
 	"\bEDGE_DAY\x10\x01\x12\x0e\n" +

@@ -53,11 +53,13 @@ var NoteCodes = []NoteCode{
 		"list gres/gpu in AccountingStorageTRES; " +
 			"for whole nodes, add their slurm.conf or set per_node in the site file"},
 	{"node_size_unknown", "the size of the run's nodes is not known, so it may have held only part of them",
-		"add the cluster's slurm.conf with `sluice rates add`, or set cpus beside per_node in the site file"},
+		"add the cluster's slurm.conf or `pbsnodes -av -F json` with `sluice rates add`, " +
+			"or set cpus beside per_node in the site file"},
 	{"resources_unknown", "no snapshot says what the run's OAR resources were",
 		"add the output of `oarnodes -J` with `sluice rates add`"},
 	{"gpu_type_unknown", "neither the record nor its nodes tell the type of its GPUs, so RGUs are unknown",
-		"add the cluster's slurm.conf with `sluice rates add`, or map its nodes under gpus in the site file"},
+		"add the cluster's slurm.conf or `pbsnodes -av -F json` with `sluice rates add`, " +
+			"or map its nodes under gpus in the site file"},
 	{"gpu_model_unknown", "the GPU's label fits no model, or several of different worth, so RGUs are unknown",
 		"map the label under gpus in the site file, then run `sluice apply`"},
 	{"no_rgu", "the RGU scale has no value for the GPU's model",
@@ -82,8 +84,9 @@ var NoteCodes = []NoteCode{
 	{"submit_unknown", "the record has no submit time, so the wait is unknown and the start stands in for it", ""},
 	{"tasks_unknown", "the list of waiting tasks was cut short, so their number is unknown; the queue counts one", ""},
 	{"gpu_consumable_unknown", "it is not known what the job's request for GPUs is multiplied by, or which one it is",
-		"give the cluster `gpu_consumable: {name: gpu, per: slot}` in the site file, " +
-			"or `per: job` if `qconf -sc` calls it JOB; or add the output of `qconf -sc` with `sluice rates add`"},
+		"give the cluster `gpu_consumable: {name: NAME, per: host}` in the site file, then run `sluice apply`. " +
+			"NAME is the resource that counts GPUs, as `allocated_tres` shows it after `complex/`. `per` is slot, " +
+			"job or host: PBS needs none, LSF's default is host, and Grid Engine's `qconf -sc` tells"},
 }
 
 // Codes returns the codes in the set.

@@ -35,6 +35,15 @@ const (
 	// TraitReportsWCKey and TraitReportsReservation mean that a record which names none had none.
 	TraitReportsWCKey
 	TraitReportsReservation
+	// TraitIDsFromZero means that 0 is an id like any other.
+	TraitIDsFromZero
+	// TraitLatestIsAttemptZero means that all the runs of a job keep its submit time. Attempt 0 is whichever is the
+	// latest, so it may wait again after it has run. A run that another follows moves to Job.EarlierAttempt.
+	TraitLatestIsAttemptZero
+	// TraitStartUnseen means that the record which opened the run was not read, and may come with another import.
+	TraitStartUnseen
+	// TraitWholeNodes means that the run held all of its nodes, while its list of resources has only its request.
+	TraitWholeNodes
 )
 
 // TraitsOfPartialKey mark a run whose key may differ from the one that a fuller record of it has.

@@ -19,8 +19,10 @@ const (
 	// TRESShard and TRESMPS count parts of a GPU. A colon and a label may follow.
 	TRESShard = "gres/shard"
 	TRESMPS   = "gres/mps"
-	// TRESComplex precedes the name of a numeric Grid Engine request (-l).
+	// TRESComplex precedes the name of a numeric resource that the site defined, such as a Grid Engine complex.
 	TRESComplex = "complex/"
+	// TRESLabel starts a name that LabelTRES made.
+	TRESLabel = "label/"
 )
 
 // TRES is an amount of one resource.

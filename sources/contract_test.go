@@ -30,6 +30,7 @@ func dumps(t testing.TB) map[string]string {
 		"SARC rows":   belugaRows,
 		"accounting":  sample(t, "gridengine-8.1.9/accounting"),
 		"JSON lines":  gridEngineJSON,
+		"lsb.acct":    lsfRecord(1, `2 "a" "b"`, "") + lsfRecord(2, `1 "4*c"`, "rusage[ngpus_physical=2.00/task]"),
 		"qacct":       sample(t, "gridengine-8.1.9/qacct-j.txt"),
 		"oarstat -fJ": sample(t, "oar-2.5.9/all-f-J.json"),
 	}

@@ -27,7 +27,9 @@ type Discovery struct {
 var ErrNoLocalCluster = errors.New("this machine has no scheduler's commands in its PATH")
 
 // DiscoverLocal finds the cluster that this machine belongs to, and if withNodes asks for its nodes.
+// A scheduler that is installed and does not answer gives way to one that does.
 func DiscoverLocal(ctx context.Context, withNodes bool) (found Discovery, err error) {
+	var firstFailure error
 	for _, descriptor := range descriptors {
 		if descriptor.LocalName == nil {
 			continue
@@ -36,13 +38,17 @@ func DiscoverLocal(ctx context.Context, withNodes bool) (found Discovery, err er
 		if errors.Is(err, exec.ErrNotFound) {
 			continue
 		}
+		if err != nil && !errors.Is(err, schemas.ErrWrongCluster) {
+			firstFailure = cmp.Or(firstFailure, err)
+			continue
+		}
 		found = newDiscovery(descriptor.Name, name)
 		if found.Timezone = localZoneName(); err == nil && withNodes {
 			found.Nodes, err = descriptor.LocalNodes(ctx)
 		}
 		return found, err
 	}
-	return found, ErrNoLocalCluster
+	return found, cmp.Or(firstFailure, ErrNoLocalCluster)
 }
 
 // DiscoverInFile reads a cluster's configuration, such as a slurm.conf. No such file gives a time zone.

@@ -17,14 +17,15 @@ func ImportJobs(paths []string, stdin io.Reader, opts input.Options, out schemas
 		return err
 	}
 	guard := input.NewGuard(opts.Cluster, out)
+	series := openSeries{}
 	var firstRefusal error
 	read := 0
 	for _, f := range files {
-		err := withFile(f.path, stdin, opts, jobsInto(guard))
+		err := withFile(f.path, stdin, opts, jobsInto(guard, series))
 		// An import that names no cluster learns its zone from the first record. Standard input cannot be read again.
 		if zoned := opts; f.size >= 0 {
 			if zoned.Zone = guard.ZoneFor(err); zoned.Zone != nil {
-				err = withFile(f.path, stdin, zoned, jobsInto(guard))
+				err = withFile(f.path, stdin, zoned, jobsInto(guard, series))
 				guard.ZoneFor(nil)
 			}
 		}
@@ -44,5 +45,8 @@ func ImportJobs(paths []string, stdin io.Reader, opts input.Options, out schemas
 	if read == 0 {
 		return guard.Close(firstRefusal)
 	}
-	return guard.Close(nil)
+	for _, open := range series {
+		err = errors.Join(err, open.Close(guard))
+	}
+	return guard.Close(err)
 }

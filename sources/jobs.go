@@ -18,30 +18,40 @@ import (
 
 // ReadJobs reads job records of any supported format, compressed or not.
 func ReadJobs(r io.Reader, opts input.Options, out schemas.Receiver) error {
-	return withText(r, opts, jobsInto(out))
+	return withText(r, opts, jobsInto(out, nil))
 }
 
-func jobsInto(out schemas.Receiver) func(*input.Scanner, input.Options) error {
+// openSeries are those that the files of one import have begun, by their format.
+type openSeries map[*scheduler.JobFormat]scheduler.Series
+
+// jobsInto returns the reader of a text of any format. With no series, each text stands alone.
+func jobsInto(out schemas.Receiver, series openSeries) func(*input.Scanner, input.Options) error {
 	return func(text *input.Scanner, opts input.Options) error {
-		read, err := chooseJobReader(text.Head(), opts)
+		format, err := chooseJobFormat(text.Head(), opts)
 		if err != nil {
 			return opts.Wrap(cmp.Or(text.Err(), err))
 		}
-		return read(text, opts, out)
+		if series == nil || format.NewSeries == nil {
+			return format.Read(text, opts, out)
+		}
+		if series[format] == nil {
+			series[format] = format.NewSeries()
+		}
+		return series[format].Read(text, opts, out)
 	}
 }
 
-// chooseJobReader goes by the first line that belongs to some format.
-func chooseJobReader(head string, opts input.Options) (scheduler.JobReader, error) {
+// chooseJobFormat goes by the first line that belongs to some format.
+func chooseJobFormat(head string, opts input.Options) (*scheduler.JobFormat, error) {
 	offset := 0
 	for line := range strings.Lines(head) {
 		if !input.Blank(line) {
 			if input.IsJSON(head[offset:]) {
-				return chooseJSONReader(head[offset:])
+				return chooseJSONFormat(head[offset:])
 			}
 			for _, format := range jobFormats {
 				if format.HasLine != nil && format.HasLine(input.Chomp(line)) {
-					return format.Read, nil
+					return format, nil
 				}
 			}
 		}
@@ -54,7 +64,7 @@ func chooseJobReader(head string, opts input.Options) (scheduler.JobReader, erro
 			continue
 		}
 		if takes, err := format.Fallback(head, opts); takes || err != nil {
-			return format.Read, err
+			return format, err
 		}
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(head), "\n")
@@ -66,11 +76,11 @@ func chooseJobReader(head string, opts input.Options) (scheduler.JobReader, erro
 
 var jsonKey = regexp.MustCompile(`"(\w+)"\s*:`)
 
-// chooseJSONReader goes by the first key that only one format has.
-func chooseJSONReader(head string) (scheduler.JobReader, error) {
+// chooseJSONFormat goes by the first key that only one format has.
+func chooseJSONFormat(head string) (*scheduler.JobFormat, error) {
 	for _, format := range jobFormats {
 		if slices.Contains(format.OpeningKeys, input.FirstKey(head)) {
-			return format.Read, nil
+			return format, nil
 		}
 	}
 	for rest := head; ; {
@@ -80,7 +90,7 @@ func chooseJSONReader(head string) (scheduler.JobReader, error) {
 		}
 		for _, format := range jobFormats {
 			if slices.Contains(format.OwnKeys, rest[match[2]:match[3]]) {
-				return format.Read, nil
+				return format, nil
 			}
 		}
 		rest = rest[match[1]:]

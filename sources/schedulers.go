@@ -4,7 +4,9 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/sources/gridengine"
+	"github.com/sluice-hpc/sluice/sources/lsf"
 	"github.com/sluice-hpc/sluice/sources/oar"
+	"github.com/sluice-hpc/sluice/sources/pbs"
 	"github.com/sluice-hpc/sluice/sources/sarc"
 	"github.com/sluice-hpc/sluice/sources/scheduler"
 	"github.com/sluice-hpc/sluice/sources/sheets"
@@ -12,7 +14,9 @@ import (
 )
 
 // descriptors is the one list of schedulers. If a line fits two formats, the earlier one reads the file.
-var descriptors = []scheduler.Descriptor{sarc.Descriptor, slurm.Descriptor, gridengine.Descriptor, oar.Descriptor}
+var descriptors = []scheduler.Descriptor{
+	sarc.Descriptor, slurm.Descriptor, gridengine.Descriptor, pbs.Descriptor, lsf.Descriptor, oar.Descriptor,
+}
 
 // ratesFormat is a format of rates, with the name of the scheduler that it belongs to, if any.
 type ratesFormat struct {
@@ -20,9 +24,11 @@ type ratesFormat struct {
 	scheduler string
 }
 
-var jobFormats, ratesFormats = func() (jobs []scheduler.JobFormat, rates []ratesFormat) {
+var jobFormats, ratesFormats = func() (jobs []*scheduler.JobFormat, rates []ratesFormat) {
 	for _, descriptor := range descriptors {
-		jobs = append(jobs, descriptor.Jobs...)
+		for _, format := range descriptor.Jobs {
+			jobs = append(jobs, &format)
+		}
 		for _, format := range descriptor.Rates {
 			rates = append(rates, ratesFormat{format, descriptor.Name})
 		}

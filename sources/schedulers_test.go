@@ -43,6 +43,6 @@ func TestASiteFileNamesAKnownScheduler(t *testing.T) {
 	_, err := ReadSite(strings.NewReader("clusters: {a: {}, b: {scheduler: OAR}}"))
 	require.NoError(t, err)
 	_, err = ReadSite(strings.NewReader("clusters: {a: {scheduler: sarc, timezone: Mars}}"))
-	require.ErrorContains(t, err, `clusters.a: scheduler: "sarc" is none of slurm, gridengine, oar`)
+	require.ErrorContains(t, err, `clusters.a: scheduler: "sarc" is none of slurm, gridengine, pbs, lsf, oar`)
 	require.ErrorContains(t, err, "unknown time zone")
 }

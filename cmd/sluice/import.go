@@ -23,8 +23,9 @@ func importCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import {[--cluster NAME] FILE... | --sarc-cache DIR}",
 		Short: "Load job records from files",
-		Long: "Import reads sacct text and JSON, slurmrestd's jobs, Grid Engine's accounting, oarstat's JSON and\n" +
-			"SARC's rows. A FILE may be compressed (.gz, .zst), a folder, or - for standard input.\n" +
+		Long: "Import reads sacct text and JSON, slurmrestd's jobs, the accounting logs of PBS, Torque, LSF and\n" +
+			"Grid Engine, oarstat's JSON and SARC's rows.\n" +
+			"A FILE may be compressed (.gz, .zst), a folder, or - for standard input.\n" +
 			"A record corrects the stored run, unless it shows an earlier stage of it or states fewer facts.\n" +
 			"The exit status is 3 if some records were rejected.",
 		Example: "  " + slurm.DumpCommand + " > jobs.txt\n" +

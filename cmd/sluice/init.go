@@ -22,19 +22,20 @@ func initCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init [SITE.yaml]",
 		Short: "Write a first site file",
-		Long: "Init asks the local Slurm, or reads a slurm.conf, and writes a commented site file with each GPU\n" +
-			"label and the models that it may mean. The file is site.yaml by default, or - for standard output.\n" +
+		Long: "Init asks the local Slurm, PBS or LSF, or reads a slurm.conf or the output of pbsnodes, and\n" +
+			"writes a commented site file with each GPU label and the models that it may mean.\n" +
+			"The file is site.yaml by default, or - for standard output.\n" +
 			"An existing file is never replaced.",
 		Example: "  sluice init\n  sluice init --slurm-conf /etc/slurm/slurm.conf --timezone America/Montreal\n" +
 			"  sluice init --from-sarc config/sarc-prod.yaml",
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags := command.Flags()
-	conf := flags.String("slurm-conf", "", "read this `file` instead of asking scontrol")
+	conf := flags.String("slurm-conf", "", "read this `file` instead of asking the scheduler")
 	fromSARC := flags.String("from-sarc", "", "take the clusters from SARC's configuration `file`")
-	zone := flags.String("timezone", "", "the cluster's time `zone` (default: this machine's, if Slurm is asked)")
+	zone := flags.String("timezone", "", "the cluster's time `zone` (default: this machine's, if no file is read)")
 	name := new(clusterName)
-	flags.Var(name, "cluster", "the cluster's name in the ledger (default: Slurm's ClusterName)")
+	flags.Var(name, "cluster", "the cluster's name in the ledger (default: the scheduler's own)")
 	for _, other := range []string{"slurm-conf", "timezone", "cluster"} {
 		command.MarkFlagsMutuallyExclusive("from-sarc", other)
 	}

@@ -57,7 +57,11 @@ func ratesAddCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		snapshots, err := sources.ReadRates(files, a.stdin, input.Options{Cluster: cluster.name, Zone: zone})
+		options := input.Options{Cluster: cluster.name, Zone: zone}
+		if options.GPUConsumable, err = a.gpuConsumable(ctx, cluster.name); err != nil {
+			return err
+		}
+		snapshots, err := sources.ReadRates(files, a.stdin, options)
 		if err != nil {
 			return err
 		}

@@ -56,8 +56,8 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	root := &cobra.Command{
 		Use:   "sluice",
 		Short: "Exact GPU accounting for HPC clusters",
-		Long: "Sluice turns the job records of Slurm, Grid Engine and OAR into one ledger, in GPUs and in\n" +
-			"Reference GPU Units (RGUs). It needs no server: NATS and ClickHouse are embedded.",
+		Long: "Sluice turns the job records of Slurm, PBS, LSF, Grid Engine and OAR into one ledger, in GPUs\n" +
+			"and in Reference GPU Units (RGUs). It needs no server: NATS and ClickHouse are embedded.",
 		Example:       "  sluice demo\n  sluice run",
 		SilenceErrors: true, SilenceUsage: true,
 	}

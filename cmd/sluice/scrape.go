@@ -24,9 +24,9 @@ func scrapeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "scrape",
 		Short: "Publish the clusters' jobs and rates, continuously",
-		Long: "Scrape runs one scraper for each cluster of the site file, or with no site file for the Slurm\n" +
-			"cluster that this machine belongs to. It fetches history from the cluster's `start` (by default\n" +
-			"30 days; for Grid Engine, all that its files hold).",
+		Long: "Scrape runs one scraper for each cluster of the site file, or with no site file for the Slurm,\n" +
+			"PBS or LSF cluster that this machine belongs to. It fetches history from the cluster's `start`\n" +
+			"(by default 30 days; for PBS, LSF and Grid Engine, all that their logs hold).",
 		Example: "  sluice scrape --once\n  sluice scrape --config site.yaml --cluster beluga",
 		Args:    cobra.NoArgs,
 	}

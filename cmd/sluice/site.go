@@ -77,3 +77,19 @@ func (a *app) siteZone(ctx context.Context, flag string) (*time.Location, error)
 	}
 	return schemas.LoadZone(cmp.Or(book.Timezone, "UTC"))
 }
+
+// gpuConsumable returns the cluster's names for its GPU resources: the site file's, or else those that were applied.
+func (a *app) gpuConsumable(ctx context.Context, cluster string) (site.GPUConsumable, error) {
+	siteFile, err := a.site()
+	if err != nil {
+		return site.GPUConsumable{}, err
+	}
+	if entry, listed := siteFile.Clusters[cluster]; listed {
+		return entry.GPUConsumable, nil
+	}
+	book, err := a.book(ctx)
+	if err != nil {
+		return site.GPUConsumable{}, err
+	}
+	return book.Cluster(cluster).Settings.GPUConsumable, nil
+}

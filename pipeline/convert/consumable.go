@@ -5,21 +5,26 @@ import (
 	"math"
 	"strings"
 
+	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-// gpuRequest is what a Grid Engine job asked for through the consumable that stands for GPUs.
+// gpuRequest is what a job asked for through the site's resource that stands for GPUs.
 type gpuRequest struct {
 	name string
 	// global holds for the tasks whose scope has no request of its own.
 	global, master, slave *uint64
-	slots, nodes          uint64
+	// total is for the job as a whole.
+	total        *uint64
+	slots, nodes uint64
 	// doubtful says that the job has a request that may or may not be for GPUs, or several that are.
 	doubtful bool
 }
 
-// gpuRequestIn finds the request in a list of resources. name is the site file's, or empty.
-func gpuRequestIn(list, name string) (r gpuRequest) {
+// gpuRequestIn finds the request in a list of resources.
+func gpuRequestIn(list string, epoch *rates.Epoch) (r gpuRequest) {
+	stated := epoch.Settings.GPUConsumable
 	var hinted bool
 	for tres, count := range schemas.EachTRES(list) {
 		complexName, isComplex := strings.CutPrefix(tres, schemas.TRESComplex)
@@ -28,6 +33,8 @@ func gpuRequestIn(list, name string) (r gpuRequest) {
 			complexName, scope = base, &r.master
 		} else if base, found := strings.CutSuffix(complexName, schemas.ScopeSlave); found {
 			complexName, scope = base, &r.slave
+		} else if base, found := strings.CutSuffix(complexName, schemas.ScopeJob); found {
+			complexName, scope = base, &r.total
 		}
 		switch {
 		case tres == schemas.TRESCPU:
@@ -35,12 +42,12 @@ func gpuRequestIn(list, name string) (r gpuRequest) {
 		case tres == schemas.TRESNode:
 			r.nodes = count
 		case !isComplex:
-		case strings.EqualFold(complexName, name) || name == "" && schemas.IsUsualGPUComplex(complexName):
+		case stated.Counts(complexName):
 			r.doubtful = r.doubtful || r.name != "" && r.name != complexName
 			r.name, *scope = complexName, &count
-		case name == "" && count > 0:
-			lower := strings.ToLower(complexName)
-			hinted = hinted || strings.Contains(lower, "gpu") || strings.Contains(lower, "cuda")
+		case stated.Name == "" && count > 0:
+			// Some sites have a resource for each model.
+			hinted = hinted || schemas.HintsAtGPUs(complexName) || len(epoch.RGU.Suggest(complexName)) > 0
 		}
 	}
 	r.doubtful = r.doubtful || hinted && r.name == ""
@@ -55,6 +62,8 @@ func (r gpuRequest) count(per string) (count uint64, known bool) {
 	switch {
 	case r.doubtful || max(master, slave, r.slots) > math.MaxInt32:
 		return 0, false
+	case r.total != nil:
+		return *r.total, *r.total <= math.MaxUint32
 	case slave == 0 || r.slots <= 1:
 		return master, true
 	case per == "slot":
@@ -62,18 +71,35 @@ func (r gpuRequest) count(per string) (count uint64, known bool) {
 		return count, count <= math.MaxUint32
 	case per == "job" && r.slave == nil, per == "host" && r.nodes == 1:
 		return master, true
+	case per == "host" && r.nodes > 1 && r.nodes <= r.slots && master == slave:
+		return master * r.nodes, master*r.nodes <= math.MaxUint32
 	}
 	return 0, false
 }
 
-// consumedGPUs returns the GPUs that a Grid Engine job's list of resources asks for through the site's consumable.
-// It returns 0 for any other list, and false if the number cannot be told.
-func (p *Price) consumedGPUs(list string) (count uint64, known bool) {
+// typed returns the part of the job's GPUs for which it asked for a model, given how many they come to in all.
+func (r gpuRequest) typed(list string, stated site.GPUConsumable, total uint64) (typed []*schemas.GpuCount) {
+	asked, left := *cmp.Or(r.total, r.global, new(uint64)), total
+	for tres, count := range schemas.EachTRES(list) {
+		counted, resource, label, isLabel := schemas.SplitLabelTRES(tres)
+		if !isLabel || counted != r.name || !stated.NamesModel(resource) || count > asked || asked == 0 {
+			continue
+		}
+		if count = min(count*(total/asked), left); count > 0 {
+			typed, left = append(typed, &schemas.GpuCount{Type: label, Count: narrow(count)}), left-count
+		}
+	}
+	return typed
+}
+
+// consumedGPUs returns the GPUs that a list of resources asks for through the site's consumable, and those of them
+// that have a type. It returns 0 for any other list, and false if the number cannot be told.
+func (p *Price) consumedGPUs(list string) (count uint64, typed []*schemas.GpuCount, known bool) {
 	if !strings.Contains(list, schemas.TRESComplex) {
-		return 0, true
+		return 0, nil, true
 	}
 	stated := p.Epoch.Settings.GPUConsumable
-	request := gpuRequestIn(list, stated.Name)
+	request := gpuRequestIn(list, p.Epoch)
 	per := stated.Per
 	for _, consumable := range p.Epoch.Consumables.GetConsumables() {
 		if consumable.Name == request.name {
@@ -83,5 +109,5 @@ func (p *Price) consumedGPUs(list string) (count uint64, known bool) {
 	if count, known = request.count(per); !known && p.resources.started && (per == "" || request.doubtful) {
 		p.Notes |= schemas.NoteGPUConsumableUnknown
 	}
-	return count, known
+	return count, request.typed(list, stated, count), known
 }

@@ -69,17 +69,24 @@ func (c *Converter) Row(report *schemas.Report) schemas.Run {
 // row of each, and any that was put together from fewer. The report that stands comes with it.
 func (c *Converter) ReconciledRow(key schemas.RunKey, reports []schemas.Report) (schemas.Report, schemas.Run) {
 	standing, _ := Reconcile(key, reports)
+	return standing, c.mergedRow(standing, reports, reports)
+}
+
+// mergedRow returns the row for a report that was put together from others, of which own have its key.
+func (c *Converter) mergedRow(standing schemas.Report, own, reports []schemas.Report) schemas.Run {
 	run := c.Run(standing.Cluster, standing.Job)
-	for i := range reports {
-		if v := version(&reports[i], c.Book.Revision); v.Compare(run.Version) > 0 {
+	for i := range own {
+		if v := version(&own[i], c.Book.Revision); v.Compare(run.Version) > 0 {
 			run.Version = v
 		}
+	}
+	for i := range reports {
 		if change := reports[i].Change; change != 0 && !slices.Contains(run.MergedChanges, change) {
 			run.MergedChanges = append(run.MergedChanges, change)
 		}
 	}
 	run.Version.Low += min(uint64(len(reports)), 1<<reportCountBits-1)
-	return standing, run
+	return run
 }
 
 // Run places a valid job in time and prices it. The row has no version.

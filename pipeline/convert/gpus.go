@@ -22,9 +22,9 @@ func (p *Price) listedGPUs(list string) (total uint32, typed []*schemas.GpuCount
 			untyped = count
 		}
 	}
-	consumed, known := p.consumedGPUs(list)
+	consumed, labelled, known := p.consumedGPUs(list)
 	// The untyped entry is the total, and the typed ones break it down, so they are not added.
-	return narrow(max(untyped, typedSum, consumed)), typed, known
+	return narrow(max(untyped, typedSum, consumed)), append(typed, labelled...), known
 }
 
 // holdGPUs counts and names the GPUs of a run whose record has a list of resources.

@@ -20,12 +20,12 @@ func IndexEntry(report *schemas.Report) schemas.IndexEntry {
 	mark(schemas.IrregularOpen, job.End == 0)
 	mark(schemas.IrregularOnTheHour, mayBePiece)
 	mark(schemas.IrregularRepeatedHour, job.RepeatedSeconds != 0)
-	mark(schemas.IrregularResized, job.State == stateResizing)
+	mark(schemas.IrregularResized, job.State == schemas.StateResizing)
 	mark(schemas.IrregularNoNodes, ran && job.Nodes == "" && job.ResourceIds == "")
 	mark(schemas.IrregularLabels, job.Group == "" || job.Qos == "" || job.Wckey != "" || job.Reservation != "")
 	mark(schemas.IrregularReplaces, report.Replaces)
 	mark(schemas.IrregularFormat1, report.FormatVersion == 1)
-	if mayBePiece || job.State == stateResizing {
+	if mayBePiece || job.State == schemas.StateResizing {
 		entry.Shape = uint32(xxh3.HashStringSeed(job.Allocated, uint64(job.Start)<<32|uint64(job.End)))
 	}
 	if (job.Group == "") != (job.Qos == "") { // two such records may each state what the other lacks

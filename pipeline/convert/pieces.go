@@ -53,6 +53,9 @@ type wholeRun struct {
 // join adds a report to the pieces if it is one. whole is what they have come to so far.
 func (p *pieces) join(whole *schemas.Job, next *schemas.Report) (joined wholeRun, isPiece bool) {
 	job := next.Job
+	if job.Traits().Has(schemas.TraitLatestIsAttemptZero) { // such a log is never cut into windows
+		return joined, false
+	}
 	if isCutWhileWaiting(job) && whole.End > job.End && !next.Replaces {
 		return p.sum(whole, whole), true
 	}

@@ -60,9 +60,12 @@ func (c *Converter) newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources 
 		return p
 	}
 	p.readAllocation()
-	if resources.Traits.Has(schemas.TraitResourceIDs) {
+	switch {
+	case resources.Traits.Has(schemas.TraitResourceIDs):
 		p.holdResources(c.oarGPUs)
-	} else {
+	case resources.Traits.Has(schemas.TraitWholeNodes):
+		p.holdWholeNodes()
+	default:
 		p.holdGPUs()
 	}
 	p.Scaling = Scaling(epoch, hosts)

@@ -96,18 +96,17 @@ func withSubmitTime(submit int64, reports []schemas.Report) []schemas.Report {
 	return reports
 }
 
-const stateResizing = "RESIZING"
-
 // withNodesAndAllocation keeps two things that a later record may lose without contradicting them: the nodes of a run,
 // and what a run held before it was shrunk, which Slurm may overwrite with what it held last.
 func withNodesAndAllocation(job *schemas.Job, reports []schemas.Report) *schemas.Job {
-	if !started(job) || job.State != stateResizing && job.Nodes != "" {
+	if !started(job) || job.State != schemas.StateResizing && job.Nodes != "" {
 		return job
 	}
 	job = job.Clone()
 	for _, report := range slices.Backward(reports) {
 		other := report.Job
-		if job.State == stateResizing && other.Allocated != job.Allocated && includes(other.Allocated, job.Allocated) {
+		resized := job.State == schemas.StateResizing && other.Allocated != job.Allocated
+		if resized && includes(other.Allocated, job.Allocated) {
 			job.Allocated, job.Nodes = other.Allocated, cmp.Or(other.Nodes, job.Nodes)
 		}
 		if job.Nodes == "" && other.Allocated == job.Allocated {

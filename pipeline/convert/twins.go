@@ -19,7 +19,7 @@ func IsZoneShift(seconds int64) bool {
 }
 
 // InterruptedStates are those after which a job runs again under the same id.
-var InterruptedStates = []string{"REQUEUED", "PREEMPTED", "NODE_FAIL", stateResizing}
+var InterruptedStates = []string{"REQUEUED", "PREEMPTED", "NODE_FAIL", schemas.StateResizing}
 
 // AreTwins reports whether two runs of one job id are one run, read in two time zones. The caller must know that the
 // job has no third run nearby, which would make it one that repeats on a schedule.

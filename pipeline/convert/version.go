@@ -20,7 +20,7 @@ const (
 	// singleRun is above any range's first task, and above the fullness of any report of format 1.
 	singleRun = 0x7F000
 	// allFacts is what `import --replace` counts as.
-	allFacts = 7
+	allFacts = uint64(len(Facts)) + 1
 	// observedMask has the bits of the time of observation.
 	observedMask = (1<<observedBits - 1) << fullnessBits
 )
@@ -58,6 +58,11 @@ func stageAndObservation(job *schemas.Job) uint64 {
 	if job.End != 0 {
 		phase, observed = 2, job.End
 	}
+	if job.Traits().Has(schemas.TraitLatestIsAttemptZero) {
+		// A job may wait again after it has run, so of two open reports the later wins, allocation or none.
+		allocated, phase = 1, max(phase, 1)+countTrue(job.End != 0 && started(job))
+		observed = max(observed, job.Eligible)
+	}
 	if observed *= 1000; job.ScrapedMs != 0 {
 		observed = job.ScrapedMs
 	}
@@ -68,13 +73,13 @@ func stageAndObservation(job *schemas.Job) uint64 {
 func rangeRank(job *schemas.Job) uint64 { return uint64(min(*job.FirstTask, 1<<18-1)) }
 
 // Facts are what figures rest on, in the words that messages use.
-var Facts = [...]string{"user", "account", "partition", "GPUs", "exact GPU model", "submit time"}
+var Facts = [...]string{"user", "account", "partition", "GPUs", "exact GPU model", "submit time", "start"}
 
 // StatedFacts says, for each of Facts, whether the job's record states it.
 func StatedFacts(job *schemas.Job) [len(Facts)]bool {
 	return [...]bool{
 		job.User != "", job.Account != "", job.Partition != "", !job.GpusUnlisted, job.GpuModel != "",
-		!job.Traits().Has(schemas.TraitNoSubmitTime),
+		!job.Traits().Has(schemas.TraitNoSubmitTime), !job.Traits().Has(schemas.TraitStartUnseen),
 	}
 }
 

@@ -70,6 +70,9 @@ func newCluster(parent *Import, name string, zone *time.Location) *Cluster {
 
 // Job takes a record. One that is far in time from every stored run is new, and need not wait.
 func (c *Cluster) Job(job *schemas.Job) error {
+	if job.IsStateChange() { // it is no run, so there is nothing to count or compare
+		return c.publish(job)
+	}
 	convert.MarkEdges(job, c.zone)
 	key := job.Key()
 	if c.lastID == 0 {

@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // ReportIndex is the part of the sink that knows where each run's reports are, and can take rows out again.
 type ReportIndex interface {
 	DuplicateFinder
+	LooseFinder
 	IrregularRuns(ctx context.Context, extents schemas.Extents, sequences []uint64) ([]schemas.IndexedRun, error)
 	RivalMessages(ctx context.Context, change uint64, sequences []uint64) ([]uint64, error)
 	DeleteChange(ctx context.Context, change uint64) error
@@ -32,13 +34,9 @@ func (s *session) reconcile(
 	if err != nil {
 		return err
 	}
-	book := converter.Book
 	var runs []schemas.IndexedRun
 	for _, run := range irregular {
-		run.Entries = slices.DeleteFunc(run.Entries, func(entry schemas.IndexEntry) bool {
-			return book.Undone(entry.Change) || isForgotten(book, run.Cluster, entry.Sequence)
-		})
-		if convert.NeedsReconciling(run.Entries) {
+		if run.Entries = countingEntries(converter.Book, run); convert.NeedsReconciling(run.Entries) {
 			runs = append(runs, run)
 		}
 	}
@@ -48,6 +46,13 @@ func (s *session) reconcile(
 		}
 	}
 	return nil
+}
+
+// countingEntries returns a run's entries without those that were undone or forgotten.
+func countingEntries(book *rates.Book, run schemas.IndexedRun) []schemas.IndexEntry {
+	return slices.DeleteFunc(run.Entries, func(entry schemas.IndexEntry) bool {
+		return book.Undone(entry.Change) || isForgotten(book, run.Cluster, entry.Sequence)
+	})
 }
 
 func (s *session) reconcileRuns(ctx context.Context, converter *convert.Converter, runs []schemas.IndexedRun) error {

@@ -28,7 +28,7 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 	}
 	in := &insertion{
 		session: s, converter: convert.New(book), wanted: wanted,
-		extents: schemas.Extents{}, lifetimes: schemas.Extents{},
+		extents: schemas.Extents{}, lifetimes: schemas.Extents{}, continued: schemas.Extents{},
 	}
 	err = s.Sink.Write(ctx, wanted != nil, func(rows schemas.RowWriter) error {
 		for _, message := range messages {
@@ -46,6 +46,9 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 	s.Counts.Runs.Add(in.runs)
 	s.Counts.Rejects.Add(in.rejects)
 	if err := s.reconcile(ctx, in.converter, in.extents, in.sequences); err != nil {
+		return err
+	}
+	if err := s.assemble(ctx, in.converter, in.continued, in.continuedIn); err != nil {
 		return err
 	}
 	if err := s.dropDuplicates(ctx, book.Revision, in.lifetimes); err != nil {
@@ -71,6 +74,9 @@ type insertion struct {
 	extents   schemas.Extents
 	// lifetimes reach from the first submission of those runs to the last instant that they may count for.
 	lifetimes schemas.Extents
+	// continuedIn are the messages with reports that others of their jobs may add to, and continued holds their keys.
+	continuedIn []uint64
+	continued   schemas.Extents
 }
 
 func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error {
@@ -80,7 +86,7 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 	}
 	stamp := &schemas.Stamp{Envelope: message.Envelope, Revision: book.Revision}
 	undone, whole := book.Undone(message.Change), in.wanted == nil
-	submitted, proven := emptySpan(), emptySpan()
+	submitted, proven, continued := emptySpan(), emptySpan(), emptySpan()
 	var run schemas.Run
 	var reach int64
 	rest, err := in.read(message, func(report *schemas.Report) {
@@ -88,6 +94,12 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 			index(rows, stamp, report, run.Key)
 		}
 		if undone || !whole && !in.wanted(message.Cluster, &run) {
+			return
+		}
+		if report.Job.Traits().Has(schemas.TraitLatestIsAttemptZero) {
+			continued.include(run.Key.Submit, run.Key.Submit)
+		}
+		if report.Job.IsStateChange() {
 			return
 		}
 		rows.Run(stamp, &run)
@@ -102,6 +114,10 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 	})
 	if err != nil || undone {
 		return err
+	}
+	if continued.last > 0 {
+		in.continuedIn = append(in.continuedIn, message.Sequence)
+		in.continued.Include(message.Cluster, continued.first, continued.last)
 	}
 	if submitted.last > 0 {
 		in.sequences = append(in.sequences, message.Sequence)
@@ -122,6 +138,12 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 // meets any exact report of the same run.
 func index(rows schemas.RowWriter, stamp *schemas.Stamp, report *schemas.Report, key schemas.RunKey) {
 	entry := convert.IndexEntry(report)
+	if report.Job.IsLoose() {
+		indexAsLoose(rows, stamp, key)
+	}
+	if report.Job.IsStateChange() {
+		return
+	}
 	rows.Index(stamp, key, entry)
 	if shift := int64(report.Job.RepeatedSeconds); shift != 0 {
 		key.Submit += shift

@@ -30,7 +30,7 @@ var Job = Set{
 	Declare("het_job_id", ID, "The heterogeneous job that it is a component of.", "nullIf(r.het_id, 0)"),
 	Declare("resubmit_of", ID, "The job that it repeats, where a resubmission has an id of its own.",
 		"nullIf(r.resubmit_of, 0)"),
-	Declare("attempt", Count, "Counts Grid Engine's reruns."),
+	Declare("attempt", Count, "Tells apart the runs of a job that share a submit time."),
 	Declare("name", Text, "The job's name.", unambiguous("r.name")),
 	Declare("user", Text, "The login."),
 	Declare("group", Text, "The Unix group."),

@@ -18,7 +18,7 @@ type Access struct {
 	Commands map[string]string `yaml:"commands,omitempty"`
 	// SlurmConf is read with cat, in place of scontrol.
 	SlurmConf string `yaml:"slurm_conf,omitempty"`
-	// AccountingFile is the path of Grid Engine's accounting file.
+	// AccountingFile is the path of the accounting log of Grid Engine or LSF, or of PBS's folder of them.
 	AccountingFile string `yaml:"accounting_file,omitempty"`
 	// KnownAs is what the scheduler calls the cluster, where that is not its name in the site file.
 	KnownAs string `yaml:"known_as,omitempty"`

@@ -3,6 +3,7 @@ package site
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -84,10 +85,22 @@ type GPUMapping struct {
 	Span `yaml:",inline"`
 }
 
-// GPUConsumable is the Grid Engine resource with which jobs ask for GPUs.
+// GPUConsumable names the site's own resources with which jobs ask for GPUs, in Grid Engine, PBS or LSF.
 type GPUConsumable struct {
-	Name string `yaml:"name,omitempty"` // default: gpu, gpus, ngpu or ngpus
+	Name string `yaml:"name,omitempty"` // default: gpu, gpus, ngpu, ngpus or ngpus_physical
 	Per  string `yaml:"per,omitempty"`  // slot, job or host; default: as qconf -sc says
+	// Model is the resource that names the GPUs' model.
+	Model string `yaml:"model,omitempty"`
+}
+
+// Counts reports whether a resource is the one that counts GPUs.
+func (c GPUConsumable) Counts(resource string) bool {
+	return strings.EqualFold(resource, c.Name) || c.Name == "" && schemas.IsUsualGPUComplex(resource)
+}
+
+// NamesModel reports whether a resource is the one that names the GPUs' model.
+func (c GPUConsumable) NamesModel(resource string) bool {
+	return strings.EqualFold(resource, c.Model) || c.Model == "" && schemas.IsUsualGPUModelResource(resource)
 }
 
 // OARProperties name the properties of OAR's resources. Each defaults to its key.

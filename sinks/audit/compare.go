@@ -109,7 +109,7 @@ func (c *Comparison) covers(end int64) bool { return c.extent.From <= end && end
 // Job compares one of the scheduler's records.
 func (c *Comparison) Job(job *schemas.Job) error {
 	key := job.Key()
-	if c.seen[key] {
+	if c.seen[key] || job.IsStateChange() {
 		return nil
 	}
 	if c.seen[key] = true; !c.covers(job.End) {

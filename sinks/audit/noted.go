@@ -93,7 +93,8 @@ func (a *Audit) checkGPUs(ctx context.Context) ([]Finding, error) {
 	}
 	// Only the scheduler can mend a count that it never took, so that is a notice.
 	noted, err := a.noted(schemas.NoteGPUModelUnknown|schemas.NoteGPUTypeUnknown|schemas.NoteNoRGU|
-		schemas.NoteResourcesUnknown|schemas.NoteNodeSizeUnknown|schemas.NoteGPUShareUnknown,
+		schemas.NoteResourcesUnknown|schemas.NoteNodeSizeUnknown|schemas.NoteGPUShareUnknown|
+		schemas.NoteGPUConsumableUnknown,
 		schemas.NoteGPUCountUnknown|schemas.NoteAllocationTooSmall)
 	return append(noted, untracked...), err
 }

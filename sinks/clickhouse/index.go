@@ -32,6 +32,29 @@ func (l *Ledger) IrregularRuns(
 		scope, schemas.IrregularOpen, numberList(sequences), manner, runKey))
 }
 
+// LooseIDs returns the ids that some messages report on, and that have a loose report among the runs of a filter.
+// stored must hold the messages' submit times.
+func (l *Ledger) LooseIDs(
+	ctx context.Context, filter schemas.RunFilter, stored schemas.Extents, sequences []uint64,
+) (ids []uint64, err error) {
+	ctx, condition, err := filtered(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	scope, err := withinExtents(stored)
+	if err != nil {
+		return nil, err
+	}
+	err = l.conn.QueryRow(ctx, fmt.Sprintf(`
+		SELECT arraySort(groupUniqArray(key_id)) FROM reports
+		WHERE %s AND attempt = %d AND key_id GLOBAL IN (SELECT key_id FROM reports WHERE %s AND sequence IN [%s])`,
+		condition, uint32(schemas.LooseAttempt), scope, numberList(sequences))).Scan(&ids)
+	if err != nil {
+		return nil, fmt.Errorf("reading the index of reports: %w", err)
+	}
+	return ids, nil
+}
+
 // IndexedRuns returns the entries of the runs that a filter picks.
 func (l *Ledger) IndexedRuns(ctx context.Context, filter schemas.RunFilter) ([]schemas.IndexedRun, error) {
 	ctx, condition, err := filtered(ctx, filter)

@@ -20,7 +20,9 @@ func (r Runs) InArrays(conditions ...string) Runs {
 		return r.define("family", "if(r.array_id != 0, r.array_id, c.first_job_id)").
 			// The user tells apart arrays whose ids wrapped round.
 			define("task_key", "cityHash64(@family, r.task, cityHash64(r.cluster), cityHash64(r.user))").
-			define("turn", "bitShiftLeft(toUInt64(r.submit_time), 32) + toUInt32(r.key_id + r.attempt)").
+			// Of the runs that share a submit time, attempt 0 is the last.
+			define("turn", "bitShiftLeft(toUInt64(r.submit_time), 32) + "+
+				"if("+schemas.TraitTasksAreJobs.SQL("r")+", toUInt32(r.key_id), toUInt32(r.attempt - 1))").
 			Where("(r.array_id != 0 OR "+schemas.TraitTasksAreJobs.SQL("r")+")", "@family != 0").Where(conditions...)
 	}
 	// A run is judged beside all its task's runs that the viewer may see, so only two filters can apply here.

@@ -68,7 +68,7 @@ var Arrays = register(&Report{
 })
 
 func ofLastRun(value string) string {
-	return "argMax(" + value + ", (r.submit_time, r.key_id, r.attempt))"
+	return "argMax(" + value + ", (r.submit_time, r.key_id, toUInt32(r.attempt - 1)))"
 }
 
 func tasksThat(name, help, condition string) columns.Column {

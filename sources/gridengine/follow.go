@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
@@ -22,14 +21,9 @@ var accountingLog = logfile.Log[unfinished]{
 
 // defaultPath returns the accounting file's path in the usual layout.
 func defaultPath(ctx context.Context, cluster *shell.Shell) (string, error) {
-	output, err := cluster.Output(ctx, shell.Command{Name: "env"})
+	env, err := cluster.Variables(ctx, shell.Command{Name: "env"})
 	if err != nil {
 		return "", err
-	}
-	env := map[string]string{}
-	for line := range strings.Lines(string(output)) {
-		name, value, _ := strings.Cut(input.Chomp(line), "=")
-		env[name] = value
 	}
 	// Debian's packages set neither.
 	root, cell := cmp.Or(env["SGE_ROOT"], "/var/lib/gridengine"), cmp.Or(env["SGE_CELL"], "default")

@@ -78,6 +78,9 @@ func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
 	return e.guard.admit(job, record)
 }
 
+// Skip counts a sound record that gives no job, or none yet, so that the input is not taken for an unreadable one.
+func (e *Emitter) Skip() { e.runs++ }
+
 // Hold keeps a valid job back until Release, in a temporary file if there are many.
 func (e *Emitter) Hold(job *schemas.Job, record Record) error { return e.held.add(0, record, job) }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unsafe"
+
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // Options tell a reader what its input cannot.
@@ -23,6 +25,8 @@ type Options struct {
 	Columns []string
 	// Delimiter is sacct's --delimiter; empty to take it from the header.
 	Delimiter string
+	// GPUConsumable is the cluster's setting, for files that describe its nodes.
+	GPUConsumable site.GPUConsumable
 	// EndDates says what the end dates in a table of people or awards mean.
 	EndDates EndDates
 	// Notify is told, in a sentence, of what was skipped though it is no fault. It may be nil.

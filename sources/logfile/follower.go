@@ -20,7 +20,7 @@ import (
 // Log describes a scheduler's log, which has a record on each line.
 //
 // State is what its reader keeps from one chunk to the next, such as the jobs that have started and not ended. It is
-// saved in the cursor by encoding/gob, must stay under 640 KiB there, and is the zero value at the start of the log.
+// saved in the cursor by encoding/gob, must stay under 64 MiB there, and is the zero value at the start of the log.
 // A reader that keeps nothing uses struct{}. After a truncation the files are read again, with the state as it is.
 type Log[State any] struct {
 	// Daily means that the log's path is a folder of files named YYYYMMDD. Otherwise it is the file that is written.
@@ -34,7 +34,7 @@ type Log[State any] struct {
 	// Read passes on the runs of a chunk, and rejects its faulty records. An error leaves the cursor where it was.
 	Read func(state *State, chunk Chunk, into schemas.Receiver) error
 	// OpenRuns passes on all the runs that have not ended, whenever the end of the log is reached. It may be nil.
-	OpenRuns func(state *State, into schemas.Receiver) error
+	OpenRuns func(ctx context.Context, state *State, into schemas.Receiver) error
 }
 
 // Chunk is some whole lines of one file.
@@ -42,6 +42,8 @@ type Chunk struct {
 	Path string
 	// Records yields the lines for which IsRecord holds, with their numbers in the file.
 	Records iter.Seq[input.Record]
+	// Lines is all the text, with the number of its first line, for a log whose records may span lines.
+	Lines input.Record
 }
 
 // Follower reads a log through rotations and truncations. It serves one caller at a time.
@@ -141,7 +143,10 @@ func (f *Follower[State]) advance(ctx context.Context, c *cursor[State], into sc
 	}
 	wanted := scoped{Receiver: into, scope: c.Scope, firstEnd: &c.FirstEnd}
 	for _, lines := range step.chunks {
-		chunk := Chunk{Path: f.files.pathOf(logFile{name: lines.from.File}), Records: f.records(lines)}
+		chunk := Chunk{
+			Path: f.files.pathOf(logFile{name: lines.from.File}), Records: f.records(lines),
+			Lines: input.Record{Line: lines.from.Lines + 1, Text: lines.lines},
+		}
 		if !c.Recognised {
 			if c.Recognised, err = f.recognise(chunk); err != nil {
 				return false, err
@@ -152,7 +157,7 @@ func (f *Follower[State]) advance(ctx context.Context, c *cursor[State], into sc
 		}
 	}
 	if c.Position = step.to; !step.more && f.log.OpenRuns != nil {
-		return false, f.log.OpenRuns(&c.State, wanted)
+		return false, f.log.OpenRuns(ctx, &c.State, wanted)
 	}
 	return step.more, nil
 }

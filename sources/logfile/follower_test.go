@@ -3,6 +3,7 @@ package logfile_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -41,7 +42,7 @@ var startsAndEnds = logfile.Log[[]uint64]{
 		}
 		return err
 	},
-	OpenRuns: func(running *[]uint64, into schemas.Receiver) (err error) {
+	OpenRuns: func(_ context.Context, running *[]uint64, into schemas.Receiver) (err error) {
 		for _, id := range *running {
 			err = errors.Join(err, into.Job(&schemas.Job{JobId: id, Start: 1}))
 		}

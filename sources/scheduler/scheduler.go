@@ -40,6 +40,8 @@ type JobReader func(io.Reader, input.Options, schemas.Receiver) error
 // JobFormat is a kind of file of job records, and the ways in which it is recognised.
 type JobFormat struct {
 	Read JobReader
+	// NewSeries is for a format in which a run's records may be in several files. An import uses it in place of Read.
+	NewSeries func() Series
 	// HasLine reports whether a line, without its line break, proves the format: a header, or else a record.
 	HasLine func(line string) bool
 	// OpeningKeys are keys that prove the format if JSON starts with one, and OwnKeys those that do so anywhere.
@@ -47,6 +49,13 @@ type JobFormat struct {
 	// Fallback is asked about the start of a text that nothing proves to be of any format. It reports whether Read
 	// should have it all the same, or else may return a better error than that the format is unknown.
 	Fallback func(head string, opts input.Options) (bool, error)
+}
+
+// Series reads the files of one import, and keeps from one to the next the jobs that have not ended.
+type Series interface {
+	Read(io.Reader, input.Options, schemas.Receiver) error
+	// Close passes on those jobs.
+	Close(schemas.Receiver) error
 }
 
 // RatesFormat is a kind of file that describes a cluster.

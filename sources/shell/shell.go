@@ -113,6 +113,17 @@ func (s *Shell) Output(ctx context.Context, command Command) ([]byte, error) {
 	return output.Bytes(), err
 }
 
+// Variables runs a command, such as env or cat, and returns the NAME=value lines of its output.
+func (s *Shell) Variables(ctx context.Context, command Command) (map[string]string, error) {
+	output, err := s.Output(ctx, command)
+	variables := map[string]string{}
+	for line := range strings.Lines(string(output)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		variables[name] = strings.Trim(value, `"`)
+	}
+	return variables, err
+}
+
 func (s *Shell) path(name string) string { return cmp.Or(s.access.Commands[name], name) }
 
 func (s *Shell) prepare(ctx context.Context, command Command) *exec.Cmd {

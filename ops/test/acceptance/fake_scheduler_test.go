@@ -13,7 +13,7 @@ import (
 )
 
 // schedulerCommands are the names under which this test binary plays a login node.
-var schedulerCommands = []string{"sacct", "sacctmgr", "scontrol", "sprio", "oarnodes", "qconf"}
+var schedulerCommands = []string{"sacct", "sacctmgr", "scontrol", "sprio", "oarnodes", "qconf", "pbsnodes"}
 
 // loginNodeVariable holds, as JSON, the simulate.LoginNode that those commands describe.
 const loginNodeVariable = "TEST_LOGIN_NODE"
@@ -61,6 +61,8 @@ func answerAs(name string, args []string) (string, error) {
 		return "JOBID,PRIORITY,AGE,FAIRSHARE,PARTITION,QOS\n", nil
 	case "qconf":
 		return "#name shortcut type relop requestable consumable default urgency\ngpu gpu INT <= YES JOB 0 0\n", nil
+	case "pbsnodes":
+		return `{"pbs_server": "casper", "nodes": {"g1": {"resources_available": {"ncpus": 8, "ngpus": 4}}}}`, nil
 	case "oarnodes":
 		err = sacct.WriteOARNodes(&out)
 	}

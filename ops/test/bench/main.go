@@ -30,6 +30,7 @@ var stages = []stage{
 	{"pages", (*bench).timePages},
 	{"replay", (*bench).timeReplay},
 	{"json", (*bench).timeJSON},
+	{"logs", (*bench).timeLogs},
 	{"small", (*bench).timeOneShot},
 	{"associations", (*bench).timeAssociations},
 	{"scrapes", (*bench).timeScrapes},

@@ -56,6 +56,21 @@ var schedulers = map[string]scheduler{
 		path, totals := s.export("accounting", c.WriteGridEngine)
 		return site.Cluster{Settings: c.GridEngineSettings(), Access: site.Access{AccountingFile: path}}, totals
 	},
+	"pbs": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
+		totals, err := c.WritePBS(func(name string, text []byte) error {
+			s.put(name, string(text))
+			return nil
+		})
+		require.NoError(s.t, err)
+		qstat := map[string]string{"qstat": s.script("qstat", "none"), "pbsnodes": s.script("pbsnodes", "none")}
+		return site.Cluster{
+			Settings: c.LogSettings("pbs"), Access: site.Access{AccountingFile: s.folder, Commands: qstat},
+		}, totals
+	},
+	"lsf": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
+		path, totals := s.export("lsb.acct", c.WriteLSF)
+		return site.Cluster{Settings: c.LogSettings("lsf"), Access: site.Access{AccountingFile: path}}, totals
+	},
 	"oar": func(s testSite, c *simulate.Cluster) (site.Cluster, simulate.Totals) {
 		nodes, _ := s.export("nodes.json", func(w io.Writer) (simulate.Totals, error) {
 			return simulate.Totals{}, c.WriteOARNodes(w)

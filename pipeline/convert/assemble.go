@@ -1,0 +1,210 @@
+package convert
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// A run's start, its suspensions and its end may be in different files of a log. This file puts together what the
+// readers of those files reported, so that the runs are those of the whole log, whatever the order of the imports.
+
+// Assembled is a run as all the reports of its job show it.
+type Assembled struct {
+	// Report is the one that stood for the run, with its job completed.
+	schemas.Report
+	// Own are the reports under the run's key.
+	Own []schemas.Report
+}
+
+// ByJob sorts reports into jobs, each in the order of the stream. Ids come round again, so a change of state goes to
+// the last job of its id that was submitted before it.
+func ByJob(reports []schemas.Report) map[schemas.RunKey][]schemas.Report {
+	slices.SortStableFunc(reports, func(a, b schemas.Report) int {
+		return cmp.Or(cmp.Compare(a.Job.Submit, b.Job.Submit), cmp.Compare(a.Job.Attempt, b.Job.Attempt))
+	})
+	jobs, latest := map[schemas.RunKey][]schemas.Report{}, map[schemas.JobID]schemas.RunKey{}
+	for _, report := range reports {
+		key := report.Job.Key()
+		id := schemas.JobID{ID: key.ID, Task: key.Task}
+		if key.Attempt = 0; !report.Job.IsStateChange() {
+			latest[id] = key
+		}
+		if job, known := latest[id]; known {
+			jobs[job] = append(jobs[job], report)
+		}
+	}
+	for _, reports := range jobs {
+		slices.SortStableFunc(reports, func(a, b schemas.Report) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	}
+	return jobs
+}
+
+// Assemble returns the runs of one job. Its reports and changes of state are in the order of the stream.
+func Assemble(reports []schemas.Report) []Assembled {
+	var log jobLog
+	byKey := map[schemas.RunKey][]schemas.Report{}
+	for _, report := range reports {
+		job := report.Job
+		if job.IsStateChange() {
+			log.changes = append(log.changes, job)
+			continue
+		}
+		byKey[job.Key()] = append(byKey[job.Key()], report)
+		if job.End == 0 && started(job) && !job.Traits().Has(schemas.TraitStartUnseen) {
+			log.openings = append(log.openings, report)
+		}
+	}
+	slices.SortStableFunc(log.changes, func(a, b *schemas.Job) int { return cmp.Compare(a.End, b.End) })
+	slices.SortStableFunc(log.openings, func(a, b schemas.Report) int {
+		return cmp.Or(cmp.Compare(a.Job.Start, b.Job.Start), cmp.Compare(provenUntil(a.Job), provenUntil(b.Job)))
+	})
+	var runs []Assembled
+	for key, own := range byKey {
+		standing, _ := Reconcile(key, own)
+		standing.Job = standing.Job.Clone()
+		runs = append(runs, Assembled{standing, own})
+	}
+	runs = append(runs, log.requeuedRuns(runs)...)
+	// Attempt 0 wraps round to the last place.
+	slices.SortFunc(runs, func(a, b Assembled) int { return cmp.Compare(a.Job.Attempt-1, b.Job.Attempt-1) })
+	var previousEnd int64
+	for _, run := range runs {
+		log.complete(run.Job, previousEnd)
+		previousEnd = run.Job.End
+	}
+	return runs
+}
+
+// AssembledRows visits the rows of one job's runs. Each outranks any row of its run that was made from fewer reports.
+func (c *Converter) AssembledRows(reports []schemas.Report, visit func(schemas.Envelope, *schemas.Run)) {
+	for _, run := range Assemble(reports) {
+		row := c.mergedRow(run.Report, run.Own, reports)
+		visit(run.Envelope, &row)
+	}
+}
+
+// jobLog is what is known of a job beside the reports that stand. Both lists are in order of time.
+type jobLog struct {
+	// openings are the reports of open runs whose start was read.
+	openings []schemas.Report
+	changes  []*schemas.Job
+}
+
+// provenUntil is the last instant that the report of a started run tells of.
+func provenUntil(job *schemas.Job) int64 { return job.Start + job.Elapsed + job.Suspended }
+
+// firstChange returns when the job first changed to a state in [from, to], or 0.
+func (l *jobLog) firstChange(state string, from, to int64) int64 {
+	for _, change := range l.changes {
+		if change.State == state && from <= change.End && change.End <= to {
+			return change.End
+		}
+	}
+	return 0
+}
+
+// requeuedRuns returns the runs that have only an opening, and that a change to REQUEUED ended.
+func (l *jobLog) requeuedRuns(known []Assembled) (runs []Assembled) {
+	for _, opening := range slices.Backward(l.openings) {
+		end := l.firstChange(schemas.StateRequeued, provenUntil(opening.Job), schemas.LatestTime)
+		isClosed := func(run Assembled) bool {
+			return started(run.Job) && opening.Job.Start < run.Job.End && run.Job.Start < end
+		}
+		if end == 0 || slices.ContainsFunc(known, isClosed) || slices.ContainsFunc(runs, isClosed) {
+			continue
+		}
+		job := opening.Job.Clone()
+		job.State, job.End, job.ScrapedMs, job.Vanished = schemas.StateRequeued, end, 0, false
+		job.Attempt = job.EarlierAttempt()
+		job.SetTraits(job.Traits() | schemas.TraitStartUnseen) // so that complete works out its times
+		opening.Job = job
+		runs = append(runs, Assembled{opening, []schemas.Report{opening}})
+	}
+	return runs
+}
+
+// complete adds to a run what the job's other reports tell of it. previousEnd is that of the run before it, or 0.
+func (l *jobLog) complete(job *schemas.Job, previousEnd int64) {
+	if job.End == 0 && started(job) && job.Start < previousEnd { // it has ended since, and the job waits again
+		job.State, job.Start, job.Elapsed, job.Suspended = schemas.StatePending, 0, 0, 0
+		job.Allocated, job.Nodes = "", ""
+	}
+	if previousEnd != 0 {
+		job.Eligible = max(job.Eligible, previousEnd)
+	}
+	switch {
+	case job.End == 0 && !started(job):
+		since := max(job.Submit, previousEnd)
+		if job.End = l.firstChange(schemas.StateCancelled, since, schemas.LatestTime); job.End != 0 {
+			job.State = schemas.StateCancelled
+		}
+	case job.End == 0:
+		until := provenUntil(job)
+		if len(l.changes) > 0 && l.changes[len(l.changes)-1].End > until {
+			last := l.changes[len(l.changes)-1].End
+			paused := l.suspension(job, last)
+			job.State, job.Suspended, job.Elapsed = paused.state, paused.seconds, last-job.Start-paused.seconds
+		}
+	case started(job) && job.Traits().Has(schemas.TraitStartUnseen):
+		l.joinOpening(job, previousEnd)
+	}
+}
+
+// joinOpening completes an ended run of which the reader saw only the last records.
+func (l *jobLog) joinOpening(job *schemas.Job, previousEnd int64) {
+	// The record that closes a later phase has the start of the first.
+	job.Start = min(max(job.Start, previousEnd), job.End)
+	from := &schemas.Job{Start: job.Start}
+	for _, opening := range l.openings {
+		if start := opening.Job.Start; start == job.Start || job.Start < start && start < job.End {
+			from = opening.Job
+		}
+	}
+	opened := from.State != ""
+	if job.Start = from.Start; opened && from.Nodes == job.Nodes {
+		const settled = schemas.TraitStartUnseen | schemas.TraitWholeNodes
+		job.Allocated, job.GpusUnlisted = from.Allocated, from.GpusUnlisted
+		job.SetTraits(job.Traits()&^settled | from.Traits()&settled)
+	}
+	paused := l.suspension(from, job.End)
+	if !opened || paused.incomplete {
+		paused.seconds = max(paused.seconds, job.Suspended) // the reader's estimate
+	}
+	job.Suspended = min(paused.seconds, job.End-job.Start)
+	job.Elapsed = job.End - job.Start - job.Suspended
+	if job.State == schemas.StateFailed && l.firstChange(schemas.StateCancelled, job.Start, job.End) != 0 {
+		job.State = schemas.StateCancelled
+	}
+}
+
+// pauses is the time that a run spent suspended up to an instant, and its state then.
+type pauses struct {
+	seconds int64
+	state   string
+	// incomplete says that the run resumed from a suspension whose beginning is not known.
+	incomplete bool
+}
+
+// suspension follows an open run from its report to a later instant.
+func (l *jobLog) suspension(open *schemas.Job, until int64) pauses {
+	reported := min(provenUntil(open), until)
+	p := pauses{seconds: open.Suspended, state: cmp.Or(open.State, schemas.StateRunning)}
+	since := reported
+	for _, change := range l.changes {
+		switch at := change.End; {
+		case at < reported || at > until:
+		case change.State == schemas.StateSuspended && p.state != schemas.StateSuspended:
+			p.state, since = change.State, at
+		case change.State == schemas.StateRunning && p.state == schemas.StateSuspended:
+			p.state, p.seconds, since = change.State, p.seconds+at-since, at
+		case change.State == schemas.StateRunning && at > since:
+			p.incomplete = true
+		}
+	}
+	if p.state == schemas.StateSuspended {
+		p.seconds += until - since
+	}
+	return p
+}

@@ -1,0 +1,47 @@
+package convert_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+func TestGPUsUnderTheSitesOwnNames(t *testing.T) {
+	const named = "gpu_consumable: {name: cards, model: kind}"
+	for _, c := range []struct {
+		settings, allocated string
+		gpus                *float64
+		label               string
+	}{
+		{"", "complex/ngpus@job=3,cpu=8,label/ngpus:gpu_type:t4=3,node=2", new(3.0), "t4"},
+		{"", "complex/licences@job=3,cpu=8,node=1", new(0.0), ""},
+		{"", "complex/nvgpu@job=3,cpu=8,node=1", nil, ""},
+		{"", "complex/v100@job=3,cpu=8,node=1", nil, ""},
+		{named, "complex/cards@job=2,cpu=8,label/cards:kind:t4=2,label/cards:os:rocky=2,node=1", new(2.0), "t4"},
+		{"", "complex/ngpus_physical=2,cpu=1,node=1", new(2.0), ""},
+		{"", "complex/ngpus_physical=2,cpu=8,node=2", nil, ""},
+		{"gpu_consumable: {per: slot}", "complex/ngpus_physical=2,cpu=8,node=2", new(16.0), ""},
+		{
+			"gpu_consumable: {per: host}", "complex/ngpus_physical=2,cpu=8,label/ngpus_physical:gmodel:t4=2,node=2",
+			new(4.0), "t4",
+		},
+	} {
+		run := newSite(t).settings(c.settings).convert(hourLong(june, "", c.allocated))
+		assert.Equal(t, c.gpus, run.GPUs, c.allocated)
+		assert.Equal(t, c.label, run.GPUType, c.allocated)
+		assert.Equal(t, c.gpus == nil, run.Notes&schemas.NoteGPUConsumableUnknown != 0, c.allocated)
+	}
+}
+
+func TestAnExclusiveRunWithoutItsStartTakesItsSizeFromItsNodes(t *testing.T) {
+	job := hourLong(june, "n[1-2]", "complex/ngpus@job=1,cpu=1,node=2")
+	job.SetTraits(schemas.TraitWholeNodes)
+	run := newSite(t).convert(job)
+	assert.Nil(t, run.CPUs)
+	assert.Nil(t, run.GPUs)
+	run = newSite(t).snapshot(march, "NodeName=n[1-2] CPUs=8 Gres=gpu:t4:4").convert(job)
+	assert.Equal(t, new(uint32(16)), run.CPUs)
+	assert.Equal(t, new(8.0), run.GPUs)
+}

@@ -1,0 +1,23 @@
+package convert
+
+import "github.com/sluice-hpc/sluice/schemas"
+
+// holdWholeNodes sizes a run that had its nodes to itself, and whose record lists only what it asked for.
+func (p *Price) holdWholeNodes() {
+	p.CPUs, p.MemMiB = nil, nil
+	if cpus, sized := p.nodeCPUs(); sized && len(p.hosts) > 0 {
+		p.CPUs = &cpus
+	}
+	installed, known := p.installed()
+	if !known {
+		p.Notes |= schemas.NoteGPUCountUnknown | schemas.NoteNodeSizeUnknown
+		return
+	}
+	var memory uint64
+	for _, hosts := range p.hosts {
+		memory += hosts.Group.GetMemMib() * uint64(hosts.Count)
+	}
+	if p.Holdings = installed; memory > 0 {
+		p.MemMiB = &memory
+	}
+}

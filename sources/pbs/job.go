@@ -1,0 +1,115 @@
+package pbs
+
+import (
+	"math"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sources/input"
+)
+
+// openJob is a job that the log has begun and not ended. Times are Unix seconds. The fields are exported for gob.
+type openJob struct {
+	Submit, Eligible, TimeLimit                  int64
+	User, Group, Account, Name, Queue, Requested string
+	// RecordedStart is the start in the records of the latest run. It stays the same through that run's phases.
+	RecordedStart int64
+	// Deleted says that somebody has asked for the end of a job that runs.
+	Deleted bool
+	// Run is zero while the job waits.
+	Run openRun
+}
+
+// openRun is a run, or a phase of one, that has not ended.
+type openRun struct {
+	Start int64
+	Held  allocation
+	// Suspended counts the seconds of past suspensions. SuspendedAt is when the current one began, or 0.
+	Suspended, SuspendedAt int64
+	// StartUnseen says that the record which opened the run was not read.
+	StartUnseen bool
+	// Phased says that the job has released nodes, so that its E has the wrong allocation and usage.
+	Phased bool
+}
+
+func (j *openJob) isRunning() bool { return j.Run.Start != 0 }
+
+// suspendedUntil returns the seconds of suspension up to a time.
+func (r *openRun) suspendedUntil(at int64) int64 {
+	seconds := r.Suspended
+	if r.SuspendedAt != 0 {
+		seconds += max(at-r.SuspendedAt, 0)
+	}
+	return min(seconds, max(at-r.Start, 0))
+}
+
+// begin starts a report of the job with an id.
+func begin(report *input.Draft, id jobID) {
+	report.Begin(format)
+	if report.JobId = id.Number; id.Task >= 0 {
+		report.SetTask(id.Number, uint32(id.Task))
+	}
+}
+
+// describe fills in a report of the job as it stands at a time.
+func (j *openJob) describe(report *input.Draft, id jobID, at int64) {
+	begin(report, id)
+	report.Submit, report.Eligible, report.TimeLimit, report.Requested = j.Submit, j.Eligible, j.TimeLimit, j.Requested
+	report.User, report.Group, report.Account = j.User, j.Group, j.Account
+	report.Name, report.Partition, report.State = j.Name, j.Queue, schemas.StatePending
+	if !j.isRunning() {
+		return
+	}
+	run := &j.Run
+	if report.State = schemas.StateRunning; run.SuspendedAt != 0 {
+		report.State = schemas.StateSuspended
+	}
+	report.Start, report.Suspended = run.Start, run.suspendedUntil(at)
+	report.Elapsed = max(at-run.Start, 0) - report.Suspended
+	report.Allocated, report.Nodes, report.GpusUnlisted = run.Held.TRES, run.Held.Nodes, run.Held.SizeUnknown
+	if run.Held.WholeNodes {
+		report.AddTrait(schemas.TraitWholeNodes)
+	}
+	if run.StartUnseen {
+		report.AddTrait(schemas.TraitStartUnseen)
+	}
+}
+
+const (
+	stateTimeout     = "TIMEOUT"
+	stateOutOfMemory = "OUT_OF_MEMORY"
+	// killedBySignal is what PBS adds to the number of a signal.
+	killedBySignal = 256
+)
+
+// The exit statuses with which PBS and Torque say that they enforced a limit.
+var (
+	pbsLimits = map[int64]string{
+		-29: stateTimeout, -28: stateTimeout, -27: stateOutOfMemory, -26: stateOutOfMemory,
+	}
+	torqueLimits = map[int64]string{-12: stateTimeout, -11: stateTimeout, -10: stateOutOfMemory}
+)
+
+// setOutcome gives the report of a job's last run its state and exit status, from its E record.
+func setOutcome(report *input.Draft, a *attributes, wasDeleted bool) {
+	status, limits := a.exitStatus, pbsLimits
+	if a.execVnode == "" {
+		limits = torqueLimits
+	}
+	if status > killedBySignal {
+		report.SetExit(0, uint32(status%killedBySignal))
+	} else {
+		report.SetExit(int32(max(status, math.MinInt32)), 0)
+	}
+	switch {
+	case status == 0:
+		report.State = "COMPLETED"
+	case limits[status] != "":
+		report.State = limits[status]
+	case status > killedBySignal && report.TimeLimit > 0 && report.Elapsed >= report.TimeLimit:
+		report.State = stateTimeout
+	case wasDeleted:
+		report.State = schemas.StateCancelled
+	default:
+		report.State = schemas.StateFailed
+	}
+}
