@@ -20,6 +20,7 @@ const (
 	KindAwardsLoad  = "awards load"
 	KindClose       = "invoices close"
 	KindCredit      = "invoices credit"
+	KindOutagesLoad = "outages load"
 	KindForget      = "forget"
 	KindUndo        = "undo"
 )

@@ -101,6 +101,11 @@ func (b *Batch) Validate() error {
 	for _, priority := range b.Priorities {
 		times = append(times, priority.At)
 	}
+	for _, outage := range b.Outages {
+		if err := outage.Validate(); err != nil {
+			return fmt.Errorf("outage of %.64q: %w", outage.Name, err)
+		}
+	}
 	return checkTimes(times...)
 }
 

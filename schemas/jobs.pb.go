@@ -140,6 +140,59 @@ func (Edge) EnumDescriptor() ([]byte, []int) {
 	return file_jobs_proto_rawDescGZIP(), []int{1}
 }
 
+type OutageKind int32
+
+const (
+	OutageKind_OUTAGE_KIND_DOWN        OutageKind = 0
+	OutageKind_OUTAGE_KIND_MAINTENANCE OutageKind = 1
+	OutageKind_OUTAGE_KIND_RESERVED    OutageKind = 2
+	// No outage, but a mark: its publisher has listed all those of this time.
+	OutageKind_OUTAGE_KIND_LISTED OutageKind = 3
+)
+
+// Enum value maps for OutageKind.
+var (
+	OutageKind_name = map[int32]string{
+		0: "OUTAGE_KIND_DOWN",
+		1: "OUTAGE_KIND_MAINTENANCE",
+		2: "OUTAGE_KIND_RESERVED",
+		3: "OUTAGE_KIND_LISTED",
+	}
+	OutageKind_value = map[string]int32{
+		"OUTAGE_KIND_DOWN":        0,
+		"OUTAGE_KIND_MAINTENANCE": 1,
+		"OUTAGE_KIND_RESERVED":    2,
+		"OUTAGE_KIND_LISTED":      3,
+	}
+)
+
+func (x OutageKind) Enum() *OutageKind {
+	p := new(OutageKind)
+	*p = x
+	return p
+}
+
+func (x OutageKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (OutageKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_jobs_proto_enumTypes[2].Descriptor()
+}
+
+func (OutageKind) Type() protoreflect.EnumType {
+	return &file_jobs_proto_enumTypes[2]
+}
+
+func (x OutageKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use OutageKind.Descriptor instead.
+func (OutageKind) EnumDescriptor() ([]byte, []int) {
+	return file_jobs_proto_rawDescGZIP(), []int{2}
+}
+
 // Batch is the payload of one message, compressed with Zstandard.
 type Batch struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -151,6 +204,7 @@ type Batch struct {
 	Scrape        *Scrape        `protobuf:"bytes,3,opt,name=scrape,proto3" json:"scrape,omitempty"`
 	Measurements  []*Measurement `protobuf:"bytes,4,rep,name=measurements,proto3" json:"measurements,omitempty"`
 	Priorities    []*Priority    `protobuf:"bytes,5,rep,name=priorities,proto3" json:"priorities,omitempty"`
+	Outages       []*Outage      `protobuf:"bytes,90,rep,name=outages,proto3" json:"outages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +277,13 @@ func (x *Batch) GetMeasurements() []*Measurement {
 func (x *Batch) GetPriorities() []*Priority {
 	if x != nil {
 		return x.Priorities
+	}
+	return nil
+}
+
+func (x *Batch) GetOutages() []*Outage {
+	if x != nil {
+		return x.Outages
 	}
 	return nil
 }
@@ -1231,6 +1292,111 @@ func (x *Statistic) GetPeak() float64 {
 	return 0
 }
 
+// Outage is a time in which some nodes were not there for ordinary jobs.
+type Outage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  OutageKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.OutageKind" json:"kind,omitempty"`
+	// The node's name, or the reservation's.
+	Name  string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Since int64  `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"`
+	// 0 while a node is still down.
+	Until int64 `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	// A hostlist.
+	Nodes string `protobuf:"bytes,5,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// What a reservation takes of its nodes; 0 where the record does not say.
+	Cpus          uint32 `protobuf:"varint,6,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	Gpus          uint32 `protobuf:"varint,7,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	Reason        string `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outage) Reset() {
+	*x = Outage{}
+	mi := &file_jobs_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outage) ProtoMessage() {}
+
+func (x *Outage) ProtoReflect() protoreflect.Message {
+	mi := &file_jobs_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outage.ProtoReflect.Descriptor instead.
+func (*Outage) Descriptor() ([]byte, []int) {
+	return file_jobs_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Outage) GetKind() OutageKind {
+	if x != nil {
+		return x.Kind
+	}
+	return OutageKind_OUTAGE_KIND_DOWN
+}
+
+func (x *Outage) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Outage) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Outage) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+func (x *Outage) GetNodes() string {
+	if x != nil {
+		return x.Nodes
+	}
+	return ""
+}
+
+func (x *Outage) GetCpus() uint32 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
+func (x *Outage) GetGpus() uint32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
+func (x *Outage) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Priority is the weighted terms of a pending job's priority, from sprio.
 type Priority struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1247,7 +1413,7 @@ type Priority struct {
 
 func (x *Priority) Reset() {
 	*x = Priority{}
-	mi := &file_jobs_proto_msgTypes[8]
+	mi := &file_jobs_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1425,7 @@ func (x *Priority) String() string {
 func (*Priority) ProtoMessage() {}
 
 func (x *Priority) ProtoReflect() protoreflect.Message {
-	mi := &file_jobs_proto_msgTypes[8]
+	mi := &file_jobs_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1438,7 @@ func (x *Priority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Priority.ProtoReflect.Descriptor instead.
 func (*Priority) Descriptor() ([]byte, []int) {
-	return file_jobs_proto_rawDescGZIP(), []int{8}
+	return file_jobs_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Priority) GetJobId() uint64 {
@@ -1329,7 +1495,7 @@ var File_jobs_proto protoreflect.FileDescriptor
 const file_jobs_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"jobs.proto\x12\tsluice.v1\"\x8e\x02\n" +
+	"jobs.proto\x12\tsluice.v1\"\xbb\x02\n" +
 	"\x05Batch\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.sluice.v1.JobR\x04jobs\x12+\n" +
 	"\arejects\x18\x02 \x03(\v2\x11.sluice.v1.RejectR\arejects\x12\x18\n" +
@@ -1338,7 +1504,8 @@ const file_jobs_proto_rawDesc = "" +
 	"\fmeasurements\x18\x04 \x03(\v2\x16.sluice.v1.MeasurementR\fmeasurements\x123\n" +
 	"\n" +
 	"priorities\x18\x05 \x03(\v2\x13.sluice.v1.PriorityR\n" +
-	"priorities\"\xf0\v\n" +
+	"priorities\x12+\n" +
+	"\aoutages\x18Z \x03(\v2\x11.sluice.v1.OutageR\aoutages\"\xf0\v\n" +
 	"\x03Job\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x04R\x05jobId\x12\x19\n" +
@@ -1458,7 +1625,16 @@ const file_jobs_proto_rawDesc = "" +
 	"seen_until\x18\f \x01(\x03R\tseenUntil\"3\n" +
 	"\tStatistic\x12\x12\n" +
 	"\x04mean\x18\x01 \x01(\x01R\x04mean\x12\x12\n" +
-	"\x04peak\x18\x02 \x01(\x01R\x04peak\"\xa8\x01\n" +
+	"\x04peak\x18\x02 \x01(\x01R\x04peak\"\xc9\x01\n" +
+	"\x06Outage\x12)\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x15.sluice.v1.OutageKindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\x03R\x05since\x12\x14\n" +
+	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x14\n" +
+	"\x05nodes\x18\x05 \x01(\tR\x05nodes\x12\x12\n" +
+	"\x04cpus\x18\x06 \x01(\rR\x04cpus\x12\x12\n" +
+	"\x04gpus\x18\a \x01(\rR\x04gpus\x12\x16\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\"\xa8\x01\n" +
 	"\bPriority\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x04R\x05jobId\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x03R\x02at\x12\x10\n" +
@@ -1484,7 +1660,13 @@ const file_jobs_proto_rawDesc = "" +
 	"\tEDGE_NONE\x10\x00\x12\f\n" +
 	"\bEDGE_DAY\x10\x01\x12\x0e\n" +
 	"\n" +
-	"EDGE_MONTH\x10\x02B&Z$github.com/sluice-hpc/sluice/schemasb\x06proto3"
+	"EDGE_MONTH\x10\x02*q\n" +
+	"\n" +
+	"OutageKind\x12\x14\n" +
+	"\x10OUTAGE_KIND_DOWN\x10\x00\x12\x1b\n" +
+	"\x17OUTAGE_KIND_MAINTENANCE\x10\x01\x12\x18\n" +
+	"\x14OUTAGE_KIND_RESERVED\x10\x02\x12\x16\n" +
+	"\x12OUTAGE_KIND_LISTED\x10\x03B&Z$github.com/sluice-hpc/sluice/schemasb\x06proto3"
 
 var (
 	file_jobs_proto_rawDescOnce sync.Once
@@ -1498,43 +1680,47 @@ func file_jobs_proto_rawDescGZIP() []byte {
 	return file_jobs_proto_rawDescData
 }
 
-var file_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_jobs_proto_goTypes = []any{
 	(Format)(0),         // 0: sluice.v1.Format
 	(Edge)(0),           // 1: sluice.v1.Edge
-	(*Batch)(nil),       // 2: sluice.v1.Batch
-	(*Job)(nil),         // 3: sluice.v1.Job
-	(*Consumption)(nil), // 4: sluice.v1.Consumption
-	(*Jobstats)(nil),    // 5: sluice.v1.Jobstats
-	(*Reject)(nil),      // 6: sluice.v1.Reject
-	(*Scrape)(nil),      // 7: sluice.v1.Scrape
-	(*Measurement)(nil), // 8: sluice.v1.Measurement
-	(*Statistic)(nil),   // 9: sluice.v1.Statistic
-	(*Priority)(nil),    // 10: sluice.v1.Priority
+	(OutageKind)(0),     // 2: sluice.v1.OutageKind
+	(*Batch)(nil),       // 3: sluice.v1.Batch
+	(*Job)(nil),         // 4: sluice.v1.Job
+	(*Consumption)(nil), // 5: sluice.v1.Consumption
+	(*Jobstats)(nil),    // 6: sluice.v1.Jobstats
+	(*Reject)(nil),      // 7: sluice.v1.Reject
+	(*Scrape)(nil),      // 8: sluice.v1.Scrape
+	(*Measurement)(nil), // 9: sluice.v1.Measurement
+	(*Statistic)(nil),   // 10: sluice.v1.Statistic
+	(*Outage)(nil),      // 11: sluice.v1.Outage
+	(*Priority)(nil),    // 12: sluice.v1.Priority
 }
 var file_jobs_proto_depIdxs = []int32{
-	3,  // 0: sluice.v1.Batch.jobs:type_name -> sluice.v1.Job
-	6,  // 1: sluice.v1.Batch.rejects:type_name -> sluice.v1.Reject
-	7,  // 2: sluice.v1.Batch.scrape:type_name -> sluice.v1.Scrape
-	8,  // 3: sluice.v1.Batch.measurements:type_name -> sluice.v1.Measurement
-	10, // 4: sluice.v1.Batch.priorities:type_name -> sluice.v1.Priority
-	0,  // 5: sluice.v1.Job.format:type_name -> sluice.v1.Format
-	1,  // 6: sluice.v1.Job.start_edge:type_name -> sluice.v1.Edge
-	1,  // 7: sluice.v1.Job.end_edge:type_name -> sluice.v1.Edge
-	4,  // 8: sluice.v1.Job.consumption:type_name -> sluice.v1.Consumption
-	5,  // 9: sluice.v1.Consumption.jobstats:type_name -> sluice.v1.Jobstats
-	9,  // 10: sluice.v1.Measurement.gpu_utilization:type_name -> sluice.v1.Statistic
-	9,  // 11: sluice.v1.Measurement.sm_occupancy:type_name -> sluice.v1.Statistic
-	9,  // 12: sluice.v1.Measurement.gpu_memory:type_name -> sluice.v1.Statistic
-	9,  // 13: sluice.v1.Measurement.gpu_power:type_name -> sluice.v1.Statistic
-	9,  // 14: sluice.v1.Measurement.cpu_utilization:type_name -> sluice.v1.Statistic
-	9,  // 15: sluice.v1.Measurement.memory_bytes:type_name -> sluice.v1.Statistic
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	4,  // 0: sluice.v1.Batch.jobs:type_name -> sluice.v1.Job
+	7,  // 1: sluice.v1.Batch.rejects:type_name -> sluice.v1.Reject
+	8,  // 2: sluice.v1.Batch.scrape:type_name -> sluice.v1.Scrape
+	9,  // 3: sluice.v1.Batch.measurements:type_name -> sluice.v1.Measurement
+	12, // 4: sluice.v1.Batch.priorities:type_name -> sluice.v1.Priority
+	11, // 5: sluice.v1.Batch.outages:type_name -> sluice.v1.Outage
+	0,  // 6: sluice.v1.Job.format:type_name -> sluice.v1.Format
+	1,  // 7: sluice.v1.Job.start_edge:type_name -> sluice.v1.Edge
+	1,  // 8: sluice.v1.Job.end_edge:type_name -> sluice.v1.Edge
+	5,  // 9: sluice.v1.Job.consumption:type_name -> sluice.v1.Consumption
+	6,  // 10: sluice.v1.Consumption.jobstats:type_name -> sluice.v1.Jobstats
+	10, // 11: sluice.v1.Measurement.gpu_utilization:type_name -> sluice.v1.Statistic
+	10, // 12: sluice.v1.Measurement.sm_occupancy:type_name -> sluice.v1.Statistic
+	10, // 13: sluice.v1.Measurement.gpu_memory:type_name -> sluice.v1.Statistic
+	10, // 14: sluice.v1.Measurement.gpu_power:type_name -> sluice.v1.Statistic
+	10, // 15: sluice.v1.Measurement.cpu_utilization:type_name -> sluice.v1.Statistic
+	10, // 16: sluice.v1.Measurement.memory_bytes:type_name -> sluice.v1.Statistic
+	2,  // 17: sluice.v1.Outage.kind:type_name -> sluice.v1.OutageKind
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_jobs_proto_init() }
@@ -1550,8 +1736,8 @@ func file_jobs_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_jobs_proto_rawDesc), len(file_jobs_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   9,
+			NumEnums:      3,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,8 +9,8 @@ import (
 // Source is what a scraper can ask of one cluster's scheduler. It has either Window or Follow; the rest may be nil.
 // No function may take a refusal or a silence for an empty answer.
 //
-// Verify, Window, Follow, Recall, Steps and Scope are called one at a time. So are Rates, Inventory and Priorities,
-// but beside the others, which they must not hold back.
+// Verify, Window, Follow, Recall, Steps and Scope are called one at a time. So are Rates, Inventory, Outages and
+// Priorities, but beside the others, which they must not hold back.
 type Source struct {
 	// Verify returns ErrWrongCluster if another cluster answers in place of the one that is meant. A cluster that
 	// does not tell its name passes. The other functions return that error too, whenever they find out.
@@ -33,6 +33,9 @@ type Source struct {
 	// Rates reads the parts of a snapshot that price a run, at every scrape, and Inventory the larger and steadier
 	// ones, at every tenth. Each may return the parts that it got together with an error for the others.
 	Rates, Inventory func(ctx context.Context) (*Snapshot, error)
+	// Outages reads those that overlap [from, to), at every tenth scrape. It has all of them from `since` on, which is
+	// later than `from` where the scheduler purges old ones.
+	Outages func(ctx context.Context, from, to time.Time) (outages []*Outage, since time.Time, err error)
 	// Priorities reads the terms of the pending jobs' priorities.
 	Priorities func(ctx context.Context) ([]*Priority, error)
 }

@@ -43,6 +43,7 @@ func demoCommand(a *app) *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(a.stderr, "\nTo go on with this ledger: export SLUICE_DATA_DIR=%s\n", a.env.DataDir)
+		fmt.Fprintln(a.stderr, "`sluice demand` asks if it had enough GPUs, and `sluice notify` who is due a notice.")
 		if !*serve {
 			fmt.Fprintln(a.stderr, "`sluice serve` then shows its dashboard.")
 			return nil

@@ -37,8 +37,12 @@ func (a *app) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	sendNotices, err := a.noticeService(ctx, siteFile.Notices)
+	if err != nil {
+		return err
+	}
 	services := []func(context.Context) error{
-		a.work,
+		a.work, sendNotices,
 		func(ctx context.Context) error { return a.serveHTTP(ctx, true) },
 		func(ctx context.Context) error { return a.measure(ctx, siteFile) },
 		func(ctx context.Context) error { return a.syncPeople(ctx, siteFile) },

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/notify"
 	"github.com/sluice-hpc/sluice/sources"
 )
 
@@ -21,6 +22,9 @@ func readSite(path string) (*site.Site, error) {
 	}
 	defer file.Close()
 	siteFile, err := sources.ReadSite(file)
+	if err == nil {
+		err = notify.CheckTemplates(siteFile.Notices)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("site file %s:\n%s", path, indent("  ", err.Error()))
 	}

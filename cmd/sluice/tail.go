@@ -117,6 +117,9 @@ func (p *eventPrinter) print(streamName string, message *stream.Message) error {
 		for _, priority := range batch.GetPriorities() {
 			emit("priority", priority, nil)
 		}
+		for _, outage := range batch.GetOutages() {
+			emit("outage", outage, nil)
+		}
 		if batch.GetScrape() != nil {
 			emit("scrape", batch.Scrape, nil)
 		}

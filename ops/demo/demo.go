@@ -125,12 +125,14 @@ func (w *writer) slurmText(c *simulate.Cluster) site.Settings {
 	w.jobs(c, "-sacct.txt", func(out io.Writer) (simulate.Totals, error) {
 		return c.WriteText(out, c.Runs(), dumps[c.Name])
 	})
+	w.outages(c)
 	return withEnergy(c.Settings())
 }
 
 func (w *writer) slurmJSON(c *simulate.Cluster) site.Settings {
 	w.slurmRates(c)
 	w.jobs(c, "-sacct.json", func(out io.Writer) (simulate.Totals, error) { return c.WriteJSON(out, c.Runs()) })
+	w.outages(c)
 	return c.Settings()
 }
 

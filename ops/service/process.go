@@ -44,7 +44,10 @@ func (s *Stores) Metrics() http.Handler {
 			ofWorker.Do(func() { Registry().MustRegister(Worker(w)...) })
 		}
 		if ledger := s.OpenedLedger(); ledger != nil {
-			ofLedger.Do(func() { Registry().MustRegister(Freshness(report.New(ledger.Conn()), s.Log)) })
+			ofLedger.Do(func() {
+				Registry().MustRegister(
+					Freshness(report.New(ledger.Conn()), s.Log), Awards(report.New(ledger.GuardedConn()), s.Log))
+			})
 		}
 		handler.ServeHTTP(response, request)
 	})

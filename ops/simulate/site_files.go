@@ -31,11 +31,12 @@ func SiteFile(clusters ...*Cluster) (string, error) {
 // People returns a CSV of who is behind each login. One person in ten has two supervisors.
 func People(clusters ...*Cluster) string {
 	var out strings.Builder
-	out.WriteString("cluster,login,person,supervisor,split,from,to\n")
+	out.WriteString("cluster,login,person,supervisor,split,from,to,email\n")
 	for _, c := range clusters {
 		for i, u := range c.users {
 			row := func(lab int, split string) {
-				fmt.Fprintf(&out, "%s,%s,person-%03d,prof-%02d,%s,,\n", c.Name, u.login, i+1, lab+1, split)
+				fmt.Fprintf(&out, "%s,%s,person-%03d,prof-%02d,%s,,,person-%03[3]d@example.org\n",
+					c.Name, u.login, i+1, lab+1, split)
 			}
 			if lab := i / usersPerLab; i%10 == 9 {
 				row(lab, "0.75")

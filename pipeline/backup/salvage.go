@@ -190,7 +190,9 @@ func (s *Salvage) Incomplete() error {
 func (s *Salvage) Write(ctx context.Context, w io.Writer) (Manifest, error) {
 	contents := stream.Contents{Last: map[string]uint64{}, Checkpoints: s.checkpoints}
 	if s.Incomplete() != nil {
-		contents.Checkpoints = nil // they may vouch for what is gone, so the scrapers must fetch it again
+		// The scrapers' may vouch for what is gone, which they must fetch again.
+		contents.Checkpoints = maps.Clone(s.checkpoints)
+		maps.DeleteFunc(contents.Checkpoints, func(key string, _ []byte) bool { return !stream.IsSentNotices(key) })
 	}
 	// The rates go first, because a batch of jobs must name its change by its new number.
 	numbers := map[uint64]uint64{}

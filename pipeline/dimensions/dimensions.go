@@ -30,6 +30,7 @@ func Since(book *rates.Book, revision uint64) ([]schemas.Lookup, error) {
 		add(&t, "snapshots", name, snapshotRows(cluster))
 		add(&t, "weights", name, overTime(cluster, weightRows))
 		add(&t, "capacity", name, overTime(cluster, capacityRows))
+		add(&t, "node_capacity", name, nodeCapacityRows(cluster))
 		add(&t, "priority", name, overTime(cluster, priorityRows))
 		add(&t, "qos", name, overTime(cluster, qosRows))
 		add(&t, "associations", name, associationRows(cluster))

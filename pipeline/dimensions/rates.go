@@ -125,9 +125,13 @@ func capacityRows(epoch *rates.Epoch) []capacityRow {
 		rows[0].CPUs += uint64(hosts.Count) * uint64(hosts.Group.GetCpus())
 		holdings = append(holdings, convert.Installed(epoch, hosts)...)
 	}
+	return append(rows, byModel(holdings)...)
+}
+
+func byModel(holdings []convert.Holding) (rows []capacityRow) {
 	for _, holding := range holdings {
-		i := 1 + slices.IndexFunc(rows[1:], func(r capacityRow) bool { return r.GPUModel == holding.Model })
-		if i == 0 {
+		i := slices.IndexFunc(rows, func(r capacityRow) bool { return r.GPUModel == holding.Model })
+		if i < 0 {
 			i, rows = len(rows), append(rows, capacityRow{GPUModel: holding.Model})
 		}
 		rows[i].GPUs += uint64(holding.Count)

@@ -31,7 +31,9 @@ func (c Change) OnlyCluster() string {
 }
 
 // HasRuns reports whether the change published to the jobs stream.
-func (c Change) HasRuns() bool { return c.Kind == schemas.KindImport || c.Kind == schemas.KindRepair }
+func (c Change) HasRuns() bool {
+	return c.Kind == schemas.KindImport || c.Kind == schemas.KindRepair || c.Kind == schemas.KindOutagesLoad
+}
 
 // History returns every change, oldest first. The caller must not alter it.
 func (b *Book) History() []Change { return b.changes }

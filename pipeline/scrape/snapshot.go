@@ -15,13 +15,16 @@ import (
 
 const inventoryEvery = 10 // scrapes
 
-// scrapeBesideJobs publishes the configuration and the priorities. Its failures are only logged.
+// scrapeBesideJobs publishes the configuration, the outages and the priorities. Its failures are only logged.
 func (s *Scraper) scrapeBesideJobs(ctx context.Context, round int) {
 	if s.Source.Rates != nil {
 		s.warnOnce(ctx, "rates", s.snapshot(ctx, "rates", s.Source.Rates))
 	}
 	if s.Source.Inventory != nil && round%inventoryEvery == 0 {
 		s.warnOnce(ctx, "inventory", s.snapshot(ctx, "inventory", s.Source.Inventory))
+	}
+	if s.Source.Outages != nil && round%inventoryEvery == 0 {
+		s.warnOnce(ctx, "outages", s.scrapeOutages(ctx))
 	}
 	s.queuedMutex.Lock()
 	queued := s.queued

@@ -67,7 +67,7 @@ func (s *Site) Validate() error {
 		faults = append(faults, schemas.CheckClusterName(name),
 			within("clusters."+name, errors.Join(cluster.Validate(), cluster.validateAccess())))
 	}
-	return errors.Join(append(faults, s.Pricing().Validate())...)
+	return errors.Join(append(faults, s.Pricing().Validate(), within("notices", s.Notices.Validate()))...)
 }
 
 // DecodeYAML decodes one document, in which an unknown key is an ErrUnknownKey.

@@ -21,6 +21,8 @@ type Site struct {
 
 	Currency string  `yaml:"currency,omitempty"`
 	Prices   []Price `yaml:"prices,omitempty"`
+
+	Notices Notices `yaml:"notices,omitempty"`
 }
 
 // RGUSettings choose the scale on which GPUs are compared.

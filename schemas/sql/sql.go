@@ -29,6 +29,7 @@ type Topology struct {
 // EventTables are the tables whose rows come from the jobs stream.
 var EventTables = []string{
 	"runs", "measurements", "priority_terms", "rejected_records", "reports", "scrape_marks", "file_spans",
+	"outage_records",
 }
 
 // Local returns the name of the table that holds one server's rows.

@@ -36,7 +36,7 @@ func (l *Ledger) EachBatch(ctx context.Context, lost [][2]uint64, visit schemas.
 		}
 	}
 	for _, each := range []func(context.Context, schemas.BatchVisitor) error{
-		l.eachReject, l.eachScrape, l.eachMeasurement, l.eachPriority,
+		l.eachReject, l.eachScrape, l.eachMeasurement, l.eachPriority, l.eachOutage,
 	} {
 		if err := each(ctx, visit); err != nil {
 			return err

@@ -31,10 +31,12 @@ func (l *Ledger) DeleteChange(ctx context.Context, change uint64) error {
 	if err := l.deleteRows(ctx, "runs", given+" OR "+merged); err != nil {
 		return err
 	}
-	if err := l.deleteRows(ctx, "rejected_records", given); err != nil {
-		return err
+	for _, table := range []string{"rejected_records", "outage_records", "file_spans"} {
+		if err := l.deleteRows(ctx, table, given); err != nil {
+			return err
+		}
 	}
-	return l.deleteRows(ctx, "file_spans", given)
+	return nil
 }
 
 // DeleteGuesses deletes the rows that took the earlier of two submit times for runs that are now known to have the

@@ -16,6 +16,7 @@ func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.Row
 		rejects:      newInsert(ctx, l.conn, "rejected_records"),
 		measurements: newInsert(ctx, l.conn, "measurements"),
 		priorities:   newInsert(ctx, l.conn, "priority_terms"),
+		outages:      newInsert(ctx, l.conn, "outage_records"),
 		spans:        newInsert(ctx, l.conn, "file_spans"),
 		scrapes:      newInsert(ctx, l.conn, "scrape_marks"),
 	}
@@ -28,7 +29,7 @@ func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.Row
 	err := fill(w)
 	marks := newInsert(ctx, l.conn, "slice_marks")
 	// The index goes first: once a merge has dropped a losing row, an undo finds its report only there.
-	for _, in := range []*insert{w.index, w.runs, w.rejects, w.measurements, w.priorities} {
+	for _, in := range []*insert{w.index, w.runs, w.rejects, w.measurements, w.priorities, w.outages} {
 		err = in.finish(err)
 	}
 	// A slice is marked once its rows are there, so that a builder that sees the mark also sees them.
@@ -43,8 +44,8 @@ func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.Row
 }
 
 type rowWriter struct {
-	index, runs, rejects, measurements, priorities, spans, scrapes *insert
-	touched                                                        touched
+	index, runs, rejects, measurements, priorities, outages, spans, scrapes *insert
+	touched                                                                 touched
 }
 
 func (w *rowWriter) Index(stamp *schemas.Stamp, key schemas.RunKey, entry schemas.IndexEntry) {
@@ -70,6 +71,9 @@ func (w *rowWriter) Rest(stamp *schemas.Stamp, batch *schemas.Batch) {
 	}
 	for _, priority := range batch.Priorities {
 		w.priorities.putPriority(stamp, priority)
+	}
+	for _, outage := range batch.Outages {
+		w.outages.putOutage(stamp, outage)
 	}
 	if batch.Scrape != nil {
 		w.scrapes.putScrape(stamp, batch.Scrape)

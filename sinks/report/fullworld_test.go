@@ -50,6 +50,10 @@ func fullWorld(s *site, seed int, edit func(*world)) *world {
 		Scrape:  &schemas.Scrape{AtMs: w.end * 1000, CoveredFrom: w.begin},
 		Rejects: []*schemas.Reject{{Source: "jobs.txt", Line: 2, Reason: "no id"}},
 	})
+	w.writeRest("a", &schemas.Batch{Outages: []*schemas.Outage{
+		outage(down, "n1", w.begin+3*day, w.begin+9*day), outage(reserved, "n[1-3]", w.begin+8*day, w.begin+12*day),
+		outage(listed, "", w.begin, w.end),
+	}})
 	w.cover("b", w.begin, w.begin+20*day+hour)
 	w.scraped("b", w.begin+31*day, w.end)
 	return w

@@ -19,7 +19,8 @@ var (
 var Utilization = register(&Report{
 	Name: "utilization", Summary: "Mean CPUs, GPUs and RGUs in use, against each cluster's capacity",
 	Help: "Capacity comes from the dated snapshots of nodes, and both means are over the time that the ledger\n" +
-		"covers. Where utilization cannot be known, it is NULL and the reason column says why.",
+		"covers. Where utilization cannot be known, it is NULL and the reason column says why. Where the ledger has\n" +
+		"node events and reservations, what was not in use is split into down, reserved and idle.",
 	Examples: []string{"utilization --from 1y --every month", "utilization --from 30d --by gpu_model"},
 	Audience: Administrators,
 	Parameters: slices.Concat(periodParameters,
@@ -30,7 +31,7 @@ var Utilization = register(&Report{
 			column("reason", columns.Text,
 				"Why utilisation is NULL: `some_accounts_only`, `not_covered` or `capacity_unknown`."),
 			column("covered_share", columns.Share, "The part of the period that the ledger covers."),
-		}),
+		}, notInUse("cpus", "CPUs"), notInUse("gpus", "GPUs"), notInUse("rgu", "RGUs")),
 	build: buildUtilization,
 })
 
@@ -44,11 +45,56 @@ func againstCapacity(resource, title string) columns.Set {
 	}
 }
 
+// notInUse declares the parts of the capacity that no job held. As in sreport, where the records claim more than
+// there was, what jobs held stands, then what was down, then what was reserved.
+func notInUse(resource, title string) columns.Set {
+	spell := strings.NewReplacer("RESOURCE", resource).Replace
+	free := "greatest(ifNull(r.capacity_RESOURCE - r.mean_RESOURCE, 0), 0)"
+	down := "least(greatest(r.down_RESOURCE / r.known_seconds, 0), " + free + ")"
+	reserved := "least(greatest(r.reserved_RESOURCE / r.known_seconds, 0), " + free + " - " + down + ")"
+	part := func(name, help, sql string) columns.Column {
+		const known = "r.has_outages AND r.reason IS NULL AND r.capacity_RESOURCE - r.mean_RESOURCE IS NOT NULL"
+		return column(name+"_"+resource, columns.Number, title+help, spell("if("+known+", "+sql+", NULL)")).
+			Leaving(measures("mean_" + resource)[0].LeftOut...)
+	}
+	return columns.Set{
+		part("down", " down, drained or in maintenance; NULL without node events for all of the covered time.", down),
+		part("reserved", " in a reservation, and not in use.", reserved),
+		part("idle", " that were up, unreserved and not in use.", free+" - "+down+" - "+reserved),
+	}
+}
+
+// sameKeys returns the condition that a joined table's row has the keys of the row r. A NULL model equals another.
+func sameKeys(alias string, keys []string) string {
+	conditions := make([]string, len(keys))
+	for i, key := range keys {
+		conditions[i] = fmt.Sprintf("%s.%s IS NOT DISTINCT FROM r.%[2]s", alias, key)
+	}
+	return strings.Join(conditions, " AND ")
+}
+
+// besideOutages adds to some rows the columns that notInUse reads. Unless they are needed, they are all 0.
+func (q *request) besideOutages(rows query.Clauses, keys []string, needed bool) query.Clauses {
+	result := query.Clauses{Columns: []string{"r.*"}, From: rows.As("r")}
+	for _, name := range query.UnavailableAmounts {
+		amount := "0."
+		if needed {
+			amount = "u." + name
+		}
+		result.Columns = append(result.Columns, query.Named(amount, name))
+	}
+	if needed {
+		sums := q.runs().SumUnavailable(keys)
+		result.Joins = []query.Join{{Kind: "LEFT", Table: sums.As("u"), On: sameKeys("u", keys)}}
+	}
+	return result
+}
+
 func buildUtilization(ctx context.Context, q *request) query.Clauses {
 	q.readPeriod(ctx)
 	q.noteUncovered()
 	by := appendNew([]string{"cluster"}, q.list("by")...)
-	keys, resources, isRow := append([]string{"period"}, by...), []string{"cpus", "gpus", "rgu"}, ""
+	keys, resources, isRow := append([]string{"period"}, by...), query.Resources, ""
 	if slices.Contains(by, "gpu_model") { // CPUs belong to no model
 		resources, isRow = resources[1:], "ifNull(r.gpu_model != '', true)"
 	}
@@ -56,7 +102,7 @@ func buildUtilization(ctx context.Context, q *request) query.Clauses {
 	for _, resource := range resources {
 		usual = append(append(usual, "mean_"+resource), againstCapacity(resource, "").Names()...)
 	}
-	for _, resource := range []string{"cpus", "gpus", "rgu"} {
+	for _, resource := range query.Resources {
 		// A model without an RGU leaves the cluster's RGUs unknown.
 		capacities = append(capacities, fmt.Sprintf("if(max(r.covered) AND count(r.%s) = countIf(NOT r.has_runs), "+
 			"sum(r.%[1]s), NULL) AS capacity_%[1]s", resource))
@@ -75,7 +121,25 @@ func buildUtilization(ctx context.Context, q *request) query.Clauses {
 			"covered_seconds = 0, 'not_covered', "+
 			"NOT ifNull(max(r.covered), false), 'capacity_unknown', NULL) AS reason")
 
-	l := q.layout(q.without(utilizationDimensions, by), keys,
-		append(usual, "mean_unknown_gpus", "mean_uncounted_jobs", "reason", "covered_share"))
+	gaps, someListed := q.readOutageGaps(ctx)
+	rows.Columns = append(rows.Columns, "covered_seconds AS known_seconds",
+		"NOT "+gaps.TouchesSQL("r.cluster", "any(p.since)", "any(p.until)")+" AS has_outages")
+
+	usual = append(usual, "mean_unknown_gpus", "mean_uncounted_jobs", "reason", "covered_share")
+	if someListed {
+		for _, resource := range resources {
+			usual = append(usual, notInUse(resource, "").Names()...)
+		}
+	}
+	l := q.layout(q.without(utilizationDimensions, by), keys, usual)
+	needed := someListed && slices.ContainsFunc(query.Resources, func(resource string) bool {
+		return slices.ContainsFunc(notInUse(resource, ""), func(c columns.Column) bool {
+			return slices.Contains(l.needed(), c.Name)
+		})
+	})
+	if needed {
+		q.noteOutageGaps(gaps)
+	}
+	rows = q.besideOutages(rows, keys, needed)
 	return l.over(query.Clauses{Columns: l.selected(), From: rows.As("r")}.Nested(), keys...)
 }

@@ -95,6 +95,9 @@ func (v *pageRequest) capacity(p *view.Panel) error {
 	caption := strings.TrimPrefix(v.unit.held, "billed ") + ", mean of each " + v.period.every
 	return v.plot(p, a, caption, func(t view.Timeline, c *chart.Chart) {
 		c.Bars = []chart.Series{t.ZeroIfIdle("In use", a.Data, "mean_"+v.unit.resource)}
+		down := t.Series("Down", a.Data, "down_"+v.unit.resource)
+		down.Muted = true
+		c.Bars = append(c.Bars, nonEmpty(t.Series("Reserved, unused", a.Data, "reserved_"+v.unit.resource), down)...)
 		if len(a.Where("reason", "some_accounts_only").Rows) == 0 {
 			c.Levels = nonEmpty(t.Series("Capacity", a.Data, "capacity_"+v.unit.resource))
 		}

@@ -76,6 +76,7 @@ func (s subject) showOne(v *pageRequest) error {
 		v.panel("In use against capacity", half, v.capacity)
 		v.panel("In use and queued", half, v.inUseAndQueued)
 		v.panel("Queued GPUs by model", half, v.queuedByModel)
+		v.panel("Demand by GPU model", wide, v.demand)
 		v.panel("Waits", wide, v.waits)
 		v.panel("Limits", wide, v.limits)
 		v.top(b, "Top accounts", "account")

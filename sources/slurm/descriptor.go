@@ -59,6 +59,7 @@ func connect(target scheduler.Target) (schemas.Source, error) {
 	source := schemas.Source{
 		Verify: controller.Verify, Window: sacct.Window, Recall: sacct.Recall, Scope: sacct.Scope,
 		Rates: controller.Rates, Inventory: controller.Inventory, Priorities: controller.Priorities,
+		Outages: controller.Outages,
 	}
 	if steps := target.Cluster.Steps; steps == nil || *steps {
 		source.Steps = sacct.Steps

@@ -93,6 +93,7 @@ func (s *exampleSite) addSlurmFiles(t *testing.T, c *simulate.Cluster, prometheu
 	}})
 	require.NoError(t, err)
 	s.files["site.yaml"] = siteFile
+	s.files["events.txt"], s.files["reservations.txt"] = c.Outages()
 	s.files["jobs.txt"] = docsNames.Replace(jobs.String())
 	s.files["assoc.txt"] = docsNames.Replace(c.Associations())
 	s.files["slurm.conf"] = c.SlurmConf(c.Eras[0])

@@ -53,8 +53,15 @@ func answerAs(name string, args []string) (string, error) {
 	case "scontrol":
 		return sacct.Scontrol(*sacct.EraAt(sacct.Now.Unix()), args[len(args)-1])
 	case "sacctmgr":
-		if slices.Contains(args, "qos") {
+		switch {
+		case slices.Contains(args, "qos"):
 			return sacct.QOS(), nil
+		case slices.Contains(args, "event"):
+			events, _ := sacct.Outages()
+			return events, nil
+		case slices.Contains(args, "reservation"):
+			_, reservations := sacct.Outages()
+			return reservations, nil
 		}
 		return sacct.Associations(), nil
 	case "sprio":

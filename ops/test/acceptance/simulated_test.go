@@ -44,6 +44,10 @@ func TestTheDemoHasTheTrueTotalsAndPassesEveryCheck(t *testing.T) {
 		assert.InEpsilon(t, truth.RGUSeconds, u.number("SELECT sum(rgu * elapsed)"+of), 1e-9, cluster)
 	}
 	assert.Equal(t, "No faults.\n", u.Must("check"))
+	due := u.Must("notify", "-o", "csv")
+	assert.Regexp(t, `idle_gpus,.*@example.org,due,`, due)
+	assert.Contains(t, due, "award_running_out")
+	assert.Regexp(t, `,aspen,[1-9]`, u.Must("utilization", "--cluster", "aspen", "--fields", "down_cpus", "-o", "csv"))
 }
 
 func TestInferredRatesPriceAHistoryAndYieldToRealOnes(t *testing.T) {

@@ -172,6 +172,7 @@ func restrictedKeys(t *testing.T, lab *slurmlab.Lab) {
 	const timed = "SELECT count(cpu_seconds) FROM jobs"
 	assert.Equal(t, []string{"3"}, rows(t, cli, timed), "the key may ask for steps")
 	assert.Equal(t, []string{"0"}, rows(t, cli, scope))
+	utilizationEqualsSreport(t, lab, cli)
 
 	t.Log("under an alias, with steps turned off")
 	stepless := access

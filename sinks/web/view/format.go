@@ -76,6 +76,7 @@ func Instant(t time.Time) string {
 }
 
 var titleWords = strings.NewReplacer(
+	"full_hours", "hours full", "waiting_hours", "hours with a queue", "gave_up_", "gave up: ",
 	"_hours", "-hours", "_years", "", "_share", "", "seconds_", "time ", "_seconds", " time",
 	"wait_p50", "median wait", "wait_p90", "90% within", "wait_p99", "99% within", "wait_max", "longest",
 	"_", " ", "rgu", "RGU", "gpu", "GPU", "cpu", "CPU", "qos", "QOS", "tres", "TRES",

@@ -1,0 +1,35 @@
+package clickhouse
+
+import (
+	"context"
+
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/hostlist"
+)
+
+func (in *insert) putOutage(stamp *schemas.Stamp, outage *schemas.Outage) {
+	hosts, _ := hostlist.Expand(outage.Nodes) // the batch was validated
+	in.label.put("kind", outage.Kind.Word())
+	in.text.put("name", outage.Name)
+	in.i64.put("since", outage.Since)
+	in.i64.put("until", outage.Until)
+	in.text.put("nodes", outage.Nodes)
+	in.texts.put("hosts", hosts)
+	in.u32.put("cpus", outage.Cpus)
+	in.u32.put("gpus", outage.Gpus)
+	in.text.put("reason", outage.Reason)
+	in.u32.put("change", uint32(stamp.Change))
+	in.u64.put("sequence", stamp.Sequence)
+	in.endEvent(stamp)
+}
+
+func (l *Ledger) eachOutage(ctx context.Context, visit schemas.BatchVisitor) error {
+	var o schemas.Outage
+	var kind string
+	const columns = "sequence, kind, name, toInt64(since), toInt64(until), nodes, cpus, gpus, reason"
+	targets := []any{&kind, &o.Name, &o.Since, &o.Until, &o.Nodes, &o.Cpus, &o.Gpus, &o.Reason}
+	return l.eachItem(ctx, columns, "outage_records", targets, func() *schemas.Batch {
+		o.Kind = schemas.OutageKindOf(kind)
+		return &schemas.Batch{Outages: []*schemas.Outage{&o}}
+	}, visit)
+}

@@ -1,0 +1,49 @@
+package notify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// scrapeCheck is the one of the audit's checks that has a rule to itself.
+const scrapeCheck = "scrape"
+
+// findFaults gives a notice for each check that fails on each cluster.
+func (n *Notifier) findFaults(ctx context.Context, rule site.NoticeRule) ([]notice, error) {
+	skip := slices.DeleteFunc(slices.Clone(audit.Names), func(name string) bool {
+		return (name == scrapeCheck) == (rule.Rule == site.RuleFailingScrape)
+	})
+	findings, err := n.Check(ctx, skip...)
+	if err != nil && ctx.Err() == nil { // a damaged ledger is what administrators most need to hear of
+		findings, err = []audit.Finding{{
+			Check: "ledger", Fault: true, Cause: "the checks could not run: " + err.Error(),
+			Remedy: "run `sluice check`",
+		}}, nil
+	}
+	var notices []notice
+	for _, f := range findings {
+		if !f.Fault || f.Cluster != "" && rule.Clusters != nil && !slices.Contains(rule.Clusters, f.Cluster) {
+			continue
+		}
+		cause, topic := view.Capitalize(f.Cause), f.Check
+		if f.GPUHours > 0 {
+			cause += " (" + view.Number(f.GPUHours) + " GPU-hours)"
+		}
+		if f.Cluster != "" {
+			topic += " on " + f.Cluster
+		}
+		if i := slices.IndexFunc(notices, func(other notice) bool { return other.topic == topic }); i >= 0 {
+			notices[i].content.Details = append(notices[i].content.Details, cause+".")
+			continue
+		}
+		notices = append(notices, notice{about: f.Check, topic: topic, toAdmins: true, content: Content{
+			Subject: "A check fails: " + topic, Summary: cause + ".", Advice: view.Capitalize(f.Remedy),
+			Link: n.link("health", nil),
+		}})
+	}
+	return notices, err
+}

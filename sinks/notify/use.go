@@ -1,0 +1,99 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+// resource is something that a person can hold and not use.
+type resource struct {
+	// measured and wasted are measures of hours. Neither counts time for which the use is unknown.
+	measured, wasted string
+	// unit names those hours.
+	unit            string
+	subject, advice string
+}
+
+var resources = map[string]resource{
+	site.RuleIdleGPUs: {
+		"observed_gpu_hours", "wasted_gpu_hours", "GPU-hours", "Your jobs left their GPUs mostly idle",
+		"Check that your code runs on every GPU that it asks for, and that it is not waiting for data. " +
+			"Ask for fewer or smaller GPUs, and end interactive jobs when you are done.",
+	},
+	site.RuleLowCPUEfficiency: {
+		"measured_cpu_hours", "wasted_cpu_hours", "CPU-hours", "Your jobs left their CPUs mostly idle",
+		"Ask for as many CPUs as your code runs threads or tasks. Smaller jobs also start sooner.",
+	},
+	site.RuleLowMemoryEfficiency: {
+		"measured_mem_gib_hours", "wasted_mem_gib_hours", "GiB-hours of memory",
+		"Your jobs asked for far more memory than they used",
+		"Ask for the peak that your jobs reach, and a fifth more. Smaller jobs also start sooner.",
+	},
+}
+
+// worstJobs is how many jobs a message names.
+const worstJobs = "5"
+
+// findLowUse finds the people, and the logins that belong to nobody, who used too little of what they held.
+func (n *Notifier) findLowUse(ctx context.Context, rule site.NoticeRule) ([]notice, error) {
+	what, from := resources[rule.Rule], n.Now.Add(-rule.Over.Duration())
+	period := url.Values{"from": {table.Instant(from)}, "to": {table.Instant(n.Now)}, "cluster": rule.Clusters}
+	totals := with(period, "fields", what.measured+","+what.wasted, "sort", "-"+what.wasted)
+	people, err := n.ask(ctx, administrator, report.Usage, totals, "by", "person", "listed", "true")
+	if err != nil {
+		return nil, err
+	}
+	logins, err := n.ask(ctx, administrator, report.Usage, totals, "by", "user", "person", report.FilterUnknown)
+	least := *cmp.Or(rule.MinGPUHours, rule.MinCPUHours, rule.MinMemGiBHours)
+	var notices []notice
+	for _, row := range append(people.Rows, logins.Rows...) {
+		measured, wasted := row.Number(what.measured), row.Number(what.wasted)
+		// An unknown figure is NaN, and meets neither condition.
+		if isLow := measured >= least && measured-wasted < *rule.Below*measured; !isLow {
+			continue
+		}
+		person := row["person"].Text
+		own := with(period, "person", person, "ran", "true", "clip", "true", "sort", "-"+what.wasted)
+		notices = append(notices, notice{
+			about: cmp.Or(person, row["user"].Text), person: person,
+			content: Content{
+				Subject: what.subject, Advice: what.advice, Link: n.link("jobs", own),
+				Summary: fmt.Sprintf("%s, from %s to %s.", what.describe(row), day(from), day(n.Now)),
+			},
+			complete: func(ctx context.Context, content *Content) (err error) {
+				content.Jobs, err = n.worstJobs(ctx, what, person, own)
+				return err
+			},
+		})
+	}
+	return notices, err
+}
+
+func (r resource) describe(row view.Row) string {
+	measured, wasted := row.Number(r.measured), row.Number(r.wasted)
+	return fmt.Sprintf("%s of %s measured %s went unused (%s)",
+		view.Number(wasted), view.Number(measured), r.unit, view.Percent(wasted/measured))
+}
+
+// worstJobs asks as the person, so that it can name no job that they may not see.
+func (n *Notifier) worstJobs(ctx context.Context, what resource, person string, own url.Values) ([]Job, error) {
+	worst, err := n.ask(ctx, report.Viewer{Person: person}, report.Jobs, own, "limit", worstJobs,
+		"fields", "cluster,job_id,name,advice,"+what.measured+","+what.wasted)
+	var jobs []Job
+	for _, row := range worst.Rows {
+		if cluster, id := row["cluster"].Text, row["job_id"].Text; row.Number(what.wasted) > 0 {
+			jobs = append(jobs, Job{
+				Cluster: cluster, ID: id, Name: row["name"].Text, Summary: what.describe(row) + ".",
+				Advice: row["advice"].Text, Link: n.link("job", nil, "cluster", cluster, "job", id),
+			})
+		}
+	}
+	return jobs, err
+}
