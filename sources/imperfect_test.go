@@ -75,6 +75,8 @@ func TestOnlySlurmsOwnOptionsAskForGPUs(t *testing.T) {
 		"1|sbatch plot.sh --gpus 4":                           false,
 		"1|sbatch --parsable plot.sh --gres=gpu:1":            false,
 		"1|srun python -m train --gpus 4":                     false,
+		"1|sbatch --wrap sleep 30 && true --gpus 4":           true,
+		"1|sbatch --wrap python a.py --qos long --gpus 4":     true,
 		"1|sbatch --wrap srun --gres=gpu:1 true":              false,
 		"1|sbatch --wrap=python train.py -G 2":                false,
 		"1|sbatch --gres=gpumem:4 -J --gpus-in-the-name a.sh": false,

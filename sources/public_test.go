@@ -33,7 +33,7 @@ var publicFiles = map[string]string{
 	"sacct-text/gcm-output-with-invalid-lines.txt": "93 fields where the header has 109",
 	"sacct-text/slurm2sql-1.csv":                   "2 runs, 12822 s, gres/gpu 0, 2 unlisted",
 	"sacct-text/sonar-2024.txt":                    "29 runs, 29037 s, gres/gpu 16, 0 unlisted",
-	"sacct-text/vcell-multistep-running.txt":       "lacks the columns Submit",
+	"sacct-text/vcell-multistep-running.txt":       "lacks the columns Start, End, AllocTRES",
 
 	"scontrol/clockwork-node-2.txt":                       "0 partitions, 0 weights, 2 nodes, 16 GPUs, UNKNOWN",
 	"scontrol/gcm-output.txt":                             "3 partitions, 9 weights, 0 nodes, 0 GPUs, UNKNOWN",

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
@@ -219,8 +220,8 @@ func TestFairShareSaysWhatItCannotKnow(t *testing.T) {
 			{Account: "root", Shares: 1}, {Account: "lab", Parent: "root", Shares: 1},
 			{Account: "lab", User: "ada", Shares: 1}, {Account: "lab", User: "bob", Shares: 3},
 		}}}
-	s.configure("a", "timezone: UTC", tree)
-	s.configure("b", "accounts: [lab]", tree)
+	s.configure("a", "timezone: UTC", proto.CloneOf(tree)) // a book condenses the snapshot that it is given
+	s.configure("b", "accounts: [lab]", proto.CloneOf(tree))
 	partial, gone := ranFor(2, start, hour), ranFor(3, start+10*day, hour)
 	partial.cluster, gone.Job.User = "b", "cy"
 	s.write(ranFor(1, start, hour), partial, gone)

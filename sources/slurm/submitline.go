@@ -14,6 +14,9 @@ var switches = strings.Fields(`-E -H -I -K -O -Q -W -X -Z -k -l -s -u -v -vv -vv
 	--no-kill --no-requeue --no-shell --overcommit --overlap --oversubscribe --parsable --preserve-env --propagate --pty
 	--quiet --reboot --requeue --spread-job --unbuffered --use-min-nodes --verbose --wait --x11`)
 
+// slurmsOwn are options that no program is likely to have, so those that follow them are Slurm's too.
+var slurmsOwn = strings.Fields("--account --cpus-per-task --job-name --mem --ntasks --partition --qos")
+
 // asksForGPU reports whether a job's submit line asks Slurm for GPUs. The arguments of the job's own program do not
 // count, nor do the options of the other components of a heterogeneous job.
 //
@@ -33,9 +36,10 @@ func asksForGPU(job *schemas.Job) bool {
 			if strings.HasSuffix(word, "srun") || !wrapped && strings.ContainsAny(word, "./") {
 				return false
 			}
-			mayBeProgram = true
+			// A wrapped command that runs no script, such as `sleep 30`, has no option for GPUs.
+			mayBeProgram = mayBeProgram || !wrapped || strings.ContainsAny(word, "./")
 		case word == "--wrap" || strings.HasPrefix(word, "--wrap="):
-			if wrapped, mayBeProgram = true, true; strings.HasSuffix(word, "srun") {
+			if wrapped, mayBeProgram = true, strings.ContainsAny(word, "./"); strings.HasSuffix(word, "srun") {
 				return false
 			}
 		default:
@@ -43,6 +47,7 @@ func asksForGPU(job *schemas.Job) bool {
 			if value == "" && len(words) > 1 && words[1][0] != '-' && !slices.Contains(switches, word) {
 				value, words = words[1], words[1:]
 			}
+			mayBeProgram = mayBeProgram && !slices.Contains(slurmsOwn, option)
 			own := job.HetId == 0 || component == job.HetOffset
 			mayBeProgramsOwn := mayBeProgram && (option == "-G" || option == "--gpus")
 			if own && !mayBeProgramsOwn && isGPUOption(option, value) {
