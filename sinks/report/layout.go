@@ -44,7 +44,8 @@ func (q *request) chosenFields(usual []string) (names []string) {
 		asked = usual
 	}
 	for _, name := range slices.Concat(asked, q.list("with")) {
-		if bundle, found := columns.Bundles[name]; found {
+		_, isColumn := q.report.Columns.Find(name) // as share is, in fairshare
+		if bundle, found := columns.Bundles[name]; found && !isColumn {
 			names = appendNew(names, bundle...)
 		} else {
 			names = appendNew(names, name)
