@@ -15,6 +15,9 @@ const (
 	BySupervisor = "supervisor"
 )
 
+// ResourceCost is the resource of an award in money. Its amount is in the site's currency, where others' are in years.
+const ResourceCost = "cost"
+
 // The kinds of line on an invoice.
 const (
 	LineUsage    = "usage"

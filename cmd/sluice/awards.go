@@ -28,7 +28,7 @@ func awardsCommand(a *app) *cobra.Command {
 		Short: "Replace the awards with a CSV file",
 		Long: "The columns are account,cluster,start,end,rgu_years,gpu_years,core_years,measure,kind, or SARC's.\n" +
 			"measure is held or billed, and kind is budget or average. An award to rrg-ada also covers\n" +
-			"rrg-ada_gpu and rrg-ada_cpu.",
+			"rrg-ada_gpu and rrg-ada_cpu. A column cost gives awards in money.",
 		Example: "  sluice awards load --timezone America/Toronto awards.csv",
 	}, func(file string, options input.Options) (*schemas.SiteEvent, string, error) {
 		awards, err := sources.ReadAwards(file, a.stdin, options)

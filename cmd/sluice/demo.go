@@ -44,6 +44,7 @@ func demoCommand(a *app) *cobra.Command {
 		}
 		fmt.Fprintf(a.stderr, "\nTo go on with this ledger: export SLUICE_DATA_DIR=%s\n", a.env.DataDir)
 		fmt.Fprintln(a.stderr, "`sluice demand` asks if it had enough GPUs, and `sluice notify` who is due a notice.")
+		fmt.Fprintln(a.stderr, "`sluice invoices diff` shows what has changed in its closed month.")
 		if !*serve {
 			fmt.Fprintln(a.stderr, "`sluice serve` then shows its dashboard.")
 			return nil
@@ -78,6 +79,9 @@ func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int) error {
 		if slices.Contains(script.Clusters, cluster) {
 			script.Load = slices.Insert(script.Load, 0, []string{"forget", "--yes", "--cluster", cluster})
 		}
+	}
+	if _, closed := book.ClosingOf(script.Month); closed { // its invoices stay, as all do
+		script.Load = slices.DeleteFunc(script.Load, func(step []string) bool { return step[0] == "invoices" })
 	}
 	fmt.Fprintln(a.stderr, "The simulated files are in", files)
 	results := a.stdout

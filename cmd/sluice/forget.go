@@ -21,7 +21,8 @@ func forgetCommand(a *app) *cobra.Command {
 		Use:   "forget --cluster NAME",
 		Short: "Remove a cluster from the stream and the tables, for good",
 		Long: "Forget deletes the cluster's jobs, rates, settings and checkpoints. Stop its scraper first, or the\n" +
-			"scraper will start afresh. To take back one import or snapshot, use `sluice undo`.",
+			"scraper will start afresh. To take back one import or snapshot, use `sluice undo`. If the cluster\n" +
+			"is on invoices, they stay, and the next closing refunds its charges.",
 		Example: "  sluice forget --cluster test",
 		Args:    cobra.NoArgs,
 	}

@@ -16,7 +16,9 @@ import (
 )
 
 // ownCommands are the reports whose commands do more than print them, and so have files of their own.
-var ownCommands = []*report.Report{report.People, report.Awards, report.Outages, report.Status, report.Check}
+var ownCommands = []*report.Report{
+	report.People, report.Awards, report.Outages, report.Invoices, report.Status, report.Check,
+}
 
 // auditCommands are the reports that help lists with the audit.
 var auditCommands = []*report.Report{report.History, report.Coverage, report.Rejects, report.Snapshots}

@@ -24,6 +24,8 @@ type Script struct {
 	Clusters []string
 	Load     [][]string
 	Report   []string
+	// Month is the one that Load closes.
+	Month string
 	// Truth is what the ledger must total once it is loaded.
 	Truth map[string]simulate.Totals
 }
@@ -33,7 +35,7 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 	to := now.UTC().Truncate(time.Hour)
 	from := to.Truncate(24*time.Hour).AddDate(0, 0, -Days)
 	w := &writer{dir: dir, script: Script{Truth: map[string]simulate.Totals{}}}
-	siteFile := site.Site{Clusters: map[string]site.Cluster{}}
+	siteFile := site.Site{Clusters: map[string]site.Cluster{}, Currency: "CAD", Prices: firstPrices}
 	var clusters []*simulate.Cluster
 	for _, plan := range []struct {
 		name, zone string
@@ -65,6 +67,7 @@ func Write(dir string, seed uint64, jobs int, now time.Time) (*Script, error) {
 	w.load("people", "load", w.text("people.csv", simulate.People(clusters...)))
 	const slurmClusters = 3 // The other schedulers name their accounts by project.
 	w.load("awards", "load", w.text("awards.csv", simulate.Awards(clusters[:slurmClusters]...)))
+	w.closeMonth(siteFile, to)
 	w.script.Report = []string{
 		"usage", "--from", from.Format(time.DateOnly), "--to", table.Instant(to), "--by", "cluster",
 		"--fields", "jobs,cpu_hours,gpu_hours,rgu_hours",

@@ -66,7 +66,7 @@ func (s *Site) Pricing() Pricing {
 	if len(s.Prices) == 0 {
 		return Pricing{}
 	}
-	pricing := Pricing{Currency: strings.ToUpper(s.Currency), Prices: slices.Clone(s.Prices)}
+	pricing := Pricing{Timezone: s.Timezone, Currency: strings.ToUpper(s.Currency), Prices: slices.Clone(s.Prices)}
 	for i, price := range pricing.Prices {
 		pricing.Prices[i].Per = strings.TrimSuffix(strings.ReplaceAll(strings.ToLower(price.Per), "-", "_"), "s")
 	}

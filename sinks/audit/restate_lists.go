@@ -132,7 +132,9 @@ type awardUsage struct {
 
 func (u awardUsage) of(ctx context.Context, award *schemas.Award) (total float64, err error) {
 	measure := award.Resource + "_hours"
-	if award.Billed && award.Resource != "cpu" {
+	if award.Resource == schemas.ResourceCost {
+		measure = "cost"
+	} else if award.Billed && award.Resource != "cpu" {
 		measure = "billed_" + measure
 	}
 	values := url.Values{"by": {"account"}, "fields": {measure}}

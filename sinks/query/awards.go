@@ -8,7 +8,11 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/columns"
 )
 
-const hoursInYear = columns.HoursInYear
+// awardUnit returns the SQL of how much use makes one of an award's amount: the hours in a year of 365 days, or 1
+// for money. resource is the SQL of the award's.
+func awardUnit(resource string) string {
+	return "if(" + resource + " = 'cost', 1, " + columns.HoursInYear + ")"
+}
 
 // awardMeasures name the hours that count against each kind of award, the GPU-hours that those leave out,
 // and the hours of the runs that they cannot count at all.
@@ -18,6 +22,7 @@ var awardMeasures = []struct{ resource, measure, used, unknown, uncounted string
 	{"gpu", "billed", "billed_gpu_hours", "unbilled_gpu_hours", "uncounted_job_hours"},
 	{"rgu", "held", "rgu_hours", "unknown_gpu_hours", "uncounted_job_hours"},
 	{"rgu", "billed", "billed_rgu_hours", "unknown_billed_gpu_hours", "uncounted_job_hours"},
+	{"cost", "held", "cost", "unpriced_gpu_hours", "unpriced_job_hours"},
 }
 
 // SetAwardBounds tells a report's frame when the awards that it asks about start and end, in Unix seconds.
@@ -45,7 +50,7 @@ func (r Runs) awardSlices(awards string) Clauses {
 		}
 	}
 	selected := []string{"a.award_number AS award_number", "s.period AS period", "s.since AS since", "s.until AS until",
-		"CAST(s.cluster AS String) AS cluster"}
+		"CAST(s.cluster AS String) AS cluster", awardUnit("a.resource") + " AS unit"}
 	for i, name := range []string{"used", "unknown", "uncounted"} {
 		selected = append(selected, "multiIf("+strings.Join(choices[i], ",\n\t")+", 0) AS "+name)
 	}
@@ -68,7 +73,7 @@ func (r Runs) AwardUsage(awards string) Clauses {
 		Columns: []string{
 			"award_number", "period",
 			"toDateTime(" + f.until(f.periods, f.periods.number("min(since)")) + ", 'UTC') AS period_end",
-			"sum(used) * 3600 AS used_seconds", "sum(used) / " + hoursInYear + " AS used_years",
+			"sum(used) * 3600 AS used_seconds", "sum(used) / any(unit) AS used_years",
 			"sum(unknown) AS unknown_gpu_hours", "sum(uncounted) AS uncounted_job_hours",
 		},
 		From:    r.awardSlices(awards).Nested(),
@@ -107,7 +112,7 @@ func (r Runs) Allocations(awards string) Clauses {
 			"a.* EXCEPT award_number", "a.award_number AS award_number",
 			"toInt64(gone_until) - toInt64(a.start) AS seconds_gone",
 			"arraySum(u.days.2) AS known_hours",
-			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_years * " + hoursInYear +
+			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_years * " + awardUnit("a.resource") +
 				", arrayCumSum(u.days.2))] AS last_day",
 			// Each cluster's mean is over its own covered time.
 			"arraySum((one, hours) -> hours * 3600 / greatest(" + covered + ", 1), u.covered_use.1, u.covered_use.2) " +
@@ -122,11 +127,12 @@ func (r Runs) Allocations(awards string) Clauses {
 	}
 	return Clauses{From: sums.Nested(), Columns: append([]string{
 		"award", "accounts", "cluster", "start", "end", "resource", "measure", "kind", "awarded_years",
-		UnlessLacking("known_hours", "unknown_hours", "uncounted_hours") + " / " + hoursInYear + " AS used_years",
+		UnlessLacking("known_hours", "unknown_hours", "uncounted_hours") + " / " + awardUnit("resource") +
+			" AS used_years",
 		"awarded_years - used_years AS left_years",
 		"mean_in_use / level AS pace",
 		"if(used_years IS NULL OR arrayMax(covered_seconds) = 0, NULL, known_mean) AS mean_in_use",
-		"awarded_years * " + hoursInYear + " * 3600 / (end - start) AS level",
+		"awarded_years * " + awardUnit("resource") + " * 3600 / (end - start) AS level",
 		"toDate(toDateTime(multiIf(kind = 'average' OR pace IS NULL, NULL, last_day > 0, toInt64(last_day),\n\t" +
 			"pace > 1, toInt64(start) + toInt64((end - start) / greatest(ifNull(pace, 1), 1)), NULL), 'UTC'), " +
 			f.zone + ") AS runs_out",

@@ -32,7 +32,7 @@ var rollups = []rollup{
 // hours that have its rate. A question with any other measure is answered from the runs.
 var rolledUp = []string{
 	"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_gpu_hours", "billed_rgu_hours", "billing_hours",
-	"uncounted_job_hours", "uncounted_cpu_job_hours", "running_jobs",
+	"uncounted_job_hours", "uncounted_cpu_job_hours", "running_jobs", "cost", "unpriced_job_hours",
 	"queued_jobs", "queued_cpus", "queued_gpus", "queued_rgu",
 }
 

@@ -149,6 +149,9 @@ const (
 	everySplit      = "if(empty(@splits), [1.], @splits)"
 )
 
+// SupervisorsAndSplits returns the SQL of two arrays: those whom a run belongs to, and each one's part.
+func SupervisorsAndSplits() (supervisors, splits string) { return everySupervisor, everySplit }
+
 // filtered turns the filters into conditions, and defines @split as the part of a run that counts.
 func (r Runs) filtered(bySupervisor bool) Runs {
 	if bySupervisor {

@@ -23,17 +23,17 @@ var (
 		column("cluster", columns.Text, "The cluster on which it holds; NULL for all."),
 		column("start", columns.Time, "Its start."),
 		column("end", columns.Time, "Its end."),
-		column("resource", columns.Text, "`rgu`, `gpu` or `cpu`."),
+		column("resource", columns.Text, "`rgu`, `gpu`, `cpu` or `cost`."),
 		column("measure", columns.Text, "Whether it counts what was `held` or `billed`."),
 		column("kind", columns.Text, "A `budget` can run out; an `average` cannot."),
-		column("awarded_years", columns.Years, "The amount, in years of 365 days."),
+		column("awarded_years", columns.Years, "The amount, in years of 365 days; for `cost`, in money."),
 	}
 	accountsColumn = column("accounts", columns.List, "The accounts that it covers.")
 
 	awardGaps = columns.Set{
 		column("unknown_gpu_hours", columns.Hours, "The GPU-hours that `used_years` leaves out."),
 		column("uncounted_job_hours", columns.Hours,
-			"The time run by jobs that held an unknown amount of the resource."),
+			"The time run by jobs that held an unknown amount of the resource, or that have no cost."),
 	}
 	awardUse = columns.Set{
 		column("used_years", columns.Years, "What has been used.").Leaving(awardGaps.Names()...),
@@ -74,7 +74,8 @@ var Allocations = register(&Report{
 	Audience: Administrators,
 	Help: "Amounts are in RGU-, GPU- or core-years of 365 days. A pace of 1 uses the award up just as it ends,\n" +
 		"and is taken over the time that the ledger covers. runs_out is the day on which a budget ran out or,\n" +
-		"at that pace, will. projected_years and projected_runs_out go by the last 30 days instead.",
+		"at that pace, will. projected_years and projected_runs_out go by the last 30 days instead.\n" +
+		"Where the resource is cost, the amounts are money, not years.",
 	Examples: []string{"allocations --current --sort -pace"},
 	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, awardFilters, []Parameter{
 		filterOn("supervisor", "the awards that these supervisors' people have used; repeat it for several"),

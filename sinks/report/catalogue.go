@@ -48,6 +48,8 @@ const (
 	Scoped
 	// Everyone sees a report that tells nothing of any person.
 	Everyone
+	// Payers see their own invoices.
+	Payers
 )
 
 var catalogue []*Report

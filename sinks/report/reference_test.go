@@ -65,6 +65,7 @@ func referenceTable(t *testing.T, name, page string) string {
 func catalogueTable() string {
 	audiences := map[report.Audience]string{
 		report.Administrators: "administrators", report.Scoped: "each their own", report.Everyone: "everyone",
+		report.Payers: "payers, each their own",
 	}
 	var rows [][]string
 	for _, asked := range report.Reports() {

@@ -69,6 +69,9 @@ func awardMeasure(award view.Row) string {
 	if award["resource"].Text == "rgu" && award["measure"].Text == "billed" {
 		return "billed_rgu_hours"
 	}
+	if award["resource"].Text == schemas.ResourceCost {
+		return "cost"
+	}
 	return award["resource"].Text + "_hours"
 }
 

@@ -32,11 +32,11 @@ var gapNotes = map[string]string{
 
 // figureLink leads to the runs behind a column of usage, the largest first.
 func (v *pageRequest) figureLink(column string, pairs ...string) string {
-	if column == "uncounted_cpu_jobs" || column == "unbilled_jobs" {
+	if column == "uncounted_cpu_jobs" || column == "unbilled_jobs" || column == "unpriced_jobs" {
 		return "" // No reason code finds just these runs.
 	}
 	sort := ""
-	if strings.HasSuffix(column, "_hours") {
+	if strings.HasSuffix(column, "_hours") || column == "cost" {
 		sort = "-" + column
 	}
 	return v.jobsLink(append(pairs, "sort", sort, "note", gapNotes[column])...)

@@ -67,6 +67,7 @@ var units = []unit{
 	{"rgu_hours", "mean_rgu", "RGUs", "rgu"},
 	{"billed_rgu_hours", "mean_billed_rgu", "billed RGUs", "rgu"},
 	{"cpu_hours", "mean_cpus", "CPUs", "cpus"},
+	{"cost", "mean_rgu", "RGUs", "rgu"},
 }
 
 const defaultMeasure = "rgu_hours"
@@ -79,7 +80,7 @@ func (v *pageRequest) readPeriod() error {
 	measure := strings.ReplaceAll(strings.ToLower(cmp.Or(v.query.Get("measure"), defaultMeasure)), "-", "_")
 	i := slices.IndexFunc(units, func(u unit) bool { return u.hours == measure })
 	if i < 0 {
-		return api.BadRequest("measure: use gpu_hours, rgu_hours, billed_rgu_hours or cpu_hours")
+		return api.BadRequest("measure: use gpu_hours, rgu_hours, billed_rgu_hours, cpu_hours or cost")
 	}
 	v.unit = units[i]
 	asked := only(v.query, "from", "to", "month", "timezone", "cluster", "every")

@@ -51,6 +51,8 @@ func routes() []route {
 		{"fairshare", "Accounts", fairShareParameters, showFairShare},
 		{"awards", "Awards", slices.Concat(awardParameters, menuParameters, []string{"sort"}), showAwards},
 		{"burn-down", "Awards", awardParameters, showBurnDown},
+		{"invoices", "Invoices", append([]string{"month", "payer"}, menuParameters...), showInvoices},
+		{"invoice", "Invoices", []string{"invoice"}, showInvoice},
 		{"rates", "Rates", append([]string{"cluster"}, menuParameters...), showRates},
 		{"health", "Health", menuParameters, showHealth},
 	}
@@ -68,7 +70,8 @@ var menu = []struct {
 }{
 	{"Overview", "", false}, {"Accounts", "accounts", false}, {"Users", "users", false},
 	{"Clusters", "clusters", false},
-	{"Jobs", "jobs", false}, {"Awards", "awards", true}, {"Rates", "rates", false}, {"Health", "health", true},
+	{"Jobs", "jobs", false}, {"Awards", "awards", true}, {"Invoices", "invoices", false},
+	{"Rates", "rates", false}, {"Health", "health", true},
 }
 
 func (s *Server) pageHandler(route route, pages api.Limiter) http.Handler {

@@ -40,7 +40,9 @@ const (
 	march       = "from=2025-03-01&to=2025-04-01"
 )
 
-const siteFile = `clusters:
+const siteFile = `currency: CAD
+prices: [{per: rgu_hour, amount: 0.1}]
+clusters:
   lab:
     timezone: UTC
     gpus: [{type: a100, model: A100-SXM4-40GB}]
@@ -124,6 +126,8 @@ func loadSite(t *testing.T) *testbed.CLI {
 	require.Equal(t, 3, imported.Code, "one record is unreadable\n%s", imported.Stderr)
 	cli.Must("people", "load", writeFile(t, "people.csv", people))
 	cli.Must("awards", "load", writeFile(t, "awards.csv", awards))
+	cli.Must("invoices", "close", "--month", "2025-03", "--by", "account", "--force")
+	cli.Must("invoices", "close", "--month", "2025-04", "--by", "supervisor", "--force")
 	cli.Must("sql", `INSERT INTO measurements (cluster, submit_time, key_id, key_task, attempt, gpu_utilization)
 		SELECT cluster, submit_time, key_id, key_task, attempt, 0.75 FROM runs WHERE user = 'ada'`)
 	return cli

@@ -40,7 +40,7 @@ func (v *pageRequest) totals(usage view.Data) []view.Figure {
 
 // leftOut returns a figure for each thing that the totals leave out, or else one that says that they are whole.
 func (v *pageRequest) leftOut(usage view.Data) (figures []view.Figure) {
-	for _, gap := range view.Gaps {
+	for _, gap := range append(slices.Clone(view.Gaps), view.Unpriced) {
 		if size := usage.Sum(gap.Column); size > 0 {
 			figures = append(figures, view.Figure{
 				Label: "Left out", Value: view.Number(size), Note: gap.Words, Link: v.figureLink(gap.Column),

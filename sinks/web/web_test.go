@@ -20,6 +20,7 @@ func TestSite(t *testing.T) {
 		"the API has the whole catalogue":             testCatalogue,
 		"the released API still works":                testReleasedAPI,
 		"downloads keep names as text":                testDownloads,
+		"payers see their own invoices":               testInvoices,
 		"Chromium":                                    testInBrowser,
 		"metrics":                                     testMetrics,
 		"page, API and command agree":                 func(t *testing.T, s server) { testAgreement(t, s, cli) },

@@ -25,6 +25,7 @@ const (
 	awardRGU
 	awardGPU
 	awardCPU
+	awardCost
 	awardMeasure
 	awardKind
 )
@@ -36,6 +37,7 @@ var awardColumns = input.Columns{
 	"end": awardEnd, "enddate": awardEnd, "to": awardEnd, "until": awardEnd,
 	"rguyear": awardRGU, "rguyears": awardRGU, "gpuyear": awardGPU, "gpuyears": awardGPU,
 	"cpuyear": awardCPU, "cpuyears": awardCPU, "coreyear": awardCPU, "coreyears": awardCPU,
+	"cost": awardCost, "money": awardCost,
 	"measure": awardMeasure, "kind": awardKind, "mode": awardKind,
 }
 
@@ -48,9 +50,9 @@ func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
 	awards, hasAmounts, skipped := &schemas.Awards{}, true, 0
 	periods := newPeriods(opts.EndDates)
 	err := eachRow(r, opts, awardsHeader, awardColumns, []int{awardStart, awardEnd}, func(r *row) {
-		hasAmounts = r.Has(awardRGU) || r.Has(awardGPU) || r.Has(awardCPU)
+		hasAmounts = r.Has(awardRGU) || r.Has(awardGPU) || r.Has(awardCPU) || r.Has(awardCost)
 		before := len(awards.Awards)
-		for i, resource := range []string{"rgu", "gpu", "cpu"} {
+		for i, resource := range []string{"rgu", "gpu", "cpu", schemas.ResourceCost} {
 			if column := awardRGU + i; !r.empty(column) {
 				if years := r.number(column); years > 0 {
 					awards.Awards = append(awards.Awards, r.award(resource, years, periods))
@@ -62,7 +64,7 @@ func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
 		}
 	})
 	if err == nil && !hasAmounts {
-		err = errors.New("no column of amounts: name one rgu_years, gpu_years or core_years")
+		err = errors.New("no column of amounts: name one rgu_years, gpu_years, core_years or cost")
 	} else if err == nil && len(awards.Awards) == 0 {
 		err = errors.New("no row has an amount of RGUs, GPUs or cores; what was loaded before stays in force")
 	}
@@ -96,7 +98,7 @@ func (r *row) award(resource string, years float64, periods *periods) *schemas.A
 	subject := strings.ToLower(award.Name + " " + award.Cluster + " " + resource)
 	award.Start, award.End = periods.read(r, subject, awardStart, awardEnd)
 	// SARC's files give the Alliance's awards: so many GPUs on average, whatever the period.
-	if r.Has(awardSARCGroup) && (award.Average || r.empty(awardKind)) {
+	if r.Has(awardSARCGroup) && resource != schemas.ResourceCost && (award.Average || r.empty(awardKind)) {
 		award.Average, award.Years = true, years*calendarYears(award.Start, award.End)
 	}
 	slices.Sort(accounts)

@@ -41,7 +41,7 @@ func TestTheDocsSiteFilesApply(t *testing.T) {
 	t.Parallel()
 	u, applied := newUser(t), 0
 	for _, b := range blocks(t, "yaml") {
-		if regexp.MustCompile(`(?m)^(clusters|rgu):`).MatchString(b.text) {
+		if regexp.MustCompile(`(?m)^(clusters|rgu|prices):`).MatchString(b.text) {
 			result := u.Run("apply", "--dry-run", u.file("site.yaml", b.text))
 			assert.Zero(t, result.Code, "%s: %s", b.page, result.Stderr)
 			applied++

@@ -90,7 +90,7 @@ func (s *exampleSite) addSlurmFiles(t *testing.T, c *simulate.Cluster, prometheu
 	require.NoError(t, err)
 	siteFile, err := site.EncodeYAML(site.Site{Clusters: map[string]site.Cluster{
 		c.Name: {Settings: c.Settings(), Access: site.Access{Prometheus: site.Prometheus{URL: prometheusURL}}},
-	}})
+	}, Currency: "CAD", Prices: []site.Price{{Per: site.PerCPUHour, Amount: "0.25"}}})
 	require.NoError(t, err)
 	s.files["site.yaml"] = siteFile
 	s.files["events.txt"], s.files["reservations.txt"] = c.Outages()

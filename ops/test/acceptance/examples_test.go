@@ -57,12 +57,14 @@ var otherLanguages = map[string]string{
 var adaptations = strings.NewReplacer(
 	" /backups/", " backups/", " /srv/", " srv/", " /etc/slurm/", " etc/slurm/",
 	"go run ./cmd/sluice", "sluice", "sudo -Hu sluice ", "", "--jobs 1000000", "--jobs 5000",
+	"account --out invoices", "account --out invoices --force", // The demo's clusters start later.
 )
 
 var (
 	// readsOnly matches the statements that can share a ledger.
 	readsOnly = regexp.MustCompile(`^(sacct|SLURM_|sluice (` + reportCommands() +
-		`|awards list|check$|explain|people (list|unlisted)|rates list|serve|sql|statement|token|version))`)
+		`|awards list|check$|explain|invoices (diff|export|li)` +
+		`|people (list|unlisted)|rates list|serve|sql|statement|token|version))`)
 	// keepsRunning matches the commands that run until they are stopped, unless endsByItself matches too.
 	keepsRunning  = regexp.MustCompile(`^sluice (measure|run|scrape|serve|tail|work)\b`)
 	endsByItself  = regexp.MustCompile(`--once|--follow=false`)
@@ -78,7 +80,7 @@ var (
 func reportCommands() string {
 	var names []string
 	for _, r := range report.Reports() {
-		if !slices.Contains([]string{"awards", "check", "people"}, r.Name) {
+		if !slices.Contains([]string{"awards", "check", "invoices", "people"}, r.Name) {
 			names = append(names, r.Name)
 		}
 	}

@@ -36,6 +36,7 @@ func TestTheDemoHasTheTrueTotalsAndPassesEveryCheck(t *testing.T) {
 		require.NoError(t, err)
 	}
 	u.Env = append(u.Env, "SLUICE_NATS_URL=", "SLUICE_DATA_DIR="+filepath.Join(u.DataDir, "demo"))
+	assert.Contains(t, u.Must("invoices", "diff"), "late jobs")
 	require.Len(t, script.Truth, 5)
 	for cluster, truth := range script.Truth {
 		of := " FROM jobs WHERE cluster = '" + cluster + "'"

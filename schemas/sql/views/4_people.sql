@@ -55,7 +55,7 @@ CREATE OR REPLACE VIEW site_settings AS
 SELECT any(r.timezone) AS timezone, any(r.attributes) AS attributes
 FROM {{lookup "site" "timezone String, attributes Array(String)"}};
 
--- A year is 365 days. A NULL cluster stands for all.
+-- A year is 365 days, and an award of `cost` has money in place of years. A NULL cluster stands for all.
 CREATE OR REPLACE VIEW awards AS
 SELECT
     r.number AS award_number,
@@ -66,7 +66,7 @@ SELECT
     toDateTime(r.end, 'UTC') AS end,
     r.resource AS resource,
     -- Only GPUs have a billed figure.
-    if(r.billed AND r.resource != 'cpu', 'billed', 'held') AS measure,
+    if(r.billed AND r.resource IN ('rgu', 'gpu'), 'billed', 'held') AS measure,
     if(r.average, 'average', 'budget') AS kind,
     r.years AS awarded_years
 FROM {{lookup "awards" "number UInt32, name String, accounts Array(String), cluster String, start UInt32, end UInt32"

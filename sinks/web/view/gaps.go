@@ -24,6 +24,9 @@ var Gaps = []Gap{
 	{"uncounted_cpu_jobs", "jobs with an unknown number of CPUs"},
 }
 
+// Unpriced is the same for a cost.
+var Unpriced = Gap{"unpriced_jobs", "jobs that could not be priced"}
+
 // meanGaps are the same for the reports of what is in use.
 var meanGaps = []Gap{
 	{"mean_unknown_gpus", "GPUs of unknown RGU from any figure in RGUs"},
@@ -37,7 +40,7 @@ var meanGaps = []Gap{
 // NoteGaps marks the periods of a chart in which the data leave something out.
 func (t Timeline) NoteGaps(c chart.Chart, data Data) {
 	leftOut := make([][]string, len(c.Periods))
-	for _, gap := range slices.Concat(Gaps, meanGaps) {
+	for _, gap := range slices.Concat(Gaps, meanGaps, []Gap{Unpriced}) {
 		for i, x := range t.Series("", data, gap.Column).Values {
 			if x > 0 {
 				leftOut[i] = append(leftOut[i], Number(x)+" "+gap.Words)

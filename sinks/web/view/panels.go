@@ -3,6 +3,7 @@ package view
 import (
 	"time"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
 
@@ -47,6 +48,8 @@ func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*T
 			cell.Text = "all"
 		case column == "start" || column == "end":
 			cell.Text = Instant(row.Time(column))
+		case column == "resource" && cell.Text == schemas.ResourceCost:
+			cell.Text = "Money"
 		case column == "resource":
 			cell.Text = Title(cell.Text) + "-years, " + row["measure"].Text
 		case column == "covered_share" && row.Number(column) < nearlyAll:

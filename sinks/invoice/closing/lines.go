@@ -1,0 +1,219 @@
+package closing
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/sluice-hpc/sluice/pipeline/dimensions"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
+)
+
+type payer struct{ by, name string }
+
+// invoices gathers the lines of one closing.
+type invoices struct {
+	book   *rates.Book
+	people dimensions.People
+	// digits are the decimals to which a line is rounded.
+	digits int32
+	drafts map[payer]*invoiceDraft
+}
+
+type invoiceDraft struct {
+	// usage has each line's quantity, times 3600.
+	usage map[usageKey]decimal.Decimal
+	// unpriced counts the runs without a cost, by month.
+	unpriced map[string]int
+	// carried has each line's cost, times 3600.
+	carried map[carriedKey]decimal.Decimal
+	credits []*schemas.InvoiceLine
+	// readers are the people who may see all the runs so far, if hasRuns.
+	readers []string
+	hasRuns bool
+}
+
+type (
+	usageKey   struct{ month, cluster, account, per, price string }
+	carriedKey struct{ month, cause string }
+)
+
+func newInvoices(book *rates.Book) *invoices {
+	return &invoices{
+		book, dimensions.NewPeople(book), schemas.CurrencyDigits(book.Prices.Currency), map[payer]*invoiceDraft{},
+	}
+}
+
+func (in *invoices) of(p payer) *invoiceDraft {
+	if in.drafts[p] == nil {
+		in.drafts[p] = &invoiceDraft{
+			usage: map[usageKey]decimal.Decimal{}, unpriced: map[string]int{},
+			carried: map[carriedKey]decimal.Decimal{},
+		}
+	}
+	return in.drafts[p]
+}
+
+// narrowReaders keeps those who may see one more run: its owner and their supervisors.
+func (in *invoices) narrowReaders(d *invoiceDraft, cluster string, record *schemas.ChargedRecord) {
+	person, supervisors, _ := in.people.At(cluster, record.User, record.Start)
+	if !d.hasRuns {
+		d.readers, d.hasRuns = append([]string{person}, supervisors...), true
+	}
+	d.readers = slices.DeleteFunc(d.readers, func(reader string) bool {
+		return reader == "" || reader != person && !slices.Contains(supervisors, reader)
+	})
+}
+
+func (in *invoices) addUsage(month *schemas.Closing, r run) {
+	if r.Seconds == 0 || len(r.cost.Terms) == 0 && !r.lacksCost() {
+		return
+	}
+	for i, name := range r.Payers {
+		d, seconds := in.of(payer{month.By, name}), secondsOf(r.Charge, i)
+		if in.narrowReaders(d, r.cluster, r.Record); r.lacksCost() {
+			d.unpriced[month.Month]++
+		}
+		for _, term := range r.cost.Terms {
+			key := usageKey{month.Month, r.cluster, r.Record.Account, term.Price.Per, term.Price.Amount.String()}
+			d.usage[key] = d.usage[key].Add(term.Quantity.Mul(seconds))
+		}
+	}
+}
+
+func (in *invoices) addCarried(u *update) {
+	for _, effect := range u.effects.list() {
+		d, key := in.of(payer{u.month.By, effect.Payer}), carriedKey{u.month.Month, effect.Cause}
+		d.carried[key] = d.carried[key].Add(worthOf(effect).cost)
+	}
+	for cluster, charges := range u.charges {
+		for _, charge := range charges {
+			for _, effect := range charge.Effects {
+				in.narrowReaders(in.of(payer{u.month.By, effect.Payer}), cluster, charge.Record)
+			}
+		}
+	}
+}
+
+// addCredits adds the credits that are on no invoice yet, and takes back those that are on one and were then undone.
+func (in *invoices) addCredits(by string) {
+	given := map[uint64]bool{}
+	for _, closing := range in.book.Closings {
+		for _, invoice := range closing.Invoices {
+			for _, line := range invoice.Lines {
+				if line.Kind == schemas.LineCredit {
+					given[line.Credit] = schemas.Decimal(line.Amount).IsNegative()
+				}
+			}
+		}
+	}
+	if len(in.book.Closings) > 0 {
+		by = in.book.Closings[0].By
+	}
+	for _, credit := range in.book.Credits {
+		stands := !in.book.Undone(credit.Change)
+		if stands == given[credit.Change] {
+			continue
+		}
+		for _, part := range partsBy(credit.Credit, by) {
+			line := &schemas.InvoiceLine{
+				Kind: schemas.LineCredit, Credit: credit.Change, Cluster: credit.Cluster, Description: "Credit",
+				Amount: schemas.Decimal(part.Amount).Neg().String(),
+			}
+			if !stands {
+				line.Description, line.Amount = "Withdrawal of the credit", part.Amount
+			}
+			if credit.Job != "" {
+				line.Description += fmt.Sprintf(" for job %s on %s", credit.Job, credit.Cluster)
+			}
+			line.Description += ": " + credit.Reason
+			d := in.of(payer{part.By, part.Payer})
+			d.credits = append(d.credits, line)
+		}
+	}
+}
+
+// partsBy returns a credit's parts for one kind of payer or, if it has none of those, all.
+func partsBy(credit *schemas.Credit, by string) []*schemas.CreditPart {
+	parts := slices.DeleteFunc(slices.Clone(credit.Parts), func(p *schemas.CreditPart) bool { return p.By != by })
+	if len(parts) == 0 {
+		return credit.Parts
+	}
+	return parts
+}
+
+// finish numbers the invoices that have any line, in order of payer.
+func (in *invoices) finish() (all []*schemas.Invoice) {
+	var number uint32
+	lastReaders := map[payer][]string{}
+	for _, closing := range in.book.Closings {
+		for _, invoice := range closing.Invoices {
+			number, lastReaders[payer{invoice.By, invoice.Payer}] = invoice.Number, invoice.Readers
+		}
+	}
+	for _, p := range slices.SortedFunc(maps.Keys(in.drafts), func(a, b payer) int {
+		return cmp.Or(cmp.Compare(a.by, b.by), cmp.Compare(a.name, b.name))
+	}) {
+		d := in.drafts[p]
+		invoice := &schemas.Invoice{
+			By: p.by, Payer: p.name, Lines: slices.Concat(in.usageLines(d, p.by), in.carriedLines(d), d.credits),
+		}
+		switch {
+		case p.by == schemas.BySupervisor && p.name != "":
+			invoice.Readers = []string{p.name}
+		case d.hasRuns:
+			invoice.Readers = d.readers
+		default:
+			invoice.Readers = lastReaders[p]
+		}
+		if len(invoice.Lines) > 0 {
+			number++
+			invoice.Number, all = number, append(all, invoice)
+		}
+	}
+	return all
+}
+
+func (in *invoices) usageLines(d *invoiceDraft, by string) (lines []*schemas.InvoiceLine) {
+	const quantityDigits = 4
+	for _, key := range slices.SortedFunc(maps.Keys(d.usage), func(a, b usageKey) int {
+		return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.account, b.account), cmp.Compare(a.per, b.per),
+			schemas.Decimal(a.price).Cmp(schemas.Decimal(b.price)))
+	}) {
+		description := view.Title(key.per+"s") + " on " + key.cluster
+		if by != schemas.ByAccount && key.account != "" {
+			description += ", account " + key.account
+		}
+		lines = append(lines, &schemas.InvoiceLine{
+			Kind: schemas.LineUsage, Description: description, Month: key.month, Cluster: key.cluster,
+			Account: key.account, Quantity: inHours(d.usage[key], quantityDigits).String(), Per: key.per,
+			Price: key.price, Amount: inHours(d.usage[key].Mul(schemas.Decimal(key.price)), in.digits).String(),
+		})
+	}
+	for month, runs := range d.unpriced { // there is only the closing's own
+		lines = append(lines, &schemas.InvoiceLine{
+			Kind: schemas.LineUnpriced, Month: month, Amount: "0",
+			Description: countRuns(runs) + " could not be priced yet, and may be charged on a later invoice",
+		})
+	}
+	return lines
+}
+
+func (in *invoices) carriedLines(d *invoiceDraft) (lines []*schemas.InvoiceLine) {
+	for _, key := range slices.SortedFunc(maps.Keys(d.carried), func(a, b carriedKey) int {
+		return cmp.Or(cmp.Compare(a.month, b.month), cmp.Compare(a.cause, b.cause))
+	}) {
+		if cost := d.carried[key]; !cost.IsZero() {
+			lines = append(lines, &schemas.InvoiceLine{
+				Kind: schemas.LineCarried, Description: "Change in " + monthName(key.month) + ": " + key.cause,
+				Month: key.month, Cause: key.cause, Amount: inHours(cost, in.digits).String(),
+			})
+		}
+	}
+	return lines
+}
