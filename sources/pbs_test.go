@@ -105,7 +105,7 @@ func TestTorque(t *testing.T) {
 }
 
 func TestPBSNodesWithGPUsUnderAnotherName(t *testing.T) {
-	renamer := strings.NewReplacer("ngpus", "nvgpu", "gpu_type", "card")
+	renamer := strings.NewReplacer("ngpus", "nvgpu", "gpu_type", "card", "\t8,", "\t8.0,")
 	text := renamer.Replace(sample(t, "openpbs-23.06/pbsnodes-mid.json"))
 	opts := options()
 	_, err := pbs.ReadNodes(strings.NewReader(text), opts)

@@ -25,7 +25,9 @@ func (p Past) Fill(ctx context.Context, into Sink, point Point, from, to int64) 
 		return err
 	}
 	sink := partialSink{into, func(cluster string, key schemas.RunKey) bool {
-		return key.Submit < question.To && !plan.Incomplete[schemas.ClusterRun{Cluster: cluster, Key: key}]
+		// A change of state after the period may belong to a run in it.
+		return key.Attempt == schemas.LooseAttempt ||
+			key.Submit < question.To && !plan.Incomplete[schemas.ClusterRun{Cluster: cluster, Key: key}]
 	}}
 	s := &session{
 		Worker: &Worker{Streams: p.Streams, Sink: sink, Log: slog.New(slog.DiscardHandler)}, follower: follower,

@@ -24,10 +24,20 @@ func (l *Ledger) PlanPast(ctx context.Context, q schemas.PastQuestion) (plan sch
 	if err != nil {
 		return plan, err
 	}
-	if partial {
+	// So it is for a job with loose reports, which are under several keys. Its changes of state may come at any time.
+	looseReports := fmt.Sprintf("sequence <= %d AND attempt = %d", q.Through, uint32(schemas.LooseAttempt))
+	loose, err := l.hasRow(ctx, "reports", looseReports)
+	if err != nil {
+		return plan, err
+	}
+	if partial || loose {
 		q.From = 0
 	}
-	for _, source := range pastSources(q) {
+	sources := pastSources(q)
+	if loose {
+		sources = append(sources, "reports WHERE "+looseReports)
+	}
+	for _, source := range sources {
 		var sequences []uint64
 		err := l.conn.QueryRow(ctx, "SELECT groupUniqArray(toUInt64(sequence)) FROM "+source).Scan(&sequences)
 		if err != nil {

@@ -31,7 +31,9 @@ func serverIn(text string) string {
 	return ""
 }
 
-func isNodes(_, rest string) bool { return input.IsJSON(rest) && serverIn(rest) != "" }
+func isNodes(_, rest string) bool {
+	return input.IsJSON(rest) && strings.Contains(rest[:min(len(rest), input.MaxBannerBytes)], `"resources_available"`)
+}
 
 func askNodes(ctx context.Context, cluster *shell.Shell) (string, error) {
 	words := strings.Fields(nodesCommand)
@@ -125,7 +127,7 @@ func (n *nodesReader) add(h *host, available map[string]string) {
 	var label string
 	for _, name := range slices.Sorted(maps.Keys(available)) {
 		value := available[name]
-		switch count, _ := input.Digits(value); {
+		switch count, _ := input.Whole(value); {
 		case name == "ncpus":
 			h.cpus += uint64(min(count, math.MaxInt32))
 		case name == "mem":

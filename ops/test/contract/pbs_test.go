@@ -81,7 +81,9 @@ func TestPBSImportsEqualTheTruth(t *testing.T) {
 			}}})
 			assert.Equal(t, pbsTruth(t), s.pbsRuns(), "re-pricing keeps the runs whole")
 			assert.Equal(t, "11,4", s.ask("SELECT suspended, rgu FROM jobs WHERE job_id = 15"))
+			usage := []string{"usage", "--from", "2027-01-02T18:00:01Z", "--fields", "cpu_hours,gpu_hours", "-o", "csv"}
 			history := strings.Fields(s.Must("history", "--fields", "change", "-o", "csv"))
+			assert.Equal(t, s.Must(usage...), s.Must(append(usage, "--as-of", history[3])...))
 			s.Must("undo", history[3]) // after the header, the nodes and the first import
 			assert.Equal(t, before, s.pbsRuns(), "an undo takes back what its file added to the other's runs")
 		})
