@@ -16,12 +16,13 @@ const amountScale = "1e9"
 // another, from the frame's start to its end, with the sum of each amount over the spans that it was given.
 func (f *Frame) sweep(spans string, keys, amounts []string) Clauses {
 	steps := Clauses{
+		// Over shards, an ARRAY JOIN here would be confused with one among the runs.
+		With: []string{
+			"arrayJoin([1, -1, 0]) AS direction",
+			"multiIf(direction = 1, since, direction = -1, until, " + Unix(f.from) + ") AS instant",
+		},
 		Columns: append(slices.Clone(keys), "instant"), GroupBy: append(slices.Clone(keys), "instant"),
-		From: spans,
-		Joins: []Join{{
-			Kind: "ARRAY", Table: "[since, until, " + Unix(f.from) + "] AS instant, [1, -1, 0] AS direction",
-		}},
-		Where: []string{"until > since"},
+		From: spans, Where: []string{"until > since"},
 	}
 	over := "OVER (PARTITION BY " + strings.Join(keys, ", ") + " ORDER BY instant ROWS BETWEEN "
 	sums := append(slices.Clone(keys), "instant AS since",
@@ -41,15 +42,14 @@ func (f *Frame) inPeriods(spans string) Clauses {
 	c := f.periods
 	since, until := "greatest(since, "+c.start("period_number")+")", "least(until, "+c.start("period_number + 1")+")"
 	return Clauses{
+		With: []string{
+			"arrayJoin(range(" + c.number("since") + ", " + c.number("until - 1") + " + 1)) AS period_number",
+		},
 		Columns: []string{
 			"*", "toDateTime(" + c.start("period_number") + ", " + f.zone + ") AS period",
 			f.Covered("cluster", since, until) + " AS seconds",
 		},
 		From: Clauses{Columns: []string{"*"}, From: spans, Where: []string{"until > since"}}.Nested(),
-		Joins: []Join{{
-			Kind:  "ARRAY",
-			Table: "range(" + c.number("since") + ", " + c.number("until - 1") + " + 1) AS period_number",
-		}},
 	}
 }
 

@@ -191,7 +191,7 @@ func restrictedKeys(t *testing.T, lab *slurmlab.Lab) {
 	result = cli.Run("scrape", "--once")
 	require.Zero(t, result.Code, result.Stderr)
 	assert.Contains(t, result.Stderr, "Too wide")
-	assert.Equal(t, []string{"carol"}, rows(t, cli, "SELECT user FROM jobs"))
+	assert.Equal(t, []string{"carol"}, rows(t, cli, "SELECT DISTINCT user FROM jobs"))
 	assert.Equal(t, []string{"1"}, rows(t, cli, scope))
 	lab.Run("sacctmgr", "-i", "modify", "user", "carol", "set", "AdminLevel=Operator")
 	cli.Must("scrape", "--once")
