@@ -51,11 +51,15 @@ func describeAward(award view.Row) Content {
 	if award.Number("left_years") <= 0 {
 		runsOut = "ran out on "
 	}
+	unit := strings.ToUpper(award["resource"].Text) + "-years"
+	if award["resource"].Text == "cost" {
+		unit = "in money"
+	}
 	content := Content{
 		Subject: "The award " + name + " " + runsOut + award["runs_out"].Text,
-		Summary: fmt.Sprintf("%s has used %s of its %s %s-years on %s, and %s%s. It ends on %s.",
+		Summary: fmt.Sprintf("%s has used %s of its %s %s on %s, and %s%s. It ends on %s.",
 			name, view.Number(award.Number("used_years")), view.Number(award.Number("awarded_years")),
-			strings.ToUpper(award["resource"].Text), cmp.Or(award["cluster"].Text, "all clusters"),
+			unit, cmp.Or(award["cluster"].Text, "all clusters"),
 			runsOut, award["runs_out"].Text, day(award.Time("end"))),
 		Details: []string{"Its use is " + view.Percent(award.Number("pace")) + " of what would last to its end."},
 		Advice:  "Slow down, or have the award raised.",
