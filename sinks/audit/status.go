@@ -62,7 +62,7 @@ func gatherStatus(ctx context.Context, reader *report.Reader) (map[string]cluste
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) { scrapes, err = reader.Scrapes(ctx); return err })
 	group.Go(func() (err error) { rejects, err = ReadRejectCounts(ctx, reader); return err })
-	group.Go(func() (err error) { tallies, err = ReadTallies(ctx, reader, AllRuns); return err })
+	group.Go(func() (err error) { tallies, err = readNotedRuns(ctx, reader); return err })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}

@@ -119,5 +119,6 @@ func (in *insert) putSurvey(s query.Slice, version uint64) {
 	in.flag.put("open", s.Open)
 	in.flag.put("mixed", s.Mixed)
 	in.texts.put("nonzero", s.Nonzero)
+	in.text.put("noted", s.Noted)
 	in.endRow()
 }

@@ -20,6 +20,8 @@ type Frame struct {
 	// periods are those that the answer shows. Runs are summed over slices, which are the same or finer.
 	periods, slices calendar
 	divided         bool
+	// period is zero in a view.
+	period Period
 	// facts is nil in a view.
 	facts *Facts
 	// prefix keeps the names of its constants apart from those of another frame of the statement.
@@ -66,7 +68,7 @@ func (f *Frame) SetPeriod(p Period) {
 	f.from, f.to = f.Define("period_from", Instant(p.From)), f.Define("period_to", Instant(p.To))
 	boundaries := p.Boundaries()
 	f.periods, f.divided = f.calendarOf(boundaries), len(boundaries) > 2
-	f.slices = f.periods
+	f.slices, f.period = f.periods, p
 	f.boundaries = slices.Concat([]int64{p.From.Unix()}, boundaries[1:len(boundaries)-1], []int64{p.To.Unix()})
 	f.chooseSlices(p)
 }

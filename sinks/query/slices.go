@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // SliceKey names the runs that one cluster had submitted in one month of UTC. All reports of a run share a slice.
@@ -49,6 +51,15 @@ type Survey struct {
 	Mixed bool `ch:"mixed"`
 	// Nonzero names the measures to which some run adds. The rollups store no others.
 	Nonzero []string `ch:"nonzero"`
+	// Noted is the JSON of a list of NotedRuns.
+	Noted string `ch:"noted"`
+}
+
+// NotedRuns sums the runs of a slice that have the same reason codes.
+type NotedRuns struct {
+	Notes    schemas.Notes
+	Runs     uint64
+	GPUHours float64
 }
 
 // Slice is a slice as it stands, with its last survey, which is zero if there was none.
@@ -71,9 +82,12 @@ FROM (
 LEFT JOIN (SELECT * FROM slice_surveys FINAL) AS s USING (cluster, month)
 ORDER BY month, cluster`}
 
-// IsSurveyed reports whether the survey still holds, and was made by a definition.
+// IsUnchanged reports whether the slice's runs are still those that were surveyed.
+func (s Slice) IsUnchanged() bool { return !s.Deleting && s.Mark == s.CurrentMark }
+
+// IsSurveyed is IsUnchanged for a survey that was made by a definition.
 func (s Slice) IsSurveyed(definition uint64) bool {
-	return !s.Deleting && s.Mark == s.CurrentMark && s.Definition == definition
+	return s.IsUnchanged() && s.Definition == definition
 }
 
 // longestRollup bounds the cells that a run with an absurd end can cost, in seconds.
@@ -82,8 +96,8 @@ const longestRollup = 3 * 366 * 86400
 // hasRollups reports whether rollups go with the survey.
 func (s Survey) hasRollups() bool { return !s.Open && s.Until-s.Since <= longestRollup }
 
-// has reports whether anything in the slice ran, or else waited.
-func (s Survey) has(activity Activity) bool { return slices.Contains(s.Nonzero, presence[activity]) }
+// hasRun reports whether anything in the slice ran. Otherwise its rollups have no rows.
+func (s Survey) hasRun() bool { return slices.Contains(s.Nonzero, "jobs") }
 
 // stamp ties rows of rollups to their survey.
 func (s Survey) stamp() uint32 {

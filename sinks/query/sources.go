@@ -39,7 +39,7 @@ func (f *Frame) chooseSlices(p Period) {
 	f.chosen = InSlices("r.cluster", MonthOfRun, KeysOf(f.relevant))
 }
 
-// grouping is one way in which a question groups the runs of an activity.
+// grouping is one way in which a question groups the time that runs ran.
 type grouping struct {
 	by []string
 	// wholeTime sums over the whole frame, and not over each period.
@@ -49,21 +49,21 @@ type grouping struct {
 // plan says where the sums of some groupings come from. Each slice is read either live or from rollups, never both.
 type plan struct {
 	// sources has a rollup for each grouping, and rolled the slices that are read from those.
-	sources []rollup
+	sources []*rollup
 	rolled  []Slice
 	// live sums the rest of the runs. It is nil if there are none.
 	live *summary
 }
 
 // plan takes, for each grouping, the rollup that is exact for the most runs, and of equals the smallest.
-func (s *summary) plan(activity Activity, groupings ...grouping) plan {
+func (s *summary) plan(groupings ...grouping) plan {
 	relevant := s.runs.relevantSlices()
-	p := plan{rolled: s.rollable(activity, relevant), live: s}
+	p := plan{rolled: s.rollable(relevant), live: s}
 	for _, g := range groupings {
 		var best []Slice
-		var source rollup
+		var source *rollup
 		for _, u := range rollups {
-			if u.during != activity || !u.hasDimensions(s.runs.dimensions(g.by)) {
+			if !u.hasDimensions(s.runs.dimensions(g.by)) {
 				continue
 			}
 			if exact := s.aligned(u, g, p.rolled); countRuns(exact) > countRuns(best) {
@@ -76,8 +76,7 @@ func (s *summary) plan(activity Activity, groupings ...grouping) plan {
 	for _, one := range p.rolled {
 		rolled[one.SliceKey] = true
 	}
-	// A slice in which nothing ran, or nothing waited, has no row to read.
-	if p.rolled = slices.DeleteFunc(p.rolled, func(one Slice) bool { return !one.has(activity) }); len(p.rolled) == 0 {
+	if p.rolled = slices.DeleteFunc(p.rolled, func(one Slice) bool { return !one.hasRun() }); len(p.rolled) == 0 {
 		return plan{live: s}
 	}
 	rest := slices.DeleteFunc(relevant, func(one Slice) bool { return rolled[one.SliceKey] })
@@ -123,11 +122,19 @@ func isOfPeople(dimension string) bool {
 	return declared.Join == columns.JoinPeople
 }
 
-func (u rollup) hasDimensions(names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool {
+// storedDimensions returns those that a rollup needs for some others. People are found by their logins.
+func storedDimensions(names []string) (needed []string) {
+	for _, name := range names {
 		if isOfPeople(name) {
 			name = "user"
 		}
+		needed = append(needed, name)
+	}
+	return needed
+}
+
+func (u *rollup) hasDimensions(names []string) bool {
+	return !slices.ContainsFunc(storedDimensions(names), func(name string) bool {
 		return name != "cluster" && !slices.Contains(u.by, name)
 	})
 }
@@ -136,19 +143,19 @@ func (u rollup) hasDimensions(names []string) bool {
 func (s *summary) stored(m columns.Measure) (columns.Measure, bool) {
 	all := storedMeasures(s.runs.frame.facts.Measured)
 	i := slices.IndexFunc(all, func(kept columns.Measure) bool {
-		return kept.SQL == m.SQL && kept.Queued == m.Queued && kept.Kind == storedKind(m)
+		return kept.SQL == m.SQL && kept.Kind == storedKind(m)
 	})
 	return all[max(i, 0)], i >= 0
 }
 
 // rollable returns the slices whose rollups are current, and keep apart all that the question does, time aside.
-func (s *summary) rollable(activity Activity, relevant []Slice) []Slice {
+func (s *summary) rollable(relevant []Slice) []Slice {
 	r, f := s.runs, s.runs.frame
 	if len(relevant) == 0 || len(r.where) > len(r.whereOn) || len(r.joins) > 0 || len(r.defined) > 0 {
 		return nil
 	}
 	for _, m := range s.measures {
-		if _, found := s.stored(m); !found && s.sums(m, activity) {
+		if _, found := s.stored(m); !found && s.sums(m, Running) {
 			return nil
 		}
 	}
@@ -156,7 +163,7 @@ func (s *summary) rollable(activity Activity, relevant []Slice) []Slice {
 	if slices.ContainsFunc(r.dimensions(s.by), isOfPeople) {
 		changes = f.peopleChanges()
 	}
-	byModel, byCoverage := r.dividesModels(activity, s.by), s.has(columns.Mean) || f.cutAtCoverage
+	byModel, byCoverage := r.dividesModels(Running, s.by), s.has(columns.Mean) || f.cutAtCoverage
 	return slices.DeleteFunc(slices.Clone(relevant), func(one Slice) bool {
 		return !one.IsSurveyed(f.definition) || !one.hasRollups() || byModel && one.Mixed ||
 			byCoverage && !slices.ContainsFunc(f.facts.Coverage, one.liesWithin) ||
@@ -174,7 +181,7 @@ func (s Slice) straddles(change PeopleChange) bool {
 }
 
 // aligned returns the slices in which no boundary of the question falls inside a cell of a rollup.
-func (s *summary) aligned(u rollup, g grouping, candidates []Slice) []Slice {
+func (s *summary) aligned(u *rollup, g grouping, candidates []Slice) []Slice {
 	boundaries := s.runs.frame.boundaries
 	if g.wholeTime {
 		boundaries = []int64{boundaries[0], boundaries[len(boundaries)-1]}

@@ -33,17 +33,18 @@ func (r Runs) Totals(t Totals) Clauses {
 		}
 	}
 	var passes []Clauses
-	for _, activity := range []Activity{Running, Queued} {
-		if !slices.ContainsFunc(s.measures, func(m columns.Measure) bool { return s.sums(m, activity) }) {
-			continue
-		}
-		p := s.plan(activity, grouping{by: t.By})
+	if s.sumsSome(Running) {
+		p := s.plan(grouping{by: t.By})
 		if p.live != nil {
-			passes = append(passes, p.live.sum(activity, ""))
+			passes = append(passes, p.live.sum(Running, ""))
 		}
 		for _, source := range p.sources {
 			passes = append(passes, s.sumCells(source, p.rolled, grouping{by: t.By}))
 		}
+		s.singlePeriods = p.live == nil && !s.sumsSome(Queued)
+	}
+	if s.sumsSome(Queued) {
+		passes = append(passes, s.sum(Queued, ""))
 	}
 	keys := []string{"period", "slice_since AS since", "slice_until AS until"}
 	return s.total(s.spread(UnionAll(passes...), ""), append(keys, t.Regroup...))
@@ -60,7 +61,8 @@ func (r Runs) Breakdowns(measures, overTime, inAll []string) Clauses {
 		groupings = append(groupings, grouping{by: []string{name}, wholeTime: true})
 	}
 	shared := s.sumNames()
-	p := s.plan(Running, groupings...)
+	p := s.plan(groupings...)
+	s.singlePeriods = p.live == nil
 	var passes []Clauses
 	if p.live != nil {
 		passes = append(passes, Clauses{
@@ -128,6 +130,8 @@ type summary struct {
 	measures []columns.Measure
 	// cut says that runs are cut into pieces. Otherwise there is one period, and each run is one piece.
 	cut bool
+	// singlePeriods says that no piece spans several periods, so that no sum has to be spread.
+	singlePeriods bool
 }
 
 func (r Runs) newSummary(t Totals) *summary {
@@ -160,6 +164,13 @@ func (s *summary) add(name string, extra []columns.Measure) {
 func (s *summary) sums(m columns.Measure, activity Activity) bool {
 	return m.Kind != columns.Derived && m.Queued == (activity == Queued)
 }
+
+func (s *summary) sumsSome(activity Activity) bool {
+	return slices.ContainsFunc(s.measures, func(m columns.Measure) bool { return s.sums(m, activity) })
+}
+
+// spans reports whether a sum may be over several periods.
+func (s *summary) spans() bool { return s.cut && !s.singlePeriods }
 
 func (s *summary) has(kind columns.Kind) bool {
 	return slices.ContainsFunc(s.measures, func(m columns.Measure) bool { return m.Kind == kind })
@@ -211,9 +222,12 @@ func (s *summary) weighted(activity Activity) Clauses {
 			"toInt64(@until) - toInt64(r.start_time) AS run_length")
 	}
 	var pieces Clauses
-	if s.cut {
+	switch {
+	case s.spans():
 		pieces = s.runs.pieces(ofRun)
-	} else {
+	case s.cut:
+		pieces = s.runs.piecePerPeriod(ofRun)
+	default:
 		ofRun.Columns = append(ofRun.Columns, "@ran_from AS piece_from", "@ran_to AS piece_to")
 		pieces = s.runs.Select(ofRun)
 	}
@@ -239,6 +253,9 @@ func knownRate(m columns.Measure) string {
 	return "ifNull(" + m.SQL + ", 0)"
 }
 
+// hasRows is for an aggregation without keys, which would give a row even for no runs.
+const hasRows = "count() > 0"
+
 // sum adds up, in runs or in seconds, the pieces that have the same keys and lie in the same periods.
 // wholeTime, if set, is the condition for the groups that span all the periods, in which a run counts only once.
 func (s *summary) sum(activity Activity, wholeTime string) Clauses {
@@ -250,8 +267,7 @@ func (s *summary) sum(activity Activity, wholeTime string) Clauses {
 		result.GroupBy = append(result.GroupBy, "by_"+name)
 	}
 	if result.Columns = slices.Clone(result.GroupBy); result.GroupBy == nil {
-		// An aggregation without keys would give a row even for no runs.
-		result.Having = "count() > 0"
+		result.Having = hasRows
 	}
 	for _, m := range s.measures {
 		sum := "sum(rate_" + m.Name + " * " + weights[m.Kind] + ")"
@@ -274,10 +290,6 @@ func (s *summary) sum(activity Activity, wholeTime string) Clauses {
 // between them, cut at multiples of 16. Runs then have few distinct pieces, however long they are.
 // A piece has the periods [first_period, end_period) and the time [piece_from, piece_to).
 func (r Runs) pieces(s Selection) Clauses {
-	c := r.frame.slices
-	s.Columns = slices.Concat(s.Columns, References("ran_from", "ran_to"), []string{
-		c.number("@ran_from") + " AS head", c.number("greatest(@ran_from, @ran_to - 1)") + " AS tail",
-	})
 	cut := Clauses{
 		With: []string{
 			"least(bitOr(head, 15) + 1, tail) AS low_cut", "greatest(bitAnd(tail, -16), low_cut) AS high_cut",
@@ -290,11 +302,33 @@ func (r Runs) pieces(s Selection) Clauses {
 			"toInt32(multiIf(piece = 0, head + 1, piece = 1, tail + 1, piece = 2, low_cut, piece = 3, tail, " +
 				"high_cut)) AS end_period",
 		},
-		From: r.Select(s).Nested(),
+		From: r.withEnds(s).Nested(),
 	}
-	return Clauses{From: cut.Nested(), Columns: []string{
-		"*", "greatest(" + c.start("first_period") + ", ran_from) AS piece_from",
-		"least(" + c.start("end_period") + ", ran_to) AS piece_to",
+	return r.frame.withPieceTimes(cut)
+}
+
+// piecePerPeriod is pieces with one for each period. That is quicker where the sums are nearly as many as the runs.
+func (r Runs) piecePerPeriod(s Selection) Clauses {
+	return r.frame.withPieceTimes(Clauses{
+		Columns: []string{"*", "first_period", "first_period + 1 AS end_period", "first_period - head AS piece"},
+		From:    r.withEnds(s).Nested(),
+		Joins:   []Join{{Kind: "ARRAY", Table: "range(head, tail + 1) AS first_period"}},
+	})
+}
+
+// withEnds adds to a selection each run's time in the frame, and its first and last periods: head and tail.
+func (r Runs) withEnds(s Selection) Clauses {
+	c := r.frame.slices
+	s.Columns = slices.Concat(s.Columns, References("ran_from", "ran_to"), []string{
+		c.number("@ran_from") + " AS head", c.number("greatest(@ran_from, @ran_to - 1)") + " AS tail",
+	})
+	return r.Select(s)
+}
+
+func (f *Frame) withPieceTimes(pieces Clauses) Clauses {
+	return Clauses{From: pieces.Nested(), Columns: []string{
+		"*", "greatest(" + f.slices.start("first_period") + ", ran_from) AS piece_from",
+		"least(" + f.slices.start("end_period") + ", ran_to) AS piece_to",
 	}}
 }
 
@@ -312,7 +346,12 @@ func (s *summary) spread(sums, wholeTime string) Clauses {
 			}
 			return "if(" + wholeTime + ", " + whole + ", " + part + ")"
 		}
-		rows.Joins = []Join{{Kind: "ARRAY", Table: unlessWhole("[0]", "range(first_period, end_period)") + " AS slice"}}
+		if s.singlePeriods {
+			rows.With = []string{"first_period AS slice"}
+		} else {
+			each := unlessWhole("[0]", "range(first_period, end_period)")
+			rows.Joins = []Join{{Kind: "ARRAY", Table: each + " AS slice"}}
+		}
 		since, until = unlessWhole(since, f.since(f.slices, "slice")), unlessWhole(until, f.until(f.slices, "slice"))
 		if period = "toDateTime(" + f.slices.start("slice") + ", " + f.zone + ")"; f.slices != f.periods {
 			period = f.periodAt("slice_since")
@@ -320,7 +359,7 @@ func (s *summary) spread(sums, wholeTime string) Clauses {
 		period = unlessWhole("NULL", period)
 	}
 	rows.Columns = []string{"*", since + " AS slice_since", until + " AS slice_until", period + " AS period"}
-	if s.cut {
+	if s.spans() {
 		rows.With = []string{
 			"end_period - first_period > 1 AS several",
 			f.slices.start("first_period") + " AS span_since", f.slices.start("end_period") + " AS span_until",
@@ -331,7 +370,7 @@ func (s *summary) spread(sums, wholeTime string) Clauses {
 	}
 	if s.has(columns.Mean) {
 		seconds := "nullIf(" + f.Covered("by_own_cluster", "slice_since", "slice_until") + ", 0)"
-		if s.cut {
+		if s.spans() {
 			rows.With = append(rows.With, seconds+" AS slice_covered")
 			seconds = "if(several, sign(slice_covered) * " + f.Covered("by_own_cluster", "span_since", "span_until") +
 				", slice_covered)"
@@ -356,7 +395,7 @@ func (s *summary) total(spread Clauses, keys []string) Clauses {
 		case m.Kind == columns.Mean:
 			// A cluster that is not covered adds nothing, and with none covered the mean is NULL.
 			total = "sum(sum_%s / mean_seconds)"
-		case s.cut:
+		case s.spans():
 			// Dividing first keeps whole numbers whole.
 			total = "sum(sum_%s / span_seconds * slice_seconds) / 3600"
 		default:

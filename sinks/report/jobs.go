@@ -79,6 +79,9 @@ func buildJobs(ctx context.Context, q *request) query.Clauses {
 	if rows.Limit == 0 || rows.Limit > largestPage {
 		return chosen.Select(rows)
 	}
+	if nearby := q.nearbyPage(ctx, chosen, order, rows.Limit); nearby != "" {
+		return chosen.Where(nearby).Select(rows)
+	}
 	// Finding the page first spares reading every column of every run.
 	page := chosen.Select(query.Selection{
 		Columns: []string{runKey + " AS run"}, OrderBy: rows.OrderBy, Limit: rows.Limit,

@@ -28,7 +28,9 @@ type request struct {
 	facts query.Facts
 	// scoped is set once the report has asked for the viewer's runs.
 	scoped bool
-	err    error
+	// forOneAnswer says that the query is run at once and never shown, so it may rest on what the ledger holds now.
+	forOneAnswer bool
+	err          error
 }
 
 // mostListItems bounds the values of one list parameter, and with them the size of the query.

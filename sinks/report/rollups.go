@@ -11,7 +11,7 @@ import (
 // only for the ledger as it is now, so it is never shown, and Question.Query stays one that users can keep.
 func (q *request) planWithRollups(ctx context.Context) (query.Query, error) {
 	again := newRequest(q.reader, q.report, q.values, q.viewer)
-	again.now = q.now
+	again.now, again.forOneAnswer = q.now, true
 	again.frame.UseSlices(selectFacts[query.Slice](ctx, again, query.AllSlices), func() []query.PeopleChange {
 		return selectFacts[query.PeopleChange](ctx, again, query.PeopleChanges)
 	})

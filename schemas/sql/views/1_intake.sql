@@ -13,7 +13,8 @@ WITH (
     -- so the earliest end among them is no earlier.
     SELECT minMap(map(CAST(cluster AS String), toUInt32(proven_until)))
     FROM runs
-    WHERE ended AND change = 0
+    -- The first condition is a constant, which spares planning a read of every part.
+    WHERE (SELECT count() FROM scrape_marks WHERE succeeded AND covered_from = 0) > 0 AND ended AND change = 0
         AND cluster GLOBAL IN (SELECT cluster FROM scrape_marks FINAL WHERE succeeded AND covered_from = 0)
 ) AS first_ends
 SELECT cluster, toDateTime(span.1, 'UTC') AS since, toDateTime(span.2, 'UTC') AS until

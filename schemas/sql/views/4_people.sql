@@ -17,7 +17,7 @@ FROM {{dated "memberships" "cluster String, login String, person String, supervi
 -- The same for each cluster by name, without gaps in time, to be joined to runs with ASOF.
 -- The splits add up to 1; an empty supervisor takes what others leave.
 CREATE OR REPLACE VIEW memberships AS
-WITH (SELECT groupArray(CAST(cluster AS String)) FROM (SELECT cluster FROM runs GROUP BY cluster)) AS all_clusters
+WITH (SELECT groupUniqArray(CAST(cluster AS String)) FROM slice_marks) AS all_clusters
 SELECT
     arrayJoin(if(h.cluster = '', arrayFilter(c -> NOT has(h.overridden_on, c), all_clusters), [h.cluster]))
         AS member_cluster,

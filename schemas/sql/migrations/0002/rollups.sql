@@ -30,7 +30,8 @@ CREATE TABLE IF NOT EXISTS {{local "slice_surveys"}} (
     last_start UInt32,
     open       Bool,
     mixed      Bool,
-    nonzero    Array(LowCardinality(String))
+    nonzero    Array(LowCardinality(String)),
+    noted      String
 ) ENGINE = {{replacing "slice_surveys" "version"}}
 ORDER BY (cluster, month)
 SETTINGS {{durable}};
