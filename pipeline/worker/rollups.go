@@ -11,7 +11,7 @@ import (
 // Rollups is the part of a database that keeps sums of its runs. Readers use only those that are current, so building
 // them late or not at all costs time and changes no figure.
 type Rollups interface {
-	// BuildRollups sums what has changed, if that is at least fewestRows. Days and months are those of the zone.
+	// BuildRollups sums what has changed, if that is at least fewestRows. Days and months are the zone's.
 	BuildRollups(ctx context.Context, zone *time.Location, fewestRows uint64) error
 }
 

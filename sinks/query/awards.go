@@ -25,8 +25,24 @@ var awardMeasures = []struct{ resource, measure, used, unknown, uncounted string
 	{"cost", "held", "cost", "unpriced_gpu_hours", "unpriced_job_hours"},
 }
 
-// SetAwardBounds tells a report's frame when the awards that it asks about start and end, in Unix seconds.
-func (f *Frame) SetAwardBounds(times []int64) { f.awardBounds = times }
+// AwardFacts is what a report knows of the awards that it asks about.
+type AwardFacts struct {
+	// Bounds are their starts and ends in order, in Unix seconds.
+	Bounds []int64 `ch:"bounds"`
+	// Kinds has each one's resource and measure, with a space between them.
+	Kinds []string `ch:"kinds"`
+}
+
+// SelectAwardFacts selects the AwardFacts of a subquery on the view of awards.
+func SelectAwardFacts(awards string) Clauses {
+	return Clauses{From: awards + " AS r", Columns: []string{
+		"arraySort(groupUniqArrayArray([toInt64(r.start), toInt64(r.end)])) AS bounds",
+		"groupUniqArray(concat(r.resource, ' ', r.measure)) AS kinds",
+	}}
+}
+
+// SetAwardFacts lets the frame read rollups for awards, and sum only what those count.
+func (f *Frame) SetAwardFacts(facts AwardFacts) { f.awards = facts }
 
 // awardSlices selects what each award's accounts used in each slice of time. Periods are cut wherever an award or a
 // span of coverage starts or ends, so a slice is wholly inside or outside each. awards is a subquery on their view.
@@ -34,11 +50,14 @@ func (r Runs) awardSlices(awards string) Clauses {
 	f := r.frame
 	r.frame = f.cutAt("(SELECT arrayJoin([start, end]) AS cut FROM " + awards +
 		" UNION ALL SELECT arrayJoin([since, until]) FROM coverage)")
-	r.frame.boundaries = slices.Sorted(slices.Values(slices.Concat(f.boundaries, f.awardBounds)))
+	r.frame.boundaries = slices.Sorted(slices.Values(slices.Concat(f.boundaries, f.awards.Bounds)))
 	r.frame.cutAtCoverage = true
 	totals := Totals{By: []string{"cluster", "account"}}
 	var choices [3][]string
 	for _, kind := range awardMeasures {
+		if len(f.awards.Kinds) > 0 && !slices.Contains(f.awards.Kinds, kind.resource+" "+kind.measure) {
+			continue
+		}
 		for i, name := range []string{kind.used, kind.unknown, kind.uncounted} {
 			if m, found := columns.FindMeasure(name); found {
 				// What is left out is judged for the award as a whole, and not for each slice.
@@ -52,7 +71,7 @@ func (r Runs) awardSlices(awards string) Clauses {
 	selected := []string{"a.award_number AS award_number", "s.period AS period", "s.since AS since", "s.until AS until",
 		"CAST(s.cluster AS String) AS cluster", awardUnit("a.resource") + " AS unit"}
 	for i, name := range []string{"used", "unknown", "uncounted"} {
-		selected = append(selected, "multiIf("+strings.Join(choices[i], ",\n\t")+", 0) AS "+name)
+		selected = append(selected, "multiIf("+strings.Join(append(choices[i], "false, 0."), ",\n\t")+", 0) AS "+name)
 	}
 	const eachAccount = "arrayJoin(arrayDistinct(arrayMap(name -> lower(name), accounts))) AS account FROM "
 	r = r.whereDimension("account", "lower(r.account) GLOBAL IN (SELECT "+eachAccount+awards+")")
@@ -92,17 +111,28 @@ func (f *Frame) AwardCoverage(cluster, since, until string) string {
 // start no later than any of them.
 func (r Runs) Allocations(awards string) Clauses {
 	f := r.frame
-	used := Clauses{
+	onClusters := Clauses{
 		Columns: []string{
-			"award_number",
-			"sumMap([toUInt32(period)], [used]) AS days",
-			"sumMap([cluster], [used * (" + f.Covered("cluster", "since", "until") + " > 0)]) AS covered_use",
-			"sumMap([cluster], [used * (" + f.Covered("cluster", "since", "until") + " > 0 AND since >= " +
-				f.recentFrom() + ")]) AS recent_use",
-			"groupUniqArray(cluster) AS clusters",
-			"sum(unknown) AS unknown_hours", "sum(uncounted) AS uncounted_hours",
+			"award_number", "cluster", "groupArray(toUInt32(period)) AS starts", "groupArray(used) AS amounts",
+			"sum(used * (" + f.Covered("cluster", "since", "until") + " > 0)) AS covered_hours",
+			"sum(used * (" + f.Covered("cluster", "since", "until") + " > 0 AND since >= " + f.recentFrom() +
+				")) AS recent_hours",
+			"sum(unknown) AS all_unknown", "sum(uncounted) AS all_uncounted",
 		},
 		From:    r.awardSlices(awards).Nested(),
+		GroupBy: []string{"award_number", "cluster"},
+	}
+	used := Clauses{
+		With: []string{"groupArrayArray(starts) AS all_starts"},
+		Columns: []string{
+			"award_number",
+			// A day may come several times. sumMap would join those, at ten times the cost.
+			"(arraySort(all_starts), arraySort((x, day) -> day, groupArrayArray(amounts), all_starts)) AS days",
+			"groupArray(cluster) AS clusters", "(clusters, groupArray(covered_hours)) AS covered_use",
+			"(clusters, groupArray(recent_hours)) AS recent_use",
+			"sum(all_unknown) AS unknown_hours", "sum(all_uncounted) AS uncounted_hours",
+		},
+		From:    onClusters.Nested(),
 		GroupBy: []string{"award_number"},
 	}
 	covered := f.Covered("one", Unix("a.start"), Unix("gone_until"))

@@ -35,8 +35,9 @@ type Frame struct {
 	peopleChanges   func() []PeopleChange
 	// boundaries are the times at which sums are cut, from the frame's start to its end, in Unix seconds.
 	// cutAtCoverage says that they are also cut where a span of coverage starts or ends.
-	boundaries, awardBounds []int64
-	cutAtCoverage           bool
+	boundaries    []int64
+	awards        AwardFacts
+	cutAtCoverage bool
 }
 
 // statement is what frames that derive from one another have in common.

@@ -35,9 +35,13 @@ var rollups = []*rollup{
 // rolledUp names the measures that rollups hold, besides those that say what they leave out. A mean is served by the
 // hours that have its rate. A question with any other measure is answered from the runs.
 var rolledUp = []string{
-	"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_gpu_hours", "billed_rgu_hours", "billing_hours", "cost",
-	"uncounted_job_hours", "uncounted_cpu_job_hours", "unpriced_job_hours", "running_jobs",
+	"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_gpu_hours", "billed_rgu_hours", "billing_hours",
+	"uncounted_job_hours", "uncounted_cpu_job_hours", "running_jobs",
 }
+
+// rolledUpIfPriced are held for the slices in which some run has a cost. In any other, those that say what the cost
+// leaves out would repeat the rest, and make each build half again as long.
+var rolledUpIfPriced = []string{"cost", "unpriced_jobs", "unpriced_gpu_hours", "unpriced_job_hours"}
 
 // rolledUpIfMeasured join them once the ledger has measurements.
 var rolledUpIfMeasured = columns.Bundles["waste"]
@@ -62,11 +66,12 @@ func storedMeasures(measured bool) []columns.Measure {
 	return slices.Clone(stored)
 }
 
-var stored, storedIfMeasured = standAlone(rolledUp), standAlone(slices.Concat(rolledUp, rolledUpIfMeasured))
+var stored, storedIfMeasured = standAlone(rolledUp, rolledUpIfPriced),
+	standAlone(rolledUp, rolledUpIfPriced, rolledUpIfMeasured)
 
-func standAlone(names []string) []columns.Measure {
+func standAlone(names ...[]string) []columns.Measure {
 	var all summary
-	for _, name := range names {
+	for _, name := range slices.Concat(names...) {
 		all.add(name, nil)
 	}
 	for i, m := range all.measures {
@@ -108,13 +113,18 @@ func RollupColumns() (definitions []string) {
 			number = "UInt32"
 		}
 		for _, name := range arraysOf(m) {
-			definitions = append(definitions, name+" Array("+number+")")
+			definitions = append(definitions, name+" Array("+number+") CODEC(ZSTD(1))")
 		}
 	}
 	return definitions
 }
 
-// adds reports whether a run of some slice adds to a stored measure.
+// holds reports whether the slice's rollups have the sums of a stored measure.
+func (s Survey) holds(m columns.Measure) bool {
+	return slices.Contains(s.Nonzero, "cost") || !slices.Contains(rolledUpIfPriced, m.Name)
+}
+
+// adds reports whether the rollups of some slice have more than zeros for a stored measure.
 func adds(in []Slice, m columns.Measure) bool {
-	return slices.ContainsFunc(in, func(s Slice) bool { return slices.Contains(s.Nonzero, m.Name) })
+	return slices.ContainsFunc(in, func(s Slice) bool { return slices.Contains(s.Nonzero, m.Name) && s.holds(m) })
 }

@@ -143,7 +143,7 @@ func (u *rollup) hasDimensions(names []string) bool {
 func (s *summary) stored(m columns.Measure) (columns.Measure, bool) {
 	all := storedMeasures(s.runs.frame.facts.Measured)
 	i := slices.IndexFunc(all, func(kept columns.Measure) bool {
-		return kept.SQL == m.SQL && kept.Kind == storedKind(m)
+		return kept.SQL == m.SQL && !m.Queued && kept.Kind == storedKind(m)
 	})
 	return all[max(i, 0)], i >= 0
 }
@@ -154,8 +154,11 @@ func (s *summary) rollable(relevant []Slice) []Slice {
 	if len(relevant) == 0 || len(r.where) > len(r.whereOn) || len(r.joins) > 0 || len(r.defined) > 0 {
 		return nil
 	}
+	var needed []columns.Measure
 	for _, m := range s.measures {
-		if _, found := s.stored(m); !found && s.sums(m, Running) {
+		if kept, found := s.stored(m); found {
+			needed = append(needed, kept)
+		} else if s.sums(m, Running) {
 			return nil
 		}
 	}
@@ -167,7 +170,8 @@ func (s *summary) rollable(relevant []Slice) []Slice {
 	return slices.DeleteFunc(slices.Clone(relevant), func(one Slice) bool {
 		return !one.IsSurveyed(f.definition) || !one.hasRollups() || byModel && one.Mixed ||
 			byCoverage && !slices.ContainsFunc(f.facts.Coverage, one.liesWithin) ||
-			slices.ContainsFunc(changes, one.straddles)
+			slices.ContainsFunc(changes, one.straddles) ||
+			slices.ContainsFunc(needed, func(m columns.Measure) bool { return !one.holds(m) })
 	})
 }
 

@@ -186,15 +186,10 @@ func (q *request) chooseAwards(ctx context.Context, every query.Every) string {
 	if t := q.instant("in-force"); !t.IsZero() {
 		chosen.Where = append(chosen.Where, inForce(t))
 	}
-	bounds := selectOne[struct {
-		Times []int64 `ch:"times"`
-	}](ctx, q, q.frame.Query(query.Clauses{
-		Columns: []string{"arraySort(groupUniqArrayArray([toInt64(r.start), toInt64(r.end)])) AS times"},
-		From:    chosen.As("r"),
-	})).Times
+	facts := selectOne[query.AwardFacts](ctx, q, q.frame.Query(query.SelectAwardFacts(chosen.Nested())))
 	first := at
-	if len(bounds) > 0 {
-		first = time.Unix(bounds[0], 0)
+	if len(facts.Bounds) > 0 {
+		first = time.Unix(facts.Bounds[0], 0)
 	} else {
 		q.Notes = append(q.Notes, "No award fits. `sluice awards load` reads them from a CSV file.")
 	}
@@ -203,6 +198,8 @@ func (q *request) chooseAwards(ctx context.Context, every query.Every) string {
 	if q.setPeriod(every); !first.Before(at) {
 		q.Uncovered = nil
 	}
-	q.frame.SetAwardBounds(bounds)
+	if q.forOneAnswer {
+		q.frame.SetAwardFacts(facts)
+	}
 	return chosen.Nested()
 }

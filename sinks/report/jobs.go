@@ -76,7 +76,7 @@ func buildJobs(ctx context.Context, q *request) query.Clauses {
 	}
 	chosen := q.runs().Where(append(q.jobConditions(), order.after(q))...)
 	const largestPage = 10_000
-	if rows.Limit == 0 || rows.Limit > largestPage {
+	if rows.Limit == 0 || rows.Limit > largestPage || q.values.Has("job") {
 		return chosen.Select(rows)
 	}
 	if nearby := q.nearbyPage(ctx, chosen, order, rows.Limit); nearby != "" {

@@ -76,6 +76,8 @@ func TestRollupsFollowAHistoryOnTwoShards(t *testing.T) {
 		cancel()
 		s.requireLiveAnswer(report.Usage, questions[random.IntN(len(questions))]...)
 		require.NoError(t, worker.CatchUp(t.Context(), published))
+		runs := s.sql("SELECT count() AS n FROM ledger")[0]["n"]
+		require.Contains(t, cli.Must("status", "--output", "csv"), ","+runs+",")
 		for _, pairs := range questions {
 			s.requireFrom(fromRollups, report.Usage, pairs...)
 		}

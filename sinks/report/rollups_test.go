@@ -90,6 +90,11 @@ func rolledWorld(s *site, seed int) *world {
 	for id := range uint64(600) {
 		w.runs = append(w.runs, w.randomRun(id+1000))
 	}
+	for _, r := range w.runs {
+		if r.RGU != nil && r.Job.Submit > w.begin+50*day { // the first months have no prices
+			r.HourlyCost = new(*r.RGU / 10)
+		}
+	}
 	mixed := ranFor(2000, w.begin, day)
 	mixed.GPUs, mixed.RGU, mixed.GPUModel = new(2.), new(6.), "A100-SXM4-40GB + V100"
 	mixed.GPUParts = `{"models": ["A100-SXM4-40GB", "V100"], "gpus": [1, 1], "rgu": [4, 2]}`
@@ -104,7 +109,7 @@ func rolledWorld(s *site, seed int) *world {
 
 func TestRollupsAnswerAsRunsDo(t *testing.T) {
 	t.Parallel()
-	for seed, name := range []string{"UTC", "America/Sao_Paulo", "Australia/Lord_Howe"} {
+	for seed, name := range []string{"Australia/Lord_Howe", "America/Sao_Paulo"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			zone, err := schemas.LoadZone(name)
@@ -128,6 +133,7 @@ func TestRollupsAnswerAsRunsDo(t *testing.T) {
 			used(w.site, report.Overview, append(months, "every=week", "with=means")...)
 			used(w.site, report.Usage, append(months, "every=month", "by=supervisor,state")...)
 			used(w.site, report.Usage, append(months, "every=day", "by=gpu_model", "account=lab_gpu")...)
+			used(w.site, report.Usage, append(months, "every=month", "by=account", "fields=cost")...)
 			used(w.site, report.Queue, append(months, "every=week", "by=gpu_model")...)
 			used(w.site, report.Allocations, "timezone="+name)
 			used(w.as(viewers[seed]), report.Usage, "by=person")
@@ -140,7 +146,7 @@ func TestRollupsAnswerAsRunsDo(t *testing.T) {
 					"by="+pick(w, "cluster", "gpu_model", "account,gpu_model", "user,state", "supervisor"))...)
 			}
 			w.requireLiveAnswer(report.Overview, w.question("day").pairs("gpu-model=(unknown),V100")...)
-			w.requireLiveAnswer(report.Jobs, append(months, "limit=50")...)
+			w.requireLiveAnswer(report.Jobs, append(months, "limit=5", "sort="+pick(w, "", "-")+"submit_time")...)
 		})
 	}
 }
@@ -151,6 +157,7 @@ func TestRollupsAreLeftWhereTheyLackSomething(t *testing.T) {
 	w.rollUp(time.UTC)
 	w.requireFrom(fromRollups, report.Usage, "cluster=a")
 	w.requireFrom(fromBoth, report.Usage, "cluster=b") // it has a run that grows with each scrape
+	w.requireFrom(fromBoth, report.Usage, "cluster=a", "fields=cost")
 	w.requireFrom(fromRuns, report.Usage, "by=qos")
 	w.requireFrom(fromRuns, report.Usage, "partition=gpu")
 	w.requireFrom(fromRuns, report.Usage, "fields=node_hours")

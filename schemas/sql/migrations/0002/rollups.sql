@@ -46,8 +46,9 @@ CREATE TABLE IF NOT EXISTS {{local "rollups"}} (
     version UInt64,
     stamp   UInt32,
     since   UInt32,
-    cell    Array(UInt32)
+    cell    Array(UInt32) CODEC(ZSTD(1))
 ) ENGINE = {{replacing "rollups" "version"}}
+PARTITION BY rollup
 ORDER BY (rollup, month, cluster)
 SETTINGS {{durable}}, min_bytes_for_wide_part = 1073741824, index_granularity_bytes = 2097152;
 {{distribute "rollups" "cityHash64(cluster, month)"}}
