@@ -110,7 +110,8 @@ func (t Topology) macros() template.FuncMap {
 				return ""
 			}
 			return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s AS %s "+
-				"ENGINE = Distributed('%s', currentDatabase(), %[2]s, %[4]s);", table, t.Local(table), t.Cluster, shardKey)
+				"ENGINE = Distributed('%s', currentDatabase(), %[2]s, %[4]s);",
+				table, t.Local(table), t.Cluster, shardKey)
 		},
 		"addColumns": func(table string, columns ...string) string {
 			return strings.Join(t.AddColumns(table, columns...), ";\n") + ";\n"

@@ -76,8 +76,8 @@ func (b RollupBuild) Survey() Query {
 		"toUInt32(greatest(max(proven), max(started) + 1)) AS until", "toUInt32(max(started)) AS last_start",
 		"toBool(max(grows)) AS open", "toBool(max(mixes)) AS mixed",
 		"arrayFilter(name -> name != '', groupUniqArrayArray(adds)) AS nonzero",
-		"toJSONString(groupArray(CAST((bits, toUInt32(n), hours) AS Tuple(Notes UInt32, Runs UInt32, GPUHours Float64))))" +
-			" AS noted",
+		"toJSONString(groupArray(CAST((bits, toUInt32(n), hours) AS " +
+			"Tuple(Notes UInt32, Runs UInt32, GPUHours Float64)))) AS noted",
 	}})
 }
 
@@ -99,7 +99,9 @@ func (b RollupBuild) sums(u *rollup) (*summary, Clauses) {
 	last := slices.MaxFunc(b.Slices, func(a, b Slice) int { return cmp.Compare(a.Until, b.Until) })
 	p.To = time.Unix(int64(last.Until), 0)
 	s := &summary{runs: b.runs(p), by: append([]string{"cluster", "month"}, u.by...), cut: true, singlePeriods: true}
-	s.measures = slices.DeleteFunc(storedMeasures(b.Measured), func(m columns.Measure) bool { return !adds(b.Slices, m) })
+	s.measures = slices.DeleteFunc(storedMeasures(b.Measured), func(m columns.Measure) bool {
+		return !adds(b.Slices, m)
+	})
 
 	var sums Clauses
 	started := "countIf(rate_%s AND piece = 0)"

@@ -13,7 +13,7 @@ import (
 type rollup struct {
 	cell Every
 	by   []string
-	// parent, if set, is a finer rollup from which this one is summed. Any other costs each import a pass over its runs.
+	// parent, if set, is a finer rollup from which this one is summed. Any other is summed from the runs.
 	parent *rollup
 }
 

@@ -74,10 +74,7 @@ func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values,
 	switch {
 	case q.err != nil:
 	case report.HasSQL():
-		q.Query = q.frame.Query(report.build(ctx, q))
-		if q.frame.CanUseSlices() {
-			q.withRollups = q.planWithRollups
-		}
+		q.buildQuery(ctx)
 	default:
 		q.prepareAudit()
 	}

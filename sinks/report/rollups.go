@@ -2,20 +2,38 @@ package report
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
-// planWithRollups builds the request's query again, such that it reads rollups where they are exact. That query holds
+// buildQuery sets the question's query and, if the ledger has rollups, the way to a quicker one.
+func (q *request) buildQuery(ctx context.Context) {
+	unbuilt := q.clone()
+	q.Query = q.frame.Query(q.report.build(ctx, q))
+	if q.frame.CanUseSlices() {
+		q.withRollups = unbuilt.planWithRollups
+	}
+}
+
+// clone returns a copy of a request that has not been built, with a frame of its own.
+func (q *request) clone() *request {
+	copied := *q
+	copied.values, copied.Notes, copied.frame = maps.Clone(q.values), slices.Clone(q.Notes), query.NewFrame(q.Zone)
+	return &copied
+}
+
+// planWithRollups builds the request's query such that it reads rollups where they are exact. That query holds
 // only for the ledger as it is now, so it is never shown, and Question.Query stays one that users can keep.
 func (q *request) planWithRollups(ctx context.Context) (query.Query, error) {
-	again := newRequest(q.reader, q.report, q.values, q.viewer)
-	again.now, again.forOneAnswer = q.now, true
+	again := q.clone()
+	again.forOneAnswer = true
 	again.frame.UseSlices(selectFacts[query.Slice](ctx, again, query.AllSlices), func() []query.PeopleChange {
 		return selectFacts[query.PeopleChange](ctx, again, query.PeopleChanges)
 	})
-	quick := again.frame.Query(q.report.build(ctx, again))
+	quick := again.frame.Query(again.report.build(ctx, again))
 	return quick, again.err
 }
 

@@ -64,7 +64,9 @@ func (s *site) requireLiveAnswer(asked *report.Report, pairs ...string) source {
 	result, err := reader.Answer(s.t.Context(), question)
 	require.NoError(s.t, err)
 	s.t.Log(asked.Name, pairs, s.viewer, "from", conn.source())
-	requireSameRows(s.t, s.rows(question.Query), s.read(result))
+	if answered := s.read(result); conn.last != question.SQL {
+		requireSameRows(s.t, s.rows(question.Query), answered)
+	}
 	return conn.source()
 }
 
@@ -149,6 +151,18 @@ func TestRollupsAnswerAsRunsDo(t *testing.T) {
 			w.requireLiveAnswer(report.Jobs, append(months, "limit=5", "sort="+pick(w, "", "-")+"submit_time")...)
 		})
 	}
+}
+
+func TestEveryReportIsTheSameWithRollups(t *testing.T) {
+	t.Parallel()
+	w := fullWorld(newSite(t), 7, nil)
+	w.rollUp(time.UTC)
+	eachReport(t, takes("timezone"), func(t *testing.T, asked *report.Report) {
+		pairs := slices.DeleteFunc(w.typical(asked, "limit=20"), func(pair string) bool {
+			return strings.HasPrefix(pair, "from=") // it would cut a cell of every slice
+		})
+		w.in(t).requireLiveAnswer(asked, pairs...)
+	})
 }
 
 func TestRollupsAreLeftWhereTheyLackSomething(t *testing.T) {
