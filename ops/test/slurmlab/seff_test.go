@@ -42,7 +42,8 @@ func seffRuns(t *testing.T, lab *slurmlab.Lab) map[string]*seffRun {
 			runs[cells[0]+"|"+cells[1]] = run
 			continue
 		}
-		cpu, err := time.ParseDuration(strings.Replace(strings.Replace(cells[4], "00:00:", "00:", 1), ":", "m", 1) + "s")
+		minutesAndSeconds := strings.Replace(cells[4], "00:00:", "00:", 1)
+		cpu, err := time.ParseDuration(strings.Replace(minutesAndSeconds, ":", "m", 1) + "s")
 		require.NoError(t, err)
 		run.cpuSeconds, run.usedBytes = run.cpuSeconds+cpu.Seconds(), max(run.usedBytes, amount(cells[5], "mem"))
 	}
