@@ -80,6 +80,9 @@ func TestWriterAndReaderOverBothProtocols(t *testing.T) {
 			writer.Must("replay") // which now replaces every view, as after an upgrade
 			assertSameAnswers(t, want, reader)
 			reader.Must("status")
+			usage := strings.Fields("usage --fields jobs --by cluster -o csv" + period)
+			assert.Equal(t, reader.Must(usage...), writer.Must(append(usage, "--as-of", "now")...))
+			assertFails(t, reader.Run("usage", "--as-of", "now"), "needs a login that may create")
 			assert.Contains(t, serve(t, with(reader, natsAt("")))("/api/v1/usage?by=cluster"), "aspen", "with no NATS")
 			assert.NotContains(t, reader.Run("check").Stderr, "privileges")
 			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrape_marks (cluster) SELECT 'x'",
