@@ -41,7 +41,8 @@ func forgetCommand(a *app) *cobra.Command {
 			}
 		}
 		if !*yes {
-			fmt.Fprintf(a.stderr, "This deletes all of %s, and cannot be undone. Type its name to go on: ", cluster.name)
+			fmt.Fprintf(a.stderr, "This deletes all of %s, and cannot be undone. Type its name to go on: ",
+				cluster.name)
 			answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is a no
 			if strings.TrimSpace(answer) != cluster.name {
 				return errors.New("not confirmed, so nothing was deleted; --yes skips the question")

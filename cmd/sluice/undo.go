@@ -46,7 +46,8 @@ func (a *app) undo(ctx context.Context, number uint64) error {
 	err = cmp.Or(a.change(ctx, nil, change), err)
 	if err == nil {
 		target, _ := book.Change(number)
-		fmt.Fprintf(a.stdout, "Undid change %d: %s\n", number, oneLine(strings.TrimSpace(target.Kind+" "+target.Source)))
+		fmt.Fprintf(a.stdout, "Undid change %d: %s\n", number,
+			oneLine(strings.TrimSpace(target.Kind+" "+target.Source)))
 	}
 	return err
 }

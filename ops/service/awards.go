@@ -17,10 +17,11 @@ var awardLabels = []string{"award", "cluster", "resource", "measure", "start"}
 
 // awardGauges are the series of each award in force, by their column of the report allocations.
 var awardGauges = map[string]*prometheus.Desc{
-	"awarded_years": describe("award_years", "The amount awarded, in years of its resource or in money.", awardLabels...),
-	"used_years":    describe("award_used_years", "What has been used of it.", awardLabels...),
-	"left_years":    describe("award_left_years", "What is left of it.", awardLabels...),
-	"pace":          describe("award_pace", "Use so far, over that which lasts just to its end.", awardLabels...),
+	"awarded_years": describe("award_years", "The amount awarded, in years of its resource or in money.",
+		awardLabels...),
+	"used_years": describe("award_used_years", "What has been used of it.", awardLabels...),
+	"left_years": describe("award_left_years", "What is left of it.", awardLabels...),
+	"pace":       describe("award_pace", "Use so far, over that which lasts just to its end.", awardLabels...),
 	"runs_out": describe("award_runs_out_timestamp_seconds",
 		"The day on which it ran out or will, if that is before its end.", awardLabels...),
 }

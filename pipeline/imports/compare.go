@@ -47,7 +47,7 @@ func (k *chunk) at(key schemas.RunKey) *run {
 
 // mayBeTwin reports whether the run and the only other one of its job are a zone offset apart.
 func (r *run) mayBeTwin() bool {
-	return r.others == 1 && !(r.inLedger && r.other.inLedger) && convert.IsZoneShift(r.other.key.Submit-r.key.Submit)
+	return r.others == 1 && (!r.inLedger || !r.other.inLedger) && convert.IsZoneShift(r.other.key.Submit-r.key.Submit)
 }
 
 // compare counts what the held records do to the ledger, or refuses them.

@@ -112,7 +112,7 @@ func (i *Import) Number() uint64 { return i.change.Number }
 
 // Job takes a record that names no cluster, or that was found to be of the one in Config.
 func (i *Import) Job(job *schemas.Job) error {
-	if i.Config.Cluster == "" {
+	if i.Cluster == "" {
 		return ErrNoCluster
 	}
 	return i.last.Job(job)
@@ -176,7 +176,7 @@ func (i *Import) ledgerName(name string) string {
 
 // Named is told what the records that are booked to the cluster in Config call it.
 func (i *Import) Named(name string) error {
-	own, other := i.Config.Cluster, i.ledgerName(name)
+	own, other := i.Cluster, i.ledgerName(name)
 	if slices.Contains(i.named, name) {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -66,8 +67,8 @@ func join(ctx context.Context, record schemas.Record, from recordSource) (schema
 	for _, number := range listed {
 		// The publisher chose the header. One that names anything but its own parts
 		// leaves an event that cannot be decoded, like any other that is malformed.
-		sequence, err := strconv.ParseUint(number, 10, 64)
-		if err != nil || sequence == 0 || len(data) > maxPayloadBytes {
+		sequence, _ := strconv.ParseUint(number, 10, 64) // 0 if it is no number
+		if sequence == 0 || sequence == math.MaxUint64 || len(data) > maxPayloadBytes {
 			break
 		}
 		part, err := from.part(ctx, sequence)

@@ -33,7 +33,8 @@ func ReadBillingSamples(ctx context.Context, r *report.Reader, cluster string) (
 				assumeNotNull(billing) AS billed, groupArray(toUInt32(start_time)) AS starts, groupArray(key_id) AS jobs
 			FROM ledger LEFT JOIN (
 				SELECT key_id, key_task, user, min(submit_time) AS interrupted FROM ledger
-				WHERE cluster = {cluster:String} AND start_time > 0 AND state IN ('REQUEUED', 'PREEMPTED', 'NODE_FAIL') GROUP BY ALL
+				WHERE cluster = {cluster:String} AND start_time > 0 AND state IN ('REQUEUED', 'PREEMPTED', 'NODE_FAIL')
+				GROUP BY ALL
 			) AS first USING (key_id, key_task, user)
 			WHERE cluster = {cluster:String} AND start_time > 0 AND (interrupted = 0 OR interrupted >= submit_time)
 				AND billing IS NOT NULL AND cpus IS NOT NULL AND gpus IS NOT NULL AND position(gpu_type, ' + ') = 0

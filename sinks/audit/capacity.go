@@ -28,9 +28,10 @@ func (a *Audit) checkCapacity(ctx context.Context) ([]Finding, error) {
 	for _, e := range excesses {
 		findings = append(findings, Finding{
 			Cluster: e.Cluster, Fault: true, GPUHours: e.GPUHours,
-			Cause: table.Prose.Sprintf("more GPUs were in use than the cluster has, first at %s, and up to %d of %d", table.Instant(e.First), e.InUse, e.Installed),
-			Remedy: "if nodes were added, add the slurm.conf of that time with `sluice rates add`; otherwise look for runs that\n" +
-				"were never closed, or that were imported twice under different time zones",
+			Cause: table.Prose.Sprintf("more GPUs were in use than the cluster has, first at %s, and up to %d of %d",
+				table.Instant(e.First), e.InUse, e.Installed),
+			Remedy: "if nodes were added, add the slurm.conf of that time with `sluice rates add`; otherwise look\n" +
+				"for runs that were never closed, or that were imported twice under different time zones",
 		})
 	}
 	return findings, err
@@ -60,10 +61,12 @@ func ReadExcesses(ctx context.Context, r *report.Reader, e Extent, slotSeconds i
 			GROUP BY ALL
 		),
 		levels AS (
-			SELECT cluster, at, sum(change) OVER ahead AS in_use, leadInFrame(at, 1, at) OVER (ahead ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) - at AS lasts
+			SELECT cluster, at, sum(change) OVER ahead AS in_use,
+				leadInFrame(at, 1, at) OVER (ahead ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) - at AS lasts
 			FROM steps WINDOW ahead AS (PARTITION BY cluster ORDER BY at)
 		)
-		SELECT cluster, toDateTime(min(at), 'UTC') AS first, max(in_use) AS peak, argMax(installed, in_use) AS installed_at_peak,
+		SELECT cluster, toDateTime(min(at), 'UTC') AS first, max(in_use) AS peak,
+			argMax(installed, in_use) AS installed_at_peak,
 			sum((in_use - toInt64(installed)) * lasts) / 3600 AS gpu_hours
 		FROM levels ASOF JOIN (
 			SELECT cluster, toUInt32(since) AS at, sum(gpus) AS installed FROM capacity GROUP BY ALL

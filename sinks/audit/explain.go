@@ -102,7 +102,8 @@ func (e *explainer) time() {
 		e.line("counted", "nothing: the run never started")
 		return
 	}
-	e.line("counted", number(run.Elapsed), "s, from", table.UnixInstant(int64(run.Start)), "to", table.Instant(run.Until))
+	from, to := table.UnixInstant(int64(run.Start)), table.Instant(run.Until)
+	e.line("counted", number(run.Elapsed), "s, from", from, "to", to)
 	switch {
 	case run.StartShift != 0 && int64(run.Start) == run.Submit.Unix():
 		e.line("start", "is the submit time: the time before it belongs to the run before a resize")
@@ -196,7 +197,8 @@ func (e *explainer) bill() {
 	verdict := "which agrees"
 	if *price.ExpectedBilling != *price.Billing {
 		verdict = "which differs"
-		if slices.ContainsFunc(e.earlier, func(r StoredRun) bool { return r.User == e.run.User && same(r.Billing, price.Billing) }) {
+		billedAlike := func(r StoredRun) bool { return r.User == e.run.User && same(r.Billing, price.Billing) }
+		if slices.ContainsFunc(e.earlier, billedAlike) {
 			verdict += ": a requeued run keeps its first run's billing"
 		}
 	}

@@ -97,16 +97,20 @@ func ReadStoredRuns(ctx context.Context, r *report.Reader, cluster string, id ui
 	// The inner query finds the job by the skip indexes. The outer one then reads
 	// every column, but only where the primary key points.
 	return query.Select[StoredRun](ctx, r.Conn(), query.Query{
-		SQL: `SELECT if(job_id = 0, key_id, job_id) AS shown_id, array_id, task, name, user, account, state, submit_time,
-				toUInt32(start_time) AS start, until, ended, elapsed, suspended, start_shift, elapsed_shift,
+		SQL: `SELECT if(job_id = 0, key_id, job_id) AS shown_id, array_id, task, name, user, account, state,
+				submit_time, toUInt32(start_time) AS start, until, ended, elapsed, suspended,
+				start_shift, elapsed_shift,
 				key_id, key_task, attempt, traits, partition, qos, nodes,
-				allocated, requested, resource_ids, stated_model, gpus_unlisted, billing, gpus, rgu, billed_gpus, current_notes
+				allocated, requested, resource_ids, stated_model, gpus_unlisted,
+				billing, gpus, rgu, billed_gpus, current_notes
 			FROM ledger
 			WHERE cluster = {cluster:String} AND (` + which + `)
-				AND (submit_time, key_id) GLOBAL IN (SELECT submit_time, key_id FROM runs WHERE cluster = {cluster:String} AND (` + which + `))
+				AND (submit_time, key_id) GLOBAL IN (
+					SELECT submit_time, key_id FROM runs WHERE cluster = {cluster:String} AND (` + which + `))
 			ORDER BY submit_time, key_task, attempt LIMIT {most:UInt32}`,
 		Args: []driver.NamedValue{
-			clickhouse.Named("cluster", cluster), clickhouse.Named("id", id), clickhouse.Named("task", task), clickhouse.Named("most", MostStoredRuns),
+			clickhouse.Named("cluster", cluster), clickhouse.Named("id", id), clickhouse.Named("task", task),
+			clickhouse.Named("most", MostStoredRuns),
 		},
 	})
 }

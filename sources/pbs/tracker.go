@@ -153,7 +153,8 @@ func (t *tracker) describedJob(kind byte, id jobID, a *attributes, at int64) err
 	sameRun := known != nil && known.Submit == a.submit && known.RecordedStart == a.start && a.start != 0
 	var held allocation
 	// A run's last record needs no allocation if its first was read, and may have the wrong one.
-	if closes := kind != started && kind != pruned && kind != phaseOpened; a.start != 0 && !(closes && sameRun) {
+	closesRun := sameRun && kind != started && kind != pruned && kind != phaseOpened
+	if a.start != 0 && !closesRun {
 		if held, fault = t.allocator.allocationOf(a, asked); fault != nil {
 			return t.out.Reject(t.source, fault)
 		}

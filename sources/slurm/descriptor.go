@@ -61,7 +61,7 @@ func connect(target scheduler.Target) (schemas.Source, error) {
 		Rates: controller.Rates, Inventory: controller.Inventory, Priorities: controller.Priorities,
 		Outages: controller.Outages,
 	}
-	if steps := target.Cluster.Steps; steps == nil || *steps {
+	if steps := target.Steps; steps == nil || *steps {
 		source.Steps = sacct.Steps
 	}
 	return source, err
