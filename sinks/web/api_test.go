@@ -72,7 +72,8 @@ func (s openAPISchema) example(name string) string {
 	}
 	known := map[string]string{
 		"from": "2025-03-01", "to": "2025-03-09", "at": "2025-03-09", "in-force": "2025-03-09",
-		"fields": "cluster", "timezone": "Asia/Tokyo", "sort": "", "after": "", "month": "2025-03",
+		"fields": "cluster", "timezone": "Asia/Tokyo", "sort": "", "after": "", "by": "wckey",
+		"month": "", // It stands in place of from and to.
 	}
 	if value, found := known[name]; found {
 		return value
