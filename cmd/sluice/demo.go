@@ -49,7 +49,7 @@ func demoCommand(a *app) *cobra.Command {
 			fmt.Fprintln(a.stderr, "`sluice serve` then shows its dashboard.")
 			return nil
 		}
-		return a.serveHTTP(command.Context(), true)
+		return a.serve(command.Context())
 	}
 	return command
 }

@@ -36,13 +36,27 @@ func serveCommand(a *app) *cobra.Command {
 		Use:   "serve",
 		Short: "Serve the dashboard, the API and metrics",
 		Long: "Serve listens on " + web.DefaultAddr + " by default.\n" +
-			"It only reads: an external ClickHouse user may be read-only.",
+			"It changes no figure, and an external ClickHouse user may be read-only.",
 		Example: "  sluice serve\n  sluice serve --http-addr 127.0.0.1:0",
 		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return a.serveHTTP(command.Context(), true) },
+		RunE:    func(command *cobra.Command, _ []string) error { return a.serve(command.Context()) },
 	}
 	httpAddrFlag(command)
 	return command
+}
+
+// serve is the dashboard. It keeps the rollups of the embedded servers, which may have no worker that stays up.
+func (a *app) serve(ctx context.Context) error {
+	if a.env.ClickHouse.URL != "" || a.env.NATS.URL != "" {
+		return a.serveHTTP(ctx, true)
+	}
+	return together(ctx, func(ctx context.Context) error { return a.serveHTTP(ctx, true) },
+		func(ctx context.Context) error {
+			if w, err := a.worker(ctx); err == nil {
+				_ = w.KeepRollingUp(ctx) // the pages themselves say what is wrong with the stores
+			}
+			return nil
+		})
 }
 
 // registry returns what /metrics shows.

@@ -52,7 +52,7 @@ func (s *session) assembleJobs(ctx context.Context, converter *convert.Converter
 	if err != nil {
 		return err
 	}
-	return s.Sink.Write(ctx, true, func(rows schemas.RowWriter) error {
+	return s.Sink.Write(ctx, func(rows schemas.RowWriter) error {
 		for key, reports := range convert.ByJob(slices.Concat(reports...)) {
 			for _, report := range reports {
 				if report.Job.IsStateChange() { // so that undoing its import restores the job's other reports

@@ -28,7 +28,7 @@ func (s *session) dropDuplicates(ctx context.Context, revision uint64, lifetimes
 		}
 		// The dropped report is first indexed under the key that stays, so that undoing that row's import restores it.
 		var dropped []schemas.RunKey
-		err = s.Sink.Write(ctx, true, func(rows schemas.RowWriter) error {
+		err = s.Sink.Write(ctx, func(rows schemas.RowWriter) error {
 			stamp := &schemas.Stamp{Envelope: schemas.Envelope{Cluster: cluster}, Revision: revision}
 			for _, pair := range pairs {
 				stamp.Sequence, stamp.Change = pair.Dropped.Sequence, pair.Dropped.Change

@@ -79,7 +79,7 @@ func rangesOf(sequences []uint64) (ranges []stream.Range) {
 
 // writeCoverage stores what the files proved and each cluster's last scrape, to which its open runs count.
 func (p Past) writeCoverage(ctx context.Context, into Sink, then *rates.Book, at Point, plan schemas.PastPlan) error {
-	return into.Write(ctx, false, func(rows schemas.RowWriter) error {
+	return into.Write(ctx, func(rows schemas.RowWriter) error {
 		for _, span := range plan.Spans {
 			if !then.Undone(span.Change) {
 				rows.FileSpan(&schemas.Stamp{Envelope: span.Envelope}, span.Since, span.Until)
@@ -122,8 +122,8 @@ type partialSink struct {
 	keeps func(cluster string, key schemas.RunKey) bool
 }
 
-func (s partialSink) Write(ctx context.Context, restates bool, fill func(schemas.RowWriter) error) error {
-	return s.Sink.Write(ctx, restates, func(rows schemas.RowWriter) error { return fill(partialRows{rows, s}) })
+func (s partialSink) Write(ctx context.Context, fill func(schemas.RowWriter) error) error {
+	return s.Sink.Write(ctx, func(rows schemas.RowWriter) error { return fill(partialRows{rows, s}) })
 }
 
 type partialRows struct {

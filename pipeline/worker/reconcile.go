@@ -62,7 +62,7 @@ func (s *session) reconcileRuns(ctx context.Context, converter *convert.Converte
 	}
 	// guessed are, by cluster, the runs that some report put in the wrong pass of the repeated hour.
 	guessed := map[string][]schemas.RunKey{}
-	err = s.Sink.Write(ctx, true, func(rows schemas.RowWriter) error {
+	err = s.Sink.Write(ctx, func(rows schemas.RowWriter) error {
 		for i, run := range runs {
 			hasKey := func(report schemas.Report) bool { return report.Job.Submit == run.Key.Submit }
 			if !slices.ContainsFunc(reports[i], hasKey) {

@@ -28,11 +28,7 @@ func (w *Worker) Replay(ctx context.Context, replay Replay) error {
 	if err != nil {
 		return err
 	}
-	if err := s.replayOnRequest(ctx, replay); err != nil {
-		return w.noteFault(ctx, err)
-	}
-	s.rollUp(ctx)
-	return nil
+	return w.noteFault(ctx, s.replayOnRequest(ctx, replay))
 }
 
 func (s *session) replayOnRequest(ctx context.Context, replay Replay) error {

@@ -17,7 +17,7 @@ type Rollups interface {
 
 const (
 	// rollUpEvery is how soon a running worker sums what has changed.
-	rollUpEvery = 30 * time.Second
+	rollUpEvery = 15 * time.Second
 	// fewestRowsToRollUp are read in some 10 ms, which rollups could hardly better.
 	fewestRowsToRollUp = 100_000
 )
@@ -39,19 +39,28 @@ func (s *session) buildRollups(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.Sink.BuildRollups(ctx, zone, cmp.Or(s.FewestRowsToRollUp, fewestRowsToRollUp))
+	return s.Sink.BuildRollups(ctx, zone, fewestRowsToRollUp)
+}
+
+// KeepRollingUp builds rollups until ctx ends, and takes no events. Run does so too. A command that ends by itself
+// builds none, because that would add a third to an import whose rows can already be queried.
+func (w *Worker) KeepRollingUp(ctx context.Context) error {
+	return w.retry(ctx, nil, 0, func(s *session) error {
+		s.keepRollingUp(ctx)
+		return nil
+	})
 }
 
 // keepRollingUp rolls up until ctx ends. It waits while events do, since those would outdate its work.
 func (s *session) keepRollingUp(ctx context.Context) {
 	for {
+		if jobs, rates, err := s.backlogs(ctx); err == nil && rates.Messages == 0 && jobs.Messages <= fewMessages {
+			s.rollUp(ctx)
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(rollUpEvery):
-		}
-		if jobs, rates, err := s.backlogs(ctx); err == nil && rates.Messages == 0 && jobs.Messages <= fewMessages {
-			s.rollUp(ctx)
 		}
 	}
 }

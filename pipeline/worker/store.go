@@ -30,7 +30,7 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 		session: s, converter: convert.New(book), wanted: wanted,
 		extents: schemas.Extents{}, lifetimes: schemas.Extents{}, continued: schemas.Extents{},
 	}
-	err = s.Sink.Write(ctx, wanted != nil, func(rows schemas.RowWriter) error {
+	err = s.Sink.Write(ctx, func(rows schemas.RowWriter) error {
 		for _, message := range messages {
 			if err := in.add(rows, message); err != nil {
 				return fmt.Errorf("message %d of stream %s, from %s: %w",

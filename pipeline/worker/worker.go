@@ -24,7 +24,7 @@ type Sink interface {
 	Receipts
 	Bind(ctx context.Context, streams string, revision uint64) (schemas.Identity, error)
 	Identity(ctx context.Context) (schemas.Identity, error)
-	Write(ctx context.Context, restates bool, fill func(schemas.RowWriter) error) error
+	Write(ctx context.Context, fill func(schemas.RowWriter) error) error
 	Forget(ctx context.Context, cluster string, before uint64) error
 	Progress(ctx context.Context) (schemas.Repricing, error)
 	SaveProgress(ctx context.Context, progress schemas.Repricing, lookups []schemas.Lookup) error
@@ -43,8 +43,6 @@ type Worker struct {
 	// VerifyAfterRestart has the stores verified whenever the database's server has started anew. It then reads its
 	// parts' indexes and row counts without their checksums. An embedded server's files are watched more cheaply.
 	VerifyAfterRestart bool
-	// FewestRowsToRollUp, if not 0, replaces the usual number of changed rows that are worth summing.
-	FewestRowsToRollUp uint64
 }
 
 // Counts are what a worker has done since it started.
@@ -122,9 +120,6 @@ func (s *session) catchUp(ctx context.Context, published <-chan struct{}) error 
 			}
 		})
 	})
-	if err == nil {
-		s.rollUp(ctx)
-	}
 	return errors.Join(err, ctx.Err())
 }
 

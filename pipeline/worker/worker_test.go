@@ -55,11 +55,11 @@ type interposed struct {
 	before func() error
 }
 
-func (i interposed) Write(ctx context.Context, restates bool, fill func(schemas.RowWriter) error) error {
+func (i interposed) Write(ctx context.Context, fill func(schemas.RowWriter) error) error {
 	if err := i.before(); err != nil {
 		return err
 	}
-	return i.Sink.Write(ctx, restates, fill)
+	return i.Sink.Write(ctx, fill)
 }
 
 func TestRepricingResumesWhereAWorkerStopped(t *testing.T) {

@@ -14,6 +14,8 @@ var insertSettings = clickhouse.Settings{
 	"async_insert": 0, "wait_for_async_insert": 1, "distributed_foreground_insert": 1,
 	// Rows are idempotent, and a block that is written again after `forget` must land.
 	"insert_deduplicate": 0,
+	// Proving a part's keys unique lets FINAL pass over it, but costs a fifth of an import.
+	"optimize_on_insert": 0,
 	// Valid jobs span at most 130 years of months.
 	"max_partitions_per_insert_block": 0,
 	// No query of ours is planned by column statistics.

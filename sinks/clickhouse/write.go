@@ -8,8 +8,7 @@ import (
 
 // Write stores the rows that fill produces, and returns once they are on disk.
 // After an error some may have been stored; writing them again does no harm.
-// restates says that the ledger has other versions of the runs.
-func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.RowWriter) error) error {
+func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) error {
 	w := &rowWriter{
 		index:        newInsert(ctx, l.conn, "reports"),
 		runs:         newInsert(ctx, l.conn, "runs"),
@@ -19,12 +18,6 @@ func (l *Ledger) Write(ctx context.Context, restates bool, fill func(schemas.Row
 		outages:      newInsert(ctx, l.conn, "outage_records"),
 		spans:        newInsert(ctx, l.conn, "file_spans"),
 		scrapes:      newInsert(ctx, l.conn, "scrape_marks"),
-	}
-	// Half of the server's work on an insert goes to proving its keys unique, so that FINAL can pass over the part.
-	// The index is never read with FINAL, and a part of runs that overlaps another gains nothing by it.
-	w.index.settings["optimize_on_insert"] = 0
-	if restates {
-		w.runs.settings["optimize_on_insert"] = 0
 	}
 	err := fill(w)
 	marks := newInsert(ctx, l.conn, "slice_marks")

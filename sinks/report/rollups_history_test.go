@@ -66,7 +66,6 @@ func TestRollupsFollowAHistoryOnTwoShards(t *testing.T) {
 
 	questions := [][]string{{"by=account,user,state", "every=month"}, {"by=gpu_model", "every=week"}}
 	worker := pipeline.Worker()
-	worker.FewestRowsToRollUp = 1
 	published := make(chan struct{})
 	close(published)
 	for _, step := range steps {
@@ -76,6 +75,7 @@ func TestRollupsFollowAHistoryOnTwoShards(t *testing.T) {
 		cancel()
 		s.requireLiveAnswer(report.Usage, questions[random.IntN(len(questions))]...)
 		require.NoError(t, worker.CatchUp(t.Context(), published))
+		require.NoError(t, s.ledger.BuildRollups(t.Context(), time.UTC, 1))
 		runs := s.sql("SELECT count() AS n FROM ledger")[0]["n"]
 		require.Contains(t, cli.Must("status", "--output", "csv"), ","+runs+",")
 		for _, pairs := range questions {

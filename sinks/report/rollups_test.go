@@ -202,7 +202,7 @@ func TestRollupsAreNeverStale(t *testing.T) {
 	}
 	change := uint64(0)
 	importOne := func() error {
-		return w.ledger.Write(ctx, false, func(rows schemas.RowWriter) error {
+		return w.ledger.Write(ctx, func(rows schemas.RowWriter) error {
 			r, stamp := ranFor(3000+change, w.begin, day), stampOf("a")
 			r.Key, stamp.Change = r.Job.Key(), change
 			rows.Run(stamp, &r.Run)

@@ -125,7 +125,7 @@ func stampOf(cluster string) *schemas.Stamp {
 
 // cover says that a cluster's files prove a stretch of time.
 func (s *site) cover(cluster string, since, until int64) {
-	require.NoError(s.t, s.ledger.Write(s.t.Context(), false, func(rows schemas.RowWriter) error {
+	require.NoError(s.t, s.ledger.Write(s.t.Context(), func(rows schemas.RowWriter) error {
 		rows.FileSpan(stampOf(cluster), since, until)
 		return nil
 	}))
@@ -133,7 +133,7 @@ func (s *site) cover(cluster string, since, until int64) {
 
 // write stores the runs in one insert.
 func (s *site) write(runs ...*run) {
-	require.NoError(s.t, s.ledger.Write(s.t.Context(), false, func(rows schemas.RowWriter) error {
+	require.NoError(s.t, s.ledger.Write(s.t.Context(), func(rows schemas.RowWriter) error {
 		for _, r := range runs {
 			stamp := stampOf(r.cluster)
 			r.Key = r.Job.Key()
@@ -150,7 +150,7 @@ func (s *site) write(runs ...*run) {
 }
 
 func (s *site) writeRest(cluster string, batch *schemas.Batch) {
-	require.NoError(s.t, s.ledger.Write(s.t.Context(), false, func(rows schemas.RowWriter) error {
+	require.NoError(s.t, s.ledger.Write(s.t.Context(), func(rows schemas.RowWriter) error {
 		rows.Rest(stampOf(cluster), batch)
 		return nil
 	}))

@@ -56,6 +56,11 @@ func (b *bench) timeImport() error {
 	if _, err := b.load(b.dataDir(), simulate.Awards(b.clusters...), "awards", "load"); err != nil {
 		return err
 	}
+	began := time.Now()
+	if err := b.ledger.BuildRollups(b.ctx, time.UTC, 1); err != nil {
+		return err
+	}
+	row("building all rollups, as `run`, `work` and `serve` do", perSecond(b.jobs, time.Since(began)), "")
 	return b.reportDisk()
 }
 
