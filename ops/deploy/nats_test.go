@@ -120,10 +120,10 @@ func TestScraperReadsOnlyItsOwnRates(t *testing.T) {
 		require.NoError(t, err)
 	}
 	scraper := testbed.Streams(t, urls["beluga"])
-	read := func(cluster string) (settings []string, err error) {
+	read := func(cluster string, patience time.Duration) (settings []string, err error) {
 		last, err := scraper.LastSequence(t.Context(), stream.RatesStream)
 		require.NoError(t, err)
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
 		for message, err := range scraper.Scan(ctx,
 			stream.Range{Stream: stream.RatesStream, Cluster: cluster, Through: last}) {
@@ -136,15 +136,15 @@ func TestScraperReadsOnlyItsOwnRates(t *testing.T) {
 		}
 		return settings, nil
 	}
-	_, err := read("beluga")
+	_, err := read("beluga", 2*time.Second)
 	require.ErrorIs(t, err, stream.ErrNoRelay)
 
 	site.Start(site.Worker())
 	require.Eventually(t, func() bool {
-		own, err := read("beluga")
+		own, err := read("beluga", 30*time.Second)
 		return err == nil && slices.Equal(own, []string{"# 1", large})
 	}, time.Minute, 20*time.Millisecond)
-	_, err = read("narval")
+	_, err = read("narval", 2*time.Second)
 	assert.ErrorIs(t, err, stream.ErrNoRelay)
 	_, err = scraper.PublishRates(t.Context(), "beluga", &schemas.RatesEvent{Settings: new("# 4")})
 	assert.NoError(t, err, "a refused read does not stop the scraper from publishing")

@@ -93,6 +93,8 @@ func (c *Cluster) columns(zone *time.Location) map[string]column {
 		"TotalCPU":       appendTotalCPU,
 		"TRESUsageInTot": textColumn(func(*Run) string { return "" }),
 		"AdminComment":   jobstatsColumn(),
+		"Reservation":    textColumn(func(*Run) string { return "" }),
+		"WCKey":          textColumn(func(*Run) string { return "" }),
 	}
 }
 

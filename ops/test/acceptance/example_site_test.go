@@ -37,7 +37,7 @@ type exampleSite struct {
 const exampleBackup = "backups/sluice-2026-10-01.zip"
 
 // exampleTools are the programs of this machine that examples may run.
-var exampleTools = []string{"cat", "curl", "date", "env", "gzip", "head", "sed"}
+var exampleTools = []string{"cat", "curl", "date", "env", "gzip", "head", "sed", "shuf"}
 
 func newExampleSite(t *testing.T) *exampleSite {
 	now := time.Now().Truncate(time.Second)
