@@ -25,7 +25,6 @@ func TestRandomHistoriesEqualTheModel(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(*historySeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
 			p := &player{ledger: newLedger(t), random: rand.New(rand.NewPCG(seed, 13))}
 			p.restartWorker()
 			t.Cleanup(p.killWorker)
