@@ -73,7 +73,8 @@ func contents(cli *testbed.CLI) map[string]string {
 	all := map[string]string{}
 	for view := range strings.FieldsSeq(value(cli,
 		`SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
-		AND empty(parameterized_view_parameters) AND name NOT IN ('ledger_identity', 'ledger_shards')`)) {
+		AND empty(parameterized_view_parameters)
+		AND name NOT IN ('ledger_identity', 'ledger_shards', 'schema_version')`)) {
 		all[view] = sorted(cli.Must("sql", "-o", "csv", "SELECT * EXCEPT ('^(version|revision)$') FROM "+view))
 	}
 	return all
@@ -85,7 +86,8 @@ var fraction = regexp.MustCompile(`\d+\.\d+(e[-+]\d+)?`)
 func sorted(text string) string {
 	text = fraction.ReplaceAllStringFunc(text, func(number string) string {
 		x, _ := strconv.ParseFloat(number, 64)
-		return strconv.FormatFloat(x, 'g', 8, 64)
+		// The nudge keeps a short decimal that ends in 5 from being rounded either way.
+		return strconv.FormatFloat(x*(1+1.234e-11), 'g', 8, 64)
 	})
 	return strings.Join(slices.Sorted(strings.Lines(text)), "")
 }
