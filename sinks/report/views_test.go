@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
@@ -64,6 +65,12 @@ var viewChecks = map[string]viewCheck{
 func TestEachViewEqualsItsReport(t *testing.T) {
 	t.Parallel()
 	w := fullWorld(newSite(t), 6, nil)
+	w.publishSite(&schemas.SiteEvent{Change: schemas.NewChange(schemas.KindClose, ""), Closing: &schemas.Closing{
+		Month: "2025-01", Since: w.begin, Until: w.end, Timezone: "UTC", By: "account", Currency: "CAD",
+		Invoices: []*schemas.Invoice{{Number: 1, By: "account", Payer: "lab", Lines: []*schemas.InvoiceLine{
+			{Kind: "usage", Month: "2025-01", Quantity: "10", Per: "gpu_hour", Price: "0.25", Amount: "2.50"},
+		}}},
+	}})
 	checks, parameters := maps.Clone(viewChecks), map[string][]string{}
 	views := w.sql("SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'")
 	for _, view := range views {
