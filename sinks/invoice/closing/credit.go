@@ -164,7 +164,7 @@ func (b Books) creditJob(ctx context.Context, book *rates.Book, request CreditRe
 			}
 		}
 	}
-	owed, total := costsByPayer(runs[kinds[0]])
+	_, total := costsByPayer(runs[kinds[0]])
 	digits := schemas.CurrencyDigits(credit.Currency)
 	amount, err := refundable(book, credit, inHours(total, digits), request.Amount)
 	if err != nil {
@@ -172,7 +172,7 @@ func (b Books) creditJob(ctx context.Context, book *rates.Book, request CreditRe
 	}
 	credit.Amount = amount.StringFixed(digits)
 	for _, kind := range kinds {
-		owed, total = costsByPayer(runs[kind])
+		owed, total := costsByPayer(runs[kind])
 		// Rounding the running total makes the parts add up to the amount.
 		var owedSoFar, givenSoFar decimal.Decimal
 		for _, name := range slices.Sorted(maps.Keys(owed)) {
