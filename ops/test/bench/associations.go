@@ -42,10 +42,10 @@ func (b *bench) timeAmongAssociations(snapshots int) (map[string]time.Duration, 
 		return err
 	})
 	if err == nil {
-		_, err = b.configure(dir, c)
+		err = b.publishAssociations(dir, c.Name, snapshots)
 	}
 	if err == nil {
-		err = b.publishAssociations(dir, c.Name, snapshots)
+		_, err = b.configure(dir, c)
 	}
 	times := map[string]time.Duration{}
 	for _, args := range [][]string{{"import", "--cluster", c.Name, path}, {"usage"}, {"status"}} {
@@ -71,6 +71,9 @@ func (b *bench) publishAssociations(dir, cluster string, snapshots int) (err err
 		return err
 	}
 	defer streams.Close()
+	if _, err := streams.Ensure(b.ctx); err != nil {
+		return err
+	}
 	const accounts, users = 2000, 20_000
 	user := func(i int) *schemas.Association {
 		return &schemas.Association{Account: fmt.Sprint("lab", i%accounts), User: fmt.Sprint("user", i), Shares: 1}
