@@ -17,7 +17,7 @@ import (
 )
 
 // pool is the driver's connections, for queries, and the options from which an insert makes its own. The driver takes
-// a column only value by value, which doubles the cost of a row.
+// a column of labels only value by value, and cannot be handed a finished dictionary.
 type pool struct {
 	driver.Conn
 	options clickhouse.Options
