@@ -97,6 +97,11 @@ func RestateAwards(ctx context.Context, r *report.Reader, before, after *schemas
 			byName[name] = sides
 		}
 	}
+	columns := append([]string{"award", "cluster", "resource"}, beforeAndAfter("years", "used_hours")...)
+	isMoney := func(award *schemas.Award) bool { return award.Resource == schemas.ResourceCost }
+	if slices.ContainsFunc(slices.Concat(before.GetAwards(), after.GetAwards()), isMoney) {
+		columns = append(columns, beforeAndAfter("awarded_cost", "used_cost")...)
+	}
 	usage := awardUsage{reader: r, byPeriod: map[string]map[string]float64{}}
 	var rows [][]table.Cell
 	inOrder := func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }
@@ -115,12 +120,17 @@ func RestateAwards(ctx context.Context, r *report.Reader, before, after *schemas
 				years[side], used[side] = years[side]+award.Years, used[side]+hours
 			}
 		}
-		rows = append(rows, []table.Cell{
-			table.Text(name[0]), table.Text(name[1]), table.Text(name[2]),
+		row := make([]table.Cell, len(columns))
+		copy(row, []table.Cell{table.Text(name[0]), table.Text(name[1]), table.Text(name[2])})
+		first := slices.Index(columns, "years_before")
+		if name[2] == schemas.ResourceCost {
+			first = slices.Index(columns, "awarded_cost_before")
+		}
+		copy(row[first:], []table.Cell{
 			table.Number(years[0]), table.Number(years[1]), table.Number(used[0]), table.Number(used[1]),
 		})
+		rows = append(rows, row)
 	}
-	columns := append([]string{"award", "cluster", "resource"}, beforeAndAfter("years", "used_hours")...)
 	return table.Of(columns, rows), nil
 }
 

@@ -25,7 +25,7 @@ func (n *Notifier) findAwards(ctx context.Context, rule site.NoticeRule) ([]noti
 	var notices []notice
 	for _, award := range awards.Rows {
 		isSoon := award["runs_out"].Text != "" && award["runs_out"].Text <= horizon
-		if !isSoon || award.Number("left_years") > 0 && award.Number("covered_share") < leastCovered {
+		if !isSoon || award.Amount("left") > 0 && award.Number("covered_share") < leastCovered {
 			continue
 		}
 		name := award["award"].Text
@@ -48,7 +48,7 @@ func (n *Notifier) findAwards(ctx context.Context, rule site.NoticeRule) ([]noti
 
 func describeAward(award view.Row) Content {
 	name, runsOut := award["award"].Text, "runs out on "
-	if award.Number("left_years") <= 0 {
+	if award.Amount("left") <= 0 {
 		runsOut = "ran out on "
 	}
 	unit := strings.ToUpper(award["resource"].Text) + "-years"
@@ -58,7 +58,7 @@ func describeAward(award view.Row) Content {
 	content := Content{
 		Subject: "The award " + name + " " + runsOut + award["runs_out"].Text,
 		Summary: fmt.Sprintf("%s has used %s of its %s %s on %s, and %s%s. It ends on %s.",
-			name, view.Number(award.Number("used_years")), view.Number(award.Number("awarded_years")),
+			name, view.Number(award.Amount("used")), view.Number(award.Amount("awarded")),
 			unit, cmp.Or(award["cluster"].Text, "all clusters"),
 			runsOut, award["runs_out"].Text, day(award.Time("end"))),
 		Details: []string{"Its use is " + view.Percent(award.Number("pace")) + " of what would last to its end."},

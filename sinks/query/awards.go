@@ -14,6 +14,17 @@ func awardUnit(resource string) string {
 	return "if(" + resource + " = 'cost', 1, " + columns.HoursInYear + ")"
 }
 
+// InYearsOrCost selects each of some amounts of an award, such as used_amount, in the column for its unit: used_cost
+// for money, and otherwise used_years. The other is NULL. resource is the SQL of the award's.
+func InYearsOrCost(resource string, names ...string) (selected []string) {
+	for _, name := range names {
+		selected = append(selected,
+			fmt.Sprintf("if(%s = 'cost', NULL, %s_amount) AS %[2]s_years", resource, name),
+			fmt.Sprintf("if(%s = 'cost', %s_amount, NULL) AS %[2]s_cost", resource, name))
+	}
+	return selected
+}
+
 // awardMeasures name the hours that count against each kind of award, the GPU-hours that those leave out,
 // and the hours of the runs that they cannot count at all.
 var awardMeasures = []struct{ resource, measure, used, unknown, uncounted string }{
@@ -69,7 +80,7 @@ func (r Runs) awardSlices(awards string) Clauses {
 		}
 	}
 	selected := []string{"a.award_number AS award_number", "s.period AS period", "s.since AS since", "s.until AS until",
-		"CAST(s.cluster AS String) AS cluster", awardUnit("a.resource") + " AS unit"}
+		"CAST(s.cluster AS String) AS cluster", "a.resource AS resource"}
 	for i, name := range []string{"used", "unknown", "uncounted"} {
 		selected = append(selected, "multiIf("+strings.Join(append(choices[i], "false, 0."), ",\n\t")+", 0) AS "+name)
 	}
@@ -89,12 +100,12 @@ func (r Runs) awardSlices(awards string) Clauses {
 func (r Runs) AwardUsage(awards string) Clauses {
 	f := r.frame
 	return Clauses{
-		Columns: []string{
+		Columns: append([]string{
 			"award_number", "period",
 			"toDateTime(" + f.until(f.periods, f.periods.number("min(since)")) + ", 'UTC') AS period_end",
-			"sum(used) * 3600 AS used_seconds", "sum(used) / any(unit) AS used_years",
+			"sum(used) * 3600 AS used_seconds", "sum(used) / " + awardUnit("any(resource)") + " AS used_amount",
 			"sum(unknown) AS unknown_gpu_hours", "sum(uncounted) AS uncounted_job_hours",
-		},
+		}, InYearsOrCost("any(resource)", "used")...),
 		From:    r.awardSlices(awards).Nested(),
 		GroupBy: []string{"award_number", "period"},
 	}
@@ -142,7 +153,7 @@ func (r Runs) Allocations(awards string) Clauses {
 			"a.* EXCEPT award_number", "a.award_number AS award_number",
 			"toInt64(gone_until) - toInt64(a.start) AS seconds_gone",
 			"arraySum(u.days.2) AS known_hours",
-			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_years * " + awardUnit("a.resource") +
+			"u.days.1[arrayFirstIndex(sum -> sum >= a.awarded_amount * " + awardUnit("a.resource") +
 				", arrayCumSum(u.days.2))] AS last_day",
 			// Each cluster's mean is over its own covered time.
 			"arraySum((one, hours) -> hours * 3600 / greatest(" + covered + ", 1), u.covered_use.1, u.covered_use.2) " +
@@ -155,19 +166,19 @@ func (r Runs) Allocations(awards string) Clauses {
 		From:  awards + " AS a",
 		Joins: []Join{{"LEFT", used.As("u"), "u.award_number = a.award_number"}},
 	}
-	return Clauses{From: sums.Nested(), Columns: append([]string{
-		"award", "accounts", "cluster", "start", "end", "resource", "measure", "kind", "awarded_years",
+	return Clauses{From: sums.Nested(), Columns: slices.Concat([]string{
+		"award", "accounts", "cluster", "start", "end", "resource", "measure", "kind", "awarded_amount",
 		UnlessLacking("known_hours", "unknown_hours", "uncounted_hours") + " / " + awardUnit("resource") +
-			" AS used_years",
-		"awarded_years - used_years AS left_years",
+			" AS used_amount",
+		"awarded_amount - used_amount AS left_amount",
 		"mean_in_use / level AS pace",
-		"if(used_years IS NULL OR arrayMax(covered_seconds) = 0, NULL, known_mean) AS mean_in_use",
-		"awarded_years * " + awardUnit("resource") + " * 3600 / (end - start) AS level",
+		"if(used_amount IS NULL OR arrayMax(covered_seconds) = 0, NULL, known_mean) AS mean_in_use",
+		"awarded_amount * " + awardUnit("resource") + " * 3600 / (end - start) AS level",
 		"toDate(toDateTime(multiIf(kind = 'average' OR pace IS NULL, NULL, last_day > 0, toInt64(last_day),\n\t" +
 			"pace > 1, toInt64(start) + toInt64((end - start) / greatest(ifNull(pace, 1), 1)), NULL), 'UTC'), " +
 			f.zone + ") AS runs_out",
 		"unknown_hours AS unknown_gpu_hours", "uncounted_hours AS uncounted_job_hours",
 		"if(seconds_gone > 0, arrayMin(covered_seconds) / seconds_gone, NULL) AS covered_share",
 		"award_number",
-	}, f.projection()...)}
+	}, f.projection(), InYearsOrCost("resource", "awarded", "used", "left", "projected"))}
 }

@@ -28,11 +28,11 @@ func (f *Frame) projection() []string {
 	return []string{
 		// A mean of 0 may be only that of the runs which could be counted.
 		UnlessLacking("known_recent_mean", "unknown_hours", "uncounted_hours") + " AS recent_mean_in_use",
-		"used_years + recent_mean_in_use * (toInt64(end) - (" + knownUntil + ")) / 3600 / " + awardUnit("resource") +
-			" AS projected_years",
-		"toDate(toDateTime(multiIf(kind = 'average' OR projected_years IS NULL, NULL,\n\t" +
+		"used_amount + recent_mean_in_use * (toInt64(end) - (" + knownUntil + ")) / 3600 / " + awardUnit("resource") +
+			" AS projected_amount",
+		"toDate(toDateTime(multiIf(kind = 'average' OR projected_amount IS NULL, NULL,\n\t" +
 			"last_day > 0, toInt64(last_day),\n\t" +
-			"projected_years > awarded_years, " + knownUntil + " + toInt64(left_years * " + awardUnit("resource") +
+			"projected_amount > awarded_amount, " + knownUntil + " + toInt64(left_amount * " + awardUnit("resource") +
 			" * 3600 / nullIf(recent_mean_in_use, 0)), NULL), 'UTC'), " + f.zone + ") AS projected_runs_out",
 	}
 }

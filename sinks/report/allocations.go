@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/columns"
 	"github.com/sluice-hpc/sluice/sinks/query"
 )
@@ -18,7 +20,7 @@ var (
 		{Name: "in-force", Type: TypeTime, Help: "only the awards that had started and not ended at this time"},
 	}
 	awardKeys  = []string{"award", "cluster", "start", "resource"}
-	awardTerms = columns.Set{
+	awardNames = columns.Set{
 		column("award", columns.Text, "The award's name."),
 		column("cluster", columns.Text, "The cluster on which it holds; NULL for all."),
 		column("start", columns.Time, "Its start."),
@@ -26,39 +28,63 @@ var (
 		column("resource", columns.Text, "`rgu`, `gpu`, `cpu` or `cost`."),
 		column("measure", columns.Text, "Whether it counts what was `held` or `billed`."),
 		column("kind", columns.Text, "A `budget` can run out; an `average` cannot."),
-		column("awarded_years", columns.Years, "The amount, in years of 365 days; for `cost`, in money."),
 	}
+	awarded        = yearsOrCost("awarded", "The amount, in years of 365 days.")
+	awardTerms     = slices.Concat(awardNames, awarded)
 	accountsColumn = column("accounts", columns.List, "The accounts that it covers.")
 
 	awardGaps = columns.Set{
-		column("unknown_gpu_hours", columns.Hours, "The GPU-hours that `used_years` leaves out."),
+		column("unknown_gpu_hours", columns.Hours, "The GPU-hours that could not be counted against the award."),
 		column("uncounted_job_hours", columns.Hours,
 			"The time run by jobs that held an unknown amount of the resource, or that have no cost."),
 	}
-	awardUse = columns.Set{
-		column("used_years", columns.Years, "What has been used.").Leaving(awardGaps.Names()...),
-		column("left_years", columns.Years, "What is left.").Leaving(awardGaps.Names()...),
-	}
+	awardUse = slices.Concat(yearsOrCost("used", "What has been used.", awardGaps.Names()...),
+		yearsOrCost("left", "What is left.", awardGaps.Names()...))
 	awardPace = columns.Set{
-		column("pace", columns.Number, "`mean_in_use` over `level`: 1 uses the award up just as it ends.").
+		column("pace", columns.Number, "`mean_in_use` divided by `level`. At 1, the award is used up just as it ends.").
 			Leaving(awardGaps.Names()...),
-		column("mean_in_use", columns.Number, "The mean so far, over the time that is covered.").
+		column("mean_in_use", columns.Number, "The mean so far, in the covered time; for money, an hour's cost.").
 			Leaving(awardGaps.Names()...),
 		column("level", columns.Number, "The mean that would use exactly the award."),
 		column("runs_out", columns.Date, "The day on which a budget ran out, or will before its end at this pace."),
 	}
-	awardProjection = columns.Set{
-		column("recent_mean_in_use", columns.Number, "The mean since the start of the day 30 days ago.").
-			Leaving(awardGaps.Names()...),
-		column("projected_years", columns.Years, "What will have been used by its end, if that mean goes on.").
-			Leaving(awardGaps.Names()...),
+	recentMean = column("recent_mean_in_use", columns.Number, "The mean since the start of the day 30 days ago.").
+			Leaving(awardGaps.Names()...)
+	projectedUse = yearsOrCost("projected",
+		"What will have been used by its end, if that mean goes on.", awardGaps.Names()...)
+	awardProjection = slices.Concat(columns.Set{recentMean}, projectedUse, columns.Set{
 		column("projected_runs_out", columns.Date, "The day on which a budget ran out, or will at that mean."),
-	}
-	supervisedUse = column("supervised_years", columns.Years,
-		"The part of `used_years` that belongs to the supervisors who were asked for.").Leaving(awardGaps.Names()...)
+	})
+	supervisedUse = yearsOrCost("supervised",
+		"The part of the use that belongs to the supervisors who were asked for.", awardGaps.Names()...)
+	steadyLeft    = yearsOrCost("steady_left", "What a steady use would have left.")
 	awardCoverage = column("covered_share", columns.Share,
 		"The part of the award's time so far that the ledger covers.")
 )
+
+// The endings of the two columns that each amount of an award has.
+const yearsSuffix, costSuffix = "_years", "_cost"
+
+// yearsOrCost declares an amount of an award. An award in money has it in one column, and any other in the other.
+func yearsOrCost(name, help string, leftOut ...string) columns.Set {
+	return columns.Set{
+		column(name+yearsSuffix, columns.Years, help).Leaving(leftOut...),
+		column(name+costSuffix, columns.Money, "In its place, for an award in money.").Leaving(leftOut...),
+	}
+}
+
+// inUnitsOf leaves out the columns of a unit that none of some awards is in.
+func inUnitsOf(awards query.AwardFacts, names []string) []string {
+	const money = schemas.ResourceCost + " held"
+	unused := costSuffix
+	if slices.Contains(awards.Kinds, money) {
+		if len(awards.Kinds) > 1 {
+			return names
+		}
+		unused = yearsSuffix
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, unused) })
+}
 
 // Awards lists the awards as they were loaded.
 var Awards = register(&Report{
@@ -75,22 +101,23 @@ var Allocations = register(&Report{
 	Help: "Amounts are in RGU-, GPU- or core-years of 365 days. A pace of 1 uses the award up just as it ends,\n" +
 		"and is taken over the time that the ledger covers. runs_out is the day on which a budget ran out or,\n" +
 		"at that pace, will. projected_years and projected_runs_out go by the last 30 days instead.\n" +
-		"Where the resource is cost, the amounts are money, not years.",
+		"An award in money has awarded_cost, used_cost and so on, in place of years.",
 	Examples: []string{"allocations --current --sort -pace"},
 	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter}, awardFilters, []Parameter{
 		filterOn("supervisor", "the awards that these supervisors' people have used; repeat it for several"),
 	}, orderParameters("award")),
 	Columns: slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage}, awardProjection,
-		columns.Set{supervisedUse, accountsColumn}),
+		supervisedUse, columns.Set{accountsColumn}),
 	build: func(ctx context.Context, q *request) query.Clauses {
-		awards := q.chooseAwards(ctx, query.Day)
+		awards, facts := q.chooseAwards(ctx, query.Day)
 		q.noteUncovered()
 		q.From, q.To = time.Time{}, time.Time{} // each award has a period of its own
 		usual := slices.Concat(awardTerms, awardUse, awardPace, awardGaps, columns.Set{awardCoverage}, awardProjection)
 		if q.values.Has("supervisor") {
-			usual = append(usual, supervisedUse)
+			usual = append(usual, supervisedUse...)
 		}
-		return q.layout(q.report.Columns, nil, usual.Names()).over(q.allocations(awards).Nested(), awardKeys...)
+		l := q.layout(q.report.Columns, nil, inUnitsOf(facts, usual.Names()))
+		return l.over(q.allocations(awards).Nested(), awardKeys...)
 	},
 })
 
@@ -99,17 +126,17 @@ var Allocations = register(&Report{
 func (q *request) allocations(awards string) query.Clauses {
 	whole := q.runs("cluster", "account", "supervisor").Allocations(awards)
 	if !q.values.Has("supervisor") {
-		whole.Columns = append(whole.Columns, "used_years AS supervised_years")
+		whole.Columns = append(whole.Columns, "used_years AS supervised_years", "used_cost AS supervised_cost")
 		return whole
 	}
 	theirs := query.Clauses{
-		Columns: []string{"award_number AS used_award", query.UnlessLacking("sum(used_years)",
-			"sum(unknown_gpu_hours)", "sum(uncounted_job_hours)") + " AS supervised_years"},
+		Columns: []string{"award_number AS used_award", query.UnlessLacking("sum(used_amount)",
+			"sum(unknown_gpu_hours)", "sum(uncounted_job_hours)") + " AS supervised_amount"},
 		From:    q.runs("cluster", "account").AwardUsage(awards).Nested(),
 		GroupBy: []string{"award_number"},
 	}
 	return query.Clauses{
-		Columns: []string{"w.*", "s.supervised_years AS supervised_years"}, From: whole.As("w"),
+		Columns: append([]string{"w.*"}, query.InYearsOrCost("w.resource", "supervised")...), From: whole.As("w"),
 		Joins: []query.Join{{Kind: "INNER", Table: theirs.As("s"), On: "s.used_award = w.award_number"}},
 	}
 }
@@ -121,18 +148,17 @@ var BurnDown = register(&Report{
 	Examples: []string{"allocations burn-down --account rrg-ada --every month"},
 	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter, everyParameter("week")}, awardFilters,
 		orderParameters("award, then period")),
-	Columns: slices.Concat(awardTerms, columns.Set{periodColumn}, awardUse, columns.Set{
-		column("steady_left_years", columns.Years, "What a steady use would have left."),
-		column("left_share", columns.Share, "`left_years` over `awarded_years`.",
-			"r.left_years / nullIf(r.awarded_years, 0)").Leaving(awardGaps.Names()...),
-		column("steady_left_share", columns.Share, "`steady_left_years` over `awarded_years`.",
-			"r.steady_left_years / nullIf(r.awarded_years, 0)"),
+	Columns: slices.Concat(awardTerms, columns.Set{periodColumn}, awardUse, steadyLeft, columns.Set{
+		column("left_share", columns.Share, "The part of the award that is left.",
+			"r.left_amount / nullIf(r.awarded_amount, 0)").Leaving(awardGaps.Names()...),
+		column("steady_left_share", columns.Share, "The part that a steady use would have left.",
+			"r.steady_left_amount / nullIf(r.awarded_amount, 0)"),
 	}, awardGaps, columns.Set{awardCoverage}),
 	build: buildBurnDown,
 })
 
 func buildBurnDown(ctx context.Context, q *request) query.Clauses {
-	awards := q.chooseAwards(ctx, query.Every(q.text("every")))
+	awards, facts := q.chooseAwards(ctx, query.Every(q.text("every")))
 	q.Notes = append(q.Notes, q.Uncovered...)
 	periods := query.Clauses{
 		Columns: []string{"*", "least(a.end, p.until) AS gone_until"},
@@ -144,18 +170,18 @@ func buildBurnDown(ctx context.Context, q *request) query.Clauses {
 		return "sum(u." + name + ") OVER (PARTITION BY r.award_number ORDER BY r.period)"
 	}
 	rows := query.Clauses{
-		Columns: []string{
-			query.JoinEach(append(awardTerms.Names(), "period"), func(name string) string {
+		Columns: append([]string{
+			query.JoinEach(append(awardTerms.Names(), "awarded_amount", "period"), func(name string) string {
 				return "r." + name + " AS " + name
 			}),
-			query.UnlessLacking(soFar("used_years"), awardGaps.Names()...) + " AS used_years",
-			"r.awarded_years - used_years AS left_years",
-			"r.awarded_years * (r.end - r.gone_until) / (r.end - r.start) AS steady_left_years",
+			query.UnlessLacking(soFar("used_amount"), awardGaps.Names()...) + " AS used_amount",
+			"r.awarded_amount - used_amount AS left_amount",
+			"r.awarded_amount * (r.end - r.gone_until) / (r.end - r.start) AS steady_left_amount",
 			soFar("unknown_gpu_hours") + " AS unknown_gpu_hours",
 			soFar("uncounted_job_hours") + " AS uncounted_job_hours",
 			q.frame.AwardCoverage("r.cluster", "r.start", "r.gone_until") +
 				" / (r.gone_until - r.start) AS covered_share",
-		},
+		}, query.InYearsOrCost("r.resource", "used", "left", "steady_left")...),
 		From: periods.As("r"),
 		Joins: []query.Join{{
 			Kind: "LEFT", Table: q.runs("cluster", "account").AwardUsage(awards).As("u"),
@@ -163,13 +189,13 @@ func buildBurnDown(ctx context.Context, q *request) query.Clauses {
 		}},
 	}
 	order := append(slices.Clone(awardKeys), "period")
-	l := q.layout(q.report.Columns, nil, slices.Concat(order, []string{"awarded_years"}, awardUse.Names(),
-		[]string{"steady_left_years"}, awardGaps.Names(), []string{"covered_share"}))
+	usual := slices.Concat(awarded, awardUse, steadyLeft, awardGaps, columns.Set{awardCoverage})
+	l := q.layout(q.report.Columns, nil, inUnitsOf(facts, slices.Concat(order, usual.Names())))
 	return l.over(query.Clauses{Columns: l.selected(order...), From: rows.As("r")}.Nested(), order...)
 }
 
 // chooseAwards returns a subquery for the awards that pass the filters. The period runs from the first one's start.
-func (q *request) chooseAwards(ctx context.Context, every query.Every) string {
+func (q *request) chooseAwards(ctx context.Context, every query.Every) (string, query.AwardFacts) {
 	at := q.instant("at")
 	chosen := query.Clauses{Columns: []string{"*"}, From: "awards AS r"}
 	if q.values.Has("cluster") {
@@ -201,5 +227,5 @@ func (q *request) chooseAwards(ctx context.Context, every query.Every) string {
 	if q.forOneAnswer {
 		q.frame.SetAwardFacts(facts)
 	}
-	return chosen.Nested()
+	return chosen.Nested(), facts
 }

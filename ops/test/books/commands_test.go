@@ -75,7 +75,7 @@ func TestAMonthFromPricesToItsCarriedChanges(t *testing.T) {
 		"2025-03-01T00:00:00-05:00,1.05,0,0")
 	assert.Contains(t, c.Must("explain", "--cluster", "c", "2"), "0.2 an hour × 5 h = 1 CAD")
 	c.Must("awards", "load", c.file("account,start,end,cost\nmath,2025-03-01,2026-03-01,1000\n"))
-	c.expect("allocations --fields resource,used_years,left_years", "cost,1.05,998.95,0,0")
+	c.expect("allocations --fields resource,used_years,used_cost,left_cost", "cost,,1.05,998.95,0,0")
 
 	c.refused("apply "+c.siteFile("2", "1", ", cluster: d"), `no cluster "d"`)
 	c.refused("apply "+c.siteFile("2", "1", ", gpu_model: Z9000"), "no GPU model is named")

@@ -55,7 +55,7 @@ CREATE OR REPLACE VIEW site_settings AS
 SELECT any(r.timezone) AS timezone, any(r.attributes) AS attributes
 FROM {{lookup "site" "timezone String, attributes Array(String)"}};
 
--- A year is 365 days, and an award of `cost` has money in place of years. A NULL cluster stands for all.
+-- An amount is in years of 365 days or, for the resource `cost`, in money. A NULL cluster stands for all.
 CREATE OR REPLACE VIEW awards AS
 SELECT
     r.number AS award_number,
@@ -68,6 +68,8 @@ SELECT
     -- Only GPUs have a billed figure.
     if(r.billed AND r.resource IN ('rgu', 'gpu'), 'billed', 'held') AS measure,
     if(r.average, 'average', 'budget') AS kind,
-    r.years AS awarded_years
+    if(r.resource = 'cost', NULL, r.years) AS awarded_years,
+    if(r.resource = 'cost', r.years, NULL) AS awarded_cost,
+    r.years AS awarded_amount
 FROM {{lookup "awards" "number UInt32, name String, accounts Array(String), cluster String, start UInt32, end UInt32"
     "resource String, years Float64, billed Bool, average Bool"}};

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -32,7 +33,7 @@ func WasteSummary(total Row) string {
 
 // AwardFields are the columns of allocations that Awards reads, and the accounts of each award.
 const AwardFields = "award,cluster,start,end,resource,measure,kind,awarded_years,used_years,left_years,pace," +
-	"runs_out,covered_share,accounts"
+	"awarded_cost,used_cost,left_cost,runs_out,covered_share,accounts"
 
 // PaceNote explains the table of Awards.
 const PaceNote = "Use counts from each award's start, for all who used it. The pace is over the time that the " +
@@ -43,6 +44,9 @@ func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*T
 	columns := allocations.Shown("award", "cluster", "awarded_years", "used_years", "left_years", "pace", "runs_out",
 		"covered_share", "resource", "kind", "start", "end", "unknown_gpu_hours", "uncounted_job_hours")
 	table := Tabulate(allocations, columns, func(row Row, column string, cell *Cell) {
+		if amount, isAmount := strings.CutSuffix(column, "_years"); isAmount {
+			*cell = Show(row, row.AmountColumn(amount))
+		}
 		switch {
 		case column == "cluster" && cell.Text == Absent:
 			cell.Text = "all"
@@ -54,13 +58,13 @@ func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*T
 			cell.Text = Title(cell.Text) + "-years, " + row["measure"].Text
 		case column == "covered_share" && row.Number(column) < nearlyAll:
 			cell.Tone = Warn
-		case column == "left_years" && row.Number(column) < 0:
+		case column == "left_years" && row.Amount("left") < 0:
 			cell.Tone = Bad
 		case column == "runs_out" && cell.Text != Absent:
 			day, _ := time.Parse(time.DateOnly, cell.Text) // The report wrote it.
 			cell.Text, cell.Tone = Instant(day), Warn
-		case column == "used_years" && row.Number(column) >= 0:
-			cell.Bar = new(min(100, 100*row.Number(column)/row.Number("awarded_years")))
+		case column == "used_years" && row.Amount("used") >= 0:
+			cell.Bar = new(min(100, 100*row.Amount("used")/row.Amount("awarded")))
 		}
 		if link != nil {
 			link(row, column, cell)
