@@ -23,10 +23,11 @@ var energySteps = Set{
 const TRESEnergy = "tres_energy_hours"
 
 var energyTotals = []Measure{
-	hours("energy_kwh", "@kw * @model_share", "Energy that the runs drew, measured or estimated.",
+	hours("energy_kwh", "@kw * @model_share", "The energy that the runs drew, in kWh, measured or estimated.",
 		"unknown_energy_jobs"),
-	hours("estimated_kwh", "@estimated_kw * @model_share", "The part of it that is estimated from rated power."),
-	hours("co2e_kg", "@co2e_per_hour * @model_share", "What that energy emitted, with the building's overhead.",
+	hours("estimated_kwh", "@estimated_kw * @model_share",
+		"The part of `energy_kwh` that is estimated from rated power."),
+	hours("co2e_kg", "@co2e_per_hour * @model_share", "Kilograms of CO2-equivalent, with the building's overhead.",
 		"unknown_carbon_jobs"),
 	apportioned(TRESEnergy, "nullIf(r.energy_joules, 0)",
 		"Watt-hours as the scheduler recorded them, where a shared node counts for each of its runs.",

@@ -44,13 +44,13 @@ var Job = Set{
 	Declare("eligible_time", Time, "When it became free to start.", "nullIf(r.eligible_time, 0)"),
 	Declare("start_time", Time, "When it started.", "nullIf(r.start_time, 0)"),
 	Declare("end_time", Time, "When it ended.", "if(r.ended, r.proven_until, NULL)"),
-	Declare("wait", Seconds, "From eligible to start.",
+	Declare("wait", Seconds, "Seconds from eligible to start.",
 		"if(r.start_time = 0 OR "+Noted(schemas.NoteSubmitUnknown)+", NULL, toUInt32(r.start_time - @queued_time))"),
-	Declare("elapsed", Seconds, "How long it ran, less the time suspended. An open run counts up to the last scrape.",
+	Declare("elapsed", Seconds, "Seconds run, less the time suspended. An open run counts up to the last scrape.",
 		"toUInt32(if(r.start_time = 0, 0, greatest(0, toInt64(@until) - toInt64(r.start_time) - r.suspended)))"),
-	Declare("suspended", Seconds, "How long it was suspended."),
-	Declare("time_limit", Seconds, "The time that it asked for.", "nullIf(r.time_limit, 0)"),
-	Declare("reason", Text, "Why it last had to wait."),
+	Declare("suspended", Seconds, "Seconds suspended."),
+	Declare("time_limit", Seconds, "Its time limit, in seconds.", "nullIf(r.time_limit, 0)"),
+	Declare("reason", Text, "Why it last had to wait: sacct's Reason."),
 	Declare("backfilled", Flag, "Whether backfill started it; NULL where the record does not tell.",
 		"if(r.backfilled OR "+schemas.TraitReportsBackfill.SQL("r")+", r.backfilled, NULL)"),
 	Declare("priority", Number, "Its priority in the queue; NULL where the record has none, or the job is held.",
@@ -59,7 +59,7 @@ var Job = Set{
 	Declare("node_count", Count, "The nodes that it held."),
 	Declare("cpus", Count, "The CPUs that it held.").ofModel("r.cpus * @model_share"),
 	Declare("mem_mib", Count, "The memory that it held, in MiB."),
-	Declare("billing", Number, "The scheduler's billing."),
+	Declare("billing", Number, "The `billing` in its allocated TRES."),
 	Declare("requested_cpus", Count, "The CPUs that it asked for.",
 		"CAST(toUInt64OrNull(extract(r.requested, '(?:^|,)cpu=([0-9]+)')) AS Nullable(UInt64))"),
 	Declare("requested_gpus", Count, "The GPUs that it asked for."),
@@ -70,25 +70,25 @@ var Job = Set{
 		"@held_model").
 		ofModel("if(model_gpus = 0, @held_model, nullIf(CAST(model_name AS String), ''))").inQueue("@queued_model"),
 	Declare("rgu", Number, "What its GPUs are worth, in RGUs.").ofModel("if(model_gpus = 0, r.rgu, model_rgu)"),
-	Declare("billed_gpus", Number, "What it was charged, in GPUs."),
-	Declare("billed_rgu", Number, "What it was charged, in RGUs."),
-	Declare("cpu_hours", Hours, "`cpus` times `elapsed`.", "toUInt64(r.cpus) * @elapsed / 3600"),
-	Declare("gpu_hours", Hours, "`gpus` times `elapsed`.", "r.gpus * @elapsed / 3600"),
-	Declare("rgu_hours", Hours, "`rgu` times `elapsed`.", "r.rgu * @elapsed / 3600"),
-	Declare("billed_rgu_hours", Hours, "`billed_rgu` times `elapsed`.", "r.billed_rgu * @elapsed / 3600"),
+	Declare("billed_gpus", Number, "Its `billing`, as the number of its GPUs that would be billed as much."),
+	Declare("billed_rgu", Number, "`billed_gpus` in RGUs."),
+	Declare("cpu_hours", Hours, "`cpus` × `elapsed`.", "toUInt64(r.cpus) * @elapsed / 3600"),
+	Declare("gpu_hours", Hours, "`gpus` × `elapsed`.", "r.gpus * @elapsed / 3600"),
+	Declare("rgu_hours", Hours, "`rgu` × `elapsed`.", "r.rgu * @elapsed / 3600"),
+	Declare("billed_rgu_hours", Hours, "`billed_rgu` × `elapsed`.", "r.billed_rgu * @elapsed / 3600"),
 	Declare("hourly_cost", Money, "What an hour of it costs, by the [prices](invoices.md) at its start."),
-	Declare("cost", Money, "`hourly_cost` times `elapsed`.", "r.hourly_cost * @elapsed / 3600"),
+	Declare("cost", Money, "`hourly_cost` × `elapsed`.", "r.hourly_cost * @elapsed / 3600"),
 	Declare("overbilled_gpus", Number, "The GPUs that it was charged beyond those that it held.",
 		excess("r.billed_gpus - r.gpus")),
-	Declare("overbilled_rgu", Number, "The same in RGUs.", excess("r.billed_rgu - r.rgu")),
-	Declare("cpu_seconds", Seconds, "Processor time, as the scheduler measured it."),
-	Declare("scaling", Number, "What an hour on its nodes is worth."),
+	Declare("overbilled_rgu", Number, "`overbilled_gpus` in RGUs.", excess("r.billed_rgu - r.rgu")),
+	Declare("cpu_seconds", Seconds, "CPU time consumed: sacct's TotalCPU."),
+	Declare("scaling", Number, "The site file's factor for CPU-hours on its nodes; 1 without one."),
 	Declare("expected_billing", Number, "The billing that the rates in force give.",
 		"if(r.billed_by = '', NULL, toUInt64(toInt64(r.billing) + r.billing_gap))"),
 	Declare("billed_by", Text, "What set the billing: `gpu`, `cpu`, `memory`, `sum` or `other`.",
 		"nullIf(CAST(r.billed_by AS String), '')"),
-	Declare("allocated_tres", Text, "Every resource that it held.", "r.allocated"),
-	Declare("requested_tres", Text, "Every resource that it asked for.", "r.requested"),
+	Declare("allocated_tres", Text, "Every resource that it held: sacct's AllocTRES.", "r.allocated"),
+	Declare("requested_tres", Text, "Every resource that it asked for: sacct's ReqTRES.", "r.requested"),
 	Declare("comment", Text, "The job's comment.", unambiguous("r.comment")),
 	Declare("work_dir", Text, "Its working directory.", unambiguous("r.work_dir")),
 	Declare("command", Text, "Its command line.", unambiguous("r.command")),
@@ -114,14 +114,14 @@ var Clipped = Set{
 // People holds whose run it is, by the people list as it stood at the run's start.
 var People = Set{
 	Declare("person", Text, "The person behind the login.", "m.person").from(JoinPeople),
-	Declare("supervisors", List, "That person's supervisors.", "m.supervisors").from(JoinPeople),
+	Declare("supervisors", List, "The supervisors of `person`.", "m.supervisors").from(JoinPeople),
 	Declare("splits", List, "Each supervisor's part of the run.", "m.splits").from(JoinPeople),
-	Declare("split", Share, "The part that belongs to the supervisors who were asked for, or else 1.", "1"),
+	Declare("split", Share, "With `--supervisor`, the part of the run that is theirs; otherwise 1.", "1"),
 }
 
 // Waiting holds what a run's time before its start is judged by.
 var Waiting = Set{
-	Declare("held", Seconds, "From submission to eligible: dependencies, holds and begin times.",
+	Declare("held", Seconds, "Seconds from submission to eligible: dependencies, holds and begin times.",
 		"if("+Noted(schemas.NoteSubmitUnknown)+", NULL, toUInt32(@queued_time - r.submit_time))"),
 	Declare("size", Text, "The GPUs or else the CPUs that it held: `1 GPU`, `2 GPU`, `3-4 GPU` and so on.",
 		"arrayConcat(['unknown'], "+sizeNames("CPU")+", "+sizeNames("GPU")+")[@size_class + 1]"),
@@ -137,7 +137,7 @@ var Priorities = Set{
 
 // Key holds what tells runs apart and ties them to other views, and what totals leave out of each.
 var Key = Set{
-	Declare("unknown_gpus", Number, "The GPUs that have no RGU.", "ifNull(@gpus, 0) * isNull(@rgu)"),
+	Declare("unknown_gpus", Number, "Its GPUs of unknown RGU value.", "ifNull(@gpus, 0) * isNull(@rgu)"),
 	Declare("unknown_billed_gpus", Number, "The GPUs that have no `billed_rgu`.",
 		"ifNull(r.gpus, 0) * isNull(r.billed_rgu)"),
 	Declare("unbilled_gpus", Number, "The GPUs that have no `billed_gpus`.",
@@ -191,7 +191,7 @@ var steps = Set{
 		"least(greatest(r.eligible_time, r.submit_time), @until)))"),
 	Declare("asked_cpus", Count, "The CPUs that it asked for or, where the record has no request, then held.",
 		"coalesce(@requested_cpus, if(r.start_time = 0, nullIf(r.cpus, 0), r.cpus))"),
-	Declare("asked_gpus", Number, "The same for GPUs.",
+	Declare("asked_gpus", Number, "The GPUs that it asked for or, where the record has no request, then held.",
 		"coalesce(r.requested_gpus, if(r.start_time = 0, nullIf(r.gpus, 0), r.gpus))"),
 	Declare("queued_model", Text, "The model that it asked for or, if it asked for any GPU, the one that it got.",
 		"multiIf(r.queued_model != '', CAST(r.queued_model AS String), @asked_gpus = 0, '',",
@@ -243,6 +243,6 @@ func sizeNames(resource string) string {
 
 // priorityTerm ignores what was seen before the run's submission, which is of an older job with the same id.
 func priorityTerm(term string) Column {
-	return Declare("priority_"+term, Number, "The term `"+term+"` of the priority.",
+	return Declare("priority_"+term, Number, "sprio's weighted `"+term+"` priority.",
 		"if(t.at >= r.submit_time, t."+term+", NULL)").from(JoinPriorities)
 }

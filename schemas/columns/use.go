@@ -25,7 +25,7 @@ var Measurements = slices.Concat(Efficiency, Set{
 	meanAndPeak("sm_occupancy", Share, "occupancy of the GPUs' multiprocessors"),
 	Set{
 		monitored("gpu_memory", Share, "The mean part of GPU memory in use, from Prometheus."),
-		Declare("peak_gpu_memory", Share, "Its peak, from Prometheus or Jobstats.",
+		Declare("peak_gpu_memory", Share, "The peak part of GPU memory in use, from Prometheus or Jobstats.",
 			"coalesce(if(@monitored, g.peak_gpu_memory, NULL), "+jobstats("gpu_memory")+")").from(JoinMeasurements),
 	},
 	meanAndPeak("gpu_power", Number, "power of a GPU in watts"),
@@ -35,27 +35,28 @@ var Measurements = slices.Concat(Efficiency, Set{
 
 // Efficiency holds the best figure that any source has for each resource, and which source that is.
 var Efficiency = Set{
-	Declare("cpu_efficiency", Share, "Processor time over `cpus` times `elapsed`.",
+	Declare("cpu_efficiency", Share, "The part of its allocated CPU time that it used, as in seff.",
 		"coalesce("+atMostOne("@recorded_cpu_share")+", "+jobstats("cpu")+", @cpu_utilization)"),
-	Declare("cpu_source", Text, "Where that is from: `scheduler`, `jobstats` or `prometheus`.",
+	Declare("cpu_source", Text, "The source of `cpu_efficiency`: `scheduler`, `jobstats` or `prometheus`.",
 		sourceOf("@recorded_cpu_share", "cpu", "@cpu_utilization")),
 	Declare("used_mem_mib", Number, "The most memory that it used, in MiB.",
 		"coalesce(@recorded_mem_mib, "+jobstats("memory")+" * r.mem_mib, @peak_memory_bytes / 1048576)"),
-	Declare("memory_efficiency", Share, "That over `mem_mib`.",
+	Declare("memory_efficiency", Share, "The part of its allocated memory that it used at its peak, as in seff.",
 		"if(isNull(@recorded_mem_mib) AND r.jobstats_memory >= 0, "+jobstats("memory")+",",
 		atMostOne("@used_mem_mib / nullIf(r.mem_mib, 0)")+")"),
-	Declare("memory_source", Text, "Where those are from: `scheduler`, `jobstats` or `prometheus`.",
+	Declare("memory_source", Text, "The source of `used_mem_mib`: `scheduler`, `jobstats` or `prometheus`.",
 		sourceOf("@recorded_mem_mib", "memory", "@peak_memory_bytes")),
 	Declare("gpu_utilization", Share, "The mean utilisation of its GPUs.",
 		"coalesce(@monitored_gpu_share, "+jobstats("gpu")+")"),
-	Declare("gpu_ceiling", Share, "The most that this can have been, by Slurm's peaks.",
+	Declare("gpu_ceiling", Share, "An upper bound on `gpu_utilization`, from Slurm's peak `gres/gpuutil`.",
 		"if(r.gpu_peaks >= 0 AND @whole_record AND @whole_gpus AND @elapsed >= "+shortestJudged,
 		"AND (r.gpu_peaks > 0 OR r.used_gpu_memory_bytes > 0 OR @gathers_peaks),",
 		// Before 24.05.1, Slurm counted only one of a step's GPUs on each node, and no record tells the release.
 		"least(round(r.gpu_peaks / least(ifNull(r.node_count, 1), r.gpus), 6), 1), NULL)"),
-	Declare("gpu_idle_share", Share, "The part of its GPU time that was wasted; with `peak`, at least so much.",
+	Declare("gpu_idle_share", Share, "The idle part of its GPU time; a lower bound if `gpu_source` is `peak`.",
 		"1 - coalesce(@used_share, if(@gpu_ceiling < "+lowCeiling+", @gpu_ceiling, NULL))"),
-	Declare("gpu_source", Text, "Where those are from: `prometheus`, `jobstats`, or `peak` for Slurm's peaks.",
+	Declare("gpu_source", Text,
+		"The source of `gpu_idle_share`: `prometheus`, `jobstats`, or `peak` for Slurm's peaks.",
 		"multiIf(isNotNull(@monitored_gpu_share), 'prometheus', r.jobstats_gpu >= 0, 'jobstats',",
 		"isNotNull(@gpu_ceiling), 'peak', NULL)"),
 	Declare("used_gpu_mem_mib", Number, "The most GPU memory that it used, in MiB, by Slurm's peaks.",
@@ -126,30 +127,30 @@ var (
 
 // useTotals weigh each run's shares by what it held and for how long. Used, wasted and unmeasured add up to held.
 var useTotals = slices.Concat(
-	gpuUse("rgu", "@rgu", "RGUs", noMeasuredRGU),
+	gpuUse("rgu", "@rgu", "RGU-hours", noMeasuredRGU),
 	[]Measure{ratio("used_rgu_share", "used_rgu_hours", "measured_rgu_hours", noMeasuredRGU)},
-	gpuUse("gpu", "@gpus", "GPUs", noMeasuredGPUs),
+	gpuUse("gpu", "@gpus", "GPU-hours", noMeasuredGPUs),
 	[]Measure{
 		ratio("gpu_utilization", "used_gpu_hours", "measured_gpu_hours", noMeasuredGPUs),
 		hours("observed_gpu_hours", "if(@gpus = 0 OR isNotNull(coalesce(@gpu_utilization, @gpu_ceiling)), @gpus, NULL)",
-			"GPUs held that have a mean utilisation, or Slurm's peaks.", noMeasuredGPUs...),
+			"GPU-hours for which a mean or a peak utilisation is known.", noMeasuredGPUs...),
 		ratio("wasted_gpu_share", "wasted_gpu_hours", "observed_gpu_hours", noMeasuredGPUs),
 	},
-	use("cpu", "@cpus", "CPUs", "cpu_efficiency", noMeasuredCPUs),
-	use("mem_gib", "@mem_mib / 1024", "GiB of memory", "memory_efficiency", noMeasuredMemory),
+	use("cpu", "@cpus", "CPU-hours", "cpu_efficiency", noMeasuredCPUs),
+	use("mem_gib", "@mem_mib / 1024", "GiB-hours of memory", "memory_efficiency", noMeasuredMemory),
 )
 
 // gpuUse returns the hours of GPUs, in some unit, by what became of them. A run without GPUs has nothing to measure.
 func gpuUse(unit, held, what string, leftOut []string) []Measure {
 	times := func(share string) string { return fmt.Sprintf("if(%[1]s = 0, 0, %[1]s * %s)", held, share) }
 	return []Measure{
-		hours("used_"+unit+"_hours", times("@used_share"), what+" held, times the mean GPU utilisation.", leftOut...),
-		hours("wasted_"+unit+"_hours", times("@gpu_idle_share"), what+" held, times the part that was idle.",
+		hours("used_"+unit+"_hours", times("@used_share"), what+" × the mean GPU utilisation.", leftOut...),
+		hours("wasted_"+unit+"_hours", times("@gpu_idle_share"), what+" for which the GPUs stood idle.",
 			leftOut...),
 		hours("unmeasured_"+unit+"_hours", "ifNull("+held+", 0) * @unmeasured_share",
-			what+" held that are known to be neither used nor wasted."),
+			what+" that no measurement shows as used or as idle."),
 		hours("measured_"+unit+"_hours", times("if(isNull(@gpu_utilization), NULL, 1)"),
-			what+" held that have a mean utilisation.", leftOut...),
+			what+" for which the mean utilisation is known.", leftOut...),
 	}
 }
 
@@ -157,18 +158,19 @@ func gpuUse(unit, held, what string, leftOut []string) []Measure {
 func use(unit, held, what, efficiency string, leftOut []string) []Measure {
 	share, used, measured := "@"+efficiency, "used_"+unit+"_hours", "measured_"+unit+"_hours"
 	return []Measure{
-		hours(used, held+" * "+share, what+" held, times each run's `"+efficiency+"`.", leftOut...),
-		hours("wasted_"+unit+"_hours", held+" * (1 - "+share+")", "What was held and measured, less what was used.",
+		hours(used, held+" * "+share, what+" × each run's `"+efficiency+"`.", leftOut...),
+		hours("wasted_"+unit+"_hours", held+" * (1 - "+share+")", what+" that were measured, and not used.",
 			leftOut...),
 		hours("unmeasured_"+unit+"_hours", "ifNull("+held+", 0) * isNull("+share+")",
-			what+" held that were not measured."),
-		hours(measured, "if(isNull("+share+"), NULL, "+held+")", what+" held that were measured.", leftOut...),
+			what+" whose use was not measured."),
+		hours(measured, "if(isNull("+share+"), NULL, "+held+")", what+" whose use was measured.", leftOut...),
 		ratio(efficiency, used, measured, leftOut),
 	}
 }
 
 func ratio(name, part, whole string, leftOut []string) Measure {
-	return derived(name, Share, "@"+part+" / nullIf(@"+whole+", 0)", "`"+part+"` over `"+whole+"`.", leftOut...)
+	return derived(name, Share, "@"+part+" / nullIf(@"+whole+", 0)",
+		"`"+part+"` divided by `"+whole+"`.", leftOut...)
 }
 
 // atMostOne keeps NULL, which `least` would pass over.
@@ -189,5 +191,8 @@ func monitored(name string, unit Unit, help string) Column {
 }
 
 func meanAndPeak(name string, unit Unit, what string) Set {
-	return Set{monitored(name, unit, "The mean "+what+", from Prometheus."), monitored("peak_"+name, unit, "Its peak.")}
+	return Set{
+		monitored(name, unit, "The mean "+what+", from Prometheus."),
+		monitored("peak_"+name, unit, "The peak "+what+", from Prometheus."),
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // InferenceSamples is ReadBillingSamples in the form that package infer takes.
@@ -58,14 +57,8 @@ func ReviewFirstScrape(ctx context.Context, r *report.Reader, book *rates.Book, 
 			}
 		}
 	}
-	review.Remedy = ratesRemedy(cluster, earliest)
+	review.Remedy = schemas.NoteNoRates.Codes()[0].RemedyFor(cluster, earliest)
 	return review, nil
-}
-
-// ratesRemedy gives the commands that price a cluster's runs from a start on.
-func ratesRemedy(cluster string, since int64) string {
-	return "run `sluice rates infer --cluster " + cluster + " --apply`; or, with the slurm.conf of that time,\n" +
-		"`sluice rates add --cluster " + cluster + " --since " + table.UnixInstant(since) + " slurm.conf`"
 }
 
 // UnknownLabels returns, in order, the labels of a cluster's present GPUs whose model is not known.

@@ -34,10 +34,7 @@ func Noted(book *rates.Book, tallies []Tally, notes schemas.Notes) []NotedRuns {
 	var all []NotedRuns
 	for _, tallies := range stretches(tallies, func(a, b Tally) bool { return a.Cluster == b.Cluster }) {
 		for bit, code := range schemas.NoteCodes {
-			n := NotedRuns{
-				Cluster: tallies[0].Cluster, Note: 1 << bit & notes, FirstStart: schemas.LatestTime,
-				Remedy: code.Remedy,
-			}
+			n := NotedRuns{Cluster: tallies[0].Cluster, Note: 1 << bit & notes, FirstStart: schemas.LatestTime}
 			var labels []string
 			for _, tally := range tallies {
 				if tally.Notes()&n.Note != 0 {
@@ -47,10 +44,7 @@ func Noted(book *rates.Book, tallies []Tally, notes schemas.Notes) []NotedRuns {
 					labels = append(labels, strings.Split(tally.GPUType, " + ")...)
 				}
 			}
-			switch n.Note {
-			case schemas.NoteNoRates:
-				n.Remedy = ratesRemedy(n.Cluster, n.FirstStart)
-			case schemas.NoteGPUModelUnknown:
+			if n.Remedy = code.RemedyFor(n.Cluster, n.FirstStart); n.Note == schemas.NoteGPUModelUnknown {
 				n.Remedy += ":\n" + MappingLines(book, n.Cluster, labels)
 			}
 			if n.Runs > 0 {

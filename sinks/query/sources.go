@@ -97,9 +97,9 @@ func countRuns(in []Slice) (runs uint64) {
 
 // relevantSlices returns those of the frame's slices that pass the filter on clusters.
 func (r Runs) relevantSlices() []Slice {
-	wanted := r.filters.Values["cluster"]
+	wanted := ParseFilter("cluster", r.filters.Values["cluster"])
 	return slices.DeleteFunc(slices.Clone(r.frame.relevant), func(s Slice) bool {
-		return len(wanted) > 0 && !slices.Contains(wanted, s.Cluster)
+		return !wanted.Matches(s.Cluster)
 	})
 }
 

@@ -45,15 +45,15 @@ var (
 			Leaving(awardGaps.Names()...),
 		column("mean_in_use", columns.Number, "The mean so far, in the covered time; for money, an hour's cost.").
 			Leaving(awardGaps.Names()...),
-		column("level", columns.Number, "The mean that would use exactly the award."),
+		column("level", columns.Number, "The `mean_in_use` that would use exactly the award."),
 		column("runs_out", columns.Date, "The day on which a budget ran out, or will before its end at this pace."),
 	}
-	recentMean = column("recent_mean_in_use", columns.Number, "The mean since the start of the day 30 days ago.").
+	recentMean = column("recent_mean_in_use", columns.Number, "The mean in use over today and the 30 days before.").
 			Leaving(awardGaps.Names()...)
 	projectedUse = yearsOrCost("projected",
-		"What will have been used by its end, if that mean goes on.", awardGaps.Names()...)
+		"What will have been used by its end, at `recent_mean_in_use`.", awardGaps.Names()...)
 	awardProjection = slices.Concat(columns.Set{recentMean}, projectedUse, columns.Set{
-		column("projected_runs_out", columns.Date, "The day on which a budget ran out, or will at that mean."),
+		column("projected_runs_out", columns.Date, "The day on which a budget ran out, or will at the recent mean."),
 	})
 	supervisedUse = yearsOrCost("supervised",
 		"The part of the use that belongs to the supervisors who were asked for.", awardGaps.Names()...)
@@ -202,8 +202,7 @@ func (q *request) chooseAwards(ctx context.Context, every query.Every) (string, 
 		chosen.Where = append(chosen.Where, "(r.cluster IS NULL OR "+q.matching("cluster")+")")
 	}
 	if accounts := q.wanted("account"); accounts != nil {
-		chosen.Where = append(chosen.Where,
-			"arrayExists(name -> has(r.accounts, lower(name)), "+q.frame.BindList(accounts)+")")
+		chosen.Where = append(chosen.Where, q.frame.MatchAny("award_accounts", "r.accounts", accounts))
 	}
 	inForce := func(t time.Time) string { return fmt.Sprintf("r.start <= %s AND r.end > %[1]s", query.Instant(t)) }
 	if q.on("current") {

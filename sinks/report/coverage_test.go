@@ -83,6 +83,6 @@ func TestUncoveredTimeIsNotIdle(t *testing.T) {
 	t.Run("a cluster that the ledger lacks", func(t *testing.T) {
 		question, err := s.prepare(report.Usage, "cluster=a,bleuga")
 		require.NoError(t, err)
-		assert.Equal(t, []string{`The ledger covers no cluster named "bleuga".`}, question.Notes)
+		assert.Equal(t, []string{`The ledger has no cluster "bleuga"; the nearest is "a".`}, question.Notes)
 	})
 }

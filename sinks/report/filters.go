@@ -15,6 +15,24 @@ const (
 	FilterUnknown = query.FilterUnknown
 )
 
+// Literal returns the value with which a filter finds just a name, whatever characters that has.
+func Literal(name string) string { return query.Literal(name) }
+
+// Unescape returns the name that Literal was given.
+func Unescape(value string) string { return query.Unescape(value) }
+
+// mostPatternBytes bounds the values of one filter that have a star, and so the regular expression made of them.
+const mostPatternBytes = 16 << 10
+
+func patternBytes(values []string) (n int) {
+	for _, value := range values {
+		if strings.Contains(value, "*") {
+			n += len(value)
+		}
+	}
+	return n
+}
+
 func filterOn(name, what string) Parameter {
 	return Parameter{Name: name, Type: TypeList, Help: "only " + what}
 }
@@ -47,12 +65,16 @@ var (
 	runFilters = slices.Concat(columnFilters, peopleFilters)
 )
 
-// wanted returns the values of a dimension's filter. One with a comma may be a name or a list, so it counts as both,
-// except for people, whose names often have one.
+// takesCommas reports whether commas separate a filter's values. People's names often have one.
+func takesCommas(filter string) bool {
+	return filter != "person" && filter != "supervisor" && filter != "payer"
+}
+
+// wanted returns the values of a dimension's filter. One with a comma may be a name or a list, so it counts as both.
 func (q *request) wanted(dimension string) []string {
 	name := strings.ReplaceAll(dimension, "_", "-")
 	values := slices.Clone(q.values[name])
-	if name != "person" && name != "supervisor" {
+	if takesCommas(name) {
 		values = appendNew(values, q.list(name)...)
 	}
 	return values

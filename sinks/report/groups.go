@@ -14,8 +14,8 @@ var (
 	stakeColumns = columns.Set{
 		column("contributed_cores", columns.Number, "The cores that it brought."),
 		column("share", columns.Share,
-			"Its cores times their scaling, over the same for all groups, on the chosen clusters."),
-		column("share_line", columns.Number, "All contributed cores times its share."),
+			"Its part of all the contributed cores on the chosen clusters, each core weighted by its `scaling`."),
+		column("share_line", columns.Number, "The cores that its share entitles it to."),
 		column("core_limit", columns.Number, "The sum of its limits."),
 	}
 )
@@ -56,7 +56,7 @@ func buildGroups(ctx context.Context, q *request) query.Clauses {
 	used := q.runs("group").Totals(query.Totals{
 		Measures: groupMeasures.Names(), By: []string{"account", "group"}, Regroup: []string{groupOfRun},
 	})
-	stakes := q.frame.GroupShares(q.frame.BindList(q.wanted("cluster")))
+	stakes := q.frame.GroupShares(q.contributedClusters())
 	rows := q.beside(used, groupMeasures.Names(), stakes, stakeColumns.Names(), keys,
 		q.Coverage.SecondsSQL(1, "any(p.since)", "any(p.until)"))
 	rows.Columns = append(rows.Columns, "ifNull(max(r.contributed_cores), 0) AS contributed_cores",
@@ -70,4 +70,16 @@ func buildGroups(ctx context.Context, q *request) query.Clauses {
 	result := l.over(query.Clauses{Columns: l.selected(), From: rows.As("r")}.Nested(), keys...)
 	result.Where = []string{q.matching("group")}
 	return result
+}
+
+// contributedClusters returns the SQL of the array of clusters that GroupShares takes. An empty array stands for all,
+// so that of a filter also has a name that no cluster has.
+func (q *request) contributedClusters() string {
+	if !q.values.Has("cluster") {
+		return q.frame.BindList(nil)
+	}
+	return query.Clauses{
+		Columns: []string{"arrayPushBack(groupUniqArray(CAST(r.cluster AS String)), '')"},
+		From:    "contributions AS r", Where: []string{q.matching("cluster")},
+	}.Nested()
 }

@@ -10,7 +10,7 @@ import (
 // History lists every change that a command has made to the ledger.
 var History = register(&Report{
 	Name: "history", Summary: "Every change to the ledger, oldest first", Audience: Administrators,
-	Help:       "Each import, change of rates and load of a list has a number, by which `sluice undo` takes it back.",
+	Help:       "Each import, change of rates and load of a list has a number, by which undo takes it back.",
 	Examples:   []string{"history", "history --sort -change --limit 5"},
 	Parameters: listParameters("change", filterOn("cluster", "the changes that touch these clusters")),
 	Columns: columns.Set{
@@ -25,9 +25,7 @@ var History = register(&Report{
 	build: func(_ context.Context, q *request) query.Clauses {
 		result := q.layout(q.report.Columns, nil, q.report.Columns.Names()).over("history", "change")
 		if clusters := q.wanted("cluster"); clusters != nil {
-			result.Where = []string{
-				"hasAny(splitByString(', ', ifNull(r.cluster, '')), " + q.frame.BindList(clusters) + ")",
-			}
+			result.Where = []string{q.frame.MatchAny("cluster", "splitByString(', ', ifNull(r.cluster, ''))", clusters)}
 		}
 		return result
 	},

@@ -23,9 +23,9 @@ var Periods = register(&Report{
 	Columns: columns.Set{
 		periodColumn,
 		column("since", columns.Time, "Its start, cut to the report's period."),
-		column("until", columns.Time, "Its end, likewise."),
+		column("until", columns.Time, "Its end, cut to the report's period."),
 		column("covered_seconds", columns.Seconds, "The time in which some of the chosen clusters are covered."),
-		column("fully_covered_seconds", columns.Seconds, "The time in which all of them are."),
+		column("fully_covered_seconds", columns.Seconds, "The time in which all the chosen clusters are covered."),
 	},
 	build: func(ctx context.Context, q *request) query.Clauses {
 		q.readPeriod(ctx)
@@ -158,10 +158,8 @@ func (q *request) extent(ctx context.Context, sought []string) (first, last time
 func (q *request) clusters() []string { return q.chosenOf(q.facts.Clusters()) }
 
 func (q *request) chosenOf(clusters []string) []string {
-	wanted := q.wanted("cluster")
-	return slices.DeleteFunc(slices.Clone(clusters), func(name string) bool {
-		return wanted != nil && !slices.Contains(wanted, name)
-	})
+	wanted := query.ParseFilter("cluster", q.wanted("cluster"))
+	return slices.DeleteFunc(slices.Clone(clusters), func(name string) bool { return !wanted.Matches(name) })
 }
 
 // notePartial says which of the chosen clusters are scraped for only some accounts.
@@ -177,9 +175,7 @@ func (q *request) noteUnknownClusters() {
 	if parameter, _ := q.report.Parameter("cluster"); parameter.Type != TypeList {
 		return
 	}
-	for _, name := range q.list("cluster") {
-		if !slices.Contains(q.facts.Clusters(), name) {
-			q.Notes = append(q.Notes, fmt.Sprintf("The ledger covers no cluster named %.64q.", name))
-		}
+	for _, unknown := range unmatchedAmong("cluster", q.list("cluster"), q.facts.Clusters()) {
+		q.Notes = append(q.Notes, unknown.String())
 	}
 }

@@ -52,6 +52,9 @@ type Question struct {
 	Notes []string
 
 	report *Report
+	// given are the parameters as the viewer gave them.
+	given  url.Values
+	viewer Viewer
 	// fields are the columns to keep of a report that has no SQL.
 	fields []string
 	// withRollups is set if the ledger may have a quicker way to the same rows than Query.

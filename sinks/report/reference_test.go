@@ -21,17 +21,17 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the reference tables in docs/ from the declarations")
 
-// generated matches a part of a page that comes from the declarations. It names a table, or a report for its columns.
+// generated matches a part of a page that comes from the declarations.
 var generated = regexp.MustCompile(`(?s)<!-- generated: ([\w -]+) -->\n.*?<!-- end -->`)
 
 func TestReferenceTables(t *testing.T) {
-	for _, name := range []string{"reports.md", "sql.md"} {
+	for _, name := range []string{"reports.md", "columns.md", "sql.md"} {
 		path := filepath.Join(fixture.Root(t), "docs", name)
 		page := readFile(t, path)
 		require.Regexp(t, generated, page)
 		fresh := generated.ReplaceAllStringFunc(page, func(part string) string {
 			name := generated.FindStringSubmatch(part)[1]
-			return "<!-- generated: " + name + " -->\n" + referenceTable(t, name, page) + "<!-- end -->"
+			return "<!-- generated: " + name + " -->\n" + referenceTable(t, name) + "<!-- end -->"
 		})
 		if *update {
 			require.NoError(t, os.WriteFile(path, []byte(fresh), 0o600))
@@ -41,7 +41,7 @@ func TestReferenceTables(t *testing.T) {
 	}
 }
 
-func referenceTable(t *testing.T, name, page string) string {
+func referenceTable(t *testing.T, name string) string {
 	switch name {
 	case "catalogue":
 		return catalogueTable()
@@ -56,10 +56,10 @@ func referenceTable(t *testing.T, name, page string) string {
 	case "views":
 		return viewTable()
 	case "other reports":
-		return otherReports(page)
+		return otherReports()
 	}
-	require.NotNil(t, report.Find(name), "no table and no report is named %s", name)
-	return columnTable(ownColumns(report.Find(name)))
+	require.FailNow(t, "no table is named "+name)
+	return ""
 }
 
 func catalogueTable() string {
@@ -82,21 +82,22 @@ func viewTable() string {
 	return markdownTable([]string{"view", "parameters", "one row for each"}, rows)
 }
 
-// otherReports has the columns of each report that has no table of its own on the page.
-func otherReports(page string) string {
+// otherReports has each report's own columns. One that has the same as an earlier report refers to that.
+func otherReports() string {
 	var sections []string
-	var shown []columns.Set
-	for _, part := range generated.FindAllStringSubmatch(page, -1) {
-		if asked := report.Find(part[1]); asked != nil {
-			shown = append(shown, ownColumns(asked))
-		}
-	}
+	first := map[string]string{}
 	for _, asked := range report.Reports() {
 		own := ownColumns(asked)
-		same := func(other columns.Set) bool { return slices.Equal(other.Names(), own.Names()) }
-		if len(own) > 0 && !slices.ContainsFunc(shown, same) {
-			sections = append(sections, "### "+code(asked.Name)+"\n\n"+columnTable(own))
+		if len(own) == 0 {
+			continue
 		}
+		text := columnTable(own)
+		if earlier, found := first[text]; found {
+			text = "As in " + code(earlier) + ".\n"
+		} else {
+			first[text] = asked.Name
+		}
+		sections = append(sections, "### "+code(asked.Name)+"\n\n"+text)
 	}
 	return strings.Join(sections, "\n")
 }

@@ -20,7 +20,6 @@ type request struct {
 	Question
 	reader *Reader
 	values url.Values
-	viewer Viewer
 	now    time.Time
 	frame  *query.Frame
 	period query.Period
@@ -37,8 +36,8 @@ type request struct {
 const mostListItems = 10_000
 
 func newRequest(reader *Reader, report *Report, given url.Values, viewer Viewer) *request {
-	q := &request{reader: reader, values: url.Values{}, viewer: viewer, now: time.Now().Truncate(time.Second)}
-	q.report = report
+	q := &request{reader: reader, values: url.Values{}, now: time.Now().Truncate(time.Second)}
+	q.report, q.given, q.viewer = report, given, viewer
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		name := strings.ReplaceAll(key, "_", "-")
 		parameter, found := report.Parameter(name)
@@ -55,6 +54,10 @@ func newRequest(reader *Reader, report *Report, given url.Values, viewer Viewer)
 		}
 		if parameter.Type == TypeList && strings.Count(strings.Join(q.values[name], ","), ",") >= mostListItems {
 			q.refuse(name, "give at most %d values", mostListItems)
+			q.values.Del(name)
+		}
+		if parameter.Type == TypeList && patternBytes(q.values[name]) > mostPatternBytes {
+			q.refuse(name, "give at most %d bytes of patterns", mostPatternBytes)
 			q.values.Del(name)
 		}
 	}

@@ -14,14 +14,14 @@ var (
 	waitColumns    = columns.Set{
 		column("jobs", columns.Count, "Runs that started. A run counts for each of its supervisors.", "count()"),
 		waitPercentile(1, "wait_p50", "The median wait, from eligible to start."),
-		waitPercentile(2, "wait_p90", "The 90th percentile."),
-		waitPercentile(3, "wait_p99", "The 99th percentile."),
+		waitPercentile(2, "wait_p90", "The wait within which 90% started."),
+		waitPercentile(3, "wait_p99", "The wait within which 99% started."),
 		column("wait_max", columns.Seconds, "The longest wait.", "max(@wait)"),
-		column("mean_held", columns.Seconds, "The mean time before that: dependencies, holds and begin times.",
+		column("mean_held", columns.Seconds, "The mean time from submission to eligible: dependencies and holds.",
 			"avg(@held)"),
 		column("backfilled_share", columns.Share,
-			"From sacct's Flags, so NULL for a dump without them and for other schedulers.", "avg(@known_backfilled)"),
-		column("time_used_share", columns.Share, "Time used over time asked for, of ended runs with a limit.",
+			"The part of the runs that backfill started; NULL without sacct's Flags.", "avg(@known_backfilled)"),
+		column("time_used_share", columns.Share, "The part of their time limits that ended runs used.",
 			"sum(@elapsed * (r.ended AND r.time_limit > 0)) / nullIf(sum(r.time_limit * r.ended), 0)"),
 	}
 	// lostStates are the ends by which a run's usage is lost, under the names of their columns.
@@ -70,13 +70,13 @@ func unknownLost(units ...string) columns.Column {
 	for i, end := range lostStates {
 		states[i] = end.state
 	}
-	return column("unknown_lost_jobs", columns.Count, "The runs that those hours leave out.",
+	return column("unknown_lost_jobs", columns.Count, "Runs that were lost so, and whose hours are unknown.",
 		fmt.Sprintf("countIf(has([%s], 1) AND r.state IN (%s))", rates, query.JoinEach(states, query.Quote)))
 }
 
 func priorityMeans() (means columns.Set) {
 	for _, term := range columns.Priorities {
-		means = append(means, column(term.Name, term.Unit, term.Help+" Its mean, as the scraper last saw it.",
+		means = append(means, column(term.Name, term.Unit, term.Help+" The mean of the runs, as last seen.",
 			"avg(@"+term.Name+")"))
 	}
 	return means

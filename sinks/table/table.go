@@ -67,3 +67,19 @@ func (t *Table) Collect() ([][]Cell, error) {
 	}
 	return rows, nil
 }
+
+// IsEmpty waits for the first row, and reports whether there is none. Rows still gives them all.
+func (t *Table) IsEmpty() (bool, error) {
+	next, stop := iter.Pull2(t.Rows)
+	first, err, found := next()
+	if err != nil || !found {
+		stop()
+	}
+	t.Rows = func(yield func([]Cell, error) bool) {
+		defer stop()
+		for row, err, more := first, err, found; more && yield(row, err); {
+			row, err, more = next()
+		}
+	}
+	return !found, err
+}
