@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/ops/demo"
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 func init() { register(groupLoad, demoCommand) }
@@ -28,18 +31,23 @@ func demoCommand(a *app) *cobra.Command {
 	}
 	seed := command.Flags().Uint64("seed", 1, "picks the simulated history")
 	jobs := command.Flags().Int("jobs", 120_000, "how many runs to simulate")
+	until := command.Flags().String("until", "now", "the `time` at which the simulated history ends")
 	serve := command.Flags().Bool("serve", isTerminal(os.Stdout),
 		"then serve the dashboard until interrupted (default on a terminal)")
 	command.Flags().Lookup("serve").DefValue = "false"
 	httpAddrFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		end, err := schemas.ParseTime(*until, time.UTC, time.Now())
+		if err != nil || end.IsZero() || end.After(time.Now()) {
+			return usageError(fmt.Errorf("--until: %w", cmp.Or(err, errors.New("give a time that has passed"))))
+		}
 		dir, err := a.dataDir()
 		if err != nil {
 			return err
 		}
 		// Nothing of a real site may leak in, and nothing simulated may reach its servers.
 		a.env = environment{DataDir: filepath.Join(dir, "demo")}
-		if err := a.loadDemo(command.Context(), *seed, *jobs); err != nil {
+		if err := a.loadDemo(command.Context(), *seed, *jobs, end); err != nil {
 			return err
 		}
 		fmt.Fprintf(a.stderr, "\nTo go on with this ledger: export SLUICE_DATA_DIR=%s\n", a.env.DataDir)
@@ -54,7 +62,7 @@ func demoCommand(a *app) *cobra.Command {
 	return command
 }
 
-func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int) error {
+func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int, end time.Time) error {
 	if _, err := a.worker(ctx); err != nil {
 		return err
 	}
@@ -66,7 +74,7 @@ func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int) error {
 	if err := os.MkdirAll(files, 0o700); err != nil {
 		return err
 	}
-	script, err := demo.Write(files, seed, jobs, time.Now())
+	script, err := demo.Write(files, seed, jobs, end)
 	if err != nil {
 		return usageError(err)
 	}

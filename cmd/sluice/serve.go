@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/ops/service"
 	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web"
 	"github.com/sluice-hpc/sluice/sinks/web/api"
 )
@@ -63,18 +64,19 @@ func (a *app) serve(ctx context.Context) error {
 func (a *app) registry() *prometheus.Registry { return service.Registry() }
 
 // readHTTPConfig leaves the token empty unless it is given.
-func readHTTPConfig(ctx context.Context) (web.Config, error) {
+func (a *app) readHTTPConfig(ctx context.Context) (web.Config, error) {
 	config := web.Config{Addr: httpAddr}
 	if err := readEnvironment(ctx, &config); err != nil {
 		return config, err
 	}
+	config.Access.DataDir = a.dataDir
 	return config, usageError(config.Access.Check())
 }
 
 // serveHTTP blocks until ctx ends. Without pages it has only the probes and the
 // metrics, and listens only if an address is set, so that workers can share a host.
 func (a *app) serveHTTP(ctx context.Context, pages bool) error {
-	config, err := readHTTPConfig(ctx)
+	config, err := a.readHTTPConfig(ctx)
 	if err != nil {
 		return err
 	}
@@ -82,7 +84,7 @@ func (a *app) serveHTTP(ctx context.Context, pages bool) error {
 		<-ctx.Done()
 		return nil
 	}
-	if err := config.Access.EnsureToken(a.dataDir); err != nil {
+	if err := config.Access.EnsureToken(); err != nil {
 		return err
 	}
 	listener, base, err := config.Listen()
@@ -117,14 +119,18 @@ func (a *app) announce(base, token string) {
 	a.log.Info("the dashboard is up; this command prints a link that signs in", "command", command)
 }
 
-// dashboard wires the pages. Beside an external ClickHouse it starts no NATS,
-// which would not be that database's, and writes nothing.
-func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
-	open := a.reader
+// dashboardReader writes nothing to an external ClickHouse. It starts no NATS beside one, which would not be that
+// database's.
+func (a *app) dashboardReader(ctx context.Context) (*report.Reader, error) {
 	if a.env.ClickHouse.URL != "" {
-		open = a.currentReader
+		return a.currentReader(ctx)
 	}
-	reader, err := open(ctx)
+	return a.reader(ctx)
+}
+
+// dashboard wires the pages.
+func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
+	reader, err := a.dashboardReader(ctx)
 	if err == nil {
 		reader, err = reader.Capped(ctx, api.Cap)
 	}

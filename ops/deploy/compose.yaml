@@ -53,7 +53,7 @@ services:
       SLUICE_CLICKHOUSE_URL: clickhouse://sluice_reader:${CLICKHOUSE_READER_PASSWORD:?}@clickhouse:9000/sluice
       SLUICE_HTTP_ADDR: 0.0.0.0:8642
       SLUICE_HTTP_TOKEN: ${SLUICE_HTTP_TOKEN:?}
-    tmpfs: ["/var/lib/sluice:uid=10001"]
+    volumes: ["serve:/var/lib/sluice"] # personal tokens and sign-ins
     ports: ["127.0.0.1:8642:8642"]
 
   # One for each cluster. ./ssh holds its key and known_hosts, and belongs to uid 10001.
@@ -68,3 +68,4 @@ services:
 volumes:
   nats:
   clickhouse:
+  serve:

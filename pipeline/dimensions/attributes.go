@@ -16,6 +16,7 @@ const emailAttribute = "email"
 type siteRow struct {
 	Timezone   string   `json:"timezone"`
 	Attributes []string `json:"attributes"`
+	Priced     bool     `json:"priced"`
 }
 
 func siteRows(book *rates.Book) []siteRow {
@@ -25,7 +26,7 @@ func siteRows(book *rates.Book) []siteRow {
 			names[attribute.Name] = true
 		}
 	}
-	return []siteRow{{book.Timezone, slices.Sorted(maps.Keys(names))}}
+	return []siteRow{{book.Timezone, slices.Sorted(maps.Keys(names)), len(book.Prices.Prices) > 0}}
 }
 
 // attributesOf returns the further columns of a login's rows that hold together, one for each supervisor. Values that

@@ -25,7 +25,7 @@ type FairShare struct {
 // FairShareColumns are the columns of Runs.FairShare.
 var FairShareColumns = []string{
 	"at", "cluster", "account", "user", "partition", "usage", "usage_share", "shares", "share", "level_fs", "factor",
-	"recovered_at", "unknown_seconds", "reason",
+	"recovered_at", "unknown_seconds", "reason", "deciding_account", "account_usage_ratio", "account_recovered_at",
 }
 
 // FairShare selects Slurm's fair share at some instants, for each account, whose user is empty, and each user.

@@ -88,16 +88,20 @@ func inUnitsOf(awards query.AwardFacts, names []string) []string {
 
 // Awards lists the awards as they were loaded.
 var Awards = register(&Report{
-	Name: "awards", Summary: "The awards, and the accounts that each covers", Audience: Administrators,
+	Name: "awards", Summary: "The awards, and the accounts that each covers", Audience: Members,
 	Parameters: listParameters("award"),
 	Columns:    append(slices.Clone(awardTerms), accountsColumn),
-	build:      func(_ context.Context, q *request) query.Clauses { return q.listView("awards", awardKeys...) },
+	build: func(ctx context.Context, q *request) query.Clauses {
+		awards := q.listView("awards", awardKeys...)
+		awards.Where = append(awards.Where, q.ownAwards(ctx))
+		return awards
+	},
 })
 
 // Allocations says how much of each award is used.
 var Allocations = register(&Report{
 	Name: "allocations", Summary: "Each award: used, left, pace and the day on which it runs out",
-	Audience: Administrators,
+	Audience: Members,
 	Help: "Amounts are in RGU-, GPU- or core-years of 365 days. A pace of 1 uses the award up just as it ends,\n" +
 		"and is taken over the time that the ledger covers. runs_out is the day on which a budget ran out or,\n" +
 		"at that pace, will. projected_years and projected_runs_out go by the last 30 days instead.\n" +
@@ -124,10 +128,13 @@ var Allocations = register(&Report{
 // allocations gives each award's figures for all who used it, since what is left does not depend on who asks.
 // Supervisors choose among the awards, and have their part beside the whole.
 func (q *request) allocations(awards string) query.Clauses {
-	whole := q.runs("cluster", "account", "supervisor").Allocations(awards)
+	whole := q.everybodysRuns("cluster", "account", "supervisor").Allocations(awards)
 	if !q.values.Has("supervisor") {
 		whole.Columns = append(whole.Columns, "used_years AS supervised_years", "used_cost AS supervised_cost")
 		return whole
+	}
+	if !q.viewer.Everything && !slices.Equal(q.wanted("supervisor"), []string{Literal(q.viewer.Person)}) {
+		q.refuse("supervisor", "only administrators may see another supervisor's part")
 	}
 	theirs := query.Clauses{
 		Columns: []string{"award_number AS used_award", query.UnlessLacking("sum(used_amount)",
@@ -143,7 +150,7 @@ func (q *request) allocations(awards string) query.Clauses {
 
 // BurnDown follows each award from its start.
 var BurnDown = register(&Report{
-	Name: "burn-down", Under: "allocations burn-down", Audience: Administrators,
+	Name: "burn-down", Under: "allocations burn-down", Audience: Members,
 	Summary:  "What was used and left of each award after each period",
 	Examples: []string{"allocations burn-down --account rrg-ada --every month"},
 	Parameters: slices.Concat([]Parameter{atParameter, timezoneParameter, everyParameter("week")}, awardFilters,
@@ -184,7 +191,7 @@ func buildBurnDown(ctx context.Context, q *request) query.Clauses {
 		}, query.InYearsOrCost("r.resource", "used", "left", "steady_left")...),
 		From: periods.As("r"),
 		Joins: []query.Join{{
-			Kind: "LEFT", Table: q.runs("cluster", "account").AwardUsage(awards).As("u"),
+			Kind: "LEFT", Table: q.everybodysRuns("cluster", "account").AwardUsage(awards).As("u"),
 			On: "u.award_number = r.award_number AND u.period = r.period",
 		}},
 	}
@@ -197,7 +204,7 @@ func buildBurnDown(ctx context.Context, q *request) query.Clauses {
 // chooseAwards returns a subquery for the awards that pass the filters. The period runs from the first one's start.
 func (q *request) chooseAwards(ctx context.Context, every query.Every) (string, query.AwardFacts) {
 	at := q.instant("at")
-	chosen := query.Clauses{Columns: []string{"*"}, From: "awards AS r"}
+	chosen := query.Clauses{Columns: []string{"*"}, From: "awards AS r", Where: []string{q.ownAwards(ctx)}}
 	if q.values.Has("cluster") {
 		chosen.Where = append(chosen.Where, "(r.cluster IS NULL OR "+q.matching("cluster")+")")
 	}

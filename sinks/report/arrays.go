@@ -10,11 +10,11 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/query"
 )
 
-// The conditions on a task's last run under which the task counts in a column of its own.
-const (
-	knownEnd  = "r.state IN ('COMPLETED', 'CANCELLED', 'TIMEOUT')"
-	stillOpen = "NOT (r.ended OR r.vanished OR " + knownEnd + ")"
-)
+// outcomeOfTask is the SQL of the column in which a task counts, given its last run.
+const outcomeOfTask = "multiIf(r.state = 'COMPLETED', 'completed', r.state = 'CANCELLED', 'cancelled', " +
+	"r.state = 'TIMEOUT', 'timed_out', r.ended OR r.vanished, 'failed', r.start_time != 0, 'running', 'pending')"
+
+var arrayParameter = filterOn("array", "these arrays, or the chains that start with these jobs")
 
 var (
 	arrayKeys = columns.Set{
@@ -37,13 +37,12 @@ var (
 		column("runs", columns.Count, "The runs that started.", "countIf(r.start_time != 0)"),
 	}
 	tasksByState = columns.Set{
-		tasksThat("completed", "Tasks whose last run completed.", "r.state = 'COMPLETED'"),
-		tasksThat("cancelled", "Tasks whose last run was cancelled.", "r.state = 'CANCELLED'"),
-		tasksThat("timed_out", "Tasks whose last run reached its time limit.", "r.state = 'TIMEOUT'"),
-		tasksThat("failed", "Tasks whose last run ended in any other way, or vanished.",
-			"(r.ended OR r.vanished) AND NOT "+knownEnd),
-		tasksThat("running", "Tasks that are running.", stillOpen+" AND r.start_time != 0"),
-		tasksThat("pending", "Tasks that are waiting.", stillOpen+" AND r.start_time = 0"),
+		tasksWithOutcome("completed", "Tasks whose last run completed."),
+		tasksWithOutcome("cancelled", "Tasks whose last run was cancelled."),
+		tasksWithOutcome("timed_out", "Tasks whose last run reached its time limit."),
+		tasksWithOutcome("failed", "Tasks whose last run ended in any other way, or vanished."),
+		tasksWithOutcome("running", "Tasks that are running."),
+		tasksWithOutcome("pending", "Tasks that are waiting."),
 	}
 	arrayUsage = slices.Concat(
 		usageOfRuns("", "true", "all its runs"),
@@ -60,7 +59,7 @@ var Arrays = register(&Report{
 	Examples: []string{"arrays --from 7d --user ada", "arrays --array 4700 --tasks"},
 	Audience: Scoped,
 	Parameters: slices.Concat(periodParameters, []Parameter{
-		filterOn("array", "these arrays, or the chains that start with these jobs"),
+		arrayParameter,
 		switchParameter("tasks", "one row for each task, with its command"),
 	}, orderParameters("submit_time"), runFilters),
 	Columns: slices.Concat(arrayKeys, taskColumns, arrayFacts, tasksByState, arrayUsage),
@@ -75,6 +74,10 @@ func tasksThat(name, help, condition string) columns.Column {
 	condition = "@is_last AND " + condition
 	return column(name, columns.Count, help, "if(countIf("+condition+" AND "+columns.Noted(schemas.NoteTasksUnknown)+
 		") > 0, NULL, sumIf(@tasks, "+condition+"))")
+}
+
+func tasksWithOutcome(outcome, help string) columns.Column {
+	return tasksThat(outcome, help, outcomeOfTask+" = "+query.Quote(outcome))
 }
 
 // wholeRuns returns the columns of some measures over all of each run.
@@ -97,13 +100,19 @@ func usageOfRuns(prefix, condition, which string) columns.Set {
 	return totals
 }
 
-func buildArrays(ctx context.Context, q *request) query.Clauses {
+// runsInArrays reads the period, and returns the runs of the chosen arrays and chains.
+func (q *request) runsInArrays(ctx context.Context) query.Runs {
 	var sought string
 	if q.values.Has("array") { // a chain's later jobs do not name its first
 		sought = fmt.Sprintf("(%s OR %s OR r.resubmit_of != 0)", q.idIn("array", "r.array_id"),
 			q.idIn("array", "r.key_id"))
 	}
 	q.readPeriod(ctx, sought)
+	return q.runs().InArrays(q.idIn("array", "@family"))
+}
+
+func buildArrays(ctx context.Context, q *request) query.Clauses {
+	runs := q.runsInArrays(ctx)
 	available, order := slices.Concat(arrayKeys, arrayFacts, tasksByState, arrayUsage),
 		[]string{"submit_time", "cluster", "array_job_id", "user"}
 	usual := available
@@ -113,7 +122,6 @@ func buildArrays(ctx context.Context, q *request) query.Clauses {
 		usual = slices.Concat(arrayKeys, taskColumns, arrayFacts, arrayUsage)
 	}
 	l := q.layout(available, nil, usual.Names())
-	rows := q.runs().InArrays(q.idIn("array", "@family")).
-		Select(query.Selection{Columns: l.selected(order...), GroupBy: []string{"ALL"}})
+	rows := runs.Select(query.Selection{Columns: l.selected(order...), GroupBy: []string{"ALL"}})
 	return l.over(rows.Nested(), order...)
 }

@@ -50,6 +50,8 @@ const (
 	Everyone
 	// Payers see their own invoices.
 	Payers
+	// Members see the whole figures of the awards that they, or those whom they supervise, are members of.
+	Members
 )
 
 var catalogue []*Report

@@ -39,6 +39,10 @@ var (
 		column("partition", columns.Text, "Its partition; empty for a user's general association."),
 	}, fairShareFigures, columns.Set{
 		column("usage_ratio", columns.Number, "`usage_share` over `share`.", "r.usage_share / nullIf(r.share, 0)"),
+		column("deciding_account", columns.Text,
+			"The highest account above it that has used more than its share; if none has, the one that it is in."),
+		column("account_usage_ratio", columns.Number, "That account's `usage_ratio`."),
+		column("account_recovered_at", columns.Time, "That account's `recovered_at`."),
 	})
 )
 

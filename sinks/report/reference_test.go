@@ -65,7 +65,7 @@ func referenceTable(t *testing.T, name string) string {
 func catalogueTable() string {
 	audiences := map[report.Audience]string{
 		report.Administrators: "administrators", report.Scoped: "each their own", report.Everyone: "everyone",
-		report.Payers: "payers, each their own",
+		report.Payers: "payers, each their own", report.Members: "each award's members",
 	}
 	var rows [][]string
 	for _, asked := range report.Reports() {

@@ -2,14 +2,12 @@ package web_test
 
 import (
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
@@ -30,7 +28,7 @@ func testCredentials(t *testing.T, s server) {
 		"two names":               {auth.ProxySecretHeader: {proxySecret}, "X-Login": {"root", "eve"}},
 	} {
 		for _, address := range []string{
-			"", "jobs", "health", "metrics", "api/v1/jobs?output=csv", "api/v1/rgus", "api/v1/openapi.json",
+			"", "jobs", "health", "awards", "metrics", "api/v1/jobs?output=csv", "api/v1/rgus", "api/v1/openapi.json",
 			"nowhere", "sign-in",
 		} {
 			answer := s.get(t, who, address)
@@ -43,23 +41,6 @@ func testCredentials(t *testing.T, s server) {
 	assert.NotContains(t, policy, "unsafe")
 	assert.NotContains(t, s.log(), token)
 	assert.NotContains(t, s.log(), proxySecret)
-}
-
-func testSignIn(t *testing.T, s server) {
-	assert.Empty(t, s.get(t, nil, "sign-in?token=wrong").header.Get("Set-Cookie"))
-	for next, want := range map[string]string{
-		"": "./", "./jobs?user=ada": "./jobs?user=ada", "//example.org": "./", ".//example.org": "./",
-	} {
-		answer := s.get(t, nil, "sign-in?token="+token+"&next="+url.QueryEscape(next))
-		assert.Equal(t, want, answer.header.Get("Location"))
-	}
-	cookie, err := http.ParseSetCookie(s.get(t, nil, "sign-in?token="+token).header.Get("Set-Cookie"))
-	require.NoError(t, err)
-	assert.True(t, cookie.HttpOnly)
-	assert.NotContains(t, cookie.Value, token)
-	s.must(t, http.Header{"Cookie": {cookie.Name + "=" + cookie.Value}}, "health")
-	prolonged := http.Header{"Cookie": {cookie.Name + "=9" + cookie.Value}}
-	assert.Equal(t, http.StatusUnauthorized, s.get(t, prolonged, "").status)
 }
 
 var privateName = regexp.MustCompile(`(\w+)-private`)
@@ -116,7 +97,7 @@ func testScope(t *testing.T, s server) {
 	assert.Equal(t, 2, strings.Count(s.must(t, admin, "job?cluster=lab&job=7"), "Why these figures"))
 
 	for _, address := range []string{
-		"health", "awards", "metrics", "api/v1/rejects", "api/v1/status", "api/v1/check", "api/v1/people",
+		"health", "metrics", "api/v1/rejects", "api/v1/status", "api/v1/check", "api/v1/people",
 	} {
 		assert.Equal(t, http.StatusForbidden, s.get(t, ada, address).status, address)
 	}

@@ -79,13 +79,28 @@ func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	require.NoError(b.t, chromedp.Do(b.ctx, actions...))
 }
 
-func (b browser) open(address string) { b.do(chromedp.Navigate(b.url + "/" + address)) }
+func (b browser) open(address string) {
+	b.t.Helper()
+	b.eval("window.left = true")
+	b.eval(fmt.Sprintf("void setTimeout(() => location.assign(%q))", b.url+"/"+address))
+	b.await(`!window.left && document.readyState === "complete" && !document.querySelector(".sign-in[hidden]")`)
+}
 
 // follow does what leads to another page, and waits for it.
 func (b browser) follow(action chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	_, err := chromedp.RunResponse(b.ctx, action)
-	require.NoError(b.t, err)
+	b.eval("window.left = true")
+	b.do(action)
+	b.await(`!window.left && document.readyState === "complete"`)
+}
+
+// await waits for a condition, through any change of page.
+func (b browser) await(condition string) {
+	b.t.Helper()
+	require.Eventually(b.t, func() bool {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
+		return err == nil && holds
+	}, time.Minute, 20*time.Millisecond, condition)
 }
 
 func (b browser) eval(expression string) string {
@@ -126,7 +141,7 @@ func testInBrowser(t *testing.T, s server) {
 
 	// The slow panels follow the page, and a live page replaces the rest of its content.
 	b.open("account?account=vision&" + march)
-	b.do(chromedp.WaitVisible(chromedp.CSS(`[data-source="/awards"] table`)))
+	b.do(chromedp.WaitVisible(chromedp.CSS(`[data-source="awards"] table`)))
 	assert.Equal(t, "Left out,Steady use,Its share", b.eval(`(document.querySelector(".figures").remove(), refresh())
 		.then(() => document.body.innerText.match(/Left out|Steady use|Its share/g))`))
 

@@ -34,8 +34,13 @@ func (v *pageRequest) jobFilters(kind string) (url.Values, schemas.JobID, error)
 	if !v.viewer.Everything {
 		return filters, job, nil // In a link, the lifetime would tell when other people's jobs had this id.
 	}
-	from, to, err := v.Reader.Lifetime(v.ctx, cluster[0], job.ID)
-	return with(filters, "from", table.Instant(from), "to", table.Instant(to)), job, err
+	lifetimes, err := v.Reader.Lifetimes(v.ctx, job.ID)
+	for _, l := range lifetimes {
+		if l.Cluster == cluster[0] && !l.OwnIDs {
+			filters = with(filters, "from", table.Instant(l.From), "to", table.Instant(l.To))
+		}
+	}
+	return filters, job, err
 }
 
 var (

@@ -43,7 +43,7 @@ async function fetchDeferred() {
     const panel = (await fetchPage(link.href))?.querySelector("section.panel");
     link.textContent = "This could not be loaded. Open it to see why.";
     if (!panel) continue;
-    Object.assign(panel.dataset, { source: link.pathname, fetched: Date.now() });
+    Object.assign(panel.dataset, { source: link.pathname.split("/").pop(), fetched: Date.now() });
     link.closest(".panel").replaceWith(panel);
     limitTabStops();
   }
@@ -54,14 +54,14 @@ fetchDeferred();
 async function refresh() {
   const content = document.querySelector("main[data-live]");
   if (!content || document.hidden || content.querySelector(":focus, .controls details[open]")) return;
-  const fresh = (await fetchPage(location.href))?.querySelector("main");
+  const fresh = (await fetchPage(document.baseURI))?.querySelector("main");
   if (!fresh) {
     content.querySelector(".lead").textContent = "Could not refresh: these figures may be out of date.";
     return;
   }
   for (const link of fresh.querySelectorAll("a.deferred")) {
     // Slow panels change slowly too, so they are kept for a quarter of an hour.
-    const kept = content.querySelector(`[data-source="${new URL(link.getAttribute("href"), location).pathname}"]`);
+    const kept = content.querySelector(`[data-source="${link.getAttribute("href").match(/[a-z-]+/)[0]}"]`);
     if (Date.now() - kept?.dataset.fetched < 900_000) link.closest(".panel").replaceWith(kept);
   }
   content.replaceWith(fresh);

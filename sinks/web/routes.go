@@ -89,7 +89,7 @@ func (s *Server) pageHandler(route route, pages api.Limiter) http.Handler {
 			filters: url.Values{}, Reader: s.Dashboard.Reader.ForOnePage(),
 		}
 		v.holdings = sync.OnceValues(func() (report.Holdings, error) { return v.Reader.Holdings(ctx) })
-		v.addMenu(s.Access.HasSession(r))
+		v.addMenu()
 		if err == nil {
 			err = v.checkParameters()
 		}
@@ -97,7 +97,7 @@ func (s *Server) pageHandler(route route, pages api.Limiter) http.Handler {
 			err = v.fill(pages)
 		}
 		status := v.finish(err, func(err error) api.Problem { return api.Explain(s.Log, r, err) })
-		s.render(w, status, &v.page)
+		s.render(w, r, status, &v.page)
 	})
 }
 
@@ -145,8 +145,8 @@ func (v *pageRequest) checkParameters() error {
 }
 
 // addMenu fills in the menu and the viewer's name.
-func (v *pageRequest) addMenu(signedIn bool) {
-	v.page.Title, v.page.CanSignOut = v.route.section, signedIn
+func (v *pageRequest) addMenu() {
+	v.page.Title = v.route.section
 	if v.page.Viewer = v.viewer.Person; v.page.Viewer == "" {
 		v.page.Viewer = v.viewer.Login
 	}

@@ -46,7 +46,7 @@ func (s *Server) Handler() http.Handler {
 	if s.Dashboard != nil {
 		s.routeDashboard(public, private)
 	}
-	routed := gzhttp.GzipHandler(public)
+	routed := gzhttp.GzipHandler(auth.StripPrivatePath(public))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)

@@ -28,12 +28,12 @@ func (s *Server) requireViewer(next http.Handler) http.Handler {
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		if s.Dashboard != nil && !strings.HasPrefix(r.URL.Path, api.Root) && r.URL.Path != "/metrics" {
-			s.askToSignIn(w, "."+r.URL.RequestURI(), "")
+			s.askToSignIn(w, r, ownPageOrHome("."+r.URL.RequestURI()), "")
 			return
 		}
 		api.Problem{
 			Status:  http.StatusUnauthorized,
-			Message: "send the token in the header Authorization: Bearer TOKEN; `sluice token` prints it",
+			Message: "send a valid token in the header Authorization: Bearer TOKEN; `sluice token` prints one",
 		}.Write(w)
 	})
 }
@@ -51,25 +51,43 @@ func requireAdministrator(next http.Handler) http.Handler {
 // ownPage matches the addresses of this server's pages, the only ones that signing in may lead to.
 var ownPage = regexp.MustCompile(`^\./[a-z-]*(\?[!-~]*)?$`)
 
+func ownPageOrHome(address string) string {
+	if ownPage.MatchString(address) {
+		return address
+	}
+	return "./"
+}
+
+// signIn takes two steps: it sends the browser to a new private path, and sets the cookie there.
 func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-	next := r.FormValue("next")
-	if !ownPage.MatchString(next) {
-		next = "./"
+	next, token := ownPageOrHome(r.FormValue("next")), r.FormValue("token")
+	switch {
+	case token == "":
+		s.askToSignIn(w, r, next, "")
+	case !s.Access.IsToken(token):
+		s.askToSignIn(w, r, next, "That is not a token of this server, or it has been revoked.")
+	case auth.PrivatePathOf(r) == "":
+		w.Header().Set("Location", address(auth.NewPrivatePath()+"/sign-in", r.URL.Query()))
+		w.WriteHeader(http.StatusTemporaryRedirect) // The browser sends its form again.
+	default:
+		s.afterChangingSession(w, s.Access.StartSession(w, r, token), next)
 	}
-	if !s.Access.IsToken(r.FormValue("token")) {
-		s.askToSignIn(w, next, "That is not the token.")
-		return
-	}
-	s.Access.StartSession(w, r)
-	redirect(w, next)
 }
 
 func (s *Server) signOut(w http.ResponseWriter, r *http.Request) {
-	s.Access.EndSession(w, r)
-	redirect(w, "./")
+	s.afterChangingSession(w, s.Access.EndSession(w, r), "./")
 }
 
-func (s *Server) askToSignIn(w http.ResponseWriter, next, fault string) {
-	s.render(w, http.StatusUnauthorized, &page{Sheet: view.Sheet{Title: "Sign in"}, SignIn: next, Problem: fault})
+func (s *Server) afterChangingSession(w http.ResponseWriter, err error, next string) {
+	if err == nil {
+		redirect(w, next)
+		return
+	}
+	s.Log.Error("the data folder cannot keep sessions", "error", err)
+	http.Error(w, "The server cannot write to its data folder. Its log has the cause.", http.StatusInternalServerError)
+}
+
+func (s *Server) askToSignIn(w http.ResponseWriter, r *http.Request, next, fault string) {
+	s.render(w, r, http.StatusUnauthorized, &page{Sheet: view.Sheet{Title: "Sign in"}, SignIn: next, Problem: fault})
 }

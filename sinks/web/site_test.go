@@ -201,8 +201,13 @@ var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) er
 // get takes an address as pages link to it.
 func (s server) get(t *testing.T, who http.Header, address string) response {
 	t.Helper()
+	return s.do(t, http.MethodGet, who, address)
+}
+
+func (s server) do(t *testing.T, method string, who http.Header, address string) response {
+	t.Helper()
 	url := s.url + "/" + strings.TrimPrefix(address, "./")
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	request, err := http.NewRequestWithContext(t.Context(), method, url, nil)
 	require.NoError(t, err)
 	maps.Copy(request.Header, who)
 	answer, err := client.Do(request)

@@ -25,6 +25,7 @@ func TestSite(t *testing.T) {
 		"metrics":                                     testMetrics,
 		"page, API and command agree":                 func(t *testing.T, s server) { testAgreement(t, s, cli) },
 		"a read-only database user is enough":         func(t *testing.T, _ server) { testReadOnly(t, cli) },
+		"personal tokens":                             func(t *testing.T, s server) { testPersonalTokens(t, s, cli) },
 		"statements":                                  func(t *testing.T, _ server) { testStatements(t, cli) },
 	} {
 		t.Run(name, func(t *testing.T) {

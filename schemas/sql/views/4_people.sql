@@ -50,10 +50,10 @@ CREATE OR REPLACE VIEW account_parents AS
 SELECT cluster AS tree_cluster, r.account AS child, toDateTime(r.since, 'UTC') AS parent_since, r.parent AS parent
 FROM {{lookup "parents" "account String, since UInt32, parent String"}};
 
--- One row: the default zone of reports, and the names of the people list's further columns.
+-- One row: the default zone of reports, the names of the people list's further columns, and whether there are prices.
 CREATE OR REPLACE VIEW site_settings AS
-SELECT any(r.timezone) AS timezone, any(r.attributes) AS attributes
-FROM {{lookup "site" "timezone String, attributes Array(String)"}};
+SELECT any(r.timezone) AS timezone, any(r.attributes) AS attributes, any(r.priced) AS priced
+FROM {{lookup "site" "timezone String, attributes Array(String), priced Bool"}};
 
 -- An amount is in years of 365 days or, for the resource `cost`, in money. A NULL cluster stands for all.
 CREATE OR REPLACE VIEW awards AS

@@ -57,6 +57,7 @@ WITH
             depth = length(route) AS is_own
         SELECT
             at, account, user, partition, listed, shares, from_parent, depth, own,
+            route[depth] AS step_name,
             sum(own_usage) OVER same_step AS step_usage,
             sum(own_unknown) OVER same_step AS step_unknown,
             max(shares * is_own) OVER same_step AS step_shares,
@@ -72,9 +73,12 @@ WITH
     ),
     routes AS (
         WITH
-            arraySort(groupArray((depth, fraction, step_usage, parent_usage, sharing_usage, inherits))) AS way,
+            arraySort(groupArray((depth, fraction, step_usage, parent_usage, sharing_usage, inherits, step_name))) AS way,
             argMin(parent_usage, depth) AS all_usage,
-            greatest(all_usage, 1e-300) AS divisor
+            greatest(all_usage, 1e-300) AS divisor,
+            -- The name of each account from the top down, with its usage as a multiple of its share.
+            arrayMap(w -> (w.7, w.3 / divisor / arrayProduct(arraySlice(way.2, 1, w.1))),
+                if(user = '', way, arrayPopBack(way))) AS above_user
         SELECT
             at, account, user, partition, listed, shares, from_parent,
             any(own) AS viewed,
@@ -92,6 +96,7 @@ WITH
                     above * pow(local,
                         if(log2(above) * log2(local) >= 0, 1, 1 / (1 + pow(5 * ln(2) * log2(above), 2))))),
                 way, arrayMap(w -> w.3 / w.5 / w.2, way), 1.) AS oblivious_ratio,
+            if(arrayExists(a -> a.2 > 1, above_user), arrayFirst(a -> a.2 > 1, above_user), above_user[-1]) AS deciding,
             listed AND user != '' AS ranked,
             all_usage = 0 AND max(unknown_seconds) OVER (PARTITION BY at) > 0 AS nothing_known
         FROM steps
@@ -127,8 +132,12 @@ WITH
         hidden, 'hidden_runs', v.nothing_known, 'usage_unknown', NULL) AS lacking,
     v.usage_share / v.share AS excess,
     ifNull(toFloat64(nullIf(plan_next_resets[indexOf(plan_instants, v.at)], 0)), inf) AS next_reset,
-    if(ifNull(excess, 0) <= 1 OR v.usage = 0, v.at,
-        least(next_reset, if(plan_half_life = 0, inf, v.at + plan_half_life * log2(ifNull(excess, 1))))) AS recovery
+    -- When usage that is a multiple of its share, with no more added, falls to that share of a total that stays.
+    (multiple -> if(multiple > 1,
+        least(next_reset, if(plan_half_life = 0, inf, v.at + plan_half_life * log2(multiple))), v.at)) AS recovery_from,
+    recovery_from(if(v.usage = 0, 0, ifNull(excess, 0))) AS recovery,
+    recovery_from(v.deciding.2) AS account_recovery,
+    lacking IS NULL AND v.deciding.1 != '' AS has_account
 SELECT
     toDateTime(v.at, 'UTC') AS at,
     ${cluster} AS cluster,
@@ -142,8 +151,11 @@ SELECT
     if(lacking IS NULL AND plan_algorithm = 'fair_tree', v.levels[-1], NULL) AS level_fs,
     multiIf(lacking IS NOT NULL, NULL, plan_algorithm = 'fair_tree', if(v.ranked, tree_factor, NULL), v.share = 0, 0,
         exp2(-if(plan_algorithm = 'classic', v.classic_ratio, v.oblivious_ratio) / plan_dampening)) AS factor,
-    -- When its usage, with no more added, falls to its share of a total that stays as it is.
     if(lacking IS NULL AND isFinite(recovery), toDateTime(toUInt32(least(recovery, 4e9)), 'UTC'), NULL) AS recovered_at,
+    if(has_account, v.deciding.1, NULL) AS deciding_account,
+    if(has_account AND isFinite(v.deciding.2), v.deciding.2, NULL) AS account_usage_ratio,
+    if(has_account AND isFinite(account_recovery), toDateTime(toUInt32(least(account_recovery, 4e9)), 'UTC'), NULL)
+        AS account_recovered_at,
     shown_unknown AS unknown_seconds,
     lacking AS reason,
     v.listed AS listed,

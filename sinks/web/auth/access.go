@@ -1,4 +1,4 @@
-// Package auth decides who is asking: by the token, by a session's cookie, or by the word of a sign-on proxy.
+// Package auth decides who is asking: by a token, by a session's cookie, or by the word of a sign-on proxy.
 package auth
 
 import (
@@ -33,6 +33,9 @@ type Access struct {
 	// Admins are the visitors who see everything: their logins, or their names if
 	// the proxy gives no login.
 	Admins []string `env:"ADMINS"`
+
+	// DataDir returns the folder that keeps the tokens and the sessions. It is called only when one is needed.
+	DataDir func() (string, error)
 }
 
 // Check refuses a proxy that is only half set up.
@@ -55,11 +58,16 @@ func (a Access) Check() error {
 // its scope from the viewer, in report.Reader.Prepare.
 func (a Access) Identify(r *http.Request) (viewer report.Viewer, known bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if strings.EqualFold(scheme, "Bearer") && a.IsToken(token) || a.HasSession(r) {
-		return report.Viewer{Everything: true}, true
+	if strings.EqualFold(scheme, "Bearer") {
+		if viewer, known = a.holderOf(tokenDigest(token)); known {
+			return viewer, true
+		}
+	}
+	if _, viewer, known = a.sessionOf(r); known {
+		return viewer, true
 	}
 	if !matches(soleValue(r, ProxySecretHeader), a.ProxySecret) {
-		return viewer, false
+		return report.Viewer{}, false
 	}
 	viewer = report.Viewer{Person: soleValue(r, a.PersonHeader), Login: soleValue(r, a.LoginHeader)}
 	name := viewer.Login
@@ -69,9 +77,6 @@ func (a Access) Identify(r *http.Request) (viewer report.Viewer, known bool) {
 	viewer.Everything = name != "" && slices.Contains(a.Admins, name)
 	return viewer, viewer != report.Viewer{}
 }
-
-// IsToken reports whether some text is the token.
-func (a Access) IsToken(text string) bool { return matches(strings.TrimSpace(text), a.Token) }
 
 // soleValue returns a header's value, or nothing if the header is repeated. That happens when a proxy appends its
 // value to one that the visitor sent, and then neither can be trusted.
