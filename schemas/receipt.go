@@ -57,61 +57,61 @@ type Receipt struct {
 	Digest uint64
 }
 
-// Mark names a number that a database keeps about itself, and that only rises.
-type Mark string
+// Watermark names a number that a database keeps about itself, and that only rises.
+type Watermark string
 
-// The marks that are times, in Unix seconds. The latest of the three holds.
+// The watermarks that are times, in Unix seconds. The latest of the three holds.
 const (
-	// MarkVerified is when every byte of both stores was last found sound.
-	MarkVerified Mark = "verified"
-	// MarkSuspected is when a query last failed in a way that suggests damage.
-	MarkSuspected Mark = "suspected"
-	// MarkLost is when a loss in the streams was last found.
-	MarkLost Mark = "lost"
+	// LastVerified is when every byte of both stores was last found sound.
+	LastVerified Watermark = "verified"
+	// LastSuspected is when a query last failed in a way that suggests damage.
+	LastSuspected Watermark = "suspected"
+	// LastLost is when a loss in the streams was last found.
+	LastLost Watermark = "lost"
 )
 
-// The marks that are sequences. The database has every message of a stream up to its
-// "read" mark. Its figures are incomplete until that has reached the "due" mark, which
+// The watermarks that are sequences. The database has every message of a stream up to its
+// "read" watermark. Its figures are incomplete until that has reached the "due" watermark, which
 // is raised when the database is new, upgraded or found to be behind.
 const (
-	MarkJobsRead  Mark = "jobs read"
-	MarkJobsDue   Mark = "jobs due"
-	MarkRatesRead Mark = "rates read"
-	MarkRatesDue  Mark = "rates due"
+	JobsRead  Watermark = "jobs read"
+	JobsDue   Watermark = "jobs due"
+	RatesRead Watermark = "rates read"
+	RatesDue  Watermark = "rates due"
 )
 
-// ReadMarks lists the marks that say how far a stream has been read.
-var ReadMarks = []Mark{MarkJobsRead, MarkRatesRead}
+// ReadWatermarks lists the watermarks that say how far a stream has been read.
+var ReadWatermarks = []Watermark{JobsRead, RatesRead}
 
-// Marks are a database's marks. It has none until a worker has opened it.
-type Marks struct {
-	Values map[Mark]uint64
-	// Loss is the cause that was given with MarkLost.
+// Watermarks are a database's watermarks. It has none until a worker has opened it.
+type Watermarks struct {
+	Values map[Watermark]uint64
+	// Loss is the cause that was given with LastLost.
 	Loss string
 }
 
 // Lost returns the loss that was found since the last verification, if any.
-func (m Marks) Lost() error {
-	if m.Values[MarkLost] > m.Values[MarkVerified] {
+func (m Watermarks) Lost() error {
+	if m.Values[LastLost] > m.Values[LastVerified] {
 		return &LossError{Cause: m.Loss}
 	}
 	return nil
 }
 
 // InDoubt reports whether a loss or a suspicion awaits a verification.
-func (m Marks) InDoubt() bool {
-	return max(m.Values[MarkLost], m.Values[MarkSuspected]) > m.Values[MarkVerified]
+func (m Watermarks) InDoubt() bool {
+	return max(m.Values[LastLost], m.Values[LastSuspected]) > m.Values[LastVerified]
 }
 
 // Filling reports whether a stream has not been read as far as is due.
-func (m Marks) Filling() bool {
-	return m.Values[MarkJobsRead] < m.Values[MarkJobsDue] || m.Values[MarkRatesRead] < m.Values[MarkRatesDue]
+func (m Watermarks) Filling() bool {
+	return m.Values[JobsRead] < m.Values[JobsDue] || m.Values[RatesRead] < m.Values[RatesDue]
 }
 
-// NextTime returns now as the value of a mark, or a later time if a clock that was
+// NextTime returns now as the value of a watermark, or a later time if a clock that was
 // fast has set one.
-func (m Marks) NextTime(now time.Time) uint64 {
-	return max(uint64(now.Unix()), m.Values[MarkVerified]+1, m.Values[MarkSuspected]+1, m.Values[MarkLost]+1)
+func (m Watermarks) NextTime(now time.Time) uint64 {
+	return max(uint64(now.Unix()), m.Values[LastVerified]+1, m.Values[LastSuspected]+1, m.Values[LastLost]+1)
 }
 
 // BatchVisitor gets part of a message of the jobs stream, as a database gives it back.

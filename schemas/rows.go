@@ -74,7 +74,7 @@ type Figures struct {
 	CO2ePerKWh float64
 }
 
-// GPUParts lists, model by model, the GPUs of a run that has several. The table runs reads the JSON names.
+// GPUParts lists, model by model, the GPUs of a run that has several. Queries read the JSON names.
 type GPUParts struct {
 	// A model is empty, and its worth nil, where that is unknown.
 	Models []string   `json:"models"`
@@ -82,8 +82,8 @@ type GPUParts struct {
 	RGU    []*float64 `json:"rgu"`
 }
 
-// Stamp is what the rows of one message have in common.
-type Stamp struct {
+// Provenance is what the rows of one message have in common.
+type Provenance struct {
 	Envelope
 	// Revision is that of the rates that the worker had.
 	Revision uint64
@@ -91,13 +91,13 @@ type Stamp struct {
 
 // RowWriter takes the rows of one insert. A failure shows when the insert ends.
 type RowWriter interface {
-	Run(*Stamp, *Run)
+	Run(*Provenance, *Run)
 	// Index adds a report to the index, under a key.
-	Index(*Stamp, RunKey, IndexEntry)
+	Index(*Provenance, RunKey, IndexEntry)
 	// Rest adds the parts of a batch other than its jobs, such as rejects and measurements.
-	Rest(*Stamp, *Batch)
+	Rest(*Provenance, *Batch)
 	// FileSpan adds the first and the last instant that a message's runs from files prove.
-	FileSpan(stamp *Stamp, since, until int64)
+	FileSpan(from *Provenance, since, until int64)
 }
 
 // Lookup is the whole content of a small derived table, for one cluster or for
@@ -125,9 +125,9 @@ type Repricing struct {
 	Step uint64 `json:"step"`
 	// Published is the revision that the lookups and deletions are up to.
 	Published uint64 `json:"published"`
-	// Settled is the last revision whose changes have reached every run.
-	Settled uint64 `json:"settled"`
-	// A pass is under way while Target is above Settled. It has replayed the jobs
+	// Repriced is the last revision whose changes have reached every run.
+	Repriced uint64 `json:"settled"`
+	// A pass is under way while Target is above Repriced. It has replayed the jobs
 	// stream up to Position, and ends at Through.
 	Target   uint64 `json:"target"`
 	Position uint64 `json:"position"`
@@ -142,7 +142,7 @@ func (r Repricing) Fraction() (done, total uint64) {
 	switch {
 	case r.ToRestore > 0:
 		return r.Restored, r.ToRestore
-	case r.Target > r.Settled:
+	case r.Target > r.Repriced:
 		return r.Position, max(r.Through, 1)
 	}
 	return 0, 0

@@ -62,6 +62,7 @@ func (a *app) change(ctx context.Context, preview *dryRun, change settings.Chang
 		}
 		return a.printDryRun(preview, restated)
 	}
+	change.Condense(before)
 	var number uint64
 	stop := a.showRestating(ctx, "restating")
 	err = a.publish(ctx, func(streams *stream.Streams) (err error) {

@@ -43,7 +43,7 @@ func Worker(w *worker.Worker) []prometheus.Collector {
 			backlog, err := w.Backlog(ctx)
 			g.add(backlogMessages, float64(backlog.Jobs.Messages), "jobs")
 			g.add(backlogMessages, float64(backlog.Rates.Messages), "rates")
-			g.add(repricing, oneIf(backlog.Repricing.Target > backlog.Repricing.Settled))
+			g.add(repricing, oneIf(backlog.Repricing.Target > backlog.Repricing.Repriced))
 			return err
 		}},
 	}

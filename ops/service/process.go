@@ -21,11 +21,11 @@ var Registry = sync.OnceValue(func() *prometheus.Registry {
 	return registry
 })
 
-// Ready fails while a server that the process uses is out of reach. A lone scraper uses no ledger.
+// Ready fails while the process starts, or a server that it uses is out of reach. A lone scraper uses no ledger.
 func (s *Stores) Ready(ctx context.Context) error {
 	streams, ledger := s.OpenedStreams(), s.OpenedLedger()
 	switch {
-	case streams == nil && ledger == nil:
+	case streams == nil && ledger == nil, s.wantsWorker.Load() && s.worker.Load() == nil:
 		return errors.New("starting")
 	case streams != nil && !streams.Connected():
 		return errors.New("NATS is out of reach")

@@ -37,6 +37,8 @@ type Stores struct {
 	ledger             lazy[clickhouse.Ledger]
 	worker             lazy[worker.Worker]
 	follower           lazy[settings.Follower]
+	// wantsWorker is set as soon as the worker is asked for, which is before either store is open.
+	wantsWorker atomic.Bool
 	// inspected says that this process has found the two stores to agree.
 	inspected atomic.Bool
 }
@@ -140,6 +142,7 @@ func (s *Stores) Ledger(ctx context.Context) (*clickhouse.Ledger, error) {
 // Worker starts both servers side by side and returns this process's worker. It first
 // verifies any embedded server's data that has changed while the server was stopped.
 func (s *Stores) Worker(ctx context.Context) (*worker.Worker, error) {
+	s.wantsWorker.Store(true)
 	return s.worker.get(func() (*worker.Worker, error) {
 		w := &worker.Worker{Log: s.Log, VerifyAfterRestart: s.ClickHouse.URL != ""}
 		var group errgroup.Group

@@ -18,7 +18,7 @@ import (
 type Ledger interface {
 	Migrate(ctx context.Context) error
 	Identity(ctx context.Context) (schemas.Identity, error)
-	Marks(ctx context.Context) (schemas.Marks, error)
+	Watermarks(ctx context.Context) (schemas.Watermarks, error)
 	CheckParts(ctx context.Context) (unchecked []string, err error)
 	IsDamage(err error) bool
 	Receipts(ctx context.Context, stream string) ([]schemas.Receipt, error)
@@ -67,7 +67,7 @@ func PlanSalvage(ctx context.Context, streams *stream.Streams, ledger Ledger) (*
 		return nil, err
 	}
 	s := &Salvage{streams: streams}
-	marks, err := ledger.Marks(ctx)
+	marks, err := ledger.Watermarks(ctx)
 	if err == nil {
 		_, err = ledger.CheckParts(ctx)
 	}
@@ -77,11 +77,11 @@ func PlanSalvage(ctx context.Context, streams *stream.Streams, ledger Ledger) (*
 	if s.checkpoints, err = streams.Checkpoints(ctx); err != nil {
 		return nil, fmt.Errorf("copying the checkpoints: %w", err)
 	}
-	s.Rates, err = findRemains(ctx, streams, ledger, stream.RatesStream, marks.Values[schemas.MarkRatesRead])
+	s.Rates, err = findRemains(ctx, streams, ledger, stream.RatesStream, marks.Values[schemas.RatesRead])
 	if err != nil {
 		return nil, err
 	}
-	s.Jobs, err = findRemains(ctx, streams, ledger, stream.JobsStream, marks.Values[schemas.MarkJobsRead])
+	s.Jobs, err = findRemains(ctx, streams, ledger, stream.JobsStream, marks.Values[schemas.JobsRead])
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func PlanSalvage(ctx context.Context, streams *stream.Streams, ledger Ledger) (*
 		s.Doubt = errNoReceipts
 	}
 	// Rows of format 1 name no message, so they are all published again until the upgrade is done.
-	_, opened := marks.Values[schemas.MarkJobsDue]
+	_, opened := marks.Values[schemas.JobsDue]
 	if !opened || marks.Filling() || len(s.Jobs.Rebuilt)+len(s.Jobs.Gone) > 0 {
 		err = s.rebuildJobs(ctx, ledger)
 	}

@@ -89,6 +89,9 @@ func (c *Cluster) Job(job *schemas.Job) error {
 		return c.publish(job)
 	}
 	from, size := len(c.heldBytes), job.SizeVT()
+	if from > chunkBytes/32 { // growing step by step would copy a large chunk several times
+		c.heldBytes = slices.Grow(c.heldBytes, max(chunkBytes-from, 0))
+	}
 	c.heldBytes = slices.Grow(c.heldBytes, size)[:from+size]
 	if _, err := job.MarshalToSizedBufferVT(c.heldBytes[from:]); err != nil {
 		return err

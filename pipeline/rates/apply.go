@@ -41,8 +41,8 @@ func currentEnvelope(revision uint64, cluster string) schemas.Envelope {
 	return schemas.Envelope{Cluster: cluster, Sequence: revision, FormatVersion: schemas.FormatVersion}
 }
 
-// ApplyEvent adds the next event, and condenses its snapshots. A faulty one leaves the book as it was. The error is a
-// schemas.ErrIncompatible if the event may be sound to a later release, in which case nothing may be priced without it.
+// ApplyEvent adds the next event, which then belongs to the book. A faulty one leaves the book as it was. The error is
+// a schemas.ErrIncompatible if the event may be sound to a later release. Nothing may then be priced without it.
 func (b *Book) ApplyEvent(event Event) error {
 	var ofSite *schemas.SiteEvent
 	if event.Site != nil {

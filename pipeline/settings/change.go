@@ -55,8 +55,7 @@ func undoOf(number uint64, cluster string) Change {
 	return Change{Kind: schemas.KindUndo, Source: fmt.Sprint("change ", number), Events: []Event{event}, undoes: number}
 }
 
-// Preview returns the book as it would be after the change, or the first fault in it. It also turns the change's lists
-// of associations into edits of the book's, which are far smaller to publish.
+// Preview returns the book as it would be after the change, or the first fault in it.
 func (c Change) Preview(book *rates.Book) (*rates.Book, error) {
 	book = book.Clone()
 	draft := c.draft()
@@ -72,6 +71,15 @@ func (c Change) Preview(book *rates.Book) (*rates.Book, error) {
 		draft.Number = cmp.Or(draft.Number, revision)
 	}
 	return book, nil
+}
+
+// Condense turns the change's lists of associations into edits of the book's, which are far smaller to publish.
+func (c Change) Condense(book *rates.Book) {
+	for _, event := range c.Events {
+		for _, snapshot := range event.Rates.GetSnapshots() {
+			book.Cluster(event.Cluster).Condense(snapshot)
+		}
+	}
 }
 
 // Publish stores the change and returns its number; 0 if it has no events.

@@ -19,19 +19,16 @@ type LooseFinder interface {
 // longestJob is how long after its submission, in seconds, a change of state is still matched with a job.
 const longestJob = 366 * 24 * 3600
 
-// assemble writes the rows of each job that some messages report on, and that has a loose report. As in reconcile,
-// of two workers that store reports of one job at once, at least one sees both.
-func (s *session) assemble(
-	ctx context.Context, converter *convert.Converter, extents schemas.Extents, sequences []uint64,
-) error {
-	for cluster, extent := range extents {
+// assemble writes the rows of each stored job that has a loose report.
+func (in *insertion) assemble(ctx context.Context) error {
+	for cluster, extent := range in.continued.extents {
 		filter := schemas.RunFilter{Cluster: cluster, From: extent[0] - longestJob, To: extent[1] + longestJob}
-		ids, err := s.Sink.LooseIDs(ctx, filter, schemas.Extents{cluster: extent}, sequences)
+		ids, err := in.Sink.LooseIDs(ctx, filter, schemas.Extents{cluster: extent}, in.continued.sequences)
 		if err != nil {
 			return err
 		}
 		for filter.IDs = range slices.Chunk(ids, runsAtOnce) {
-			if err := s.assembleJobs(ctx, converter, filter); err != nil {
+			if err := in.assembleJobs(ctx, filter); err != nil {
 				return err
 			}
 		}
@@ -39,36 +36,27 @@ func (s *session) assemble(
 	return nil
 }
 
-func (s *session) assembleJobs(ctx context.Context, converter *convert.Converter, filter schemas.RunFilter) error {
-	runs, err := s.Sink.IndexedRuns(ctx, filter)
+func (in *insertion) assembleJobs(ctx context.Context, filter schemas.RunFilter) error {
+	runs, err := in.Sink.IndexedRuns(ctx, filter)
 	if err != nil {
 		return err
 	}
-	book := converter.Book
-	for i := range runs {
-		runs[i].Entries = countingEntries(book, runs[i])
-	}
-	reports, err := s.Streams.Reports(ctx, runs)
-	if err != nil {
-		return err
-	}
-	return s.Sink.Write(ctx, func(rows schemas.RowWriter) error {
+	return in.rewrite(ctx, runs, func(rows schemas.RowWriter, reports [][]schemas.Report) {
 		for key, reports := range convert.ByJob(slices.Concat(reports...)) {
 			for _, report := range reports {
 				if report.Job.IsStateChange() { // so that undoing its import restores the job's other reports
-					indexAsLoose(rows, &schemas.Stamp{Envelope: report.Envelope, Revision: book.Revision}, key)
+					indexAsLoose(rows, in.provenance(report.Envelope), key)
 				}
 			}
-			converter.AssembledRows(reports, func(envelope schemas.Envelope, row *schemas.Run) {
-				rows.Run(&schemas.Stamp{Envelope: envelope, Revision: book.Revision}, row)
+			in.converter.AssembledRows(reports, func(envelope schemas.Envelope, row *schemas.Run) {
+				rows.Run(in.provenance(envelope), row)
 			})
 		}
-		return nil
 	})
 }
 
 // indexAsLoose notes in the index that a message has a loose report of the job that a key belongs to.
-func indexAsLoose(rows schemas.RowWriter, stamp *schemas.Stamp, key schemas.RunKey) {
+func indexAsLoose(rows schemas.RowWriter, from *schemas.Provenance, key schemas.RunKey) {
 	key.Attempt = schemas.LooseAttempt
-	rows.Index(stamp, key, schemas.IndexEntry{Sequence: stamp.Sequence, Change: stamp.Change})
+	rows.Index(from, key, schemas.IndexEntry{Sequence: from.Sequence, Change: from.Change})
 }

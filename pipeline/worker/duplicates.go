@@ -15,11 +15,10 @@ type DuplicateFinder interface {
 	DeleteDuplicates(ctx context.Context, cluster string, keys []schemas.RunKey) error
 }
 
-// dropDuplicates leaves one row for each run that has one with a partial key too. lifetimes span, by cluster, the runs
-// that were just stored. As in reconcile, of two workers that store the two rows at once, at least one sees both.
-func (s *session) dropDuplicates(ctx context.Context, revision uint64, lifetimes schemas.Extents) error {
-	for cluster, lifetime := range lifetimes {
-		pairs, err := s.findDuplicates(ctx, cluster, lifetime[0], lifetime[1])
+// dropDuplicates leaves one row for each run that has one with a partial key too.
+func (in *insertion) dropDuplicates(ctx context.Context) error {
+	for cluster, lifetime := range in.lifetimes {
+		pairs, err := in.findDuplicates(ctx, cluster, lifetime[0], lifetime[1])
 		if err != nil {
 			return err
 		}
@@ -28,8 +27,8 @@ func (s *session) dropDuplicates(ctx context.Context, revision uint64, lifetimes
 		}
 		// The dropped report is first indexed under the key that stays, so that undoing that row's import restores it.
 		var dropped []schemas.RunKey
-		err = s.Sink.Write(ctx, func(rows schemas.RowWriter) error {
-			stamp := &schemas.Stamp{Envelope: schemas.Envelope{Cluster: cluster}, Revision: revision}
+		err = in.Sink.Write(ctx, func(rows schemas.RowWriter) error {
+			stamp := in.provenance(schemas.Envelope{Cluster: cluster})
 			for _, pair := range pairs {
 				stamp.Sequence, stamp.Change = pair.Dropped.Sequence, pair.Dropped.Change
 				rows.Index(stamp, pair.Kept.Key, schemas.IndexEntry{Sequence: stamp.Sequence, Change: stamp.Change})
@@ -38,7 +37,7 @@ func (s *session) dropDuplicates(ctx context.Context, revision uint64, lifetimes
 			return nil
 		})
 		if err == nil {
-			err = s.Sink.DeleteDuplicates(ctx, cluster, dropped)
+			err = in.Sink.DeleteDuplicates(ctx, cluster, dropped)
 		}
 		if err != nil {
 			return err

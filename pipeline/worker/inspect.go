@@ -35,22 +35,22 @@ func (s *session) inspect(ctx context.Context) error {
 	if err := s.verifyIfInDoubt(ctx, marks); err != nil {
 		return err
 	}
-	raised := map[schemas.Mark]uint64{}
-	if _, opened := marks.Values[schemas.MarkJobsDue]; !opened {
+	raised := map[schemas.Watermark]uint64{}
+	if _, opened := marks.Values[schemas.JobsDue]; !opened {
 		// Filling the database reads every message, which verifies the streams.
-		raised[schemas.MarkVerified] = marks.NextTime(time.Now())
-		raised[schemas.MarkJobsDue], raised[schemas.MarkRatesDue] = jobs.last, rates.last
+		raised[schemas.LastVerified] = marks.NextTime(time.Now())
+		raised[schemas.JobsDue], raised[schemas.RatesDue] = jobs.last, rates.last
 	}
 	jobsBehind, ratesBehind := jobs.read < jobs.acknowledged, rates.read < rates.acknowledged
 	if jobsBehind {
-		raised[schemas.MarkJobsDue] = jobs.last
+		raised[schemas.JobsDue] = jobs.last
 	}
 	if ratesBehind {
-		raised[schemas.MarkRatesDue] = rates.last
+		raised[schemas.RatesDue] = rates.last
 	}
 	// Readers learn that the figures are incomplete before the queues forget that they are.
 	if len(raised) > 0 {
-		if err := s.Sink.SaveMarks(ctx, schemas.Marks{Values: raised}); err != nil {
+		if err := s.Sink.SaveWatermarks(ctx, schemas.Watermarks{Values: raised}); err != nil {
 			return errors.Join(schemas.ErrIncomplete, err)
 		}
 		maps.Copy(marks.Values, raised)
@@ -65,7 +65,7 @@ func (s *session) inspect(ctx context.Context) error {
 			return err
 		}
 	}
-	if jobs.read > marks.Values[schemas.MarkJobsRead] {
+	if jobs.read > marks.Values[schemas.JobsRead] {
 		s.noteJobsRead(ctx, marks, jobs.read)
 	}
 	s.filling.Store(marks.Filling())
@@ -75,10 +75,10 @@ func (s *session) inspect(ctx context.Context) error {
 
 // noteJobsRead only shortens later inspections and tells readers that filling is done, so
 // a login that cannot write may leave it to a worker.
-func (s *session) noteJobsRead(ctx context.Context, marks schemas.Marks, read uint64) {
-	err := s.raise(ctx, schemas.MarkJobsRead, read)
+func (s *session) noteJobsRead(ctx context.Context, marks schemas.Watermarks, read uint64) {
+	err := s.raise(ctx, schemas.JobsRead, read)
 	if err == nil {
-		marks.Values[schemas.MarkJobsRead] = read
+		marks.Values[schemas.JobsRead] = read
 		err = s.Streams.NoteReached(ctx, stream.JobsStream, read)
 	}
 	if err != nil {
@@ -116,7 +116,7 @@ func (s *session) fault(ctx context.Context) (fault, err error) {
 	case marks.Lost() != nil:
 		return marks.Lost(), nil
 	}
-	marks.Values[schemas.MarkJobsRead] = jobs.read
+	marks.Values[schemas.JobsRead] = jobs.read
 	if marks.Filling() || jobs.read < jobs.acknowledged || rates.read < rates.acknowledged {
 		return schemas.ErrIncomplete, nil
 	}
@@ -125,25 +125,25 @@ func (s *session) fault(ctx context.Context) (fault, err error) {
 
 // survey reads the queues, then the database, then the streams. Each is thus at least as
 // new as the one before, and other workers cannot make it look like a loss.
-func (s *session) survey(ctx context.Context) (marks schemas.Marks, jobs, rates standing, err error) {
+func (s *session) survey(ctx context.Context) (marks schemas.Watermarks, jobs, rates standing, err error) {
 	jobsQueue, ratesQueue, err := s.backlogs(ctx)
 	if err != nil {
 		return marks, jobs, rates, err
 	}
-	if marks, err = s.Sink.Marks(ctx); err != nil {
+	if marks, err = s.Sink.Watermarks(ctx); err != nil {
 		return marks, jobs, rates, err
 	}
-	if _, opened := marks.Values[schemas.MarkJobsDue]; !opened {
+	if _, opened := marks.Values[schemas.JobsDue]; !opened {
 		if err := s.checkFormerRevision(ctx); err != nil {
 			return marks, jobs, rates, err
 		}
 	}
-	if jobs, err = s.compare(ctx, stream.JobsStream, marks.Values[schemas.MarkJobsRead], jobsQueue); err != nil {
+	if jobs, err = s.compare(ctx, stream.JobsStream, marks.Values[schemas.JobsRead], jobsQueue); err != nil {
 		return marks, jobs, rates, err
 	}
-	rates, err = s.compare(ctx, stream.RatesStream, marks.Values[schemas.MarkRatesRead], ratesQueue)
+	rates, err = s.compare(ctx, stream.RatesStream, marks.Values[schemas.RatesRead], ratesQueue)
 	// The rates' receipts precede the work that they call for, so only the mark says that it is done.
-	rates.read = marks.Values[schemas.MarkRatesRead]
+	rates.read = marks.Values[schemas.RatesRead]
 	return marks, jobs, rates, err
 }
 
@@ -249,16 +249,16 @@ func (w *Worker) noteFault(ctx context.Context, fault error) error {
 	if !lost && !w.Sink.IsDamage(fault) {
 		return fault
 	}
-	marks, err := w.Sink.Marks(ctx)
+	marks, err := w.Sink.Watermarks(ctx)
 	if err != nil || marks.Lost() != nil {
 		return fault // a database whose marks cannot be read is refused by every reader
 	}
-	mark, cause := schemas.MarkSuspected, ""
+	mark, cause := schemas.LastSuspected, ""
 	if lost {
-		mark, cause = schemas.MarkLost, loss.Cause
+		mark, cause = schemas.LastLost, loss.Cause
 	}
-	note := schemas.Marks{Values: map[schemas.Mark]uint64{mark: marks.NextTime(time.Now())}, Loss: cause}
-	if err := w.Sink.SaveMarks(ctx, note); err != nil {
+	note := schemas.Watermarks{Values: map[schemas.Watermark]uint64{mark: marks.NextTime(time.Now())}, Loss: cause}
+	if err := w.Sink.SaveWatermarks(ctx, note); err != nil {
 		return errors.Join(fault, fmt.Errorf("recording that in the database: %w", err))
 	}
 	return fault

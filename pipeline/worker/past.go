@@ -82,7 +82,7 @@ func (p Past) writeCoverage(ctx context.Context, into Sink, then *rates.Book, at
 	return into.Write(ctx, func(rows schemas.RowWriter) error {
 		for _, span := range plan.Spans {
 			if !then.Undone(span.Change) {
-				rows.FileSpan(&schemas.Stamp{Envelope: span.Envelope}, span.Since, span.Until)
+				rows.FileSpan(&schemas.Provenance{Envelope: span.Envelope}, span.Since, span.Until)
 			}
 		}
 		for cluster, last := range plan.Scraped {
@@ -108,7 +108,7 @@ func (p Past) writeLastScrape(ctx context.Context, rows schemas.RowWriter, clust
 			// A faulty message went to the rejects, and its scrape never counted.
 			rest, err := message.ReadBatch(func(*schemas.Job, uint64) {})
 			if err == nil && rest.Validate() == nil && rest.Scrape != nil && rest.Scrape.Error == "" {
-				rows.Rest(&schemas.Stamp{Envelope: message.Envelope}, &schemas.Batch{Scrape: rest.Scrape})
+				rows.Rest(&schemas.Provenance{Envelope: message.Envelope}, &schemas.Batch{Scrape: rest.Scrape})
 				return nil
 			}
 		}
@@ -131,14 +131,14 @@ type partialRows struct {
 	sink partialSink
 }
 
-func (r partialRows) Run(stamp *schemas.Stamp, run *schemas.Run) {
-	if r.sink.keeps(stamp.Cluster, run.Key) {
-		r.RowWriter.Run(stamp, run)
+func (r partialRows) Run(from *schemas.Provenance, run *schemas.Run) {
+	if r.sink.keeps(from.Cluster, run.Key) {
+		r.RowWriter.Run(from, run)
 	}
 }
 
-func (r partialRows) Index(stamp *schemas.Stamp, key schemas.RunKey, entry schemas.IndexEntry) {
-	if r.sink.keeps(stamp.Cluster, key) {
-		r.RowWriter.Index(stamp, key, entry)
+func (r partialRows) Index(from *schemas.Provenance, key schemas.RunKey, entry schemas.IndexEntry) {
+	if r.sink.keeps(from.Cluster, key) {
+		r.RowWriter.Index(from, key, entry)
 	}
 }

@@ -17,10 +17,10 @@ type Receipts interface {
 	// Digests returns the receipts' digests by sequence, from a sequence on.
 	Digests(ctx context.Context, stream string, from uint64) (map[uint64][]uint64, error)
 
-	// NoteParts remembers the files that the database has, and Marks fails if one is gone.
+	// NoteParts remembers the files that the database has, and Watermarks fails if one is gone.
 	NoteParts(ctx context.Context) error
-	Marks(ctx context.Context) (schemas.Marks, error)
-	SaveMarks(ctx context.Context, marks schemas.Marks) error
+	Watermarks(ctx context.Context) (schemas.Watermarks, error)
+	SaveWatermarks(ctx context.Context, marks schemas.Watermarks) error
 	// CheckParts verifies every file, and returns what it had no right to verify.
 	CheckParts(ctx context.Context) (unchecked []string, err error)
 	// Uptime is how long the server that started last has run.
@@ -48,7 +48,7 @@ func (s *session) takeJobs(ctx context.Context, messages []*stream.Message) erro
 
 // takeRates follows the rates, for the holder of the one message that their queue lets out.
 func (s *session) takeRates(ctx context.Context) error {
-	marks, err := s.Sink.Marks(ctx)
+	marks, err := s.Sink.Watermarks(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *session) takeRates(ctx context.Context) error {
 		return err
 	}
 	// The copies go first, so that the database has every event that its figures rest on.
-	unread := stream.Range{Stream: stream.RatesStream, After: marks.Values[schemas.MarkRatesRead], Through: last}
+	unread := stream.Range{Stream: stream.RatesStream, After: marks.Values[schemas.RatesRead], Through: last}
 	if err := s.copyRates(ctx, unread); err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (s *session) takeRates(ctx context.Context) error {
 	if err := s.Sink.NoteParts(ctx); err != nil {
 		return err
 	}
-	return s.raise(ctx, schemas.MarkRatesRead, last)
+	return s.raise(ctx, schemas.RatesRead, last)
 }
 
 // copiedBytes is the size at which copies of the rates are written, rather than gathered further.
@@ -104,6 +104,6 @@ func (s *session) copyRates(ctx context.Context, unread stream.Range) error {
 	return s.Streams.NoteReached(ctx, stream.RatesStream, unread.Through)
 }
 
-func (w *Worker) raise(ctx context.Context, mark schemas.Mark, value uint64) error {
-	return w.Sink.SaveMarks(ctx, schemas.Marks{Values: map[schemas.Mark]uint64{mark: value}})
+func (w *Worker) raise(ctx context.Context, mark schemas.Watermark, value uint64) error {
+	return w.Sink.SaveWatermarks(ctx, schemas.Watermarks{Values: map[schemas.Watermark]uint64{mark: value}})
 }

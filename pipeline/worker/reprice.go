@@ -20,10 +20,10 @@ func (s *session) followRates(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	progress.Settled = max(progress.Settled, s.identity.FirstRevision)
+	progress.Repriced = max(progress.Repriced, s.identity.FirstRevision)
 	for {
 		book, err := s.publishRates(ctx, &progress)
-		if err != nil || progress.Settled >= book.Revision {
+		if err != nil || progress.Repriced >= book.Revision {
 			return err
 		}
 		if err := s.reprice(ctx, book, &progress); err != nil && !errors.Is(err, errSuperseded) {
@@ -65,8 +65,8 @@ func (s *session) publishRates(ctx context.Context, progress *schemas.Repricing)
 // altered progress. The new pass takes over one that is under way, unless that is
 // half done: frequent changes must not keep a long pass from ever ending.
 func (s *session) plan(ctx context.Context, book *rates.Book, progress *schemas.Repricing) (bool, error) {
-	covered := max(progress.Settled, progress.Target)
-	underWay := progress.Target > progress.Settled
+	covered := max(progress.Repriced, progress.Target)
+	underWay := progress.Target > progress.Repriced
 	changed := len(book.ReachSince(covered)) > 0
 	if covered >= book.Revision || underWay && (!changed || progress.Position > progress.Through/2) {
 		return false, nil
@@ -77,14 +77,14 @@ func (s *session) plan(ctx context.Context, book *rates.Book, progress *schemas.
 	}
 	progress.Target, progress.Position, progress.Through = book.Revision, 0, through
 	if !changed || through == 0 {
-		progress.Settled = book.Revision
+		progress.Repriced = book.Revision
 	}
 	return true, nil
 }
 
 // reprice replays the rest of the pass that is under way.
 func (s *session) reprice(ctx context.Context, book *rates.Book, progress *schemas.Repricing) error {
-	reach := book.ReachSince(progress.Settled)
+	reach := book.ReachSince(progress.Repriced)
 	messages := stream.Range{Stream: stream.JobsStream, After: progress.Position, Through: progress.Through}
 	if len(reach) == 1 {
 		for cluster := range reach {
@@ -111,7 +111,7 @@ func (s *session) reprice(ctx context.Context, book *rates.Book, progress *schem
 	if err != nil {
 		return err
 	}
-	progress.Settled, progress.Position = progress.Target, progress.Through
+	progress.Repriced, progress.Position = progress.Target, progress.Through
 	return s.save(ctx, progress, nil)
 }
 

@@ -26,10 +26,7 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 	if err != nil {
 		return err
 	}
-	in := &insertion{
-		session: s, converter: convert.New(book), wanted: wanted,
-		extents: schemas.Extents{}, lifetimes: schemas.Extents{}, continued: schemas.Extents{},
-	}
+	in := &insertion{session: s, converter: convert.New(book), wanted: wanted, lifetimes: schemas.Extents{}}
 	err = s.Sink.Write(ctx, func(rows schemas.RowWriter) error {
 		for _, message := range messages {
 			if err := in.add(rows, message); err != nil {
@@ -45,13 +42,7 @@ func (s *session) store(ctx context.Context, messages []*stream.Message, wanted 
 	s.Counts.Messages.Add(uint64(len(messages)))
 	s.Counts.Runs.Add(in.runs)
 	s.Counts.Rejects.Add(in.rejects)
-	if err := s.reconcile(ctx, in.converter, in.extents, in.sequences); err != nil {
-		return err
-	}
-	if err := s.assemble(ctx, in.converter, in.continued, in.continuedIn); err != nil {
-		return err
-	}
-	if err := s.dropDuplicates(ctx, book.Revision, in.lifetimes); err != nil {
+	if err := in.putTogether(ctx); err != nil {
 		return err
 	}
 	if wanted == nil {
@@ -69,14 +60,32 @@ type insertion struct {
 	wanted    runFilter
 
 	runs, rejects uint64
-	// sequences are the messages that gave runs, and extents hold the keys of those runs.
+	// stored are the messages that gave runs, and continued those with reports that others of their jobs may add to.
+	stored, continued messageSet
+	// lifetimes reach from the first submission of the stored runs to the last instant that they may count for.
+	lifetimes schemas.Extents
+}
+
+// messageSet is some messages, with extents that hold the submit times of their reports.
+type messageSet struct {
 	sequences []uint64
 	extents   schemas.Extents
-	// lifetimes reach from the first submission of those runs to the last instant that they may count for.
-	lifetimes schemas.Extents
-	// continuedIn are the messages with reports that others of their jobs may add to, and continued holds their keys.
-	continuedIn []uint64
-	continued   schemas.Extents
+}
+
+// add adds a message, unless the span of its reports is empty.
+func (m *messageSet) add(message *stream.Message, submitted timeSpan) {
+	if submitted.last == 0 {
+		return
+	}
+	if m.extents == nil {
+		m.extents = schemas.Extents{}
+	}
+	m.sequences = append(m.sequences, message.Sequence)
+	m.extents.Include(message.Cluster, submitted.first, submitted.last)
+}
+
+func (in *insertion) provenance(envelope schemas.Envelope) *schemas.Provenance {
+	return &schemas.Provenance{Envelope: envelope, Revision: in.converter.Book.Revision}
 }
 
 func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error {
@@ -84,14 +93,14 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 	if isForgotten(book, message.Cluster, message.Sequence) {
 		return nil
 	}
-	stamp := &schemas.Stamp{Envelope: message.Envelope, Revision: book.Revision}
+	from := in.provenance(message.Envelope)
 	undone, whole := book.Undone(message.Change), in.wanted == nil
 	submitted, proven, continued := emptySpan(), emptySpan(), emptySpan()
 	var run schemas.Run
 	var reach int64
 	rest, err := in.read(message, func(report *schemas.Report) {
 		if run = in.converter.Row(report); whole {
-			index(rows, stamp, report, run.Key)
+			index(rows, from, report, run.Key)
 		}
 		if undone || !whole && !in.wanted(message.Cluster, &run) {
 			return
@@ -102,7 +111,7 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 		if report.Job.IsStateChange() {
 			return
 		}
-		rows.Run(stamp, &run)
+		rows.Run(from, &run)
 		in.runs++
 		if reach = max(reach, run.Until); report.Job.End == 0 {
 			reach = schemas.LatestTime - 1
@@ -115,20 +124,15 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 	if err != nil || undone {
 		return err
 	}
-	if continued.last > 0 {
-		in.continuedIn = append(in.continuedIn, message.Sequence)
-		in.continued.Include(message.Cluster, continued.first, continued.last)
-	}
-	if submitted.last > 0 {
-		in.sequences = append(in.sequences, message.Sequence)
-		in.extents.Include(message.Cluster, submitted.first, submitted.last)
+	in.continued.add(message, continued)
+	if in.stored.add(message, submitted); submitted.last > 0 {
 		in.lifetimes.Include(message.Cluster, submitted.first, reach)
 	}
 	if whole {
-		rows.Rest(stamp, rest)
+		rows.Rest(from, rest)
 		in.rejects += uint64(len(rest.Rejects))
 		if proven.first <= proven.last {
-			rows.FileSpan(stamp, proven.first, proven.last)
+			rows.FileSpan(from, proven.first, proven.last)
 		}
 	}
 	return nil
@@ -136,18 +140,18 @@ func (in *insertion) add(rows schemas.RowWriter, message *stream.Message) error 
 
 // index enters a report under its key. One whose submit time has a second reading goes under that key too, where it
 // meets any exact report of the same run.
-func index(rows schemas.RowWriter, stamp *schemas.Stamp, report *schemas.Report, key schemas.RunKey) {
+func index(rows schemas.RowWriter, from *schemas.Provenance, report *schemas.Report, key schemas.RunKey) {
 	entry := convert.IndexEntry(report)
 	if report.Job.IsLoose() {
-		indexAsLoose(rows, stamp, key)
+		indexAsLoose(rows, from, key)
 	}
 	if report.Job.IsStateChange() {
 		return
 	}
-	rows.Index(stamp, key, entry)
+	rows.Index(from, key, entry)
 	if shift := int64(report.Job.RepeatedSeconds); shift != 0 {
 		key.Submit += shift
-		rows.Index(stamp, key, entry)
+		rows.Index(from, key, entry)
 	}
 }
 

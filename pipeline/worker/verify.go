@@ -28,9 +28,9 @@ func (w *Worker) Verify(ctx context.Context) (unchecked []string, err error) {
 	return unchecked, s.fill(ctx)
 }
 
-func (s *session) verifyIfInDoubt(ctx context.Context, marks schemas.Marks) (err error) {
+func (s *session) verifyIfInDoubt(ctx context.Context, marks schemas.Watermarks) (err error) {
 	inDoubt := marks.InDoubt()
-	if verified, ever := marks.Values[schemas.MarkVerified]; ever && !inDoubt && s.VerifyAfterRestart {
+	if verified, ever := marks.Values[schemas.LastVerified]; ever && !inDoubt && s.VerifyAfterRestart {
 		uptime, err := s.Sink.Uptime(ctx)
 		if err != nil {
 			return err
@@ -44,8 +44,8 @@ func (s *session) verifyIfInDoubt(ctx context.Context, marks schemas.Marks) (err
 }
 
 func (s *session) verifyIfDue(ctx context.Context) error {
-	marks, err := s.Sink.Marks(ctx)
-	if err == nil && time.Since(time.Unix(int64(marks.Values[schemas.MarkVerified]), 0)) > verifyEvery {
+	marks, err := s.Sink.Watermarks(ctx)
+	if err == nil && time.Since(time.Unix(int64(marks.Values[schemas.LastVerified]), 0)) > verifyEvery {
 		_, err = s.verify(ctx)
 	}
 	return err
@@ -53,7 +53,7 @@ func (s *session) verifyIfDue(ctx context.Context) error {
 
 func (s *session) verify(ctx context.Context) (unchecked []string, err error) {
 	// A fault that another process notes from here on stays in force.
-	marks, err := s.Sink.Marks(ctx)
+	marks, err := s.Sink.Watermarks(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *session) verify(ctx context.Context) (unchecked []string, err error) {
 	if unchecked, err = s.Sink.CheckParts(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.raise(ctx, schemas.MarkVerified, began); err != nil {
+	if err := s.raise(ctx, schemas.LastVerified, began); err != nil {
 		s.Log.Debug("the verification was not recorded", "error", err) // a reader's login may not write
 	}
 	return unchecked, nil

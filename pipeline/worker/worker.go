@@ -144,7 +144,7 @@ func (s *session) fill(ctx context.Context) error {
 		return nil
 	}
 	// A login that cannot write would only take messages from those that can.
-	if err := s.raise(ctx, schemas.MarkJobsDue, 0); err != nil {
+	if err := s.raise(ctx, schemas.JobsDue, 0); err != nil {
 		return errors.Join(schemas.ErrIncomplete, err)
 	}
 	published := make(chan struct{})

@@ -173,7 +173,10 @@ var steps = Set{
 	Declare("held_model", Text, "The model of the GPUs that it held.",
 		"if(r.gpu_model = '' AND ifNull(r.gpus, 1) > 0, NULL, CAST(r.gpu_model AS String))"),
 	Declare("model_share", Share, "The part of the run that goes with one of its GPU models.", "1").
-		ofModel("if(model_gpus = 0, 1, model_gpus / arraySum(r.part_gpus))"),
+		ofModel("if(model_gpus = 0, 1, model_gpus / arraySum(@part_gpus))"),
+	Declare("part_models", List, "Its GPU models, if it held several.", gpuParts("models", "String")),
+	Declare("part_gpus", List, "The GPUs of each of those.", gpuParts("gpus", "Float64")),
+	Declare("part_rgu", List, "What the GPUs of each are worth.", gpuParts("rgu", "Nullable(Float64)")),
 
 	Declare("ran_from", Number, "Its start within the period, in Unix seconds.",
 		"greatest(toInt64(r.start_time), toInt64(@from))").inQueue("greatest(toInt64(@queued_time), toInt64(@from))"),
@@ -195,10 +198,10 @@ var steps = Set{
 		"coalesce(r.requested_gpus, if(r.start_time = 0, nullIf(r.gpus, 0), r.gpus))"),
 	Declare("queued_model", Text, "The model that it asked for or, if it asked for any GPU, the one that it got.",
 		"multiIf(r.queued_model != '', CAST(r.queued_model AS String), @asked_gpus = 0, '',",
-		"length(r.part_gpus) > 1, NULL, nullIf(CAST(r.gpu_model AS String), ''))"),
+		"r.gpu_parts != '', NULL, nullIf(CAST(r.gpu_model AS String), ''))"),
 	Declare("asked_rgu", Number, "What the GPUs of `queued_model` are worth.",
 		"multiIf(@asked_gpus = 0, 0, r.queued_model != '', r.queued_rgu,",
-		"length(r.part_gpus) > 1, NULL, r.rgu / nullIf(r.gpus, 0) * @asked_gpus)"),
+		"r.gpu_parts != '', NULL, r.rgu / nullIf(r.gpus, 0) * @asked_gpus)"),
 
 	Declare("size_amount", Count, "The GPUs or else the CPUs.",
 		"toUInt32(if(ifNull(r.gpus, 0) > 0, ceil(ifNull(r.gpus, 0)), ifNull(r.cpus, 0)))"),
@@ -211,6 +214,11 @@ var steps = Set{
 // Noted returns the condition that a run has a reason code.
 func Noted(note schemas.Notes) string {
 	return fmt.Sprintf("bitTest(r.note_bits, %d)", bits.TrailingZeros32(uint32(note)))
+}
+
+// gpuParts reads one array of a schemas.GPUParts. The server parses each distinct text once.
+func gpuParts(field, sqlType string) string {
+	return fmt.Sprintf("JSONExtract(r.gpu_parts, '%s', 'Array(%s)')", field, sqlType)
 }
 
 // unambiguous hides a text that may belong to a neighbouring field of the record.

@@ -92,9 +92,9 @@ func repricing(book *rates.Book, backlog schemas.Backlog, cluster string) string
 	switch {
 	case progress.ToRestore > 0:
 		return fmt.Sprintf("undo, %d%%", 100*progress.Restored/progress.ToRestore)
-	case backlog.Rates.Messages == 0 || book.ReachSince(progress.Settled).From(cluster) == schemas.LatestTime:
+	case backlog.Rates.Messages == 0 || book.ReachSince(progress.Repriced).From(cluster) == schemas.LatestTime:
 		return "no"
-	case progress.Target > progress.Settled:
+	case progress.Target > progress.Repriced:
 		return fmt.Sprintf("%d%%", 100*progress.Position/max(progress.Through, 1))
 	default:
 		return "waiting"

@@ -10,13 +10,13 @@ import (
 )
 
 // endEvent ends a row with the columns that every event's table has.
-func (in *insert) endEvent(stamp *schemas.Stamp) {
-	in.label.put("cluster", stamp.Cluster)
-	in.u32.put("revision", uint32(stamp.Revision))
+func (in *insert) endEvent(from *schemas.Provenance) {
+	in.label.put("cluster", from.Cluster)
+	in.u32.put("revision", uint32(from.Revision))
 	in.endRow()
 }
 
-func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
+func (in *insert) putRun(from *schemas.Provenance, run *schemas.Run) {
 	job := run.Job
 	task, rangeTasks, billingGap := int64(schemas.NoTask), uint32(0), int64(0)
 	if job.Task != nil {
@@ -100,8 +100,8 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.flag.put("own_meter", run.OwnMeter)
 	in.f64.put("co2e_per_kwh", run.CO2ePerKWh)
 
-	in.u32.put("sequence", uint32(stamp.Sequence))
-	in.u32.put("change", uint32(stamp.Change))
+	in.u32.put("sequence", uint32(from.Sequence))
+	in.u32.put("change", uint32(from.Change))
 	in.u32.put("report_hash", uint32(run.Hash))
 	in.label.put("merged_changes", numberList(run.MergedChanges))
 	in.u32.put("edition", schemas.Edition)
@@ -110,7 +110,7 @@ func (in *insert) putRun(stamp *schemas.Stamp, run *schemas.Run) {
 	in.u32.put("repeated_seconds", job.RepeatedSeconds)
 	in.u8.put("start_edge", uint8(job.StartEdge))
 	in.u8.put("end_edge", uint8(job.EndEdge))
-	in.endEvent(stamp)
+	in.endEvent(from)
 }
 
 // numberList spells numbers with commas between.
@@ -132,30 +132,30 @@ func (in *insert) putKey(key schemas.RunKey) {
 	in.u32.put("attempt", key.Attempt)
 }
 
-func (in *insert) putIndexEntry(stamp *schemas.Stamp, key schemas.RunKey, entry schemas.IndexEntry) {
+func (in *insert) putIndexEntry(from *schemas.Provenance, key schemas.RunKey, entry schemas.IndexEntry) {
 	in.putKey(key)
 	in.u32.put("sequence", uint32(entry.Sequence))
 	in.u32.put("shape", entry.Shape)
 	in.u32.put("change", uint32(entry.Change))
 	in.u8.put("irregular", uint8(entry.Irregular))
-	in.endEvent(stamp)
+	in.endEvent(from)
 }
 
-func (in *insert) putReject(stamp *schemas.Stamp, reject *schemas.Reject) {
+func (in *insert) putReject(from *schemas.Provenance, reject *schemas.Reject) {
 	in.text.put("source", reject.Source)
 	in.u64.put("line", reject.Line)
 	in.text.put("reason", reject.Reason)
 	in.text.put("record", string(reject.Record))
-	in.i64.put("received", stamp.Received)
-	in.u32.put("change", uint32(stamp.Change))
-	in.u32.put("sequence", uint32(stamp.Sequence))
+	in.i64.put("received", from.Received)
+	in.u32.put("change", uint32(from.Change))
+	in.u32.put("sequence", uint32(from.Sequence))
 	in.u64.put("key_id", reject.KeyId)
 	in.i64.put("key_task", reject.KeyTask)
 	in.u64.put("neighbor_id", reject.NeighborId)
-	in.endEvent(stamp)
+	in.endEvent(from)
 }
 
-func (in *insert) putScrape(stamp *schemas.Stamp, scrape *schemas.Scrape) {
+func (in *insert) putScrape(from *schemas.Provenance, scrape *schemas.Scrape) {
 	in.flag.put("succeeded", scrape.Error == "")
 	in.u64.put("at_ms", uint64(scrape.AtMs))
 	in.text.put("error", scrape.Error)
@@ -163,19 +163,19 @@ func (in *insert) putScrape(stamp *schemas.Stamp, scrape *schemas.Scrape) {
 	in.u32.put("interval_seconds", scrape.IntervalSeconds)
 	in.i64.put("backfill_left", scrape.BackfillLeft)
 	in.i64.put("covered_from", scrape.CoveredFrom)
-	in.u64.put("sequence", stamp.Sequence)
-	in.endEvent(stamp)
+	in.u64.put("sequence", from.Sequence)
+	in.endEvent(from)
 }
 
-func (in *insert) putFileSpan(stamp *schemas.Stamp, since, until int64) {
-	in.u64.put("sequence", stamp.Sequence)
-	in.u32.put("change", uint32(stamp.Change))
+func (in *insert) putFileSpan(from *schemas.Provenance, since, until int64) {
+	in.u64.put("sequence", from.Sequence)
+	in.u32.put("change", uint32(from.Change))
 	in.i64.put("since", since)
 	in.i64.put("until", until)
-	in.endEvent(stamp)
+	in.endEvent(from)
 }
 
-func (in *insert) putPriority(stamp *schemas.Stamp, priority *schemas.Priority) {
+func (in *insert) putPriority(from *schemas.Provenance, priority *schemas.Priority) {
 	in.i64.put("at", priority.At)
 	in.u64.put("job_id", priority.JobId)
 	in.f64.put("age", priority.Age)
@@ -183,10 +183,10 @@ func (in *insert) putPriority(stamp *schemas.Stamp, priority *schemas.Priority) 
 	in.f64.put("partition", priority.Partition)
 	in.f64.put("qos", priority.Qos)
 	in.f64.put("total", priority.Total)
-	in.endEvent(stamp)
+	in.endEvent(from)
 }
 
-func (in *insert) putMeasurement(stamp *schemas.Stamp, m *schemas.Measurement) {
+func (in *insert) putMeasurement(from *schemas.Provenance, m *schemas.Measurement) {
 	in.putKey(m.Key())
 	in.u64.put("fetched_ms", uint64(m.FetchedMs))
 	in.u32.put("seen_until", uint32(m.SeenUntil))
@@ -196,7 +196,7 @@ func (in *insert) putMeasurement(stamp *schemas.Stamp, m *schemas.Measurement) {
 	in.putStatistic("gpu_power", m.GpuPower)
 	in.putStatistic("cpu_utilization", m.CpuUtilization)
 	in.putStatistic("memory_bytes", m.MemoryBytes)
-	in.endEvent(stamp)
+	in.endEvent(from)
 }
 
 func (in *insert) putStatistic(name string, statistic *schemas.Statistic) {

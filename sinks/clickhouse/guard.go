@@ -17,7 +17,7 @@ const trustTime = 2 * time.Second
 // Whole fails if the database's figures cannot be trusted: it has lost a part, it is being
 // filled, or a worker has found a loss in its streams. It needs only the right to read.
 func (l *Ledger) Whole(ctx context.Context) error {
-	marks, err := l.Marks(ctx)
+	marks, err := l.Watermarks(ctx)
 	if l.IsDamage(err) {
 		return fmt.Errorf("%w; `sluice work` or `sluice check` fills it again from the streams", err)
 	}
@@ -76,9 +76,9 @@ func (c *guardedConn) explain(err error) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), trustTime)
 	defer cancel()
-	if marks, err := c.ledger.Marks(ctx); err == nil {
-		suspected := map[schemas.Mark]uint64{schemas.MarkSuspected: marks.NextTime(time.Now())}
-		_ = c.ledger.SaveMarks(ctx, schemas.Marks{Values: suspected}) // a reader's login may not write
+	if marks, err := c.ledger.Watermarks(ctx); err == nil {
+		suspected := map[schemas.Watermark]uint64{schemas.LastSuspected: marks.NextTime(time.Now())}
+		_ = c.ledger.SaveWatermarks(ctx, schemas.Watermarks{Values: suspected}) // a reader's login may not write
 	}
 	return fmt.Errorf("%w\nif the database is damaged, `sluice check` fills it again from the streams", err)
 }

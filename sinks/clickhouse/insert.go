@@ -57,9 +57,12 @@ func (in *insert) endRow() {
 	}
 }
 
+// hasBegun reports whether a block has gone to the server.
+func (in *insert) hasBegun() bool { return in.turns != nil }
+
 // flush empties the block. After a failure the rows are dropped, and will be delivered again.
 func (in *insert) flush() {
-	if in.turns == nil {
+	if !in.hasBegun() {
 		in.turns, in.done = make(chan bool), make(chan struct{})
 		in.ctx, in.cancel = context.WithCancel(in.ctx)
 		go func() {
@@ -91,7 +94,7 @@ func (in *insert) finish(earlier error) error {
 	if earlier == nil && in.rows > 0 {
 		in.flush()
 	}
-	if in.turns == nil {
+	if !in.hasBegun() {
 		return earlier
 	}
 	defer in.cancel()

@@ -74,18 +74,18 @@ func TestReadersAreRefusedWhileTheFiguresAreWrong(t *testing.T) {
 	ledger := testbed.NewPipeline(t).Ledger
 	later := uint64(time.Now().Add(time.Hour).Unix())
 	for _, step := range []struct {
-		mark  schemas.Mark
+		mark  schemas.Watermark
 		value uint64
 		want  error
 	}{
-		{schemas.MarkJobsDue, 5, schemas.ErrIncomplete},
-		{schemas.MarkJobsRead, 5, nil},
-		{schemas.MarkJobsRead, 4, nil}, // marks only rise
-		{schemas.MarkLost, later, schemas.ErrLoss},
-		{schemas.MarkVerified, later + 1, nil},
+		{schemas.JobsDue, 5, schemas.ErrIncomplete},
+		{schemas.JobsRead, 5, nil},
+		{schemas.JobsRead, 4, nil}, // marks only rise
+		{schemas.LastLost, later, schemas.ErrLoss},
+		{schemas.LastVerified, later + 1, nil},
 	} {
-		marks := schemas.Marks{Values: map[schemas.Mark]uint64{step.mark: step.value}}
-		require.NoError(t, ledger.SaveMarks(t.Context(), marks))
+		marks := schemas.Watermarks{Values: map[schemas.Watermark]uint64{step.mark: step.value}}
+		require.NoError(t, ledger.SaveWatermarks(t.Context(), marks))
 		assert.ErrorIs(t, ledger.Whole(t.Context()), step.want, "%s at %d", step.mark, step.value)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/hostlist"
 )
 
-func (in *insert) putOutage(stamp *schemas.Stamp, outage *schemas.Outage) {
+func (in *insert) putOutage(from *schemas.Provenance, outage *schemas.Outage) {
 	hosts, _ := hostlist.Expand(outage.Nodes) // the batch was validated
 	in.label.put("kind", outage.Kind.Word())
 	in.text.put("name", outage.Name)
@@ -18,9 +18,9 @@ func (in *insert) putOutage(stamp *schemas.Stamp, outage *schemas.Outage) {
 	in.u32.put("cpus", outage.Cpus)
 	in.u32.put("gpus", outage.Gpus)
 	in.text.put("reason", outage.Reason)
-	in.u32.put("change", uint32(stamp.Change))
-	in.u64.put("sequence", stamp.Sequence)
-	in.endEvent(stamp)
+	in.u32.put("change", uint32(from.Change))
+	in.u64.put("sequence", from.Sequence)
+	in.endEvent(from)
 }
 
 func (l *Ledger) eachOutage(ctx context.Context, visit schemas.BatchVisitor) error {

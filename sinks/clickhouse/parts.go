@@ -17,8 +17,8 @@ import (
 // keeps the range of block numbers that its sources had. So each server lists its parts
 // after every write, and any listed range that no part covers later has been lost.
 
-// partsMark names the row of the marks table that holds the list.
-const partsMark schemas.Mark = "parts"
+// partsList names the row of the table of watermarks that holds the list.
+const partsList schemas.Watermark = "parts"
 
 // part is one of a table's parts that holds rows.
 type part struct {
@@ -36,7 +36,7 @@ var errPartsHidden = errors.New("this login cannot see whether the database has 
 	"grant it SELECT on system.parts, system.detached_parts and system.mutations, " +
 	"as ops/deploy/clickhouse/users.xml does")
 
-// listParts leaves out the marks table, since each list is itself a new part of it.
+// listParts leaves out the table of watermarks, since each list is itself a new part of it.
 func (l *Ledger) listParts(ctx context.Context, server *pool) ([]part, error) {
 	const statement = `
 		SELECT table, partition_id, min_block_number AS first, max_block_number AS last,
@@ -48,7 +48,7 @@ func (l *Ledger) listParts(ctx context.Context, server *pool) ([]part, error) {
 		FROM system.detached_parts
 		WHERE database = currentDatabase() AND has($1, table) AND reason LIKE 'broken%'`
 	var parts []part
-	err := server.Select(ctx, &parts, statement, l.localTables(), l.topology.Local("marks"))
+	err := server.Select(ctx, &parts, statement, l.localTables(), l.topology.Local("watermarks"))
 	if hasCode(err, accessDenied) {
 		return nil, errPartsHidden
 	}
@@ -60,7 +60,7 @@ func (l *Ledger) listParts(ctx context.Context, server *pool) ([]part, error) {
 
 // compareParts returns a server's parts, and whether they differ from a list that was read
 // before the call. It fails with schemas.ErrDamaged if one of the list is lost.
-func (l *Ledger) compareParts(ctx context.Context, server *pool, list markRow) ([]part, bool, error) {
+func (l *Ledger) compareParts(ctx context.Context, server *pool, list watermarkRow) ([]part, bool, error) {
 	if l.topology.Replicated {
 		return nil, false, nil // a replica compares its parts with Keeper's list, and fetches what it lacks
 	}
@@ -124,13 +124,13 @@ func mayHaveBeenEmptied(ctx context.Context, server *pool, p part) (bool, error)
 // and keeps the earlier list, if a part of that is lost.
 func (l *Ledger) NoteParts(ctx context.Context) error {
 	for _, server := range l.recordKeepers() {
-		marks, err := l.readMarks(ctx, server)
+		marks, err := l.readWatermarks(ctx, server)
 		if err != nil {
 			return err
 		}
 		// Of two lists that are written at once, the one that was taken later stays.
-		version := max(uint64(time.Now().UnixNano()), marks[partsMark].Value+1)
-		parts, changed, err := l.compareParts(ctx, server, marks[partsMark])
+		version := max(uint64(time.Now().UnixNano()), marks[partsList].Value+1)
+		parts, changed, err := l.compareParts(ctx, server, marks[partsList])
 		if err != nil && !errors.Is(err, errPartsHidden) {
 			return err
 		}
@@ -141,7 +141,7 @@ func (l *Ledger) NoteParts(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := l.writeMarks(ctx, server, markRow{partsMark, version, string(list)}); err != nil {
+		if err := l.writeWatermarks(ctx, server, watermarkRow{partsList, version, string(list)}); err != nil {
 			return err
 		}
 	}

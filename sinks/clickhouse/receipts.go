@@ -108,33 +108,33 @@ func (l *Ledger) ForgetReceipts(ctx context.Context, subject string, before uint
 	return nil
 }
 
-// markRow is the row of the marks table that is in force for one name.
-type markRow struct {
-	Name  schemas.Mark
+// watermarkRow is the row of the table of watermarks that is in force for one name.
+type watermarkRow struct {
+	Name  schemas.Watermark
 	Value uint64
 	Text  string
 }
 
-func (l *Ledger) readMarks(ctx context.Context, server *pool) (map[schemas.Mark]markRow, error) {
+func (l *Ledger) readWatermarks(ctx context.Context, server *pool) (map[schemas.Watermark]watermarkRow, error) {
 	var rows []struct {
 		Name  string `ch:"name"`
 		Value uint64 `ch:"greatest"`
 		Text  string `ch:"its_text"`
 	}
 	statement := "SELECT name, max(value) AS greatest, argMax(text, value) AS its_text FROM " +
-		l.recordTable("marks") + " GROUP BY name"
+		l.recordTable("watermarks") + " GROUP BY name"
 	if err := server.Select(ctx, &rows, statement); err != nil {
 		return nil, fmt.Errorf("reading the database's marks: %w", err)
 	}
-	marks := map[schemas.Mark]markRow{}
+	marks := map[schemas.Watermark]watermarkRow{}
 	for _, row := range rows {
-		marks[schemas.Mark(row.Name)] = markRow{schemas.Mark(row.Name), row.Value, row.Text}
+		marks[schemas.Watermark(row.Name)] = watermarkRow{schemas.Watermark(row.Name), row.Value, row.Text}
 	}
 	return marks, nil
 }
 
-func (l *Ledger) writeMarks(ctx context.Context, server *pool, rows ...markRow) error {
-	in := newInsert(ctx, server, l.recordTable("marks"))
+func (l *Ledger) writeWatermarks(ctx context.Context, server *pool, rows ...watermarkRow) error {
+	in := newInsert(ctx, server, l.recordTable("watermarks"))
 	for _, row := range rows {
 		in.text.put("name", string(row.Name))
 		in.u64.put("value", row.Value)
@@ -144,23 +144,23 @@ func (l *Ledger) writeMarks(ctx context.Context, server *pool, rows ...markRow) 
 	return in.finish(nil)
 }
 
-// Marks returns the database's marks. It fails with schemas.ErrDamaged if a server has
+// Watermarks returns the database's marks. It fails with schemas.ErrDamaged if a server has
 // lost a part that it had. It costs two queries of each server, and writes nothing.
-func (l *Ledger) Marks(ctx context.Context) (schemas.Marks, error) {
-	marks := schemas.Marks{Values: map[schemas.Mark]uint64{}}
-	var ofServers []map[schemas.Mark]markRow
+func (l *Ledger) Watermarks(ctx context.Context) (schemas.Watermarks, error) {
+	marks := schemas.Watermarks{Values: map[schemas.Watermark]uint64{}}
+	var ofServers []map[schemas.Watermark]watermarkRow
 	for _, server := range l.recordKeepers() {
-		rows, err := l.readMarks(ctx, server)
+		rows, err := l.readWatermarks(ctx, server)
 		if err != nil {
 			return marks, err
 		}
-		if _, _, err := l.compareParts(ctx, server, rows[partsMark]); err != nil && !errors.Is(err, errPartsHidden) {
+		if _, _, err := l.compareParts(ctx, server, rows[partsList]); err != nil && !errors.Is(err, errPartsHidden) {
 			return marks, err
 		}
-		delete(rows, partsMark)
+		delete(rows, partsList)
 		ofServers = append(ofServers, rows)
 		for name, row := range rows {
-			if name == schemas.MarkLost && row.Value > marks.Values[name] {
+			if name == schemas.LastLost && row.Value > marks.Values[name] {
 				marks.Loss = row.Text
 			}
 			marks.Values[name] = max(marks.Values[name], row.Value)
@@ -168,7 +168,7 @@ func (l *Ledger) Marks(ctx context.Context) (schemas.Marks, error) {
 	}
 	// The database has read only as far as the shard that is furthest behind.
 	for name := range marks.Values {
-		if slices.Contains(schemas.ReadMarks, name) {
+		if slices.Contains(schemas.ReadWatermarks, name) {
 			least := uint64(math.MaxUint64)
 			for _, rows := range ofServers {
 				least = min(least, rows[name].Value)
@@ -179,14 +179,14 @@ func (l *Ledger) Marks(ctx context.Context) (schemas.Marks, error) {
 	return marks, nil
 }
 
-// SaveMarks raises the given marks, and leaves the others.
-func (l *Ledger) SaveMarks(ctx context.Context, marks schemas.Marks) error {
-	var rows []markRow
+// SaveWatermarks raises the given marks, and leaves the others.
+func (l *Ledger) SaveWatermarks(ctx context.Context, marks schemas.Watermarks) error {
+	var rows []watermarkRow
 	for name, value := range marks.Values {
-		rows = append(rows, markRow{Name: name, Value: value, Text: marks.Loss})
+		rows = append(rows, watermarkRow{Name: name, Value: value, Text: marks.Loss})
 	}
 	for _, server := range l.recordKeepers() {
-		if err := l.writeMarks(ctx, server, rows...); err != nil {
+		if err := l.writeWatermarks(ctx, server, rows...); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // what shows that an interrupted Reset has dropped others.
 func tables() []string {
 	return slices.Concat(sql.EventTables, []string{
-		"slice_surveys", "rollups", "slice_marks", "lookups", "shard_order", "receipts", "marks",
+		"slice_surveys", "rollups", "slice_marks", "lookups", "shard_order", "receipts", "watermarks",
 	})
 }
 

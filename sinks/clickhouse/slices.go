@@ -15,20 +15,22 @@ import (
 // touched gathers the slices to which a write adds rows.
 type touched struct {
 	slices map[query.SliceKey]bool
-	// cluster and day are those of the last row, which the next one mostly shares.
-	cluster string
-	day     int64
+	// last and day are those of the last row, which the next one mostly shares.
+	last query.SliceKey
+	day  int64
 }
 
-func (t *touched) add(cluster string, submit int64) {
+// add notes a row's slice, and returns its month.
+func (t *touched) add(cluster string, submit int64) uint32 {
 	day := submit / 86400
 	if t.slices == nil {
 		t.slices = map[query.SliceKey]bool{}
-	} else if day == t.day && cluster == t.cluster {
-		return
+	} else if day == t.day && cluster == t.last.Cluster {
+		return t.last.Month
 	}
-	t.cluster, t.day = cluster, day
-	t.slices[query.SliceKey{Cluster: cluster, Month: query.MonthOf(submit)}] = true
+	t.last, t.day = query.SliceKey{Cluster: cluster, Month: query.MonthOf(submit)}, day
+	t.slices[t.last] = true
+	return t.last.Month
 }
 
 // mark puts a new mark for each slice into an insert.

@@ -11,7 +11,7 @@ import (
 func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) error {
 	w := &rowWriter{
 		index:        newInsert(ctx, l.conn, "reports"),
-		runs:         newInsert(ctx, l.conn, "runs"),
+		runs:         monthlyInserts{open: func() *insert { return newInsert(ctx, l.conn, "runs") }},
 		rejects:      newInsert(ctx, l.conn, "rejected_records"),
 		measurements: newInsert(ctx, l.conn, "measurements"),
 		priorities:   newInsert(ctx, l.conn, "priority_terms"),
@@ -22,7 +22,8 @@ func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) 
 	err := fill(w)
 	marks := newInsert(ctx, l.conn, "slice_marks")
 	// The index goes first: once a merge has dropped a losing row, an undo finds its report only there.
-	for _, in := range []*insert{w.index, w.runs, w.rejects, w.measurements, w.priorities, w.outages} {
+	err = w.index.finish(err)
+	for _, in := range append(w.runs.all, w.rejects, w.measurements, w.priorities, w.outages) {
 		err = in.finish(err)
 	}
 	// A slice is marked once its rows are there, so that a builder that sees the mark also sees them.
@@ -37,38 +38,38 @@ func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) 
 }
 
 type rowWriter struct {
-	index, runs, rejects, measurements, priorities, outages, spans, scrapes *insert
-	touched                                                                 touched
+	runs                                                              monthlyInserts
+	index, rejects, measurements, priorities, outages, spans, scrapes *insert
+	touched                                                           touched
 }
 
-func (w *rowWriter) Index(stamp *schemas.Stamp, key schemas.RunKey, entry schemas.IndexEntry) {
-	w.index.putIndexEntry(stamp, key, entry)
+func (w *rowWriter) Index(from *schemas.Provenance, key schemas.RunKey, entry schemas.IndexEntry) {
+	w.index.putIndexEntry(from, key, entry)
 }
 
-func (w *rowWriter) Run(stamp *schemas.Stamp, run *schemas.Run) {
-	w.runs.putRun(stamp, run)
-	w.touched.add(stamp.Cluster, run.Key.Submit)
+func (w *rowWriter) Run(from *schemas.Provenance, run *schemas.Run) {
+	w.runs.of(w.touched.add(from.Cluster, run.Key.Submit)).putRun(from, run)
 }
 
-func (w *rowWriter) FileSpan(stamp *schemas.Stamp, since, until int64) {
-	w.spans.putFileSpan(stamp, since, until)
+func (w *rowWriter) FileSpan(from *schemas.Provenance, since, until int64) {
+	w.spans.putFileSpan(from, since, until)
 }
 
-func (w *rowWriter) Rest(stamp *schemas.Stamp, batch *schemas.Batch) {
+func (w *rowWriter) Rest(from *schemas.Provenance, batch *schemas.Batch) {
 	for _, reject := range batch.Rejects {
-		w.rejects.putReject(stamp, reject)
+		w.rejects.putReject(from, reject)
 	}
 	for _, measurement := range batch.Measurements {
-		w.measurements.putMeasurement(stamp, measurement)
-		w.touched.add(stamp.Cluster, measurement.Submit)
+		w.measurements.putMeasurement(from, measurement)
+		w.touched.add(from.Cluster, measurement.Submit)
 	}
 	for _, priority := range batch.Priorities {
-		w.priorities.putPriority(stamp, priority)
+		w.priorities.putPriority(from, priority)
 	}
 	for _, outage := range batch.Outages {
-		w.outages.putOutage(stamp, outage)
+		w.outages.putOutage(from, outage)
 	}
 	if batch.Scrape != nil {
-		w.scrapes.putScrape(stamp, batch.Scrape)
+		w.scrapes.putScrape(from, batch.Scrape)
 	}
 }

@@ -23,7 +23,7 @@ func (r Runs) Limits() string {
 		},
 		Columns: append(References("cluster", "user", "account", "partition", "qos"),
 			"r.gpu_type AS gpu_type",
-			"if(length(r.part_models) > 1, r.allocated, '') AS mixed_gpus",
+			"if(r.gpu_parts != '', r.allocated, '') AS mixed_gpus",
 			"groupArray(toUInt32(r.submit_time)) AS submits",
 			"groupArray(toUInt32(if(r.start_time = 0, @until, r.start_time))) AS starts",
 			"groupArray(toUInt32(@until)) AS ends",

@@ -137,7 +137,7 @@ func (r Runs) selectFrom(table string, conditions []string, s Selection) Clauses
 	if e.byModel {
 		// A run with one model has empty arrays, and so keeps one row, in which model_gpus is 0.
 		c.Joins = append(c.Joins, Join{Kind: "LEFT ARRAY",
-			Table: "r.part_models AS model_name, r.part_gpus AS model_gpus, r.part_rgu AS model_rgu"})
+			Table: e.expand("@part_models AS model_name, @part_gpus AS model_gpus, @part_rgu AS model_rgu")})
 	}
 	c.With = append(e.with, aliases...)
 	return c

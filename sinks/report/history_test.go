@@ -35,7 +35,7 @@ func TestARejectIsListedOnceUntilItsRunIsStored(t *testing.T) {
 	s, sequence := newSite(t), uint64(0)
 	importAs := func(change uint64, id uint64, rejects ...*schemas.Reject) []string {
 		sequence++
-		message := &schemas.Stamp{Envelope: schemas.Envelope{Cluster: "a", Sequence: sequence, Change: change}}
+		message := &schemas.Provenance{Envelope: schemas.Envelope{Cluster: "a", Sequence: sequence, Change: change}}
 		require.NoError(t, s.ledger.Write(t.Context(), func(rows schemas.RowWriter) error {
 			r := ranFor(id, unix("2025-01-01"), hour)
 			r.Key = r.Job.Key()

@@ -119,8 +119,8 @@ func ranFor(id uint64, start, seconds int64) *run {
 	}}
 }
 
-func stampOf(cluster string) *schemas.Stamp {
-	return &schemas.Stamp{Envelope: schemas.Envelope{Cluster: cluster}}
+func stampOf(cluster string) *schemas.Provenance {
+	return &schemas.Provenance{Envelope: schemas.Envelope{Cluster: cluster}}
 }
 
 // cover says that a cluster's files prove a stretch of time.
@@ -135,11 +135,11 @@ func (s *site) cover(cluster string, since, until int64) {
 func (s *site) write(runs ...*run) {
 	require.NoError(s.t, s.ledger.Write(s.t.Context(), func(rows schemas.RowWriter) error {
 		for _, r := range runs {
-			stamp := stampOf(r.cluster)
+			from := stampOf(r.cluster)
 			r.Key = r.Job.Key()
-			rows.Run(stamp, &r.Run)
+			rows.Run(from, &r.Run)
 			if r.utilization != nil {
-				rows.Rest(stamp, &schemas.Batch{Measurements: []*schemas.Measurement{{
+				rows.Rest(from, &schemas.Batch{Measurements: []*schemas.Measurement{{
 					Submit: r.Key.Submit, KeyId: r.Key.ID, KeyTask: r.Key.Task,
 					GpuUtilization: &schemas.Statistic{Mean: *r.utilization},
 				}}})

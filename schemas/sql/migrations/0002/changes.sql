@@ -1,7 +1,7 @@
 -- sequence is the report's message in the jobs stream, and change the import that it came with, or 0.
 -- report_hash lets an import see that a record is the stored one. A row that was put together from several
--- reports has none, and lists their changes in merged_changes, with commas between. gpu_parts is JSON, from
--- which the server fills the three arrays: that costs an insert less than arrays from the client do.
+-- reports has none, and lists their changes in merged_changes, with commas between. gpu_parts is the JSON of
+-- a schemas.GPUParts: few runs have any, and arrays would slow every insert.
 -- Rows of format 1 have the defaults until the stream is read again.
 {{addColumns "runs"
     "sequence UInt32"
@@ -17,9 +17,6 @@
     "queued_model LowCardinality(String)"
     "queued_rgu Nullable(Float64)"
     "gpu_parts LowCardinality(String)"
-    "part_models Array(String) DEFAULT JSONExtract(gpu_parts, 'models', 'Array(String)')"
-    "part_gpus Array(Float64) DEFAULT JSONExtract(gpu_parts, 'gpus', 'Array(Float64)')"
-    "part_rgu Array(Nullable(Float64)) DEFAULT JSONExtract(gpu_parts, 'rgu', 'Array(Nullable(Float64))')"
 }}
 
 -- Each import keeps its own row of a reject, so that undoing one leaves the others.
@@ -46,7 +43,7 @@ CREATE TABLE IF NOT EXISTS {{local "reports"}} (
     INDEX by_sequence sequence TYPE minmax GRANULARITY 1,
     INDEX by_change change TYPE minmax GRANULARITY 1
 ) ENGINE = {{replacing "reports" "revision"}}
-PARTITION BY toYYYYMM(submit_time)
+PARTITION BY toYear(submit_time)
 ORDER BY (cluster, submit_time, key_id, key_task, attempt, sequence, irregular, shape)
 SETTINGS {{durable}}, min_bytes_for_wide_part = 268435456, merge_selector_base = 10;
 {{distribute "reports" "cityHash64(cluster, key_id)"}}

@@ -14,15 +14,15 @@ ORDER BY (stream, sequence, digest)
 SETTINGS {{durable}};
 {{distribute "receipts" "0"}}
 
--- Numbers that only rise (see schemas.Mark), and the list of the parts that the server had last.
-CREATE TABLE IF NOT EXISTS {{local "marks"}} (
+-- Numbers that only rise (see schemas.Watermark), and the list of the parts that the server had last.
+CREATE TABLE IF NOT EXISTS {{local "watermarks"}} (
     name  LowCardinality(String),
     value UInt64,
     text  String CODEC(ZSTD(1))
-) ENGINE = {{replacing "marks" "value"}}
+) ENGINE = {{replacing "watermarks" "value"}}
 ORDER BY name
 SETTINGS {{durable}};
-{{distribute "marks" "0"}}
+{{distribute "watermarks" "0"}}
 
 -- A row on each shard with the number that the shard had when the database was new.
 -- slot is a value of the sharding key that went to it.
