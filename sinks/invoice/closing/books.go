@@ -9,7 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"iter"
 
 	"github.com/cenkalti/backoff/v5"
 
@@ -33,6 +33,8 @@ type Journal interface {
 	StoreCharges(ctx context.Context, cluster string, charges []*schemas.Charge) (sequences []uint64, err error)
 	ReadCharges(ctx context.Context, sequences []uint64, visit func(cluster string, charge *schemas.Charge)) error
 }
+
+var administrator = report.Viewer{Everything: true}
 
 var errOvertaken = errors.New("other closings or credits kept coming first, so nothing was done; try again")
 
@@ -62,10 +64,15 @@ func requirePrices(book *rates.Book) error {
 	return nil
 }
 
-const monthLayout = "2006-01"
-
-// monthName spells 2025-03 as March 2025.
-func monthName(month string) string {
-	first, _ := time.Parse(monthLayout, month) // a closing wrote it
-	return first.Format("January 2006")
+// allInvoices yields the invoices so far, in the order of their numbers.
+func allInvoices(book *rates.Book) iter.Seq[*schemas.Invoice] {
+	return func(yield func(*schemas.Invoice) bool) {
+		for _, closing := range book.Closings {
+			for _, invoice := range closing.Invoices {
+				if !yield(invoice) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
@@ -54,18 +51,13 @@ func (b Books) Close(ctx context.Context, request Request) (draft *Draft, err er
 			return 0, err
 		}
 		if len(draft.Obstacles) > 0 && !request.Force {
-			return 0, fmt.Errorf("%s was not closed:\n  %s\nMend that, or give --force: what is missing is then "+
-				"carried to a later invoice", monthName(draft.Month), strings.Join(draft.Obstacles, "\n  "))
+			return 0, draft.refusal()
 		}
 		// The charges go first. Until the closing names their messages, they count for nothing.
 		for _, u := range draft.updates {
-			booking := &schemas.Booking{Month: u.month.Month, Digest: u.digest, Effects: u.effects.list()}
-			for _, cluster := range slices.Sorted(maps.Keys(u.charges)) {
-				sequences, err := b.Journal.StoreCharges(ctx, cluster, u.charges[cluster])
-				if err != nil {
-					return 0, err
-				}
-				booking.Sequences = append(booking.Sequences, sequences...)
+			booking, err := b.store(ctx, u)
+			if err != nil {
+				return 0, err
 			}
 			draft.Bookings = append(draft.Bookings, booking)
 		}
@@ -74,21 +66,39 @@ func (b Books) Close(ctx context.Context, request Request) (draft *Draft, err er
 	return draft, err
 }
 
+func (d *Draft) refusal() error {
+	remedy := "Mend that, or give --force: what is missing is then carried to a later invoice."
+	if len(d.Warnings) > 0 {
+		remedy += "\nIf a cluster was out of service, list that time under its downtimes in the site file."
+	}
+	return fmt.Errorf("%s was not closed:\n  %s\n%s", monthName(d.Month), strings.Join(d.Obstacles, "\n  "), remedy)
+}
+
+// store publishes a month's charges, and returns the booking that names their messages.
+func (b Books) store(ctx context.Context, u *update) (*schemas.Booking, error) {
+	booking := &schemas.Booking{Month: u.month.Month, Digest: u.digest, Effects: u.effects.list()}
+	return booking, u.charges.each(func(cluster string, charges []*schemas.Charge) error {
+		sequences, err := b.Journal.StoreCharges(ctx, cluster, charges)
+		booking.Sequences = append(booking.Sequences, sequences...)
+		return err
+	})
+}
+
 func (b Books) draft(ctx context.Context, book *rates.Book, request Request) (*Draft, error) {
 	closing, err := newClosing(book, request)
 	if err != nil {
-		return nil, err
-	}
-	if closing.Warnings, err = b.checkTime(ctx, closing, request); err != nil {
 		return nil, err
 	}
 	comparison, err := b.newComparison(ctx, book)
 	if err != nil {
 		return nil, err
 	}
-	invoices, own := newInvoices(book), newUpdate(closing)
+	if closing.Warnings, err = comparison.missingTime(ctx, closing, request.Now); err != nil {
+		return nil, err
+	}
+	invoices, own := newInvoices(book, comparison.readers), newUpdate(closing)
 	own.digest, err = comparison.each(ctx, runsOf(closing), func(r run) {
-		own.charges[r.cluster] = append(own.charges[r.cluster], r.Charge)
+		own.charges.add(r.cluster, r.Charge)
 		own.effects.replace(r.cluster, "", nil, r.Charge)
 		own.unpriced.note(r)
 		invoices.addUsage(closing, r)
@@ -107,7 +117,9 @@ func (b Books) draft(ctx context.Context, book *rates.Book, request Request) (*D
 			invoices.addCarried(u)
 		}
 	}
-	invoices.addCredits(closing.By)
+	if err := invoices.addCredits(ctx, comparison.ledger, closing.By); err != nil {
+		return nil, err
+	}
 	closing.Invoices, d.Obstacles = invoices.finish(), slices.Clone(closing.Warnings)
 	for _, u := range d.updates {
 		d.Obstacles = append(d.Obstacles, u.unpriced.sentences(u.month.Month)...)
@@ -139,53 +151,6 @@ func newClosing(book *rates.Book, request Request) (*schemas.Closing, error) {
 		closing.Until = next.Since
 	}
 	return closing, requirePrices(book)
-}
-
-// lastPayerKind returns that of the last closing; nothing if there is none.
-func lastPayerKind(book *rates.Book) string {
-	if len(book.Closings) == 0 {
-		return ""
-	}
-	return book.Closings[len(book.Closings)-1].By
-}
-
-func addMonths(month string, count int) string {
-	first, _ := time.Parse(monthLayout, month) // a closing wrote it
-	return first.AddDate(0, count, 0).Format(monthLayout)
-}
-
-// skippedMonths returns the open months between one that is being closed and the last closed one before it.
-func skippedMonths(book *rates.Book, month string) (skipped []string) {
-	var previous string
-	for _, closed := range book.Closings {
-		if closed.Month < month {
-			previous = max(previous, closed.Month)
-		}
-	}
-	for open := addMonths(previous, 1); previous != "" && open < month; open = addMonths(open, 1) {
-		skipped = append(skipped, open)
-	}
-	return skipped
-}
-
-// checkTime returns sentences on the parts of a month that are yet to come, or that the ledger does not cover.
-func (b Books) checkTime(ctx context.Context, closing *schemas.Closing, request Request) ([]string, error) {
-	var sentences []string
-	until := min(closing.Until, request.Now.Unix())
-	if until < closing.Until {
-		sentences = []string{monthName(closing.Month) + " is not over."}
-	}
-	question, err := b.Reader.Prepare(ctx, report.Periods, url.Values{
-		"from": {table.UnixInstant(closing.Since)}, "to": {table.UnixInstant(max(until, closing.Since+1))},
-		"timezone": {closing.Timezone},
-	}, report.Viewer{Everything: true})
-	if err != nil {
-		return nil, err
-	}
-	if len(question.Coverage)+len(question.Uncovered) == 0 {
-		return append(sentences, "The ledger covers no cluster."), nil
-	}
-	return append(sentences, question.Uncovered...), nil
 }
 
 // Table lists the invoices with their totals.

@@ -1,7 +1,9 @@
 package closing
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,24 +16,15 @@ import (
 type update struct {
 	month  *schemas.Closing
 	digest uint64
-	// charges are those that are new or differ, by cluster.
-	charges map[string][]*schemas.Charge
+	// charges are those that are new or differ.
+	charges *spool
 	effects effects
 	// unpriced are the runs among them that have no cost, unless they had none before either.
 	unpriced unpricedRuns
 }
 
 func newUpdate(month *schemas.Closing) *update {
-	return &update{month: month, charges: map[string][]*schemas.Charge{}, effects: effects{}, unpriced: unpricedRuns{}}
-}
-
-type runKey struct {
-	cluster string
-	schemas.RunKey
-}
-
-func keyOf(cluster string, c *schemas.Charge) runKey {
-	return runKey{cluster, schemas.RunKey{Submit: c.Submit, ID: c.KeyId, Task: c.KeyTask, Attempt: c.Attempt}}
+	return &update{month: month, charges: newSpool(), effects: effects{}, unpriced: unpricedRuns{}}
 }
 
 // booking is a month's booking, with the closing that made it.
@@ -56,6 +49,8 @@ func bookingsOf(book *rates.Book, month string) (found []booking) {
 type comparison struct {
 	*ledger
 	journal Journal
+	// readers is told of each run whose change bears on a payer.
+	readers *readers
 	// Each closing brings all months up to date, so all charges are by the prices and the edition of the last.
 	formerCosts *convert.Costs
 	newEdition  bool
@@ -63,7 +58,7 @@ type comparison struct {
 
 func (b Books) newComparison(ctx context.Context, book *rates.Book) (*comparison, error) {
 	l, err := b.openLedger(ctx, book)
-	c := &comparison{ledger: l, journal: b.Journal}
+	c := &comparison{ledger: l, journal: b.Journal, readers: newReaders(book)}
 	if err != nil || len(book.Closings) == 0 {
 		return c, err
 	}
@@ -85,36 +80,42 @@ func (c *comparison) changes(ctx context.Context, month *schemas.Closing) (*upda
 	if err != nil {
 		return nil, err
 	}
-	note := func(cluster string, charge *schemas.Charge, changed effects) {
-		charge.Effects = changed.list()
-		u.effects.include(charge.Effects)
-		u.charges[cluster] = append(u.charges[cluster], charge)
-	}
+	var fault error
 	u.digest, err = c.each(ctx, runsOf(month), func(r run) {
-		key := keyOf(r.cluster, r.Charge)
-		before := charged[key]
-		if delete(charged, key); proto.Equal(before, r.Charge) {
+		before, differs, err := charged.take(r.cluster, r.Charge)
+		if fault = cmp.Or(fault, err); !differs {
 			return
 		}
 		if before == nil || before.HourlyCost != "" {
 			u.unpriced.note(r)
 		}
-		note(r.cluster, r.Charge, c.explain(r.cluster, month.By, before, r.Charge))
+		c.note(u, r.cluster, before, r.Charge, c.explain(r.cluster, month.By, before, r.Charge))
 	})
-	for key, before := range charged {
+	return u, cmp.Or(err, fault, charged.each(func(cluster string, before *schemas.Charge) {
 		gone := effects{}
-		gone.replace(key.cluster, causeCorrections, before, nil)
+		gone.replace(cluster, causeCorrections, before, nil)
 		before.Removed = true
-		note(key.cluster, before, gone)
+		c.note(u, cluster, nil, before, gone)
+	}))
+}
+
+// note books a run's new charge in the place of the one before, which may be nil.
+func (c *comparison) note(u *update, cluster string, before, after *schemas.Charge, changed effects) {
+	after.Effects = changed.list()
+	u.effects.include(after.Effects)
+	u.charges.add(cluster, after)
+	for _, effect := range after.Effects {
+		for _, charge := range []*schemas.Charge{before, after} {
+			if slices.Contains(charge.GetPayers(), effect.Payer) {
+				c.readers.addRun(payer{u.month.By, effect.Payer}, cluster, charge.Record)
+			}
+		}
 	}
-	return u, err
 }
 
 // readCharged returns each run as it was last charged. What was charged for runs that the streams no longer have goes
 // into refunds. If those runs are in the ledger again, they count as late, so nothing is charged twice.
-func (c *comparison) readCharged(
-	ctx context.Context, bookings []booking, refunds effects,
-) (map[runKey]*schemas.Charge, error) {
+func (c *comparison) readCharged(ctx context.Context, bookings []booking, refunds effects) (chargedRuns, error) {
 	var sequences []uint64
 	for _, b := range bookings {
 		sequences = append(sequences, b.Sequences...)
@@ -122,18 +123,14 @@ func (c *comparison) readCharged(
 			refunds.add(effectKey{effect.Payer, effect.Cluster, causeForgotten}, worthOf(effect).negated())
 		}
 	}
-	charged := map[runKey]*schemas.Charge{}
+	charged := chargedRuns{}
+	var fault error
 	err := c.journal.ReadCharges(ctx, sequences, func(cluster string, charge *schemas.Charge) {
-		if charge.Effects = nil; charge.Removed {
-			delete(charged, keyOf(cluster, charge))
-		} else {
-			charged[keyOf(cluster, charge)] = charge
-		}
+		fault = cmp.Or(fault, charged.put(cluster, charge))
 	})
-	for key, charge := range charged {
-		refunds.replace(key.cluster, causeForgotten, nil, charge)
-	}
-	return charged, err
+	return charged, cmp.Or(err, fault, charged.each(func(cluster string, charge *schemas.Charge) {
+		refunds.replace(cluster, causeForgotten, nil, charge)
+	}))
 }
 
 // explain goes from a run's last charge to its present one in steps, each of which changes one input. Each step starts

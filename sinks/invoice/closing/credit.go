@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -15,8 +14,6 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/query"
-	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 // CreditRequest refunds a job of a cluster or, if Payer is set, an amount to that payer.
@@ -68,22 +65,17 @@ func checkAmount(amount *decimal.Decimal, currency string) error {
 	return nil
 }
 
-// payerKinds returns the kind of payer that the next invoices are likely to have, and then the other.
-func payerKinds(book *rates.Book) []string {
-	if lastPayerKind(book) == schemas.BySupervisor {
-		return []string{schemas.BySupervisor, schemas.ByAccount}
-	}
-	return []string{schemas.ByAccount, schemas.BySupervisor}
-}
-
 func (b Books) creditPayer(ctx context.Context, book *rates.Book, request CreditRequest, credit *schemas.Credit) error {
+	if request.Amount == nil {
+		return errors.New("a credit to a payer needs an amount")
+	}
 	kinds := payerKinds(book)
 	if len(book.Closings) > 0 { // a kind that no closing has had is no payer
 		kinds = slices.DeleteFunc(kinds, func(kind string) bool {
 			return !slices.ContainsFunc(book.Closings, func(c rates.Closing) bool { return c.By == kind })
 		})
 	}
-	kinds, err := b.kindsOf(ctx, book, request.Payer, kinds)
+	kinds, err := b.findPayer(ctx, book, request.Payer, kinds)
 	if err != nil {
 		return err
 	}
@@ -95,50 +87,6 @@ func (b Books) creditPayer(ctx context.Context, book *rates.Book, request Credit
 		credit.Parts = append(credit.Parts, &schemas.CreditPart{By: kind, Payer: request.Payer, Amount: credit.Amount})
 	}
 	return nil
-}
-
-// kindsOf returns those of some kinds of payer of which one with a name has usage or an invoice. It fails if none has.
-func (b Books) kindsOf(ctx context.Context, book *rates.Book, name string, kinds []string) (found []string, err error) {
-	var all []string
-	for _, kind := range kinds {
-		names, err := b.payersWithUsage(ctx, kind)
-		if err != nil {
-			return nil, err
-		}
-		for _, closing := range book.Closings {
-			for _, invoice := range closing.Invoices {
-				if invoice.By == kind {
-					names = append(names, invoice.Payer)
-				}
-			}
-		}
-		if all = append(all, names...); slices.Contains(names, name) {
-			found = append(found, kind)
-		}
-	}
-	if found == nil {
-		slices.Sort(all)
-		all = slices.DeleteFunc(slices.Compact(all), func(known string) bool { return known == "" })
-		return nil, errors.New("unknown payer: " + schemas.UnknownName(strings.Join(kinds, " or "), name, all))
-	}
-	return found, nil
-}
-
-func (b Books) payersWithUsage(ctx context.Context, kind string) (names []string, err error) {
-	values := url.Values{"by": {kind}, "fields": {"jobs"}}
-	question, err := b.Reader.Prepare(ctx, report.Usage, values, report.Viewer{Everything: true})
-	if err != nil {
-		return nil, err
-	}
-	result, err := b.Reader.Answer(ctx, question)
-	if err != nil {
-		return nil, err
-	}
-	usage, err := view.Read(result)
-	for _, row := range usage.Rows {
-		names = append(names, row[kind].Text)
-	}
-	return names, err
 }
 
 func (b Books) creditJob(ctx context.Context, book *rates.Book, request CreditRequest, credit *schemas.Credit) error {

@@ -62,7 +62,7 @@ func (b Books) Diff(ctx context.Context, request DiffRequest) (changes *table.Ta
 	if err != nil {
 		return nil, nil, err
 	}
-	d := diff{rows: map[diffKey]worth{}, ofRuns: request.Runs}
+	d := diff{request, map[diffKey]worth{}}
 	for _, carried := range bookingsOf(book, name)[1:] {
 		if d.addSums(carried.closing.Month, carried.Effects); request.Runs {
 			err = cmp.Or(err, b.Journal.ReadCharges(ctx, carried.Sequences, func(_ string, charge *schemas.Charge) {
@@ -72,28 +72,32 @@ func (b Books) Diff(ctx context.Context, request DiffRequest) (changes *table.Ta
 	}
 	if pending != nil {
 		d.addSums("", pending.effects.list())
-		for _, charge := range slices.Concat(slices.Collect(maps.Values(pending.charges))...) {
-			d.addRun("", charge)
+		if request.Runs {
+			err = cmp.Or(err, pending.charges.each(func(_ string, charges []*schemas.Charge) error {
+				for _, charge := range charges {
+					d.addRun("", charge)
+				}
+				return nil
+			}))
 		}
 		notes = append(notes, pending.unpriced.sentences(name)...)
 	}
-	if request.Payer != "" {
-		maps.DeleteFunc(d.rows, func(key diffKey, _ worth) bool { return key.payer != request.Payer })
-		if err == nil && len(d.rows) == 0 {
-			_, err = b.kindsOf(ctx, book, request.Payer, []string{month.By})
-		}
+	if request.Payer != "" && err == nil && len(d.rows) == 0 {
+		_, err = b.findPayer(ctx, book, request.Payer, []string{month.By})
 	}
 	return d.table(), notes, err
 }
 
 type diff struct {
-	rows   map[diffKey]worth
-	ofRuns bool
+	DiffRequest
+	rows map[diffKey]worth
 }
+
+func (d diff) wants(effect *schemas.Effect) bool { return d.Payer == "" || d.Payer == effect.Payer }
 
 func (d diff) sumKey(carriedTo string, effect *schemas.Effect) diffKey {
 	key := diffKey{payer: effect.Payer, cause: effect.Cause, carriedTo: carriedTo}
-	if d.ofRuns {
+	if d.Runs {
 		key.cluster = effect.Cluster
 	}
 	return key
@@ -101,6 +105,9 @@ func (d diff) sumKey(carriedTo string, effect *schemas.Effect) diffKey {
 
 func (d diff) addSums(carriedTo string, sums []*schemas.Effect) {
 	for _, effect := range sums {
+		if !d.wants(effect) {
+			continue
+		}
 		key := d.sumKey(carriedTo, effect)
 		d.rows[key] = d.rows[key].plus(worthOf(effect))
 	}
@@ -109,10 +116,10 @@ func (d diff) addSums(carriedTo string, sums []*schemas.Effect) {
 // addRun moves a run's effects out of their sums into rows of their own. The rows thus add up to the sums even where
 // some runs are forgotten.
 func (d diff) addRun(carriedTo string, charge *schemas.Charge) {
-	if !d.ofRuns {
-		return
-	}
 	for _, effect := range charge.Effects {
+		if !d.wants(effect) {
+			continue
+		}
 		key := d.sumKey(carriedTo, effect)
 		d.rows[key] = d.rows[key].plus(worthOf(effect).negated())
 		key.job, key.user, key.start = charge.JobId, charge.Record.User, charge.Record.Start
@@ -122,29 +129,34 @@ func (d diff) addRun(carriedTo string, charge *schemas.Charge) {
 
 func (d diff) table() *table.Table {
 	columns := []string{"payer", "cause", "cost", "rgu_hours", "carried_to"}
-	if d.ofRuns {
+	if d.Runs {
 		columns = append(columns, "cluster", "job_id", "user", "start_time")
 	}
 	maps.DeleteFunc(d.rows, func(_ diffKey, w worth) bool { return w.isZero() })
-	var rows [][]table.Cell
-	for _, key := range slices.SortedFunc(maps.Keys(d.rows), func(a, b diffKey) int {
+	keys := slices.SortedFunc(maps.Keys(d.rows), func(a, b diffKey) int {
 		return cmp.Or(cmp.Compare(a.payer, b.payer), cmp.Compare(a.cause, b.cause),
 			cmp.Compare(a.carriedTo, b.carriedTo), cmp.Compare(a.cluster, b.cluster),
 			cmp.Compare(a.job, b.job), cmp.Compare(a.start, b.start))
-	}) {
-		row := make([]table.Cell, len(columns))
-		copy(row, []table.Cell{
-			textOrNull(key.payer), table.Text(key.cause),
-			{Kind: table.KindNumber, Text: inHours(d.rows[key].cost, diffDigits).String()},
-			{Kind: table.KindNumber, Text: inHours(d.rows[key].rgu, diffDigits).String()},
-			textOrNull(key.carriedTo), table.Text(key.cluster),
-		})
-		if key.start != 0 {
-			copy(row[len(row)-3:], []table.Cell{
-				table.Count(key.job), table.Text(key.user), table.Time(time.Unix(key.start, 0).UTC()),
-			})
+	})
+	return &table.Table{Columns: columns, Rows: func(yield func([]table.Cell, error) bool) {
+		for _, key := range keys {
+			if !yield(d.row(key)[:len(columns)], nil) {
+				return
+			}
 		}
-		rows = append(rows, row)
+	}}
+}
+
+// row returns the cells of a sum, and then those of a run.
+func (d diff) row(key diffKey) []table.Cell {
+	ofRun := make([]table.Cell, 3)
+	if key.start != 0 {
+		ofRun = []table.Cell{table.Count(key.job), table.Text(key.user), table.Time(time.Unix(key.start, 0).UTC())}
 	}
-	return table.Of(columns, rows)
+	return append([]table.Cell{
+		textOrNull(key.payer), table.Text(key.cause),
+		{Kind: table.KindNumber, Text: inHours(d.rows[key].cost, diffDigits).String()},
+		{Kind: table.KindNumber, Text: inHours(d.rows[key].rgu, diffDigits).String()},
+		textOrNull(key.carriedTo), table.Text(key.cluster),
+	}, ofRun...)
 }

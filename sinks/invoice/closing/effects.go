@@ -42,13 +42,24 @@ func inHours(seconds decimal.Decimal, digits int32) decimal.Decimal {
 
 // secondsOf returns the time for which a charge's nth payer pays.
 func secondsOf(charge *schemas.Charge, n int) decimal.Decimal {
-	return convert.QuantityOf(charge.Seconds).Mul(decimal.NewFromFloat(charge.Splits[n]))
+	if charge.Splits[n] == 1 {
+		return quantityOf(charge.Seconds)
+	}
+	return quantityOf(charge.Seconds).Mul(decimal.NewFromFloat(charge.Splits[n]))
+}
+
+// quantityOf is convert.QuantityOf, with a quick way for whole numbers, which most seconds and RGUs are.
+func quantityOf(figure float64) decimal.Decimal {
+	if whole := int64(figure); float64(whole) == figure {
+		return decimal.NewFromInt(whole)
+	}
+	return convert.QuantityOf(figure)
 }
 
 // share returns the part of a charge that its nth payer owes. What could not be priced counts as 0.
 func share(charge *schemas.Charge, n int) worth {
 	seconds := secondsOf(charge, n)
-	return worth{schemas.Decimal(charge.HourlyCost).Mul(seconds), convert.QuantityOf(charge.Rgu).Mul(seconds)}
+	return worth{schemas.Decimal(charge.HourlyCost).Mul(seconds), quantityOf(charge.Rgu).Mul(seconds)}
 }
 
 type effectKey struct{ payer, cluster, cause string }

@@ -2,40 +2,35 @@ package closing
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/shopspring/decimal"
 
-	"github.com/sluice-hpc/sluice/pipeline/dimensions"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-type payer struct{ by, name string }
-
 // invoices gathers the lines of one closing.
 type invoices struct {
-	book   *rates.Book
-	people dimensions.People
+	book    *rates.Book
+	readers *readers
 	// digits are the decimals to which a line is rounded.
 	digits int32
 	drafts map[payer]*invoiceDraft
 }
 
 type invoiceDraft struct {
-	// usage has each line's quantity, times 3600.
+	// usage has each line's quantity in seconds, not hours, which keeps its sum exact.
 	usage map[usageKey]decimal.Decimal
 	// unpriced counts the runs without a cost, by month.
 	unpriced map[string]int
 	// carried has each line's cost, times 3600.
 	carried map[carriedKey]decimal.Decimal
 	credits []*schemas.InvoiceLine
-	// readers are the people who may see all the runs so far, if hasRuns.
-	readers []string
-	hasRuns bool
 }
 
 type (
@@ -43,10 +38,8 @@ type (
 	carriedKey struct{ month, cause string }
 )
 
-func newInvoices(book *rates.Book) *invoices {
-	return &invoices{
-		book, dimensions.NewPeople(book), schemas.CurrencyDigits(book.Prices.Currency), map[payer]*invoiceDraft{},
-	}
+func newInvoices(book *rates.Book, readers *readers) *invoices {
+	return &invoices{book, readers, schemas.CurrencyDigits(book.Prices.Currency), map[payer]*invoiceDraft{}}
 }
 
 func (in *invoices) of(p payer) *invoiceDraft {
@@ -59,24 +52,14 @@ func (in *invoices) of(p payer) *invoiceDraft {
 	return in.drafts[p]
 }
 
-// narrowReaders keeps those who may see one more run: its owner and their supervisors.
-func (in *invoices) narrowReaders(d *invoiceDraft, cluster string, record *schemas.ChargedRecord) {
-	person, supervisors, _ := in.people.At(cluster, record.User, record.Start)
-	if !d.hasRuns {
-		d.readers, d.hasRuns = append([]string{person}, supervisors...), true
-	}
-	d.readers = slices.DeleteFunc(d.readers, func(reader string) bool {
-		return reader == "" || reader != person && !slices.Contains(supervisors, reader)
-	})
-}
-
 func (in *invoices) addUsage(month *schemas.Closing, r run) {
 	if r.Seconds == 0 || len(r.cost.Terms) == 0 && !r.lacksCost() {
 		return
 	}
 	for i, name := range r.Payers {
-		d, seconds := in.of(payer{month.By, name}), secondsOf(r.Charge, i)
-		if in.narrowReaders(d, r.cluster, r.Record); r.lacksCost() {
+		p := payer{month.By, name}
+		d, seconds := in.of(p), secondsOf(r.Charge, i)
+		if in.readers.addRun(p, r.cluster, r.Record); r.lacksCost() {
 			d.unpriced[month.Month]++
 		}
 		for _, term := range r.cost.Terms {
@@ -88,30 +71,25 @@ func (in *invoices) addUsage(month *schemas.Closing, r run) {
 
 func (in *invoices) addCarried(u *update) {
 	for _, effect := range u.effects.list() {
-		d, key := in.of(payer{u.month.By, effect.Payer}), carriedKey{u.month.Month, effect.Cause}
-		d.carried[key] = d.carried[key].Add(worthOf(effect).cost)
-	}
-	for cluster, charges := range u.charges {
-		for _, charge := range charges {
-			for _, effect := range charge.Effects {
-				in.narrowReaders(in.of(payer{u.month.By, effect.Payer}), cluster, charge.Record)
-			}
+		p, key := payer{u.month.By, effect.Payer}, carriedKey{u.month.Month, effect.Cause}
+		in.of(p).carried[key] = in.of(p).carried[key].Add(worthOf(effect).cost)
+		if effect.Cause == causeForgotten {
+			in.readers.addForgottenRuns(p, u.month.Month)
 		}
 	}
 }
 
 // addCredits adds the credits that are on no invoice yet, and takes back those that are on one and were then undone.
-func (in *invoices) addCredits(by string) {
+func (in *invoices) addCredits(ctx context.Context, l *ledger, by string) error {
 	given := map[uint64]bool{}
-	for _, closing := range in.book.Closings {
-		for _, invoice := range closing.Invoices {
-			for _, line := range invoice.Lines {
-				if line.Kind == schemas.LineCredit {
-					given[line.Credit] = schemas.Decimal(line.Amount).IsNegative()
-				}
+	for invoice := range allInvoices(in.book) {
+		for _, line := range invoice.Lines {
+			if line.Kind == schemas.LineCredit {
+				given[line.Credit] = schemas.Decimal(line.Amount).IsNegative()
 			}
 		}
 	}
+	// A credit from before the first closing has parts for both kinds of payer, and that closing chose between them.
 	if len(in.book.Closings) > 0 {
 		by = in.book.Closings[0].By
 	}
@@ -121,21 +99,32 @@ func (in *invoices) addCredits(by string) {
 			continue
 		}
 		for _, part := range partsBy(credit.Credit, by) {
-			line := &schemas.InvoiceLine{
-				Kind: schemas.LineCredit, Credit: credit.Change, Cluster: credit.Cluster, Description: "Credit",
-				Amount: schemas.Decimal(part.Amount).Neg().String(),
+			p := payer{part.By, part.Payer}
+			in.of(p).credits = append(in.of(p).credits, creditLine(credit, part, stands))
+			if credit.Job != "" && !p.isSupervisor() {
+				if err := in.readers.addCreditedJob(ctx, l, p, credit.Credit); err != nil {
+					return err
+				}
 			}
-			if !stands {
-				line.Description, line.Amount = "Withdrawal of the credit", part.Amount
-			}
-			if credit.Job != "" {
-				line.Description += fmt.Sprintf(" for job %s on %s", credit.Job, credit.Cluster)
-			}
-			line.Description += ": " + credit.Reason
-			d := in.of(payer{part.By, part.Payer})
-			d.credits = append(d.credits, line)
 		}
 	}
+	return nil
+}
+
+// creditLine gives one payer's part of a credit or, unless the credit stands, takes it back.
+func creditLine(credit rates.Credit, part *schemas.CreditPart, stands bool) *schemas.InvoiceLine {
+	line := &schemas.InvoiceLine{
+		Kind: schemas.LineCredit, Credit: credit.Change, Cluster: credit.Cluster, Description: "Credit",
+		Amount: schemas.Decimal(part.Amount).Neg().String(),
+	}
+	if !stands {
+		line.Description, line.Amount = "Withdrawal of the credit", part.Amount
+	}
+	if credit.Job != "" {
+		line.Description += fmt.Sprintf(" for job %s on %s", credit.Job, credit.Cluster)
+	}
+	line.Description += ": " + credit.Reason
+	return line
 }
 
 // partsBy returns a credit's parts for one kind of payer or, if it has none of those, all.
@@ -150,11 +139,8 @@ func partsBy(credit *schemas.Credit, by string) []*schemas.CreditPart {
 // finish numbers the invoices that have any line, in order of payer.
 func (in *invoices) finish() (all []*schemas.Invoice) {
 	var number uint32
-	lastReaders := map[payer][]string{}
-	for _, closing := range in.book.Closings {
-		for _, invoice := range closing.Invoices {
-			number, lastReaders[payer{invoice.By, invoice.Payer}] = invoice.Number, invoice.Readers
-		}
+	for invoice := range allInvoices(in.book) {
+		number = invoice.Number
 	}
 	for _, p := range slices.SortedFunc(maps.Keys(in.drafts), func(a, b payer) int {
 		return cmp.Or(cmp.Compare(a.by, b.by), cmp.Compare(a.name, b.name))
@@ -162,14 +148,7 @@ func (in *invoices) finish() (all []*schemas.Invoice) {
 		d := in.drafts[p]
 		invoice := &schemas.Invoice{
 			By: p.by, Payer: p.name, Lines: slices.Concat(in.usageLines(d, p.by), in.carriedLines(d), d.credits),
-		}
-		switch {
-		case p.by == schemas.BySupervisor && p.name != "":
-			invoice.Readers = []string{p.name}
-		case d.hasRuns:
-			invoice.Readers = d.readers
-		default:
-			invoice.Readers = lastReaders[p]
+			Readers: in.readers.of(p),
 		}
 		if len(invoice.Lines) > 0 {
 			number++

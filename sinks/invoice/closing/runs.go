@@ -2,6 +2,7 @@ package closing
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -45,6 +46,9 @@ type run struct {
 	cost *convert.Cost
 }
 
+// noCost stands for NULL in the hourly cost, since a NULL would make the digest NULL.
+const noCost = -1
+
 // chargedColumns returns all that a charge is made from, in the order in which each reads it.
 func chargedColumns(by string) []string {
 	payers, splits := "[CAST(r.account AS String)]", "[1.]"
@@ -55,7 +59,7 @@ func chargedColumns(by string) []string {
 		"r.cluster", "toInt64(r.submit_time)", "r.key_id", "r.key_task", "r.attempt", "@job_id",
 		"r.user", "r.account", "r.partition", "r.qos", "r.state", "toInt64(r.start_time)", "r.ended", "r.traits",
 		"r.nodes", "r.allocated", "r.resource_ids", "r.stated_model", "r.gpus_unlisted",
-		"toFloat64(@clipped_elapsed)", payers, splits, "ifNull(r.hourly_cost, -1)", "ifNull(r.rgu, 0)",
+		"toFloat64(@clipped_elapsed)", payers, splits, fmt.Sprintf("ifNull(r.hourly_cost, %d)", noCost), "ifNull(r.rgu, 0)",
 	}
 }
 
@@ -65,14 +69,14 @@ func (l *ledger) query(s selection, columns ...string) query.Query {
 	frame := query.NewFrame(time.UTC)
 	frame.SetFacts(l.facts)
 	frame.SetPeriod(query.Period{From: time.Unix(s.since, 0).UTC(), To: time.Unix(s.until, 0).UTC()})
-	runs := frame.Runs(query.Viewer{Everything: true}, query.Filters{})
+	runs := frame.Runs(administrator, query.Filters{})
 	if s.where != nil {
 		runs = runs.Where(s.where(frame))
 	}
 	return frame.Query(runs.Select(query.Selection{During: query.Running, Columns: columns}))
 }
 
-// noDigest never counts as equal to another.
+// noDigest stands for a digest that cannot be trusted, so the month is compared run by run.
 const noDigest = 0
 
 // digest returns a number that changes whenever a charge of the selection does. It costs far less than each.
@@ -82,8 +86,8 @@ func (l *ledger) digest(ctx context.Context, s selection) (digest uint64, err er
 	return digest, err
 }
 
-// each visits the selection's runs, and returns their digest. That is noDigest if the database has priced them by
-// another book, since it would then vouch for charges that were not made.
+// each visits the selection's runs, and returns their digest. That is noDigest if the database has priced some run
+// differently from the book, as it has while a change of rates is being applied.
 func (l *ledger) each(ctx context.Context, s selection, visit func(run)) (digest uint64, err error) {
 	columns := chargedColumns(s.by)
 	rows, err := query.Rows(ctx, l.reader.Conn(), l.query(s, append(columns, hashOf(columns))...))
@@ -104,7 +108,7 @@ func (l *ledger) each(ctx context.Context, s selection, visit func(run)) (digest
 		); err != nil {
 			return 0, err
 		}
-		hourly := -1.0
+		hourly := float64(noCost)
 		if r.cost, r.Rgu = l.price(l.converter.Costs, r.cluster, record); r.cost.Stored != nil {
 			r.HourlyCost, hourly = r.cost.Hourly.String(), *r.cost.Stored
 		}
