@@ -24,7 +24,8 @@ const (
 
 // Directory gives today's list, without dates. It fails rather than give an empty list or a part of one.
 type Directory interface {
-	People(ctx context.Context) (*schemas.People, error)
+	// People takes the list so far, so that it can keep names as they are, and tell a newcomer from a namesake.
+	People(ctx context.Context, history *schemas.People) (*schemas.People, error)
 }
 
 // Sync keeps the rows of one cluster or domain, or those for all, as a directory has them.
@@ -40,13 +41,13 @@ func (s Sync) interval() time.Duration { return cmp.Or(s.Settings.Interval, defa
 // Plan asks the directory, and returns the change that dates its answer into a book's list. The change holds only the
 // logins that differ, since every command reads every change, and has no events if none does.
 func (s Sync) Plan(ctx context.Context, book *rates.Book, now time.Time) (settings.Change, Tally, error) {
-	today, err := s.Directory.People(ctx)
-	if err != nil {
-		return settings.Change{}, Tally{}, err
-	}
 	own := &schemas.People{Memberships: rowsWhere(book.People, func(row *schemas.Membership) bool {
 		return strings.EqualFold(row.Scope, s.Settings.Cluster)
 	})}
+	today, err := s.Directory.People(ctx, own)
+	if err != nil {
+		return settings.Change{}, Tally{}, err
+	}
 	tally := Compare(own, today, now.Unix())
 	// A server that hides entries from a login reports no error.
 	if listed := len(lasting(own, now.Unix())); len(tally.Left) > max(fewLeavers, listed/2) && !s.Force {

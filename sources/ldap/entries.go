@@ -19,34 +19,35 @@ const (
 	emailColumn      = "email"
 )
 
-// commonNames are the attributes that two people may share, unlike an employee's number.
-var commonNames = []string{"cn", "commonname", "displayname", "gecos", "name", "sn"}
-
 // listing turns a directory's entries into rows of the people list.
 type listing struct {
 	entries []*ldap.Entry
 	columns map[string]string
 	scope   string
-	// emails has, for each name, the address of each entry of that name.
-	emails map[string][]string
+	names   *names
 	// known gives the person by the key of an entry's DN, and by each of its logins.
 	known map[string]string
 }
 
-func newListing(entries []*ldap.Entry, columns map[string]string, scope string) *listing {
-	l := &listing{columns: columns, scope: scope, emails: map[string][]string{}, known: map[string]string{}}
+func newListing(entries []*ldap.Entry, columns map[string]string, scope string, history *schemas.People) *listing {
+	l := &listing{columns: columns, scope: scope, known: map[string]string{}}
+	var today []identity
 	for _, entry := range entries {
 		if l.first(entry, loginColumn) != "" {
-			name := l.first(entry, personColumn)
-			l.entries, l.emails[name] = append(l.entries, entry), append(l.emails[name], l.first(entry, emailColumn))
+			l.entries, today = append(l.entries, entry), append(today, l.identity(entry))
 		}
 	}
+	l.names = newNames(columns[personColumn], today, history)
 	for _, entry := range l.entries {
 		for _, key := range append(values(entry, columns[loginColumn]), keyOf(entry.DN)) {
-			l.known[key] = l.person(entry)
+			l.known[key] = l.names.of(l.identity(entry))
 		}
 	}
 	return l
+}
+
+func (l *listing) identity(entry *ldap.Entry) identity {
+	return identity{l.first(entry, personColumn), l.first(entry, emailColumn), values(entry, l.columns[loginColumn])}
 }
 
 // values returns those of an attribute that are not blank.
@@ -71,22 +72,6 @@ func keyOf(text string) string {
 	return text
 }
 
-// person adds the login to a name that several entries have, unless they also share an address. Namesakes would
-// otherwise be charged for each other's jobs, and see them.
-func (l *listing) person(entry *ldap.Entry) string {
-	name, login := l.first(entry, personColumn), l.first(entry, loginColumn)
-	emails := l.emails[name]
-	differs := func(email string) bool { return email == "" || !strings.EqualFold(email, emails[0]) }
-	switch {
-	case name == "":
-		return login
-	case len(emails) > 1 && slices.Contains(commonNames, strings.ToLower(l.columns[personColumn])) &&
-		slices.ContainsFunc(emails, differs):
-		return name + " (" + login + ")"
-	}
-	return name
-}
-
 // entryReader reads an entry by its DN. It is nil if there is none.
 type entryReader func(dn string) (*ldap.Entry, error)
 
@@ -106,7 +91,7 @@ func (l *listing) supervisor(value string, read entryReader) (string, error) {
 	}
 	name := dn.RDNs[0].Attributes[0].Value
 	if entry != nil && l.first(entry, personColumn) != "" {
-		name = l.first(entry, personColumn)
+		name = l.names.ofOutsider(l.first(entry, personColumn), l.first(entry, emailColumn), name)
 	}
 	l.known[key] = name
 	return name, nil
@@ -127,7 +112,7 @@ func (l *listing) people(read entryReader) (*schemas.People, error) {
 			owners[login] = entry.DN
 			for _, supervisor := range supervisors {
 				people.Memberships = append(people.Memberships, &schemas.Membership{
-					Scope: l.scope, Login: login, Person: l.person(entry), Supervisor: supervisor,
+					Scope: l.scope, Login: login, Person: l.known[login], Supervisor: supervisor,
 					Email: l.first(entry, emailColumn), Attributes: l.attributes(entry),
 				})
 			}

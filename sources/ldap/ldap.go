@@ -34,16 +34,16 @@ const (
 type Directory struct{ site.LDAP }
 
 // People returns a row without dates for each login and supervisor. It fails unless it has the whole answer, and that
-// has somebody in it.
-func (d Directory) People(ctx context.Context) (*schemas.People, error) {
-	people, err := d.read(ctx)
+// has somebody in it. history is the list so far, and may be nil.
+func (d Directory) People(ctx context.Context, history *schemas.People) (*schemas.People, error) {
+	people, err := d.read(ctx, history)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.URL, cmp.Or(ctx.Err(), err))
 	}
 	return people, nil
 }
 
-func (d Directory) read(ctx context.Context) (*schemas.People, error) {
+func (d Directory) read(ctx context.Context, history *schemas.People) (*schemas.People, error) {
 	conn, err := d.connect()
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (d Directory) read(ctx context.Context) (*schemas.People, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := newListing(entries, columns, d.Cluster)
+	list := newListing(entries, columns, d.Cluster, history)
 	return list.people(func(dn string) (*ldap.Entry, error) { return lookUp(conn, dn, columns) })
 }
 
@@ -156,7 +156,8 @@ func (d Directory) search(conn *ldap.Conn, columns map[string]string) ([]*ldap.E
 // lookUp reads an entry that the search did not give. It is nil if there is none.
 func lookUp(conn *ldap.Conn, dn string, columns map[string]string) (*ldap.Entry, error) {
 	result, err := conn.Search(&ldap.SearchRequest{
-		BaseDN: dn, Scope: ldap.ScopeBaseObject, Filter: "(objectClass=*)", Attributes: []string{columns[personColumn]},
+		BaseDN: dn, Scope: ldap.ScopeBaseObject, Filter: "(objectClass=*)",
+		Attributes: []string{columns[personColumn], columns[emailColumn]},
 	})
 	if ldap.IsErrorAnyOf(err, ldap.LDAPResultNoSuchObject, ldap.LDAPResultReferral, ldap.LDAPResultInvalidDNSyntax) {
 		return nil, nil

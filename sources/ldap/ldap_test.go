@@ -1,27 +1,20 @@
 package ldap_test
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
-	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/ops/test/slapd"
 	"github.com/sluice-hpc/sluice/pipeline/people"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
-	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/ldap"
 )
-
-func TestMain(m *testing.M) { testbed.Main(m) }
 
 // rowsOf spells a login's rows.
 func rowsOf(list *schemas.People, login string) (rows []string) {
@@ -38,17 +31,17 @@ func rowsOf(list *schemas.People, login string) (rows []string) {
 }
 
 func TestAllPagesAreRead(t *testing.T) {
-	s := startServer(t)
-	s.addPerson("wei1", "cn=Wei Wang", "manager=cn=grace hopper,dc=lab", "manager=uid=gone,"+base)
-	s.addPerson("wei2", "cn=Wei Wang")
-	s.addPerson("ada-admin", "cn=Ada Lovelace", "mail=Ada@example.org")
-	withTLS := s.settings()
-	withTLS.CAFile = filepath.Join(s.dir, "cert.pem")
-	for _, config := range []site.LDAP{s.settings(), withTLS} {
+	s := slapd.Start(t)
+	s.AddPerson("wei1", "cn=Wei Wang", "manager=cn=grace hopper,dc=lab", "manager=uid=gone,"+slapd.Base)
+	s.AddPerson("wei2", "cn=Wei Wang")
+	s.AddPerson("ada-admin", "cn=Ada Lovelace", "mail=Ada@example.org")
+	withTLS := s.Settings()
+	withTLS.CAFile = s.CAFile
+	for _, config := range []site.LDAP{s.Settings(), withTLS} {
 		require.NoError(t, config.Validate())
-		list, err := ldap.Directory{LDAP: config}.People(t.Context())
+		list, err := ldap.Directory{LDAP: config}.People(t.Context(), nil)
 		require.NoError(t, err)
-		assert.Len(t, list.Memberships, students+5)
+		assert.Len(t, list.Memberships, slapd.Students+5)
 		assert.Equal(t, []string{"Ada Lovelace||ada@example.org|0-0|department=Physics"}, rowsOf(list, "ada"))
 		assert.Equal(t, []string{"Student 24|Ada Lovelace||0-0|department=Law"}, rowsOf(list, "s24"))
 		assert.Equal(t, []string{"Wei Wang (wei1)|Grace Hopper||0-0", "Wei Wang (wei1)|gone||0-0"},
@@ -57,11 +50,11 @@ func TestAllPagesAreRead(t *testing.T) {
 }
 
 func TestAnAnswerThatIsEmptyOrCutShortIsRefused(t *testing.T) {
-	s := startServer(t)
+	s := slapd.Start(t)
 	refused := func(want string, edit func(*site.LDAP)) {
-		config := s.settings()
+		config := s.Settings()
 		edit(&config)
-		list, err := ldap.Directory{LDAP: config}.People(t.Context())
+		list, err := ldap.Directory{LDAP: config}.People(t.Context(), nil)
 		require.ErrorContains(t, err, want)
 		assert.Nil(t, list)
 	}
@@ -70,14 +63,14 @@ func TestAnAnswerThatIsEmptyOrCutShortIsRefused(t *testing.T) {
 	refused("is empty", func(c *site.LDAP) { c.Filter = "uid=nobody" })
 	refused("No Such Object", func(c *site.LDAP) { c.Base = "ou=staff,dc=lab" })
 	refused("no entry has the attribute manger", func(c *site.LDAP) { c.Attributes["supervisor"] = "manger" })
-	refused("Invalid Credentials", func(c *site.LDAP) { c.PasswordFile = s.write("wrong", "guess") })
-	s.add("ou=away,"+base, "objectClass=referral", "objectClass=extensibleObject", "ref="+s.url+"/ou=elsewhere,dc=lab")
+	refused("Invalid Credentials", func(c *site.LDAP) { c.BindDN = "cn=Grace Hopper,dc=lab" })
+	s.Add("ou=away,"+slapd.Base, "objectClass=referral", "objectClass=extensibleObject", "ref="+s.URL+"/ou=elsewhere,dc=lab")
 	refused("a part of the tree is at", func(*site.LDAP) {})
 }
 
 func TestSyncDatesWhatChanged(t *testing.T) {
-	s, book := startServer(t), rates.NewBook()
-	sync := people.Sync{Directory: ldap.Directory{LDAP: s.settings()}, Settings: s.settings()}
+	s, book := slapd.Start(t), rates.NewBook()
+	sync := people.Sync{Directory: ldap.Directory{LDAP: s.Settings()}, Settings: s.Settings()}
 	syncAt := func(unix int64) (string, error) {
 		change, tally, err := sync.Plan(t.Context(), book, time.Unix(unix, 0))
 		if err == nil {
@@ -94,10 +87,10 @@ func TestSyncDatesWhatChanged(t *testing.T) {
 	requireSync(20_000, "0 new, 0 changed, 0 gone")
 	assert.Len(t, book.History(), 1, "a sync that finds nothing is no change")
 
-	s.remove("s0")
-	s.remove("s1")
-	s.addPerson("s1", "cn=Student 1", "departmentNumber=Art")
-	s.addPerson("new", "cn=New")
+	s.Remove("s0")
+	s.Remove("s1")
+	s.AddPerson("s1", "cn=Student 1", "departmentNumber=Art")
+	s.AddPerson("new", "cn=New")
 	requireSync(30_000, "1 new, 1 changed, 1 gone")
 	assert.Equal(t, []string{"Student 0|Ada Lovelace||0-30000|department=Law"}, rowsOf(book.People, "s0"))
 	assert.Equal(t, []string{"Student 1|Ada Lovelace||0-30000|department=Law", "Student 1|||30000-0|department=Art"},
@@ -106,7 +99,7 @@ func TestSyncDatesWhatChanged(t *testing.T) {
 	assert.Equal(t, []string{"New|||26400-0"}, rowsOf(book.People, "new"))
 
 	for i := 2; i < 20; i++ {
-		s.remove(fmt.Sprint("s", i))
+		s.Remove(fmt.Sprint("s", i))
 	}
 	_, err := syncAt(40_000)
 	require.ErrorContains(t, err, "lacks 18 of the list's 26 logins")
@@ -114,31 +107,28 @@ func TestSyncDatesWhatChanged(t *testing.T) {
 	requireSync(40_000, "0 new, 0 changed, 18 gone")
 }
 
-func TestSyncGoesOnByItself(t *testing.T) {
-	s, streams := startServer(t), testbed.Streams(t, testbed.NATS(t))
-	_, err := streams.Ensure(t.Context())
-	require.NoError(t, err)
-	config := s.settings()
-	config.Interval = 50 * time.Millisecond
-	ctx, stop := context.WithCancel(t.Context())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		sync := people.Sync{Directory: ldap.Directory{LDAP: config}, Settings: config}
-		sync.Run(ctx, streams, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	}()
-	defer func() { stop(); <-done }()
-
-	follower := settings.Follow(streams)
-	awaitLogin := func(login string) {
-		require.Eventually(t, func() bool {
-			book, err := follower.Current(ctx)
-			return err == nil && slices.ContainsFunc(book.People.GetMemberships(), func(m *schemas.Membership) bool {
-				return m.Login == login
-			})
-		}, time.Minute, 20*time.Millisecond)
+func TestNamesakesStayApartThroughTime(t *testing.T) {
+	s, book := slapd.Start(t), rates.NewBook()
+	sync := people.Sync{Directory: ldap.Directory{LDAP: s.Settings()}, Settings: s.Settings()}
+	syncAt := func(unix int64) {
+		change, _, err := sync.Plan(t.Context(), book, time.Unix(unix, 0))
+		require.NoError(t, err)
+		book, err = change.Preview(book)
+		require.NoError(t, err)
 	}
-	awaitLogin("ada")
-	s.addPerson("new", "cn=New")
-	awaitLogin("new")
+	s.AddPerson("wei1", "cn=Wei Wang", "mail=first@example.org")
+	syncAt(10_000)
+	s.AddPerson("wei2", "cn=Wei Wang", "mail=second@example.org")
+	syncAt(20_000)
+	s.Remove("wei1")
+	syncAt(30_000)
+	s.Remove("wei2")
+	s.AddPerson("wei3", "cn=Wei Wang", "mail=third@example.org")
+	s.Add("uid=prof,dc=lab", "objectClass=inetOrgPerson", "sn=x", "cn=Student 1", "mail=prof@example.org")
+	s.AddPerson("new", "cn=New", "manager=uid=prof,dc=lab")
+	syncAt(40_000)
+	assert.Equal(t, []string{"Wei Wang||first@example.org|0-30000"}, rowsOf(book.People, "wei1"))
+	assert.Equal(t, []string{"Wei Wang (wei2)||second@example.org|16400-40000"}, rowsOf(book.People, "wei2"))
+	assert.Equal(t, []string{"Wei Wang (wei3)||third@example.org|36400-0"}, rowsOf(book.People, "wei3"))
+	assert.Equal(t, []string{"New|Student 1 (prof)||36400-0"}, rowsOf(book.People, "new"))
 }
