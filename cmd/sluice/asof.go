@@ -63,22 +63,8 @@ func (a *app) asOf(ctx context.Context, text, zoneFlag string) (then earlierLedg
 		return then, fmt.Errorf("--as-of: %w", err)
 	}
 	then.At = then.At.In(zone)
-	return then, nil
-}
-
-// readPast calls read with a reader whose answers are right for [from, to), in Unix seconds.
-func (a *app) readPast(ctx context.Context, then earlierLedger, from, to int64, read func(*report.Reader) error) error {
-	// A closed pipe, as under `head`, must not end the process before it has removed its database.
-	closed := make(chan os.Signal, 1)
-	signal.Notify(closed, syscall.SIGPIPE)
-	defer signal.Stop(closed)
 	fmt.Fprintf(a.stderr, "As the ledger stood at %s.\n", table.Instant(then.At))
-	return a.stores().ReadPast(ctx, then.Past, then.Point, from, to, func(reader *report.Reader) error {
-		if err := read(reader); !errors.Is(err, syscall.EPIPE) {
-			return err
-		}
-		return nil
-	})
+	return then, nil
 }
 
 func (a *app) printPastReport(
@@ -92,7 +78,14 @@ func (a *app) printPastReport(
 	if err != nil {
 		return err
 	}
-	return a.readPast(ctx, then, from, to, func(reader *report.Reader) error {
-		return a.printFrom(ctx, reader, format, asked, values)
+	// A closed pipe, as under `head`, must not end the process before it has removed its database.
+	closed := make(chan os.Signal, 1)
+	signal.Notify(closed, syscall.SIGPIPE)
+	defer signal.Stop(closed)
+	return a.stores().ReadPast(ctx, then.Past, then.Point, from, to, func(reader *report.Reader) error {
+		if err := a.printFrom(ctx, reader, format, asked, values); !errors.Is(err, syscall.EPIPE) {
+			return err
+		}
+		return nil
 	})
 }

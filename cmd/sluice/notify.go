@@ -32,7 +32,7 @@ func notifyCommand(a *app) *cobra.Command {
 	var options notify.Options
 	flags.BoolVar(&options.Send, "send", false, "send what is due")
 	flags.BoolVar(&options.Write, "show", false, "print each message in full")
-	flags.BoolVar(&options.Resend, "resend", false, "take for due the messages that a server never confirmed")
+	flags.BoolVar(&options.Resend, "resend", false, "send again the messages that a server never confirmed")
 	all := flags.Bool("all", false, "also list the notices that were sent, and are in their quiet time")
 	command.MarkFlagsMutuallyExclusive("show", "output")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -68,9 +68,14 @@ func notifyCommand(a *app) *cobra.Command {
 
 func (a *app) printMessages(deliveries []notify.Delivery) {
 	for _, d := range deliveries {
-		if d.Message != (notify.Message{}) {
-			fmt.Fprintf(a.stdout, "To: %s\nSubject: %s\n\n%s\n", oneLine(d.To), d.Message.Subject, d.Message.Body)
+		if d.Message.Body == "" {
+			continue
 		}
+		fmt.Fprintf(a.stdout, "To: %s\nSubject: %s\n", oneLine(d.To), d.Message.Subject)
+		for _, file := range d.Message.Files {
+			fmt.Fprintln(a.stdout, "Attachment:", file.Name)
+		}
+		fmt.Fprintf(a.stdout, "\n%s\n", d.Message.Body)
 	}
 }
 

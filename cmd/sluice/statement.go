@@ -7,11 +7,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/sinks/invoice"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
@@ -51,81 +49,40 @@ func statementCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if request.Month, err = invoice.ParseMonth(*month, time.Now().In(location)); err != nil {
-			return usageError(fmt.Errorf("--month: %w", err))
+		if request.Month, err = parseMonth(*month, location); err != nil {
+			return err
 		}
-		var run *invoice.Run
-		if *asOf == "" {
-			run, err = a.computeStatements(command.Context(), request)
-		} else {
-			run, err = a.computePastStatements(command.Context(), request, *asOf)
-		}
+		batch, err := a.computeStatements(command.Context(), request, *asOf)
 		if err != nil {
 			return err
 		}
-		written, err := run.Save(*out)
+		written, err := batch.Save(*out)
 		if err != nil {
 			return err
 		}
-		for _, path := range run.Removed {
+		for _, path := range batch.Removed {
 			fmt.Fprintf(a.stderr, "Removed %s, which is no longer among the month's statements.\n", path)
 		}
-		if run.NobodyListed() {
-			fmt.Fprintf(a.stderr, "No job has a %s. `sluice people load` reads them from a CSV file.\n", run.By)
+		if batch.NobodyListed() {
+			fmt.Fprintf(a.stderr, "No job has a %s. `sluice people load` reads them from a CSV file.\n", batch.By)
 		}
 		return format.write(a.stdout, written)
 	}
 	return command
 }
 
-func (a *app) computeStatements(ctx context.Context, request invoice.Request) (*invoice.Run, error) {
+// computeStatements takes the ledger as it is or, if asOf is set, as it stood then.
+func (a *app) computeStatements(ctx context.Context, request invoice.Request, asOf string) (*invoice.Batch, error) {
 	if !a.hasLedger() {
 		return nil, usageError(errors.New("statements need the database too: set SLUICE_CLICKHOUSE_URL"))
 	}
-	reader, err := a.currentReader(ctx)
-	if err != nil {
-		return nil, err
+	if asOf == "" {
+		return a.stores().Statements(ctx, request)
 	}
-	ledger := invoice.Ledger{Reader: reader, Stored: a.storedPosition, Published: a.publishedPosition}
-	return invoice.Compute(ctx, ledger, request)
-}
-
-func (a *app) computePastStatements(ctx context.Context, request invoice.Request, asOf string) (*invoice.Run, error) {
 	then, err := a.asOf(ctx, asOf, request.Month.Location().String())
 	if err != nil {
 		return nil, err
 	}
-	book, err := then.BookAt(ctx, then.Point)
-	if err != nil {
-		return nil, err
-	}
-	request.AsOf, request.Then = then.name, then.At
-	position := func(context.Context) (invoice.Position, error) { return then.Position, nil }
-	from, to := request.Reach(book.Awards)
-	var run *invoice.Run
-	err = a.readPast(ctx, then, from, to, func(reader *report.Reader) (err error) {
-		run, err = invoice.Compute(ctx, invoice.Ledger{Reader: reader, Stored: position, Published: position}, request)
-		return err
-	})
-	return run, err
-}
-
-// storedPosition returns the end of the streams, once the database has all up to there.
-func (a *app) storedPosition(ctx context.Context) (position invoice.Position, err error) {
-	err = a.publish(ctx, func(*stream.Streams) (err error) {
-		position, err = a.publishedPosition(ctx)
-		return err
-	})
-	return position, err
-}
-
-func (a *app) publishedPosition(ctx context.Context) (position invoice.Position, err error) {
-	streams, err := a.streams(ctx)
-	if err == nil {
-		position.Jobs, err = streams.LastSequence(ctx, stream.JobsStream)
-	}
-	if err == nil {
-		position.Rates, err = streams.LastSequence(ctx, stream.RatesStream)
-	}
-	return position, err
+	request.AsOf = then.name
+	return a.stores().PastStatements(ctx, then.Past, then.Point, request)
 }

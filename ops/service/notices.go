@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -26,41 +25,37 @@ type Notices struct {
 
 // Pass applies the rules to the ledger as it is now.
 func (n *Notices) Pass(ctx context.Context, options notify.Options) ([]notify.Delivery, error) {
-	reader, err := n.Stores.Reader(ctx)
-	if err != nil {
-		return n.tellOf(ctx, err, options)
+	notifier := &notify.Notifier{
+		Settings: n.Settings, Channels: n.Channels, Check: n.Check, Statements: n.Stores.Statements,
+		Now: time.Now().UTC(),
 	}
-	book, err := n.Stores.Book(ctx)
-	if err != nil {
-		return n.tellOf(ctx, err, options)
-	}
-	zone, err := schemas.LoadZone(cmp.Or(book.Timezone, "UTC"))
-	if err != nil {
+	err := n.openLedger(ctx, notifier)
+	streams := n.Stores.OpenedStreams()
+	// Without the streams there is no journal, and a ledger that is still being filled is no fault.
+	if streams == nil || errors.Is(err, schemas.ErrIncomplete) {
 		return nil, err
 	}
-	now := time.Now().In(zone)
-	notifier := notify.Notifier{
-		Settings: n.Settings, Channels: n.Channels, Store: n.Stores.OpenedStreams(), Reader: reader, Check: n.Check,
-		Emails: dimensions.Emails(book, now.Unix()), Now: now,
+	if notifier.Store = streams; err != nil {
+		return notifier.PassWithoutLedger(ctx, err, options)
 	}
 	return notifier.Pass(ctx, options)
 }
 
-// tellOf takes a ledger that cannot be read for a failing check, and applies no other rule.
-func (n *Notices) tellOf(ctx context.Context, cause error, options notify.Options) ([]notify.Delivery, error) {
-	streams, settings := n.Stores.OpenedStreams(), n.Settings
-	if streams == nil || errors.Is(cause, schemas.ErrIncomplete) { // it is being filled, which is no fault
-		return nil, cause
+func (n *Notices) openLedger(ctx context.Context, notifier *notify.Notifier) (err error) {
+	if notifier.Reader, err = n.Stores.Reader(ctx); err != nil {
+		return err
 	}
-	settings.Rules = slices.DeleteFunc(slices.Clone(settings.Rules), func(rule site.NoticeRule) bool {
-		return rule.WithDefaults().Rule != site.RuleFailingCheck
-	})
-	notifier := notify.Notifier{
-		Settings: settings, Channels: n.Channels, Store: streams, Now: time.Now().UTC(),
-		Check: func(context.Context, ...string) ([]audit.Finding, error) { return nil, cause },
+	book, err := n.Stores.Book(ctx)
+	if err != nil {
+		return err
 	}
-	deliveries, err := notifier.Pass(ctx, options)
-	return deliveries, errors.Join(cause, err)
+	zone, err := schemas.LoadZone(cmp.Or(book.Timezone, "UTC"))
+	if err != nil {
+		return err
+	}
+	notifier.Now, notifier.Currency = notifier.Now.In(zone), book.Prices.Currency
+	notifier.Emails = dimensions.Emails(book, notifier.Now.Unix())
+	return nil
 }
 
 // Run sends what is due, at once and then at an interval, until ctx ends. After a failure it tries again sooner.

@@ -1,14 +1,11 @@
 package invoice
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -35,15 +32,8 @@ func ReadInvoices(
 			"month": filters["month"], "payer": filters["payer"], "invoice": filters["invoice"],
 			"fields": r.Columns.Names(),
 		}
-		question, err := reader.Prepare(ctx, r, values, viewer)
-		if err != nil {
-			return view.Data{}, err
-		}
-		result, err := reader.Answer(ctx, question)
-		if err != nil {
-			return view.Data{}, err
-		}
-		return view.Read(result)
+		answer, err := view.Ask(ctx, reader, r, values, viewer)
+		return answer.Data, err
 	}
 	heads, headsErr := read(report.Invoices)
 	lines, linesErr := read(report.InvoiceLines)
@@ -117,30 +107,20 @@ func SaveInvoices(invoices []Invoice, dir string) (*table.Table, error) {
 	columns := []string{"invoice", "month", "payer", "amount", "currency"}
 	var rows [][]table.Cell
 	for _, in := range invoices {
-		path := filepath.Join(dir,
-			fmt.Sprintf("%s-invoice-%s-%s", in.head["month"].Text, in.head["invoice"].Text, slug(PayerName(in.head))))
-		var lines [][]table.Cell
-		for _, line := range in.lines.Rows {
-			lines = append(lines, cellsOf(line, in.lines.Columns))
-		}
-		var page, csv bytes.Buffer
-		err := errors.Join(writePaper(&page, in.Sheet()), table.Of(in.lines.Columns, lines).WriteCSV(&csv))
-		if err == nil {
-			err = errors.Join(os.WriteFile(path+".html", page.Bytes(), 0o600),
-				os.WriteFile(path+".csv", csv.Bytes(), 0o600))
-		}
+		page, err := save(dir, in.files)
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, append(cellsOf(in.head, columns), table.Text(path+".html")))
+		rows = append(rows, append(cellsOf(in.head, columns), page))
 	}
 	return table.Of(append(columns, "file"), rows), nil
 }
 
-func cellsOf(row view.Row, columns []string) []table.Cell {
-	cells := make([]table.Cell, len(columns))
-	for i, column := range columns {
-		cells[i] = row[column]
+func (in Invoice) files() ([]File, error) {
+	var lines [][]table.Cell
+	for _, line := range in.lines.Rows {
+		lines = append(lines, cellsOf(line, in.lines.Columns))
 	}
-	return cells
+	name := fmt.Sprintf("%s-invoice-%s-%s", in.head["month"].Text, in.head["invoice"].Text, slug(PayerName(in.head)))
+	return pageAndCSV(name, in.Sheet(), table.Of(in.lines.Columns, lines))
 }

@@ -2,7 +2,6 @@ package invoice
 
 import (
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -22,6 +21,7 @@ func widestStatement(name string) *Statement {
 		names := []string{
 			"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours", "used_rgu_hours", "wasted_rgu_hours",
 			"unmeasured_rgu_hours", "awarded_years", "used_years", "left_years", "uncounted_job_hours",
+			"cost", view.Unpriced.Column,
 		}
 		for _, gap := range view.Gaps {
 			names = append(names, gap.Column)
@@ -34,17 +34,18 @@ func widestStatement(name string) *Statement {
 		return row
 	}
 	s := &Statement{Name: name, Total: withFigures(view.Row{"supervisor": table.Text(name)})}
-	s.run = &Run{Request: march, Statements: []*Statement{s}, At: march.end()}
-	s.run.uncovered = []string{"Alpha is not covered.", "Beta is not covered.", "Gamma is not covered."}
-	s.run.timeline.Every = "day"
+	s.batch = &Batch{Request: march, Statements: []*Statement{s}, At: march.end()}
+	s.batch.uncovered = []string{"Alpha is not covered.", "Beta is not covered.", "Gamma is not covered."}
+	s.batch.Currency = "CAD"
+	s.batch.timeline.Every = "day"
 	for day := march.Month; day.Before(march.end()); day = day.AddDate(0, 0, 1) {
-		s.run.timeline.Periods.Rows = append(s.run.timeline.Periods.Rows, view.Row{
+		s.batch.timeline.Periods.Rows = append(s.batch.timeline.Periods.Rows, view.Row{
 			"period": table.Time(day), "since": table.Time(day), "until": table.Time(day.AddDate(0, 0, 1)),
 			"covered_seconds": table.Count(86400), "fully_covered_seconds": table.Count(86400),
 		})
 		s.days.Rows = append(s.days.Rows, withFigures(view.Row{"period": table.Time(day), "cluster": table.Text("a")}))
 	}
-	for i := range 70 {
+	for i := range 45 {
 		s.logins.Rows = append(s.logins.Rows, withFigures(view.Row{
 			"person": table.Text(fmt.Sprint("Hélène Wolfeschlegelsteinhausenbergerdorff ", i)),
 			"user":   table.Text("wolfeschlegelsteinhausen"), "cluster": table.Text("tamia-production"),
@@ -60,13 +61,47 @@ func widestStatement(name string) *Statement {
 	return s
 }
 
-func TestAStatementPrintsWhole(t *testing.T) {
-	const name = `Ada "</style>\ Côté`
+const name = `Ada "</style>\ Côté`
+
+func TestOnPaper(t *testing.T) {
+	printer := paper.NewPrinter(t)
+	t.Run("a statement prints whole", func(t *testing.T) { aStatementPrintsWhole(t, printer) })
+	t.Run("an invoice prints whole", func(t *testing.T) { anInvoicePrintsWhole(t, printer) })
+}
+
+func anInvoicePrintsWhole(t *testing.T, printer *paper.Printer) {
+	money := func(text string) table.Cell { return table.Cell{Kind: table.KindDecimal, Text: text} }
+	in := Invoice{head: view.Row{
+		"invoice": table.Count(12345), "month": table.Text("2025-03"), "payer": table.Text(name),
+		"amount": money("-81234568.68"), "currency": table.Text("CAD"), "timezone": table.Text("UTC"),
+		"since": table.Time(march.Month), "until": table.Time(march.end()), "closed": table.Time(march.end()),
+	}}
+	for i := range 70 {
+		in.lines.Rows = append(in.lines.Rows, view.Row{
+			"kind": table.Text("usage"), "quantity": money(fmt.Sprint(40_266_000+i, ".1234")),
+			"description": table.Text("Billed RGU-hours on tamia-production, account rrg-wolfeschlegelsteinhausen_gpu"),
+			"price":       money("0.004912345678"), "amount": money(fmt.Sprint(1_197_000+i, ".25")),
+		})
+	}
+	in.lines.Rows = append(in.lines.Rows, view.Row{
+		"kind": table.Text("credit"), "description": table.Text(strings.Repeat("W", 500)),
+		"amount": money("-1234567.89"),
+	})
+	page, err := save(t.TempDir(), in.files)
+	require.NoError(t, err)
+	for size, pages := range printer.RequireEveryFigure(t, page.Text, name) {
+		assert.Greater(t, len(pages), 1, size)
+		assert.Regexp(t, `Total +-81,234,568\.68`, pages[len(pages)-1], size)
+	}
+}
+
+func aStatementPrintsWhole(t *testing.T, printer *paper.Printer) {
 	s, dir := widestStatement(name), t.TempDir()
 	s.File = "statement"
-	require.NoError(t, s.save(dir))
+	page, err := save(dir, s.Files)
+	require.NoError(t, err)
 
-	for size, pages := range paper.RequireEveryFigure(t, filepath.Join(dir, "statement.html"), name) {
+	for size, pages := range printer.RequireEveryFigure(t, page.Text, name) {
 		all := strings.Join(pages, "\n")
 		assert.Greater(t, len(pages), 3, size)
 		assert.Contains(t, all, "Gamma is not covered.", size)

@@ -1,5 +1,5 @@
-// Package invoice gives each supervisor, account or person a month's usage, as a page
-// that stands alone and as a CSV file.
+// Package invoice lays out statements and invoices, each as a page that stands alone and as a CSV file. A statement is
+// a month's usage as the ledger has it now. An invoice is what package closing charged for it.
 package invoice
 
 import (
@@ -40,6 +40,8 @@ type Request struct {
 	By string
 	// Filters are those of the usage report. That on By chooses among the statements, and any other narrows them.
 	Filters url.Values
+	// Currency is that of the site's prices. Without one, statements have no cost.
+	Currency string
 	// AsOf names the earlier point at which the ledger stands, if it does, and Then is its time.
 	AsOf string
 	Then time.Time
@@ -83,8 +85,8 @@ func (r Request) narrowing() string {
 	return strings.Join(terms, "; ")
 }
 
-// Run is the statements of one request, and what they share.
-type Run struct {
+// Batch is the statements of one request, and what they share.
+type Batch struct {
 	Request
 	Statements []*Statement
 	// Every event up to Stored counts, and none after Published. They are the same
@@ -92,7 +94,7 @@ type Run struct {
 	Stored, Published Position
 	At                time.Time
 
-	// Removed are the files of an earlier run that Save took out of the folder.
+	// Removed are the outdated files that Save took out of the folder.
 	Removed []string
 
 	// files has the name of each payer's file, whether or not the request chose that payer.
@@ -103,8 +105,8 @@ type Run struct {
 }
 
 // NobodyListed reports whether statements by supervisor or by person found none at all.
-func (run *Run) NobodyListed() bool {
-	return len(run.Statements) == 1 && run.Statements[0].Total[run.By].Kind == table.KindNull
+func (batch *Batch) NobodyListed() bool {
+	return len(batch.Statements) == 1 && batch.Statements[0].Total[batch.By].Kind == table.KindNull
 }
 
 // Statement is one payer's.
@@ -115,101 +117,90 @@ type Statement struct {
 	// Total is its row of the usage report.
 	Total view.Row
 
-	run                                     *Run
+	batch                                   *Batch
 	persons, logins, accounts, days, awards view.Data
 }
 
 // Compute works out every statement from a few queries. If the streams move
 // meanwhile it starts over, so that all figures are of one position.
-func Compute(ctx context.Context, ledger Ledger, request Request) (run *Run, err error) {
+func Compute(ctx context.Context, ledger Ledger, request Request) (batch *Batch, err error) {
 	const attempts = 3
 	for range attempts {
-		run = &Run{Request: request, At: cmp.Or(request.Then, time.Now()).In(request.Month.Location())}
-		if run.Stored, err = ledger.Stored(ctx); err != nil {
+		batch = &Batch{Request: request, At: cmp.Or(request.Then, time.Now()).In(request.Month.Location())}
+		if batch.Stored, err = ledger.Stored(ctx); err != nil {
 			return nil, err
 		}
-		if err = run.compute(ctx, ledger.Reader); err != nil {
+		if err = batch.compute(ctx, ledger.Reader); err != nil {
 			return nil, err
 		}
-		if len(run.Statements) == 0 {
+		if len(batch.Statements) == 0 {
 			return nil, fmt.Errorf("no job that fits ran in %s", request.Month.Format("January 2006"))
 		}
-		if run.Published, err = ledger.Published(ctx); err != nil || run.Published == run.Stored {
+		if batch.Published, err = ledger.Published(ctx); err != nil || batch.Published == batch.Stored {
 			break
 		}
 	}
-	return run, err
+	return batch, err
 }
 
-// measures are the columns of a statement. Usage adds those that say what they leave out.
-const measures = "jobs,cpu_hours,gpu_hours,rgu_hours,billed_rgu_hours,waste"
+// usualMeasures are the columns of every statement. Usage adds those that say what they leave out.
+const usualMeasures = "jobs,cpu_hours,gpu_hours,rgu_hours,billed_rgu_hours,waste"
 
-// answer is a report's rows, and the question that gave them.
-type answer struct {
-	view.Data
-	question *report.Question
-}
-
-// ask answers a report, for an administrator and in the statements' zone.
-func (run *Run) ask(ctx context.Context, reader *report.Reader, r *report.Report, values url.Values) (answer, error) {
-	values.Set("timezone", run.Month.Location().String())
-	question, err := reader.Prepare(ctx, r, values, report.Viewer{Everything: true})
-	if err != nil {
-		return answer{}, err
+// ifPriced returns some columns at a site that has prices, and otherwise none.
+func (r Request) ifPriced(columns ...string) []string {
+	if r.Currency == "" {
+		return nil
 	}
-	result, err := reader.Answer(ctx, question)
-	if err != nil {
-		return answer{}, err
-	}
-	data, err := view.Read(result)
-	return answer{data, question}, err
+	return columns
 }
 
-func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
+func (batch *Batch) compute(ctx context.Context, reader *report.Reader) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2)
 	// start begins a query, whose answer is there once the group has finished.
-	start := func(r *report.Report, values url.Values) *answer {
-		a := new(answer)
+	start := func(r *report.Report, values url.Values) *view.Answer {
+		a := new(view.Answer)
+		values.Set("timezone", batch.Month.Location().String())
 		group.Go(func() (err error) {
-			*a, err = run.ask(ctx, reader, r, values)
+			*a, err = view.Ask(ctx, reader, r, values, report.Viewer{Everything: true})
 			return err
 		})
 		return a
 	}
-	from, to := []string{table.Instant(run.Month)}, []string{table.Instant(run.end())}
-	usage := func(fields, every string, by ...string) *answer {
+	from, to := []string{table.Instant(batch.Month)}, []string{table.Instant(batch.end())}
+	usage := func(fields, every string, by ...string) *view.Answer {
 		values := url.Values{
-			"from": from, "to": to, "by": append([]string{run.By}, by...), "fields": {fields}, "every": {every},
+			"from": from, "to": to, "by": append([]string{batch.By}, by...), "fields": {fields}, "every": {every},
 		}
-		maps.Copy(values, run.Filters)
+		maps.Copy(values, batch.Filters)
 		return start(report.Usage, values)
 	}
+	measures := strings.Join(append([]string{usualMeasures}, batch.ifPriced("cost")...), ",")
 	totals, persons := usage(measures+","+view.WasteFields, ""), usage(measures, "", "person")
 	logins, accounts := usage(measures, "", "person", "user", "cluster"), usage(measures, "", "account", "cluster")
 	days := usage("rgu_hours,cpu_hours", "day", "cluster")
 	payers := totals
-	if run.Filters.Has(run.By) {
-		values := run.narrowingFilters()
-		maps.Copy(values, url.Values{"from": from, "to": to, "by": {run.By}, "fields": {"jobs"}})
+	if batch.Filters.Has(batch.By) {
+		values := batch.narrowingFilters()
+		maps.Copy(values, url.Values{"from": from, "to": to, "by": {batch.By}, "fields": {"jobs"}})
 		payers = start(report.Usage, values)
 	}
 	periods := start(report.Periods,
-		url.Values{"from": from, "to": to, "every": {"day"}, "cluster": run.Filters["cluster"]})
-	awards := start(report.Allocations, url.Values{"at": {table.Instant(run.asOf())}, "fields": {view.AwardFields}})
+		url.Values{"from": from, "to": to, "every": {"day"}, "cluster": batch.Filters["cluster"]})
+	awards := start(report.Allocations, url.Values{"at": {table.Instant(batch.asOf())}, "fields": {view.AwardFields}})
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	run.timeline = view.Timeline{Periods: periods.Data, Every: "day", Coverage: periods.question.Coverage}
-	run.uncovered = periods.question.Uncovered
-	personsOf, loginsOf := run.byPayer(persons.Data), run.byPayer(logins.Data)
-	accountsOf, daysOf := run.byPayer(accounts.Data), run.byPayer(days.Data)
-	awardsOf := run.covering(awards.Data)
-	run.nameFiles(slices.Concat(payers.Rows, totals.Rows))
+	batch.timeline = view.Timeline{Periods: periods.Data, Every: "day", Coverage: periods.Question.Coverage}
+	batch.uncovered = periods.Question.Uncovered
+	personsOf, loginsOf := batch.byPayer(persons.Data), batch.byPayer(logins.Data)
+	accountsOf, daysOf := batch.byPayer(accounts.Data), batch.byPayer(days.Data)
+	awardsOf := batch.covering(awards.Data)
+	batch.nameFiles(slices.Concat(payers.Rows, totals.Rows))
 	for _, total := range totals.Rows {
-		key := total[run.By]
-		run.Statements = append(run.Statements, &Statement{
-			Name: run.nameOf(total), File: run.files[key], Total: total, run: run,
+		key := total[batch.By]
+		batch.Statements = append(batch.Statements, &Statement{
+			Name: batch.nameOf(total), File: batch.files[key], Total: total, batch: batch,
 			persons: personsOf[key], logins: loginsOf[key], accounts: accountsOf[key], days: daysOf[key],
 			awards: awardsOf(accountsOf[key]),
 		})
@@ -220,27 +211,27 @@ func (run *Run) compute(ctx context.Context, reader *report.Reader) error {
 func (r Request) nameOf(payer view.Row) string { return view.Name(r.By, payer.Filter(r.By)) }
 
 // asOf returns the instant up to which awards are counted: the month's end, or now if that is earlier.
-func (run *Run) asOf() time.Time {
-	if run.At.Before(run.end()) {
-		return run.At
+func (batch *Batch) asOf() time.Time {
+	if batch.At.Before(batch.end()) {
+		return batch.At
 	}
-	return run.end()
+	return batch.end()
 }
 
 // byPayer groups rows by the payer whose statement they belong to.
-func (run *Run) byPayer(data view.Data) map[table.Cell]view.Data {
+func (batch *Batch) byPayer(data view.Data) map[table.Cell]view.Data {
 	groups := map[table.Cell]view.Data{}
-	for _, part := range data.Split(run.By) {
-		groups[part.Rows[0][run.By]] = part
+	for _, part := range data.Split(batch.By) {
+		groups[part.Rows[0][batch.By]] = part
 	}
 	return groups
 }
 
 // covering returns a function that finds the month's awards that cover some usage.
-func (run *Run) covering(allocations view.Data) func(usage view.Data) view.Data {
+func (batch *Batch) covering(allocations view.Data) func(usage view.Data) view.Data {
 	byAccount := map[string][]int{}
 	for i, award := range allocations.Rows {
-		if award.Time("start").Before(run.end()) && award.Time("end").After(run.Month) {
+		if award.Time("start").Before(batch.end()) && award.Time("end").After(batch.Month) {
 			for _, account := range award.List("accounts") {
 				byAccount[account] = append(byAccount[account], i)
 			}

@@ -21,15 +21,15 @@ func TestFileNamesAreSafeAndDistinct(t *testing.T) {
 		strings.Repeat("a", 300), strings.Repeat("a", 301),
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		run := &Run{Request: march}
+		batch := &Batch{Request: march}
 		var payers []view.Row
 		for _, name := range rapid.SliceOfDistinct(rapid.OneOf(alike, rapid.String()), rapid.ID).Draw(t, "names") {
 			payers = append(payers, view.Row{"supervisor": table.Text(name)})
 		}
-		run.nameFiles(payers)
-		require.Len(t, run.files, len(payers))
+		batch.nameFiles(payers)
+		require.Len(t, batch.files, len(payers))
 		seen := map[string]bool{}
-		for _, file := range run.files {
+		for _, file := range batch.files {
 			require.Regexp(t, `^2025-03-supervisor-[\w-]{0,80}(\.[0-9a-f]{12})?$`, file)
 			require.False(t, seen[strings.ToLower(file)], file)
 			seen[strings.ToLower(file)] = true

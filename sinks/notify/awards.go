@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
@@ -20,23 +21,18 @@ const leastCovered = 0.5
 // findAwards finds the budgets that have run out, or soon will.
 func (n *Notifier) findAwards(ctx context.Context, rule site.NoticeRule) ([]notice, error) {
 	awards, err := n.ask(ctx, administrator, report.Allocations, url.Values{"cluster": rule.Clusters},
-		"at", table.Instant(n.Now), "current", "true", "fields", view.AwardFields, "sort", "runs_out")
-	horizon := n.Now.Add(rule.Within.Duration()).Format(time.DateOnly)
+		"at", table.Instant(n.Now), "current", "true", "fields", view.AwardFields+",projected_runs_out",
+		"sort", "runs_out")
+	horizon := day(n.Now.Add(rule.Within.Duration()))
 	var notices []notice
 	for _, award := range awards.Rows {
-		isSoon := award["runs_out"].Text != "" && award["runs_out"].Text <= horizon
-		if !isSoon || award.Amount("left") > 0 && award.Number("covered_share") < leastCovered {
+		lastDay, _ := runsOut(award)
+		if lastDay == "" || lastDay > horizon || award.Amount("left") > 0 && award.Number("covered_share") < leastCovered {
 			continue
 		}
-		name := award["award"].Text
-		found := notice{
-			about: name, toAdmins: true, content: describeAward(award),
-			topic: fmt.Sprint(name, " ", award["cluster"].Text, " ", award.Time("start").Unix(), " ",
-				award["resource"].Text, " ", award["measure"].Text),
-		}
-		found.content.Link = n.link("awards", nil, "account", name)
-		if notices = append(notices, found); *rule.Supervisors {
-			theirs, err := n.toSupervisors(ctx, found, award)
+		notices = append(notices, n.awardNotice(award, administrator))
+		if *rule.Supervisors {
+			theirs, err := n.toSupervisors(ctx, award)
 			if err != nil {
 				return nil, err
 			}
@@ -46,23 +42,70 @@ func (n *Notifier) findAwards(ctx context.Context, rule site.NoticeRule) ([]noti
 	return notices, err
 }
 
-func describeAward(award view.Row) Content {
-	name, runsOut := award["award"].Text, "runs out on "
-	if award.Amount("left") <= 0 {
-		runsOut = "ran out on "
+// runsOut returns the day on which an award runs out, such as 2025-03-29, or nothing if it lasts. The pace so far
+// would miss a rush after an idle half year, so that of the last 30 days counts where it gives an earlier day.
+func runsOut(award view.Row) (lastDay, pace string) {
+	steady, recent := award["runs_out"].Text, award["projected_runs_out"].Text
+	if recent != "" && (steady == "" || recent < steady) {
+		return recent, "the pace of the last 30 days"
+	}
+	return steady, "its pace so far"
+}
+
+// awardNotice is for the administrators, or for one person.
+func (n *Notifier) awardNotice(award view.Row, reader report.Viewer) notice {
+	name, used := award["award"].Text, usageOf(award)
+	found := notice{
+		about: name, toAdmins: reader.Everything, person: reader.Person, content: n.describeAward(award),
+		topic: fmt.Sprint(name, " ", award["cluster"].Text, " ", award.Time("start").Unix(), " ",
+			award["resource"].Text, " ", award["measure"].Text),
+	}
+	if found.content.Link = n.link("awards", nil, "account", name); !reader.Everything {
+		found.content.Link = n.link("supervisor", used, "supervisor", reader.Person)
+	}
+	measure, unit := award.AwardMeasure(), n.Currency
+	if award["resource"].Text != schemas.ResourceCost {
+		unit = strings.ReplaceAll(view.Title(measure), "Billed", "billed")
+	}
+	since := time.Unix(max(n.Now.AddDate(0, 0, -30).Unix(), award.Time("start").Unix()), 0)
+	found.complete = func(ctx context.Context, content *Content) error {
+		return n.nameJobs(ctx, content, reader, with(used, "from", table.Instant(since), "to", table.Instant(n.Now)),
+			largestBy("The jobs that used most of it in the last 30 days", measure, unit))
+	}
+	return found
+}
+
+// usageOf returns the parameters for the runs that count against an award.
+func usageOf(award view.Row) url.Values {
+	used := url.Values{"account": award.List("accounts"), "from": {award["start"].Text}}
+	if cluster := award["cluster"].Text; cluster != "" {
+		used.Set("cluster", cluster)
+	}
+	return used
+}
+
+func (n *Notifier) describeAward(award view.Row) Content {
+	name := award["award"].Text
+	lastDay, pace := runsOut(award)
+	state, forecast := "runs out on "+lastDay, "At "+pace+", it"
+	switch {
+	case award.Amount("left") <= 0:
+		state, forecast = "ran out on "+lastDay, "It"
+	case lastDay < day(n.Now): // in time that the ledger does not cover
+		state = "may have run out on " + lastDay
 	}
 	unit := strings.ToUpper(award["resource"].Text) + "-years"
-	if award["resource"].Text == "cost" {
-		unit = "in money"
+	if award["resource"].Text == schemas.ResourceCost {
+		unit = n.Currency
 	}
+	amount := func(which string) string { return view.Show(award, award.AmountColumn(which)).Text }
 	content := Content{
-		Subject: "The award " + name + " " + runsOut + award["runs_out"].Text,
-		Summary: fmt.Sprintf("%s has used %s of its %s %s on %s, and %s%s. It ends on %s.",
-			name, view.Number(award.Amount("used")), view.Number(award.Amount("awarded")),
-			unit, cmp.Or(award["cluster"].Text, "all clusters"),
-			runsOut, award["runs_out"].Text, day(award.Time("end"))),
-		Details: []string{"Its use is " + view.Percent(award.Number("pace")) + " of what would last to its end."},
-		Advice:  "Slow down, or have the award raised.",
+		Subject: "The award " + name + " " + state,
+		Summary: fmt.Sprintf("%s has used %s of its %s %s on %s. %s %s, and it ends on %s.",
+			name, amount("used"), amount("awarded"), unit, cmp.Or(award["cluster"].Text, "all clusters"),
+			forecast, state, day(award.Time("end"))),
+		Details: []string{"Its use so far is " + view.Percent(award.Number("pace")) + " of what would last to its end."},
+		Advice:  "Run less on this award, or have it raised.",
 	}
 	if covered := award.Number("covered_share"); covered < 0.99 {
 		content.Details = append(content.Details, "The ledger covers "+view.Percent(covered)+" of its time so far.")
@@ -70,18 +113,12 @@ func describeAward(award view.Row) Content {
 	return content
 }
 
-// toSupervisors copies a notice to each supervisor whose people have used the award, and whose statement so shows it.
-func (n *Notifier) toSupervisors(ctx context.Context, original notice, award view.Row) ([]notice, error) {
-	used := url.Values{
-		"account": award.List("accounts"), "from": {award["start"].Text}, "cluster": {award["cluster"].Text},
-	}
-	users, err := n.ask(ctx, administrator, report.Usage, used, "by", "supervisor", "fields", "jobs")
-	var notices []notice
+// toSupervisors gives a notice to each supervisor whose people have used an award, and whose statement so shows it.
+func (n *Notifier) toSupervisors(ctx context.Context, award view.Row) (notices []notice, err error) {
+	users, err := n.ask(ctx, administrator, report.Usage, usageOf(award), "by", "supervisor", "fields", "jobs")
 	for _, row := range users.Rows {
-		if copied := original; row["supervisor"].Text != "" {
-			copied.toAdmins, copied.person = false, row["supervisor"].Text
-			copied.content.Link = n.link("supervisor", used, "supervisor", copied.person)
-			notices = append(notices, copied)
+		if supervisor := row["supervisor"].Text; supervisor != "" {
+			notices = append(notices, n.awardNotice(award, report.Viewer{Person: supervisor}))
 		}
 	}
 	return notices, err

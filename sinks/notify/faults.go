@@ -2,6 +2,7 @@ package notify
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/sluice-hpc/sluice/schemas/site"
@@ -46,4 +47,15 @@ func (n *Notifier) findFaults(ctx context.Context, rule site.NoticeRule) ([]noti
 		}})
 	}
 	return notices, err
+}
+
+// PassWithoutLedger is Pass for a ledger that cannot be opened. It applies only the rule failing_check, to that cause.
+func (n *Notifier) PassWithoutLedger(ctx context.Context, cause error, options Options) ([]Delivery, error) {
+	narrowed := *n
+	narrowed.Settings.Rules = slices.DeleteFunc(slices.Clone(n.Settings.Rules), func(rule site.NoticeRule) bool {
+		return rule.WithDefaults().Rule != site.RuleFailingCheck
+	})
+	narrowed.Check = func(context.Context, ...string) ([]audit.Finding, error) { return nil, cause }
+	deliveries, err := narrowed.Pass(ctx, options)
+	return deliveries, errors.Join(cause, err)
 }

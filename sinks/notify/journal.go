@@ -10,44 +10,44 @@ import (
 	"time"
 )
 
-// Store keeps a record for each reader, which only the process that read its latest revision can replace.
+// Store keeps a record for each recipient, which only the process that read its latest revision can replace.
 type Store interface {
-	SentNotices(ctx context.Context, reader string) (record []byte, revision uint64, err error)
-	SaveSentNotices(ctx context.Context, reader string, record []byte, revision uint64) (saved bool, err error)
+	SentNotices(ctx context.Context, recipient string) (record []byte, revision uint64, err error)
+	SaveSentNotices(ctx context.Context, recipient string, record []byte, revision uint64) (saved bool, err error)
 }
 
-// mark says that a notice was handed to a server. Times are Unix seconds.
-type mark struct {
+// entry says that a notice was handed to a server. Times are Unix seconds.
+type entry struct {
 	// State is Sending, Sent or Unconfirmed.
 	State      State `json:"state"`
 	At         int64 `json:"at"`
 	QuietUntil int64 `json:"quiet_until"`
 }
 
-// marks are one reader's, by the key of the notice. Each is dropped when its quiet time is over, so a record stays
+// entries are one recipient's, by the key of the notice. Each is dropped when its quiet time is over, so a record stays
 // small however long the site has been sending.
-type marks map[string]mark
+type entries map[string]entry
 
-// longestSend is the age from which a mark that says Sending was left by a process that died.
+// longestSend is the age from which an entry that says Sending was left by a process that died.
 const longestSend = 10 * time.Minute
 
-// journal is what one reader was sent.
+// journal is what one recipient was sent.
 type journal struct {
-	store  Store
-	reader string
-	now    time.Time
+	store     Store
+	recipient string
+	now       time.Time
 }
 
-// key is safe in a NATS subject, and does not give away the reader.
-func (j journal) key() string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(j.reader))) }
+// key is safe in a NATS subject, and does not give away the recipient.
+func (j journal) key() string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(j.recipient))) }
 
-func (j journal) read(ctx context.Context) (marks, uint64, error) {
-	current := marks{}
+func (j journal) read(ctx context.Context) (entries, uint64, error) {
+	current := entries{}
 	record, revision, err := j.store.SentNotices(ctx, j.key())
 	if err == nil && revision != 0 {
 		err = json.Unmarshal(record, &current)
 	}
-	maps.DeleteFunc(current, func(_ string, m mark) bool { return m.QuietUntil <= j.now.Unix() })
+	maps.DeleteFunc(current, func(_ string, m entry) bool { return m.QuietUntil <= j.now.Unix() })
 	for key, m := range current {
 		if m.State == Sending && j.now.Sub(time.Unix(m.At, 0)) > longestSend {
 			m.State = Unconfirmed
@@ -57,8 +57,8 @@ func (j journal) read(ctx context.Context) (marks, uint64, error) {
 	return current, revision, err
 }
 
-// update edits the latest marks, starting over whenever another process has saved in between.
-func (j journal) update(ctx context.Context, edit func(marks) error) error {
+// update edits the latest entries, starting over whenever another process has saved in between.
+func (j journal) update(ctx context.Context, edit func(entries) error) error {
 	for {
 		current, revision, err := j.read(ctx)
 		if err != nil {
@@ -80,15 +80,15 @@ func (j journal) update(ctx context.Context, edit func(marks) error) error {
 // errTaken means that another process has sent a notice, or is sending it.
 var errTaken = errors.New("another process has taken the notice")
 
-// replace puts new marks in the place of those that the caller saw, for some keys. A key that either lacks has no
-// mark there. It fails with errTaken if the marks are no longer those that were seen.
-func (j journal) replace(ctx context.Context, keys []string, seen, next marks) error {
-	return j.update(ctx, func(current marks) error {
+// replace puts new entries in the place of those that the caller saw, for some keys. A key that either lacks has no
+// entry there. It fails with errTaken if the entries are no longer those that were seen.
+func (j journal) replace(ctx context.Context, keys []string, seen, next entries) error {
+	return j.update(ctx, func(current entries) error {
 		for _, key := range keys {
 			if current[key] != seen[key] {
 				return errTaken
 			}
-			if current[key] = next[key]; next[key] == (mark{}) {
+			if current[key] = next[key]; next[key] == (entry{}) {
 				delete(current, key)
 			}
 		}

@@ -1,16 +1,21 @@
 package notify
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
+	"net/textproto"
 	"net/url"
+	"os"
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/wneessen/go-mail"
 )
 
@@ -24,32 +29,59 @@ type mailer struct {
 
 var smtpPorts = map[string]string{"smtp": "25", "smtps": "465"}
 
-func newMailer(address, from string, timeout time.Duration) (channel, error) {
-	server, err := url.Parse(address)
+func newMailer(config Config, from string) (channel, error) {
+	server, err := url.Parse(config.SMTPURL)
 	if err != nil || smtpPorts[server.Scheme] == "" || server.Hostname() == "" {
 		// The cause would quote the password.
-		return nil, errors.New("write smtp://host:port, or smtps://host:port for TLS from the first byte")
+		return nil, errors.New("SLUICE_SMTP_URL: write smtp://host:port, or smtps://host:port for TLS from the " +
+			"first byte; percent-encode any of @ : / ? # % in a password")
 	}
 	port, _ := strconv.Atoi(cmp.Or(server.Port(), smtpPorts[server.Scheme])) // url.Parse lets only digits pass
-	m := &mailer{host: server.Hostname(), from: from, timeout: timeout, dial: new(net.Dialer).DialContext}
-	policy := mail.TLSMandatory
+	m := &mailer{host: server.Hostname(), from: from, timeout: config.Timeout, dial: new(net.Dialer).DialContext}
+	security := &tls.Config{ServerName: m.host}
+	if security.RootCAs, err = readRoots(config.SMTPCAFile); err != nil {
+		return nil, fmt.Errorf("SLUICE_SMTP_CA_FILE: %w", err)
+	}
 	if server.Scheme == "smtps" {
-		m.dial, policy = new(tls.Dialer).DialContext, mail.NoTLS // no STARTTLS inside TLS
-	} else if isLoopback(m.host) {
-		policy = mail.NoTLS
+		m.dial = (&tls.Dialer{Config: security}).DialContext
 	}
 	m.options = []mail.Option{
-		mail.WithTLSPolicy(policy), mail.WithPort(port), mail.WithTimeout(timeout), mail.WithoutNoop(),
+		mail.WithTLSPolicy(startTLSPolicy(server, config.SMTPCAFile)), mail.WithTLSConfig(security),
+		mail.WithPort(port), mail.WithTimeout(m.timeout), mail.WithoutNoop(),
 	}
 	if password, _ := server.User.Password(); server.User != nil {
 		m.options = append(m.options, mail.WithUsername(server.User.Username()), mail.WithPassword(password),
 			mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin))
 	}
-	_, err = mail.NewClient(m.host, m.options...)
-	return m, err
+	if _, err := mail.NewClient(m.host, m.options...); err != nil {
+		return nil, fmt.Errorf("SLUICE_SMTP_URL: %w", err)
+	}
+	return m, nil
 }
 
-func (m *mailer) send(ctx context.Context, address string, message Message, claim func() error) error {
+// startTLSPolicy requires STARTTLS, unless the connection has TLS from its first byte, or the server is on this machine
+// and the site has given no certificate to check it by.
+func startTLSPolicy(server *url.URL, caFile string) mail.TLSPolicy {
+	if server.Scheme == "smtps" || isLoopback(server.Hostname()) && caFile == "" {
+		return mail.NoTLS
+	}
+	return mail.TLSMandatory
+}
+
+// readRoots returns the certificates of a PEM file. Without a file it returns nil, which stands for the system's.
+func readRoots(path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(path)
+	roots := x509.NewCertPool()
+	if err == nil && !roots.AppendCertsFromPEM(pem) {
+		err = fmt.Errorf("%s holds no certificate", path)
+	}
+	return roots, err
+}
+
+func (m *mailer) send(ctx context.Context, address string, message Message, record func() error) error {
 	letter := mail.NewMsg(mail.WithNoDefaultUserAgent())
 	if err := cmp.Or(letter.From(m.from), letter.To(address)); err != nil {
 		return &refusal{error: err}
@@ -57,6 +89,9 @@ func (m *mailer) send(ctx context.Context, address string, message Message, clai
 	letter.Subject(message.Subject)
 	letter.SetGenHeader("Auto-Submitted", "auto-generated") // which out-of-office replies respect
 	letter.SetBodyString(mail.TypeTextPlain, message.Body)
+	for _, file := range message.Files {
+		letter.AttachReadSeeker(file.Name, bytes.NewReader(file.Content))
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
@@ -73,10 +108,14 @@ func (m *mailer) send(ctx context.Context, address string, message Message, clai
 		return err
 	}
 	if err := client.DialWithContext(ctx); err != nil {
-		return fmt.Errorf("connecting to the mail server: %w", cmp.Or(ctx.Err(), err))
+		err = fmt.Errorf("connecting to the mail server: %w", cmp.Or(ctx.Err(), err))
+		if answer, ok := errors.AsType[*textproto.Error](err); ok && answer.Code >= 500 {
+			return backoff.Permanent(err) // trying a wrong password again could lock the account
+		}
+		return err
 	}
 	defer client.Close()
-	if err := claim(); err != nil {
+	if err := record(); err != nil {
 		return err
 	}
 	err = client.Send(letter)

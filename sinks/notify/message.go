@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/invoice"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
@@ -20,15 +21,23 @@ type Content struct {
 	Person           string
 	Subject, Summary string
 	Details          []string
-	Jobs             []Job
-	Advice, Link     string
+	// JobsTitle says how the jobs were chosen.
+	JobsTitle    string
+	Jobs         []Job
+	Advice, Link string
+
+	files []invoice.File
 }
 
 // Job is one of the jobs that a notice is about. Its name is any cluster user's text.
-type Job struct{ Cluster, ID, Name, Summary, Advice, Link string }
+type Job struct{ Cluster, ID, User, Name, Summary, Advice, Link string }
 
 // Message is a notice or a digest, ready to be sent as plain text.
-type Message struct{ Subject, Body string }
+type Message struct {
+	Subject, Body string
+	// Files are attached to a mail.
+	Files []invoice.File
+}
 
 //go:embed message.txt
 var usualTemplate string
@@ -47,6 +56,7 @@ func (c Content) printable() Content {
 	}
 	for _, job := range jobs {
 		job.Name = table.OneLine(fmt.Sprintf("%.*s", longestName, job.Name))
+		job.User, job.Advice = table.OneLine(job.User), table.OneLine(job.Advice)
 		c.Jobs = append(c.Jobs, job)
 	}
 	return c
@@ -66,13 +76,13 @@ func render(text string, content Content) (Message, error) {
 	if body = strings.TrimSpace(body); body == "" {
 		return Message{}, errors.New("a template needs a line for the subject, and then a body")
 	}
-	return Message{strings.TrimSpace(subject), body + "\n"}, nil
+	return Message{strings.TrimSpace(subject), body + "\n", content.files}, nil
 }
 
 // CheckTemplates reports the site's templates that cannot be filled in.
 func CheckTemplates(settings site.Notices) (faults error) {
 	const x = "text"
-	sample := Content{x, x, x, x, []string{x}, []Job{{x, x, x, x, x, x}}, x, x}
+	sample := Content{x, x, x, x, []string{x}, x, []Job{{x, x, x, x, x, x, x}}, x, x, nil}
 	check := func(key, text string) {
 		if _, err := render(text, sample); err != nil {
 			faults = errors.Join(faults, fmt.Errorf("notices: %s: %w", key, err))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/invoice"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -28,6 +29,10 @@ type Notifier struct {
 	Reader   *report.Reader
 	// Check runs the audit's checks, less some.
 	Check func(ctx context.Context, skip ...string) ([]audit.Finding, error)
+	// Statements computes those that are attached to the monthly notices.
+	Statements func(context.Context, invoice.Request) (*invoice.Batch, error)
+	// Currency is that of the site's prices, if it has any.
+	Currency string
 	// Emails has the people's addresses.
 	Emails map[string]string
 	// Now is in the site's zone.
@@ -74,7 +79,8 @@ func (n *Notifier) find(ctx context.Context) (notices []notice, failures error) 
 		for _, one := range found {
 			one.rule, one.content.Rule, one.content.Person = rule, rule.Rule, one.person
 			identity := [...]string{one.key(), one.about, one.person}
-			if !seen[identity] && !slices.Contains(rule.Except, one.about) {
+			excepted := slices.Contains(rule.Except, one.about) || slices.Contains(rule.Except, one.person)
+			if !seen[identity] && !excepted {
 				seen[identity], notices = true, append(notices, one)
 			}
 		}
@@ -84,27 +90,11 @@ func (n *Notifier) find(ctx context.Context) (notices []notice, failures error) 
 
 var administrator = report.Viewer{Everything: true}
 
-// answer is a report's rows, and the question that gave them.
-type answer struct {
-	view.Data
-	question *report.Question
-}
-
 // ask answers a report as a viewer may see it. pairs of name and value add to the parameters.
 func (n *Notifier) ask(
 	ctx context.Context, viewer report.Viewer, asked *report.Report, values url.Values, pairs ...string,
-) (answer, error) {
-	values = with(values, append(pairs, "timezone", n.Now.Location().String())...)
-	question, err := n.Reader.Prepare(ctx, asked, values, viewer)
-	if err != nil {
-		return answer{}, err
-	}
-	result, err := n.Reader.Answer(ctx, question)
-	if err != nil {
-		return answer{}, err
-	}
-	data, err := view.Read(result)
-	return answer{data, question}, err
+) (view.Answer, error) {
+	return view.Ask(ctx, n.Reader, asked, with(values, append(pairs, "timezone", n.Now.Location().String())...), viewer)
 }
 
 // with returns a copy in which pairs of name and value replace what was there.

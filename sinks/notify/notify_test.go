@@ -1,41 +1,39 @@
 package notify_test
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/emersion/go-smtp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/schemas/site"
-	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/notify"
-	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 var send = notify.Options{Send: true}
 
 func TestNotices(t *testing.T) {
-	reader := newLedger(t)
-	for name, test := range map[string]func(*testing.T, *report.Reader){
+	s := newStores(t)
+	for name, test := range map[string]func(*testing.T, *stores){
 		"each rule finds its own": eachRuleFindsItsOwn, "mail arrives once": mailArrivesOnce,
-		"a server that fails at first": aServerThatFailsAtFirst,
-		"a server that never confirms": aServerThatNeverConfirms,
-		"the webhook":                  theWebhook,
+		"a statement has all that its reader may see": aStatementHasAllThatItsReaderMaySee,
+		"an award names the jobs that use it":         anAwardNamesTheJobsThatUseIt,
+		"a server that refuses at first":              aServerThatRefusesAtFirst,
+		"a server that hangs at first":                aServerThatHangsAtFirst,
+		"a server that never confirms":                aServerThatNeverConfirms,
+		"mail goes over TLS with a login":             mailGoesOverTLSWithALogin,
+		"the webhook":                                 theWebhook,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, reader)
+			test(t, s)
 		})
 	}
 }
@@ -51,8 +49,8 @@ func news(t *testing.T, n *notify.Notifier, options notify.Options) (lines []str
 	return lines, err
 }
 
-func eachRuleFindsItsOwn(t *testing.T, reader *report.Reader) {
-	n := newNotifier(t, reader, notify.Config{}, "{}")
+func eachRuleFindsItsOwn(t *testing.T, s *stores) {
+	n := s.notifier(t, notify.Config{}, "{}")
 	wasters := []string{"Ada", "Cy", "Eve", "Old", "ghost"}
 	for rule, want := range map[string][]string{
 		"{rule: idle_gpus}": wasters, "{rule: low_cpu_efficiency}": wasters, "{rule: low_memory_efficiency}": wasters,
@@ -60,36 +58,74 @@ func eachRuleFindsItsOwn(t *testing.T, reader *report.Reader) {
 		"{rule: idle_gpus, clusters: [d]}":                           nil,
 		"{rule: Idle_GPUs, below: 1, over: 6d, except: [Cy, ghost]}": {"Ada", "Bob", "Eve"},
 		// Of the other two awards, one lasts and the ledger covers too little of the other.
-		"{rule: award_running_out}": {"lab"}, "{rule: award_running_out, within: 1h}": nil,
-		"{rule: award_running_out, supervisors: true}": {"lab", "lab", "lab"},
-		"{rule: failing_check}":                        {"gap"}, "{rule: failing_scrape}": {"scrape"},
-		"{rule: monthly_statement}": {"Prof"},
+		"{rule: award_running_out}": {"grant", "lab"}, "{rule: award_running_out, within: 1h}": nil,
+		"{rule: failing_check}": {"gap"}, "{rule: failing_scrape}": {"scrape"},
+		"{rule: monthly_statement}": {"Other", "Prof"},
 	} {
 		siteFile, err := site.ReadSite(strings.NewReader("notices: {rules: [" + rule + "]}"))
 		require.NoError(t, err)
 		n.Settings = siteFile.Notices
-		deliveries, err := n.Pass(t.Context(), notify.Options{Write: strings.Contains(rule, "statement")})
+		deliveries, err := n.Pass(t.Context(), notify.Options{})
 		require.NoError(t, err, rule)
 		var about []string
 		for _, d := range deliveries {
-			if about = append(about, d.About); d.Rule == site.RuleMonthlyStatement {
-				assert.Contains(t, d.Message.Body, "- Ada: 1 jobs, 2,000 CPU-hours, 100 GPU-hours, unknown RGU-hours")
-				assert.Contains(t, d.Message.Body, "The ledger covers c only from 2025-02-13")
-			}
+			about = append(about, d.About)
 		}
 		assert.ElementsMatch(t, want, about, rule)
 	}
 
-	n.Settings.Rules = []site.NoticeRule{{Rule: site.RuleFailingCheck}}
-	n.Check = func(context.Context, ...string) ([]audit.Finding, error) { return nil, errors.New("damaged") }
-	lines, err := news(t, n, notify.Options{})
-	require.NoError(t, err)
-	assert.Equal(t, []string{"failing_check ledger no_address"}, lines)
+	n.Settings.Rules, n.Reader = site.AllNoticeRules(), nil
+	deliveries, err := n.PassWithoutLedger(t.Context(), errors.New("a part is missing"), notify.Options{})
+	require.ErrorContains(t, err, "a part is missing")
+	require.Len(t, deliveries, 1)
+	assert.Equal(t, "The checks could not run: a part is missing.", deliveries[0].Summary)
 }
 
-func mailArrivesOnce(t *testing.T, reader *report.Reader) {
-	office := newPostOffice(t)
-	n := newNotifier(t, reader, notify.Config{SMTPURL: office.url}, `{admins: [ops@example.org], rules: [
+func aStatementHasAllThatItsReaderMaySee(t *testing.T, s *stores) {
+	office := newPostOffice(t, nil, false)
+	n := s.notifier(t, notify.Config{SMTPURL: "smtp://" + office.address}, "{rules: [{rule: monthly_statement}]}")
+	n.Emails["Other"] = "other@example.org"
+	_, err := n.Pass(t.Context(), send)
+	require.NoError(t, err)
+	letters := office.collect()
+	require.Len(t, letters["prof"], 1)
+	statement := letters["prof"][0]
+	for _, part := range []string{
+		"February 2025: 1 job, 2,000 CPU-hours, 100 GPU-hours, unknown RGU-hours, 50.00 CAD.",
+		"That leaves out 100 GPU-hours of unknown RGU.", "25 of 100 measured GPU-hours went unused", "- Ada: 1 job, ",
+		"The ledger covers c only from 2025-02-03", "The jobs that left most unused:", `of ada on c, named "february"`,
+		"What to do: Ask the owners", "More: https://sluice.example.org/supervisor?",
+	} {
+		assert.Contains(t, statement.body, part)
+	}
+	require.Len(t, statement.attachments, 2)
+	assert.Regexp(t, `<dt>Cost</dt>\s*<dd class="value">50\.00<`, statement.attachments["2025-02-supervisor-Prof.html"])
+	assert.Regexp(t, `,cost,.*currency\s+2025-02,Prof,usage,Ada,.*,50,.*,CAD`,
+		statement.attachments["2025-02-supervisor-Prof.csv"])
+	assert.NotRegexp(t, `(?i)\bbob|unmeasured job`, fmt.Sprint(statement.body, statement.attachments))
+
+	require.Len(t, letters["other"], 1)
+	assert.Regexp(t, `The largest jobs:\s+- Job \d+ of bob on c, named "unmeasured job"\s+100 GPU-hours`,
+		letters["other"][0].body)
+}
+
+func anAwardNamesTheJobsThatUseIt(t *testing.T, s *stores) {
+	n := s.notifier(t, notify.Config{},
+		"{admins: [ops@example.org], rules: [{rule: award_running_out, supervisors: true, except: [lab, Other]}]}")
+	deliveries, err := n.Pass(t.Context(), notify.Options{Write: true})
+	require.NoError(t, err)
+	require.Len(t, deliveries, 3, "the last is the digest")
+	admins, profs := deliveries[0].Message.Body, deliveries[1].Message.Body
+	assert.Contains(t, admins, "grant has used 500.00 of its 700.00 CAD on all clusters. "+
+		"At the pace of the last 30 days, it runs out on 2025-03-2")
+	assert.Equal(t, 5, strings.Count(admins, "50.00 CAD.\n"))
+	assert.Equal(t, 2, strings.Count(profs, "- Job "))
+	assert.Equal(t, 2, strings.Count(profs, " of ada on c"))
+}
+
+func mailArrivesOnce(t *testing.T, s *stores) {
+	office := newPostOffice(t, nil, false)
+	n := s.notifier(t, notify.Config{SMTPURL: "smtp://" + office.address}, `{admins: [ops@example.org], rules: [
 		{rule: idle_gpus, quiet: 1d},
 		{rule: low_cpu_efficiency, except: [Cy, Eve, Old, ghost],
 			template: "{{(index .Jobs 0).Name}}\nSee {{.Link}}"}]}`)
@@ -114,13 +150,13 @@ func mailArrivesOnce(t *testing.T, reader *report.Reader) {
 	slices.SortFunc(letters["ada"], func(a, b letter) int { return strings.Compare(a.subject, b.subject) })
 	usual, custom := letters["ada"][0], letters["ada"][1]
 	for _, part := range []string{
-		"87.5 of 100 measured GPU-hours went unused (87.5%)", `Job 1 on c, named "` + spelledOut, "What to do: ",
+		"87.5 of 100 measured GPU-hours went unused (87.5%)", `Job 1 of ada on c, named "` + spelledOut, "What to do: ",
 		"https://sluice.example.org/job?cluster=c&job=1",
 	} {
 		assert.Contains(t, usual.body, part)
 	}
 	assert.Equal(t, spelledOut, custom.subject)
-	assert.Empty(t, custom.header.Get("Bcc"))
+	assert.NotContains(t, custom.raw, "\nBcc:")
 	assert.NotRegexp(t, "bobs|cys|ghost", usual.body)
 	assert.Contains(t, letters["eve"][0].body, "after the handover")
 	assert.NotContains(t, letters["eve"][0].body, "before the handover")
@@ -137,102 +173,6 @@ func mailArrivesOnce(t *testing.T, reader *report.Reader) {
 	_, err = n.Pass(t.Context(), send)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{"new", "eve", "ops"}, slices.Collect(maps.Keys(office.collect())))
-}
-
-const onlyAda = "{rules: [{rule: idle_gpus, except: [Cy, Eve, Old, ghost]}]}"
-
-// impatience is how long the tests wait for a server that hangs.
-const impatience = 2 * time.Second
-
-func hanging(t *testing.T) func() error {
-	return func() error {
-		<-t.Context().Done()
-		return errors.New("too late")
-	}
-}
-
-func refusing(code int) func() error {
-	return func() error { return &smtp.SMTPError{Code: code, Message: "not now"} }
-}
-
-func aServerThatFailsAtFirst(t *testing.T, reader *report.Reader) {
-	for name, fault := range map[string]struct {
-		step    string
-		does    func() error
-		times   int
-		outlast bool
-	}{
-		"hangs as it greets": {"hello", hanging(t), 1, false}, "hangs at the sender": {"mail", hanging(t), 1, false},
-		"greylists": {"rcpt", refusing(451), 2, false}, "is full for a whole pass": {"data", refusing(452), 3, true},
-		"refuses for good": {"rcpt", refusing(550), 1, true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			office := newPostOffice(t)
-			office.failAt(fault.step, fault.times, fault.does)
-			n := newNotifier(t, reader, notify.Config{SMTPURL: office.url, Timeout: impatience}, onlyAda)
-			if fault.outlast {
-				lines, err := news(t, n, send)
-				require.ErrorContains(t, err, "not now")
-				require.Equal(t, []string{"idle_gpus Ada failed"}, lines)
-			}
-			for _, want := range [][]string{{"idle_gpus Ada sent"}, nil} {
-				lines, err := news(t, n, send)
-				require.NoError(t, err)
-				require.Equal(t, want, lines)
-			}
-			assert.Len(t, office.collect()["ada"], 1)
-		})
-	}
-}
-
-func aServerThatNeverConfirms(t *testing.T, reader *report.Reader) {
-	office := newPostOffice(t)
-	office.failAt("stored", 1, hanging(t))
-	n := newNotifier(t, reader, notify.Config{SMTPURL: office.url, Timeout: impatience},
-		"{rules: [{rule: idle_gpus, except: [Cy, Eve, Old, ghost]}, {rule: monthly_statement}]}")
-	lines, err := news(t, n, send)
-	require.ErrorContains(t, err, "may have arrived")
-	assert.Equal(t, []string{"idle_gpus Ada unconfirmed", "monthly_statement Prof failed"}, lines)
-	lines, err = news(t, n, send)
-	require.NoError(t, err)
-	assert.Equal(t, []string{"monthly_statement Prof sent"}, lines)
-	assert.Len(t, office.collect()["ada"], 1)
-
-	lines, err = news(t, n, notify.Options{Send: true, Resend: true})
-	require.NoError(t, err)
-	assert.Equal(t, []string{"idle_gpus Ada sent"}, lines)
-}
-
-func theWebhook(t *testing.T, reader *report.Reader) {
-	posts, statuses := make(chan string, 10), make(chan int, 10)
-	statuses <- http.StatusServiceUnavailable
-	chat := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var post struct{ Text string }
-		assert.NoError(t, json.NewDecoder(r.Body).Decode(&post))
-		if len(statuses) > 0 {
-			w.WriteHeader(<-statuses)
-			return
-		}
-		posts <- post.Text
-	}))
-	n := newNotifier(t, reader, notify.Config{WebhookURL: chat.URL + "/secret"},
-		"{rules: [{rule: failing_scrape}, {rule: idle_gpus}]}")
-	for range 2 {
-		_, err := n.Pass(t.Context(), send)
-		require.NoError(t, err)
-	}
-	require.Len(t, posts, 2)
-	fault, digest := <-posts, <-posts
-	assert.Contains(t, fault, `\r\n&lt;!channel&gt;'''`)
-	assert.Equal(t, 2, strings.Count(fault, "```"))
-	assert.Contains(t, digest, "[no_mail_server] idle_gpus, Ada: ")
-
-	chat.Close()
-	n.Now = now.Add(48 * time.Hour)
-	_, err := n.Pass(t.Context(), send)
-	require.ErrorContains(t, err, "connection refused")
-	assert.NotContains(t, err.Error(), "secret")
 }
 
 func TestFaultySettingsAreRefused(t *testing.T) {
@@ -254,7 +194,7 @@ func TestFaultySettingsAreRefused(t *testing.T) {
 	}
 	for _, config := range []notify.Config{
 		{WebhookURL: "http://chat.example.org/secret"}, {SMTPURL: "mail.example.org:25"},
-		{SMTPURL: "smtp://u:secret%@x"},
+		{SMTPURL: "smtp://u:secret%@x"}, {SMTPURL: "smtp://u:secret@localhost", SMTPCAFile: "message.txt"},
 	} {
 		config.Timeout = time.Second
 		_, err := config.Open("hpc@example.org")

@@ -1,14 +1,11 @@
 package notify
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
@@ -29,11 +26,12 @@ const (
 	NoMailServer State = "no_mail_server"
 )
 
-// Delivery is one message to one reader.
+// Delivery is one message to one recipient.
 type Delivery struct {
 	Rule, About, To, Summary string
 	State                    State
-	// Earlier says that the state is not this pass's doing. SentAt is zero for a message that was never handed over.
+	// Earlier says that an earlier pass, or another process, set the state.
+	// SentAt is zero for a message that was never handed over.
 	Earlier bool
 	SentAt  time.Time
 	Err     error
@@ -53,12 +51,12 @@ type Options struct {
 type pass struct {
 	*Notifier
 	Options
-	// silent has the failure of each channel whose server did not answer. The pass does not try it again.
-	silent map[channel]error
+	// unreachable has the failure of each channel whose server did not answer. The pass does not try it again.
+	unreachable map[channel]error
 }
 
-// reader is where messages go.
-type reader struct {
+// recipient is where messages go.
+type recipient struct {
 	// name keys the journal. A person's is not their address, so that a new address repeats nothing.
 	name, address string
 	channel       channel
@@ -67,17 +65,17 @@ type reader struct {
 // Pass finds the notices, and returns what became of each message. Its error joins all that went wrong.
 func (n *Notifier) Pass(ctx context.Context, options Options) ([]Delivery, error) {
 	notices, failures := n.find(ctx)
-	p := &pass{Notifier: n, Options: options, silent: map[channel]error{}}
+	p := &pass{Notifier: n, Options: options, unreachable: map[channel]error{}}
 	var deliveries []Delivery
-	var digest []digestEntry
+	var digest []digestItem
 	for _, found := range notices {
-		readers := p.admins()
-		if !found.toAdmins || readers == nil {
-			readers = []reader{{"person " + found.person, n.Emails[found.person], n.Channels.mail}}
+		recipients := p.admins()
+		if !found.toAdmins || recipients == nil {
+			recipients = []recipient{{"person " + found.person, n.Emails[found.person], n.Channels.mail}}
 		}
-		for _, to := range readers {
+		for _, to := range recipients {
 			if !found.toAdmins {
-				digest = append(digest, digestEntry{found, len(deliveries)})
+				digest = append(digest, digestItem{found, len(deliveries)})
 			}
 			deliveries = append(deliveries, p.deliverNotice(ctx, to, found))
 		}
@@ -91,26 +89,26 @@ func (n *Notifier) Pass(ctx context.Context, options Options) ([]Delivery, error
 	return deliveries, failures
 }
 
-func (p *pass) admins() (readers []reader) {
+func (p *pass) admins() (recipients []recipient) {
 	for _, address := range p.Settings.Admins {
-		readers = append(readers, reader{"admin " + address, address, p.Channels.mail})
+		recipients = append(recipients, recipient{"admin " + address, address, p.Channels.mail})
 	}
 	if p.Channels.webhook != nil {
-		readers = append(readers, reader{"webhook", "webhook", p.Channels.webhook})
+		recipients = append(recipients, recipient{"webhook", "webhook", p.Channels.webhook})
 	}
-	return readers
+	return recipients
 }
 
-func (p *pass) journal(of reader) journal { return journal{p.Store, of.name, p.Now} }
+func (p *pass) journal(of recipient) journal { return journal{p.Store, of.name, p.Now} }
 
-// isQuiet reports whether a mark, which may be the zero one, holds its notice back.
-func (p *pass) isQuiet(m mark) bool { return m.State != "" && (m.State != Unconfirmed || !p.Resend) }
+// isQuiet reports whether the journal's entry for a notice keeps it from being sent. The zero entry does not.
+func (p *pass) isQuiet(m entry) bool { return m.State != "" && (m.State != Unconfirmed || !p.Resend) }
 
-func (p *pass) newMark(found notice) mark {
-	return mark{Sending, time.Now().Unix(), p.Now.Add(found.rule.Quiet.Duration()).Unix()}
+func (p *pass) newEntry(found notice) entry {
+	return entry{Sending, time.Now().Unix(), p.Now.Add(found.rule.Quiet.Duration()).Unix()}
 }
 
-func (p *pass) deliverNotice(ctx context.Context, to reader, found notice) Delivery {
+func (p *pass) deliverNotice(ctx context.Context, to recipient, found notice) Delivery {
 	d := Delivery{Rule: found.rule.Rule, About: found.about, To: to.address, Summary: found.content.Summary}
 	seen, _, err := p.journal(to).read(ctx)
 	switch m := seen[found.key()]; {
@@ -119,7 +117,7 @@ func (p *pass) deliverNotice(ctx context.Context, to reader, found notice) Deliv
 	case p.isQuiet(m):
 		d.State, d.Earlier, d.SentAt = m.State, true, time.Unix(m.At, 0).In(p.Now.Location())
 	default:
-		p.deliver(ctx, &d, to, seen, marks{found.key(): p.newMark(found)}, func() (Message, error) {
+		p.deliver(ctx, &d, to, seen, entries{found.key(): p.newEntry(found)}, func() (Message, error) {
 			if found.complete != nil {
 				if err := found.complete(ctx, &found.content); err != nil {
 					return Message{}, err
@@ -131,9 +129,11 @@ func (p *pass) deliverNotice(ctx context.Context, to reader, found notice) Deliv
 	return d
 }
 
-// deliver takes a message that is due as far as the options say. seen are the reader's marks as they were read, and
-// claims those that sending it adds.
-func (p *pass) deliver(ctx context.Context, d *Delivery, to reader, seen, claims marks, write func() (Message, error)) {
+// deliver lists, writes or sends a message that is due, as the options say. seen is the recipient's journal as it was
+// read, and added is what sending the message puts there.
+func (p *pass) deliver(
+	ctx context.Context, d *Delivery, to recipient, seen, added entries, write func() (Message, error),
+) {
 	switch d.State = Due; {
 	case to.address == "":
 		d.State = NoAddress
@@ -143,75 +143,12 @@ func (p *pass) deliver(ctx context.Context, d *Delivery, to reader, seen, claims
 		if d.Message, d.Err = write(); d.Err != nil {
 			d.State = Failed
 		} else if p.Send {
-			d.State, d.Err = p.send(ctx, to, d.Message, seen, claims)
+			d.State, d.Err = p.send(ctx, to, d.Message, seen, added)
 		}
 	}
 	if d.Earlier = d.State == Sending; d.State == Sent || d.State == Unconfirmed {
 		d.SentAt = p.Now
 	}
-}
-
-// digestEntry is a notice to a person, and the place of its delivery in the pass's list.
-type digestEntry struct {
-	notice
-	place int
-}
-
-// deliverDigests tells each administrator of the people's notices that no digest of theirs has had yet. A notice that
-// can reach nobody else counts as dealt with once all have had it.
-func (p *pass) deliverDigests(ctx context.Context, entries []digestEntry, of []Delivery) (digests []Delivery) {
-	isNews := map[int]bool{}
-	for _, to := range p.admins() {
-		d := Delivery{Rule: "digest", To: to.address, State: Failed}
-		seen, _, err := p.journal(to).read(ctx)
-		var listed []Delivery
-		claims := marks{}
-		for _, entry := range entries {
-			if key := fmt.Sprintf("digest %q %q %q", entry.key(), entry.about, entry.person); !p.isQuiet(seen[key]) {
-				listed = append(listed, of[entry.place])
-				claims[key], isNews[entry.place] = p.newMark(entry.notice), true
-			}
-		}
-		if listed == nil {
-			continue
-		}
-		content := p.digest(listed)
-		if d.Summary, d.Err = content.Summary, err; err == nil {
-			p.deliver(ctx, &d, to, seen, claims, func() (Message, error) {
-				return render(p.Settings.DigestTemplate, content)
-			})
-		}
-		digests = append(digests, d)
-	}
-	for _, entry := range entries {
-		if d := &of[entry.place]; d.State == NoAddress && p.admins() != nil {
-			d.Earlier = !isNews[entry.place]
-		}
-	}
-	return digests
-}
-
-// digestOrder puts first the notices that need an administrator.
-var digestOrder = []State{NoAddress, NoMailServer, Failed, Unconfirmed, Due, Sending, Sent}
-
-func (p *pass) digest(listed []Delivery) Content {
-	slices.SortStableFunc(listed, func(a, b Delivery) int {
-		return cmp.Compare(slices.Index(digestOrder, a.State), slices.Index(digestOrder, b.State))
-	})
-	content := Content{
-		Rule: "digest", Subject: "Sluice's digest: " + audit.Count(len(listed), "notice"), Link: p.link("users", nil),
-	}
-	unreached := 0
-	for _, d := range listed {
-		content.Details = append(content.Details, fmt.Sprintf("[%s] %s, %s: %s", d.State, d.Rule, d.About, d.Summary))
-		if d.State == NoAddress {
-			unreached++
-			content.Advice = "Give those without an address one in the people list's email column."
-		}
-	}
-	content.Summary = fmt.Sprintf("%s, %d of them for somebody without an address.",
-		audit.Count(len(listed), "notice"), unreached)
-	return content
 }
 
 // Table lays deliveries out as rows.

@@ -3,22 +3,18 @@ package notify
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/invoice"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
-
-// statementFigures are the columns that a statement's lines give. Those after the first four say what is left out,
-// and are given only where something is.
-var statementFigures = []struct{ column, words string }{
-	{"jobs", "jobs"}, {"cpu_hours", "CPU-hours"}, {"gpu_hours", "GPU-hours"}, {"rgu_hours", "RGU-hours"},
-	{"unknown_gpu_hours", "GPU-hours without an RGU"}, {"uncounted_jobs", "jobs whose GPUs are unknown"},
-	{"uncounted_cpu_jobs", "jobs whose CPUs are unknown"},
-}
 
 // findStatements gives each supervisor the last month's usage. It waits a day for the records that come late.
 func (n *Notifier) findStatements(ctx context.Context, rule site.NoticeRule) ([]notice, error) {
@@ -26,8 +22,14 @@ func (n *Notifier) findStatements(ctx context.Context, rule site.NoticeRule) ([]
 	from := schemas.StartOfDay(year, month-1, 1, n.Now.Location())
 	to := schemas.StartOfDay(year, month, 1, n.Now.Location())
 	period := url.Values{"from": {table.Instant(from)}, "to": {table.Instant(to)}, "cluster": rule.Clusters}
-	figures := with(period, "fields", "jobs,cpu_hours,gpu_hours,rgu_hours", "sort", "-rgu_hours")
-	totals, err := n.ask(ctx, administrator, report.Usage, figures, "by", "supervisor")
+	totals, err := n.ask(ctx, administrator, report.Usage, period,
+		"by", "supervisor", "fields", n.usageFields(), "sort", "-rgu_hours")
+	// All statements come from the same few queries, which are needed only if some message is to be written.
+	statements := sync.OnceValues(func() (*invoice.Batch, error) {
+		return n.Statements(ctx, invoice.Request{
+			Month: from, By: schemas.BySupervisor, Filters: url.Values{"cluster": rule.Clusters},
+		})
+	})
 	name := from.Format("January 2006")
 	var notices []notice
 	for _, total := range totals.Rows {
@@ -35,32 +37,82 @@ func (n *Notifier) findStatements(ctx context.Context, rule site.NoticeRule) ([]
 		if supervisor == "" {
 			continue
 		}
+		theirs := with(period, "supervisor", supervisor)
 		notices = append(notices, notice{
 			about: supervisor, topic: name, person: supervisor,
 			content: Content{
-				Subject: "Your group's usage in " + name, Summary: name + ": " + describeUsage(total),
-				Link: n.link("supervisor", period, "supervisor", supervisor),
+				Subject: "Your group's usage in " + name, Summary: name + ": " + n.describeUsage(total),
+				Link: n.link("supervisor", theirs),
 			},
 			complete: func(ctx context.Context, content *Content) error {
-				people, err := n.ask(ctx, report.Viewer{Person: supervisor}, report.Usage, figures,
-					"by", "person", "supervisor", supervisor)
-				for _, row := range people.Rows {
-					content.Details = append(content.Details, row["person"].Text+": "+describeUsage(row))
+				batch, err := statements()
+				if err != nil {
+					return err
 				}
-				content.Details = append(content.Details, totals.question.Uncovered...)
-				return err
+				if content.files, err = batch.FilesOf(supervisor); err != nil {
+					return err
+				}
+				return n.describeGroup(ctx, content, report.Viewer{Person: supervisor}, theirs)
 			},
 		})
 	}
 	return notices, err
 }
 
-func describeUsage(row view.Row) string {
-	var parts []string
-	for i, figure := range statementFigures {
-		if x := row.Number(figure.column); i < 4 || x > 0 {
-			parts = append(parts, view.Number(x)+" "+figure.words)
+const checkPeople = "Check that everybody in this list belongs to your group, and tell the administrators if not."
+
+// describeGroup adds each person's usage, and the jobs that left most unused or, if none is known to, the largest.
+func (n *Notifier) describeGroup(ctx context.Context, content *Content, reader report.Viewer, theirs url.Values) error {
+	held := []resource{resources[site.RuleIdleGPUs], resources[site.RuleLowCPUEfficiency]}
+	fields := n.usageFields()
+	for _, what := range held {
+		fields += "," + what.measured + "," + what.wasted
+	}
+	people, err := n.ask(ctx, reader, report.Usage, theirs, "by", "person", "fields", fields, "sort", "-rgu_hours")
+	if err != nil {
+		return err
+	}
+	for _, row := range people.Rows {
+		content.Details = append(content.Details, row["person"].Text+": "+n.describeUsage(row))
+	}
+	content.Details, content.Advice = append(content.Details, people.Question.Uncovered...), checkPeople
+
+	by := largestBy("The largest jobs", "cpu_hours", "CPU-hours")
+	if people.Sum("gpu_hours") > 0 {
+		by = largestBy(by.title, "gpu_hours", "GPU-hours")
+	}
+	if i := slices.IndexFunc(held, func(what resource) bool { return people.Sum(what.wasted) > 0 }); i >= 0 {
+		by = held[i].ranking()
+		content.Summary += " " + held[i].describe(people.Sum(held[i].measured), people.Sum(held[i].wasted)) + "."
+		content.Advice = "Ask the owners of these jobs whether they need all that they request. " + checkPeople
+	}
+	return n.nameJobs(ctx, content, reader, theirs, by)
+}
+
+// usageFields returns the columns that describeUsage reads. Usage adds those that say what they leave out.
+func (n *Notifier) usageFields() string {
+	if n.Currency == "" {
+		return "jobs,cpu_hours,gpu_hours,rgu_hours"
+	}
+	return "jobs,cpu_hours,gpu_hours,rgu_hours,cost"
+}
+
+func (n *Notifier) describeUsage(row view.Row) string {
+	parts := []string{audit.Count(int(row.Number("jobs")), "job")}
+	for _, column := range []string{"cpu_hours", "gpu_hours", "rgu_hours"} {
+		parts = append(parts, view.Number(row.Number(column))+" "+view.Title(column))
+	}
+	if n.Currency != "" {
+		parts = append(parts, view.Show(row, "cost").Text+" "+n.Currency)
+	}
+	var gaps []string
+	for _, gap := range append(slices.Clone(view.Gaps), view.Unpriced) {
+		if size := row.Number(gap.Column); size > 0 {
+			gaps = append(gaps, view.Number(size)+" "+gap.Words)
 		}
 	}
-	return strings.Join(parts, ", ") + "."
+	if gaps == nil {
+		return strings.Join(parts, ", ") + "."
+	}
+	return strings.Join(parts, ", ") + ". That leaves out " + strings.Join(gaps, ", and ") + "."
 }

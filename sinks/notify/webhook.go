@@ -48,7 +48,7 @@ func postOf(message Message) ([]byte, error) {
 	}{Text: "```\n" + chatText.Replace(text) + "```"})
 }
 
-func (w *webhook) send(ctx context.Context, _ string, message Message, claim func() error) error {
+func (w *webhook) send(ctx context.Context, _ string, message Message, record func() error) error {
 	post, err := postOf(message)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (w *webhook) send(ctx context.Context, _ string, message Message, claim fun
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Close = true // on a kept connection, a server that has hung up would look like one that took the post
-	if err := claim(); err != nil {
+	if err := record(); err != nil {
 		return err
 	}
 	response, err := w.client.Do(request)

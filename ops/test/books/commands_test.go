@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/test/paper"
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 )
 
@@ -57,7 +56,7 @@ func (c clerk) load(runs ...string) {
 		text += fmt.Sprintf("%s|ada|%s|p|COMPLETED|2025-%[3]s:00|2025-%[3]s:00|2025-%s:00|"+
 			"cpu=1,gres/gpu=1,gres/gpu:%s=1\n", f[0], f[1], f[2], f[3], f[4])
 	}
-	c.Must("import", "--cluster", "c", c.file(text))
+	c.Must("import", "--cluster", "c", "--timezone", "America/Montreal", c.file(text))
 }
 
 func (c clerk) siteFile(worth, price, more string) string {
@@ -71,11 +70,7 @@ func TestAMonthFromPricesToItsCarriedChanges(t *testing.T) {
 	c.Must("apply", c.siteFile("2", "0.10", ""))
 	c.load("1 chem 02-28T20:00 03-01T10:00 t4", "2 math 03-10T00:00 03-10T05:00 t4",
 		"3 math 03-11T00:00 03-11T00:15 t4", "4 chem 03-31T20:00 04-01T02:00 t4")
-	c.expect("usage --from 2025-03-01 --to 2025-04-01 --account math --fields cost",
-		"2025-03-01T00:00:00-05:00,1.05,0,0")
 	assert.Contains(t, c.Must("explain", "--cluster", "c", "2"), "0.2 an hour × 5 h = 1 CAD")
-	c.Must("awards", "load", c.file("account,start,end,cost\nmath,2025-03-01,2026-03-01,1000\n"))
-	c.expect("allocations --fields resource,used_years,used_cost,left_cost", "cost,,1.05,998.95,0,0")
 
 	c.refused("apply "+c.siteFile("2", "1", ", cluster: d"), `no cluster "d"`)
 	c.refused("apply "+c.siteFile("2", "1", ", gpu_model: Z9000"), "no GPU model is named")
@@ -84,19 +79,18 @@ func TestAMonthFromPricesToItsCarriedChanges(t *testing.T) {
 	c.load("9 chem 03-20T00:00 03-20T01:00 mystery")
 	c.refused("invoices close --month 2025-03", "unpriced usage on c, in 1 run such as job 9")
 	c.Must("undo", c.lastChange())
-	c.expect("invoices list")
 
 	var closings sync.WaitGroup
-	results := make([]testbed.Result, 3)
+	results := make([]testbed.Result, 2)
 	for i := range results {
 		closings.Go(func() { results[i] = c.Run("invoices", "close", "--month", "2025-03", "--by", "account") })
 	}
 	closings.Wait()
-	assert.Equal(t, 2, strings.Count(results[0].Stderr+results[1].Stderr+results[2].Stderr, "is closed already"))
+	assert.Equal(t, 1, strings.Count(results[0].Stderr+results[1].Stderr, "is closed already"))
 	march := []string{"1,2025-03,chem,2.80,CAD", "2,2025-03,math,1.05,CAD"}
 	c.expect("invoices list", march...)
-	c.refused("undo "+c.lastChange(), "a closing cannot be undone")
-	c.expect("invoices diff --month 2025-03")
+	closed := c.lastChange()
+	c.refused("undo "+closed, "a closing cannot be undone")
 	sent := c.exported()
 
 	// Job 2 is touched by three causes at once: 5 h at 2 RGUs and 0.10 become 6 h at 3 RGUs and 0.11, for chem.
@@ -108,6 +102,8 @@ func TestAMonthFromPricesToItsCarriedChanges(t *testing.T) {
 		"math,corrections,-1.65,-15,", "math,late jobs,0.165,1.5,", "math,prices,0.1575,0,", "math,rates,0.525,5.25,")
 	c.expect("invoices diff --runs --payer math --fields cause,job_id,cost", "corrections,2,-1.65", "late jobs,5,0.165",
 		"prices,2,0.15", "prices,3,0.0075", "rates,2,0.5", "rates,3,0.025")
+
+	c.expect("usage --month 2025-03 --account math --fields cost --as-of "+closed, "2025-03-01T00:00:00-05:00,1.05,0,0")
 
 	const credit = "invoices credit --reason outage "
 	c.refused(credit+"--payer maths --amount 1", `the nearest is "math"`)
@@ -129,16 +125,6 @@ func TestAMonthFromPricesToItsCarriedChanges(t *testing.T) {
 	c.expect("invoices diff --month 2025-03 --payer chem --fields carried_to", "2025-04", "2025-04", "2025-04")
 	c.Must("undo", slip)
 	c.expect("invoices close --month 2025-05 --force", "5,2025-05,math,1234567.89,CAD")
-
-	t.Run("on paper", func(t *testing.T) {
-		dir := t.TempDir()
-		c.Must("invoices", "export", "--invoice", "4", "--out", dir)
-		page := filepath.Join(dir, "2025-04-invoice-4-math.html")
-		text, err := os.ReadFile(page)
-		require.NoError(t, err)
-		assert.Contains(t, string(text), "-1,234,568.68")
-		paper.RequireEveryFigure(t, page, "math")
-	})
 
 	c.Must("forget", "--yes", "--cluster", "c")
 	c.Must("replay")

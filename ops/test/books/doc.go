@@ -1,2 +1,2 @@
-// Package books tests prices, invoices and credits from end to end.
+// Package books tests prices, invoices, credits and the people who pay from end to end.
 package books

@@ -36,7 +36,7 @@ var (
 // RequireEveryFigure prints an HTML file on A4 and on Letter. Each print must have every figure of the file, whole and
 // as often as the file does, each total once, and the name and its number on every page. It returns the text of the
 // pages by the paper's name.
-func RequireEveryFigure(t *testing.T, path, name string) map[string][]string {
+func (p *Printer) RequireEveryFigure(t *testing.T, path, name string) map[string][]string {
 	t.Helper()
 	markup, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -53,7 +53,7 @@ func RequireEveryFigure(t *testing.T, path, name string) map[string][]string {
 		}
 	}
 
-	prints := Print(t, path)
+	prints := p.print(t, path)
 	for paper, pages := range prints {
 		all := strings.Join(pages, "\n")
 		printed := countFigures(all)
@@ -80,19 +80,16 @@ func countFigures(text string) map[string]int {
 	return counts
 }
 
-// Print returns the text of each page of an HTML file's print, by the paper's name.
-func Print(t *testing.T, path string) map[string][]string {
+// print returns the text of each page of an HTML file's print, by the paper's name.
+func (p *Printer) print(t *testing.T, path string) map[string][]string {
 	t.Helper()
-	_, err := exec.LookPath("pdftotext")
-	fixture.Require(t, err == nil, "pdftotext")
-	tab := openTab(t)
-	path, err = filepath.Abs(path)
+	path, err := filepath.Abs(path)
 	require.NoError(t, err)
-	require.NoError(t, chromedp.Do(tab, chromedp.Navigate((&url.URL{Scheme: "file", Path: path}).String())))
+	require.NoError(t, chromedp.Do(p.tab, chromedp.Navigate((&url.URL{Scheme: "file", Path: path}).String())))
 	prints := map[string][]string{}
 	for paper, size := range papers {
 		sheet := page.PrintToPDFParams{PaperWidth: size[0], PaperHeight: size[1]}
-		pdf, err := chromedp.Call(tab, page.PrintToPDF, sheet)
+		pdf, err := chromedp.Call(p.tab, page.PrintToPDF, sheet)
 		require.NoError(t, err)
 		file := filepath.Join(t.TempDir(), paper+".pdf")
 		require.NoError(t, os.WriteFile(file, pdf.Data, 0o600))
@@ -103,7 +100,13 @@ func Print(t *testing.T, path string) map[string][]string {
 	return prints
 }
 
-func openTab(t *testing.T) context.Context {
+// Printer is a browser that prints one page at a time.
+type Printer struct{ tab context.Context }
+
+// NewPrinter starts a browser, which ends with the test.
+func NewPrinter(t *testing.T) *Printer {
+	_, err := exec.LookPath("pdftotext")
+	fixture.Require(t, err == nil, "pdftotext")
 	path, err := exec.LookPath("chromium")
 	fixture.Require(t, err == nil, "chromium")
 	ctx, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
@@ -118,5 +121,5 @@ func openTab(t *testing.T) context.Context {
 	// Chromium's sandbox does not work in every container.
 	err = chromedp.Do(ctx)
 	fixture.Require(t, err == nil, fmt.Sprintf("a chromium that starts (%v)", err))
-	return ctx
+	return &Printer{ctx}
 }

@@ -1,7 +1,6 @@
 package invoice
 
 import (
-	"io"
 	"slices"
 
 	"github.com/sluice-hpc/sluice/sinks/table"
@@ -18,28 +17,34 @@ var awardColumns = []struct{ name, inReport string }{
 	{"award_unknown_gpu_hours", "unknown_gpu_hours"}, {"award_uncounted_job_hours", "uncounted_job_hours"},
 }
 
-// writeCSV has a row for each person's login on each cluster, and then one for each award.
-func (s *Statement) writeCSV(w io.Writer) error {
-	run := s.run
+// awardCostColumns have the amounts of an award in money.
+var awardCostColumns = []string{"awarded_cost", "used_cost", "left_cost"}
+
+// rows has a row for each person's login on each cluster, and then one for each award.
+func (s *Statement) rows() *table.Table {
+	batch := s.batch
 	usage := slices.DeleteFunc(slices.Clone(s.logins.Columns), func(column string) bool {
-		return column == "period" || column == run.By
+		return column == "period" || column == batch.By
 	})
-	columns := append([]string{"month", run.By, "row"}, usage...)
+	columns := append([]string{"month", batch.By, "row"}, usage...)
 	for _, column := range awardColumns {
 		columns = append(columns, column.name)
 	}
 	columns = append(columns, "jobs_position", "rates_position", "only")
+	inMoney := batch.ifPriced(append(slices.Clone(awardCostColumns), "currency")...)
+	columns = append(columns, inMoney...)
 	var rows [][]table.Cell
 	add := func(kind string, usageRow, awardRow view.Row) {
-		row := []table.Cell{table.Text(run.Month.Format("2006-01")), s.Total[run.By], table.Text(kind)}
-		for _, column := range usage {
-			row = append(row, usageRow[column])
-		}
+		row := []table.Cell{table.Text(batch.Month.Format("2006-01")), s.Total[batch.By], table.Text(kind)}
+		row = append(row, cellsOf(usageRow, usage)...)
 		for _, column := range awardColumns {
 			row = append(row, awardRow[column.inReport])
 		}
-		row = append(row, table.Count(run.Stored.Jobs), table.Count(run.Stored.Rates))
-		rows = append(rows, append(row, table.Text(run.narrowing())))
+		row = append(row, table.Count(batch.Stored.Jobs), table.Count(batch.Stored.Rates))
+		if row = append(row, table.Text(batch.narrowing())); inMoney != nil {
+			row = append(append(row, cellsOf(awardRow, awardCostColumns)...), table.Text(batch.Currency))
+		}
+		rows = append(rows, row)
 	}
 	for _, login := range s.logins.Rows {
 		add("usage", login, nil)
@@ -47,5 +52,5 @@ func (s *Statement) writeCSV(w io.Writer) error {
 	for _, award := range s.awards.Rows {
 		add("award", view.Row{"cluster": award["cluster"]}, award)
 	}
-	return table.Of(columns, rows).WriteCSV(w)
+	return table.Of(columns, rows)
 }

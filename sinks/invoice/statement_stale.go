@@ -17,16 +17,16 @@ var pageTitle = regexp.MustCompile(`(?s)<title>(.*?) · (?:Statement|Partial sta
 
 // removeStale deletes a file only if its content shows it to be the statement that its name says, so a copy that
 // somebody has made under another name stays.
-func (run *Run) removeStale(dir string) error {
+func (batch *Batch) removeStale(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
 	current := map[string]bool{}
-	for _, file := range run.files {
+	for _, file := range batch.files {
 		current[file+".html"], current[file+".csv"] = true, true
 	}
-	ours := regexp.MustCompile("^" + regexp.QuoteMeta(run.filePrefix()) + afterPrefix)
+	ours := regexp.MustCompile("^" + regexp.QuoteMeta(batch.filePrefix()) + afterPrefix)
 	for _, entry := range entries {
 		parts := ours.FindStringSubmatch(entry.Name())
 		if parts == nil || current[entry.Name()] || !entry.Type().IsRegular() {
@@ -37,19 +37,19 @@ func (run *Run) removeStale(dir string) error {
 		if err != nil {
 			return err
 		}
-		if !slices.Contains(run.slugsIn(content, parts[2]), parts[1]) {
+		if !slices.Contains(batch.slugsIn(content, parts[2]), parts[1]) {
 			continue
 		}
 		if err := os.Remove(path); err != nil {
 			return err
 		}
-		run.Removed = append(run.Removed, path)
+		batch.Removed = append(batch.Removed, path)
 	}
 	return nil
 }
 
 // slugsIn returns the ways in which a file's name may spell the payer of its content; none if it is no statement.
-func (run *Run) slugsIn(content []byte, extension string) []string {
+func (batch *Batch) slugsIn(content []byte, extension string) []string {
 	if extension == "html" {
 		if title := pageTitle.FindSubmatch(content); title != nil {
 			return []string{slug(html.UnescapeString(string(title[1])))}
@@ -58,7 +58,7 @@ func (run *Run) slugsIn(content []byte, extension string) []string {
 	}
 	rows, _ := csv.NewReader(bytes.NewReader(content)).ReadAll() // A file that is no CSV has no rows.
 	switch {
-	case len(rows) < 2 || len(rows[0]) < 3 || !slices.Equal(rows[0][:3], []string{"month", run.By, "row"}):
+	case len(rows) < 2 || len(rows[0]) < 3 || !slices.Equal(rows[0][:3], []string{"month", batch.By, "row"}):
 		return nil
 	case rows[1][1] == "": // CSV has one spelling for an empty payer and an unknown one.
 		return []string{"none", "unknown", "not_listed"}

@@ -38,9 +38,6 @@ var resources = map[string]resource{
 	},
 }
 
-// worstJobs is how many jobs a message names.
-const worstJobs = "5"
-
 // findLowUse finds the people, and the logins that belong to nobody, who used too little of what they held.
 func (n *Notifier) findLowUse(ctx context.Context, rule site.NoticeRule) ([]notice, error) {
 	what, from := resources[rule.Rule], n.Now.Add(-rule.Over.Duration())
@@ -60,40 +57,28 @@ func (n *Notifier) findLowUse(ctx context.Context, rule site.NoticeRule) ([]noti
 			continue
 		}
 		person := row["person"].Text
-		own := with(period, "person", person, "ran", "true", "clip", "true", "sort", "-"+what.wasted)
+		own := with(period, "person", person)
 		notices = append(notices, notice{
 			about: cmp.Or(person, row["user"].Text), person: person,
 			content: Content{
-				Subject: what.subject, Advice: what.advice, Link: n.link("jobs", own),
-				Summary: fmt.Sprintf("%s, from %s to %s.", what.describe(row), day(from), day(n.Now)),
+				Subject: what.subject, Advice: what.advice, Link: n.link("jobs", jobsIn(own, what.wasted)),
+				Summary: fmt.Sprintf("%s, from %s to %s.", what.describe(measured, wasted), day(from), day(n.Now)),
 			},
-			complete: func(ctx context.Context, content *Content) (err error) {
-				content.Jobs, err = n.worstJobs(ctx, what, person, own)
-				return err
+			complete: func(ctx context.Context, content *Content) error {
+				return n.nameJobs(ctx, content, report.Viewer{Person: person}, own, what.ranking())
 			},
 		})
 	}
 	return notices, err
 }
 
-func (r resource) describe(row view.Row) string {
-	measured, wasted := row.Number(r.measured), row.Number(r.wasted)
+func (r resource) describe(measured, wasted float64) string {
 	return fmt.Sprintf("%s of %s measured %s went unused (%s)",
 		view.Number(wasted), view.Number(measured), r.unit, view.Percent(wasted/measured))
 }
 
-// worstJobs asks as the person, so that it can name no job that they may not see.
-func (n *Notifier) worstJobs(ctx context.Context, what resource, person string, own url.Values) ([]Job, error) {
-	worst, err := n.ask(ctx, report.Viewer{Person: person}, report.Jobs, own, "limit", worstJobs,
-		"fields", "cluster,job_id,name,advice,"+what.measured+","+what.wasted)
-	var jobs []Job
-	for _, row := range worst.Rows {
-		if cluster, id := row["cluster"].Text, row["job_id"].Text; row.Number(what.wasted) > 0 {
-			jobs = append(jobs, Job{
-				Cluster: cluster, ID: id, Name: row["name"].Text, Summary: what.describe(row) + ".",
-				Advice: row["advice"].Text, Link: n.link("job", nil, "cluster", cluster, "job", id),
-			})
-		}
-	}
-	return jobs, err
+func (r resource) ranking() ranking {
+	return ranking{"The jobs that left most unused", []string{r.wasted, r.measured}, func(row view.Row) string {
+		return r.describe(row.Number(r.measured), row.Number(r.wasted))
+	}}
 }

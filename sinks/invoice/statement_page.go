@@ -2,7 +2,6 @@ package invoice
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -10,45 +9,45 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-func (s *Statement) writeHTML(w io.Writer) error {
-	run := s.run
+func (s *Statement) sheet() (view.Sheet, error) {
+	batch := s.batch
 	chart, err := s.chart()
 	if err != nil {
-		return err
+		return view.Sheet{}, err
 	}
-	whose := "this " + run.By
-	if run.By == "supervisor" {
+	whose := "this " + batch.By
+	if batch.By == "supervisor" {
 		whose += "'s people"
 	}
 	sheet := view.Sheet{
-		Kind: "Statement for " + run.Month.Format("January 2006"), Title: s.Name,
+		Kind: "Statement for " + batch.Month.Format("January 2006"), Title: s.Name,
 		Lead: fmt.Sprintf("Usage by %s, %s to %s, %s",
-			whose, view.Instant(run.Month), view.Instant(run.end()), run.Month.Location()),
-		Uncovered: run.uncovered, Figures: s.figures(),
+			whose, view.Instant(batch.Month), view.Instant(batch.end()), batch.Month.Location()),
+		Uncovered: batch.uncovered, Figures: s.figures(),
 		Panels: slices.Concat([]view.Panel{chart, s.awardPanel()}, s.usagePanels(),
 			[]view.Panel{{Title: "What these figures rest on", Wide: true, Facts: s.basis()}}),
 	}
-	if only := run.narrowing(); only != "" {
-		sheet.Kind = "Partial statement for " + run.Month.Format("January 2006")
+	if only := batch.narrowing(); only != "" {
+		sheet.Kind = "Partial statement for " + batch.Month.Format("January 2006")
 		sheet.Notices = append(sheet.Notices, "This is not the whole month's usage. It has only "+only+".")
 	}
-	if run.AsOf != "" {
-		sheet.Kind += ", as of " + view.Instant(run.At)
+	if batch.AsOf != "" {
+		sheet.Kind += ", as of " + view.Instant(batch.At)
 	}
-	if run.At.Before(run.end()) {
+	if batch.At.Before(batch.end()) {
 		sheet.Notices = append(sheet.Notices, "The month was not over when this statement was computed.")
 	}
-	return writePaper(w, sheet)
+	return sheet, nil
 }
 
 func (s *Statement) usagePanels() []view.Panel {
 	byAccount := s.usagePanel("By account", s.accounts, "account", "cluster")
-	if s.run.By == "person" {
+	if s.batch.By == "person" {
 		return []view.Panel{byAccount, s.usagePanel("By login", s.logins, "user", "cluster")}
 	}
 	byPerson := s.usagePanel("By person", s.persons, "person")
 	byLogin := s.usagePanel("By person and cluster", s.logins, "person", "user", "cluster")
-	if s.run.By == "account" {
+	if s.batch.By == "account" {
 		return []view.Panel{byPerson, byLogin}
 	}
 	byPerson.Note = "Where a person has several supervisors, hours are this supervisor's part, and jobs count in full."
@@ -63,10 +62,13 @@ func (s *Statement) figures() []view.Figure {
 		figure("rgu_hours", "held"), figure("billed_rgu_hours", "charged"), figure("gpu_hours", "held"),
 		figure("cpu_hours", "held"), figure("jobs", "ran in the month"),
 	}
+	if currency := s.batch.Currency; currency != "" {
+		figures = append(figures, view.Figure{Label: "Cost", Value: view.Show(s.Total, "cost").Text, Note: currency})
+	}
 	if s.measured() {
 		figures = append(figures, figure("wasted_rgu_hours", "of those measured"))
 	}
-	for _, gap := range view.Gaps {
+	for _, gap := range s.batch.gaps() {
 		if size := s.Total.Number(gap.Column); size > 0 {
 			figures = append(figures, view.Figure{
 				Label: "Left out", Value: view.Number(size), Note: gap.Words, Tone: view.Warn,
@@ -74,6 +76,14 @@ func (s *Statement) figures() []view.Figure {
 		}
 	}
 	return figures
+}
+
+// gaps returns the columns that say what a statement's totals leave out.
+func (r Request) gaps() []view.Gap {
+	if r.Currency == "" {
+		return view.Gaps
+	}
+	return append(slices.Clone(view.Gaps), view.Unpriced)
 }
 
 func (s *Statement) measured() bool {
@@ -87,9 +97,9 @@ func (s *Statement) chart() (panel view.Panel, err error) {
 	if s.Total.Number("rgu_hours") > 0 {
 		column = "rgu_hours"
 	}
-	c := s.run.timeline.Chart(view.Title(column) + " each day")
-	c.Bars = s.run.timeline.Stack(s.days, "cluster", column)
-	s.run.timeline.NoteGaps(c, s.days)
+	c := s.batch.timeline.Chart(view.Title(column) + " each day")
+	c.Bars = s.batch.timeline.Stack(s.days, "cluster", column)
+	s.batch.timeline.NoteGaps(c, s.days)
 	panel = view.Panel{Title: view.Title(column) + " by cluster", Wide: true}
 	panel.Chart, err = c.HTML()
 	return panel, err
@@ -98,17 +108,18 @@ func (s *Statement) chart() (panel view.Panel, err error) {
 func (s *Statement) awardPanel() view.Panel {
 	panel := view.Panel{Title: "Against the award", Wide: true, Empty: "No award covers this usage."}
 	if panel.Table, _ = view.Awards(s.awards, nil); panel.Table != nil {
-		panel.Note = "As they stood on " + view.Instant(s.run.asOf()) + ". " + view.PaceNote
+		panel.Note = "As they stood on " + view.Instant(s.batch.asOf()) + ". " + view.PaceNote
 	}
 	return panel
 }
 
 func (s *Statement) usagePanel(title string, usage view.Data, dimensions ...string) view.Panel {
-	figures := []string{"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours"}
+	figures := append([]string{"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours"},
+		s.batch.ifPriced("cost")...)
 	if s.measured() {
 		figures = append(figures, "used_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours")
 	}
-	for _, gap := range view.Gaps {
+	for _, gap := range s.batch.gaps() {
 		figures = append(figures, gap.Column)
 	}
 	if usage.Rows = slices.Clone(usage.Rows); len(dimensions) == 1 { // Otherwise a name's rows stay together.
@@ -133,21 +144,21 @@ func (s *Statement) usagePanel(title string, usage view.Data, dimensions ...stri
 }
 
 func (s *Statement) basis() []view.Fact {
-	run := s.run
+	batch := s.batch
 	position := func(p Position) string {
 		return fmt.Sprintf("message %d of the jobs stream and message %d of the rates stream", p.Jobs, p.Rates)
 	}
-	computed := "At " + position(run.Stored) + "."
-	if run.Published != run.Stored {
-		computed += " Later events, up to " + position(run.Published) + ", arrived meanwhile and may count too."
+	computed := "At " + position(batch.Stored) + "."
+	if batch.Published != batch.Stored {
+		computed += " Later events, up to " + position(batch.Published) + ", arrived meanwhile and may count too."
 	}
 	var gaps []string
-	for _, gap := range view.Gaps {
+	for _, gap := range s.batch.gaps() {
 		if size := s.Total.Number(gap.Column); size > 0 {
 			gaps = append(gaps, view.Number(size)+" "+gap.Words)
 		}
 	}
-	if run.uncovered != nil {
+	if batch.uncovered != nil {
 		gaps = append(gaps, "any jobs in the time that the ledger does not cover")
 	}
 	unknown := "Nothing is left out."
@@ -160,10 +171,14 @@ func (s *Statement) basis() []view.Fact {
 		{"Waste", view.WasteSummary(s.Total)},
 		{"Unknowns", unknown},
 		{"Stream position", computed},
-		{"Computed", view.Instant(run.At)},
+		{"Computed", view.Instant(batch.At)},
 	}
-	if run.AsOf != "" {
+	if batch.AsOf != "" {
 		facts[len(facts)-1][0] = "As the ledger stood"
+	}
+	if batch.Currency != "" {
+		facts = slices.Insert(facts, 1, [2]string{"Cost", "In " + batch.Currency + ". This is not an invoice: " +
+			"an invoice rounds each line, and also has credits and changes in earlier months."})
 	}
 	var shown []view.Fact
 	for _, fact := range facts {
