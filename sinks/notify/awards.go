@@ -27,7 +27,8 @@ func (n *Notifier) findAwards(ctx context.Context, rule site.NoticeRule) ([]noti
 	var notices []notice
 	for _, award := range awards.Rows {
 		lastDay, _ := runsOut(award)
-		if lastDay == "" || lastDay > horizon || award.Amount("left") > 0 && award.Number("covered_share") < leastCovered {
+		isGuess := award.Amount("left") > 0 && award.Number("covered_share") < leastCovered
+		if lastDay == "" || lastDay > horizon || isGuess {
 			continue
 		}
 		notices = append(notices, n.awardNotice(award, administrator))
@@ -60,8 +61,8 @@ func (n *Notifier) awardNotice(award view.Row, reader report.Viewer) notice {
 		topic: fmt.Sprint(name, " ", award["cluster"].Text, " ", award.Time("start").Unix(), " ",
 			award["resource"].Text, " ", award["measure"].Text),
 	}
-	if found.content.Link = n.link("awards", nil, "account", name); !reader.Everything {
-		found.content.Link = n.link("supervisor", used, "supervisor", reader.Person)
+	if found.content.Link = n.link("awards", nil, "account", report.Literal(name)); !reader.Everything {
+		found.content.Link = n.link("supervisor", used, "supervisor", report.Literal(reader.Person))
 	}
 	measure, unit := award.AwardMeasure(), n.Currency
 	if award["resource"].Text != schemas.ResourceCost {
@@ -77,7 +78,10 @@ func (n *Notifier) awardNotice(award view.Row, reader report.Viewer) notice {
 
 // usageOf returns the parameters for the runs that count against an award.
 func usageOf(award view.Row) url.Values {
-	used := url.Values{"account": award.List("accounts"), "from": {award["start"].Text}}
+	used := url.Values{"from": {award["start"].Text}}
+	for _, account := range award.List("accounts") {
+		used.Add("account", report.Literal(account))
+	}
 	if cluster := award["cluster"].Text; cluster != "" {
 		used.Set("cluster", cluster)
 	}
@@ -104,7 +108,7 @@ func (n *Notifier) describeAward(award view.Row) Content {
 		Summary: fmt.Sprintf("%s has used %s of its %s %s on %s. %s %s, and it ends on %s.",
 			name, amount("used"), amount("awarded"), unit, cmp.Or(award["cluster"].Text, "all clusters"),
 			forecast, state, day(award.Time("end"))),
-		Details: []string{"Its use so far is " + view.Percent(award.Number("pace")) + " of what would last to its end."},
+		Details: []string{"It is being used at " + view.Percent(award.Number("pace")) + " of the pace that would last."},
 		Advice:  "Run less on this award, or have it raised.",
 	}
 	if covered := award.Number("covered_share"); covered < 0.99 {

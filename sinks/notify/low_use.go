@@ -57,7 +57,7 @@ func (n *Notifier) findLowUse(ctx context.Context, rule site.NoticeRule) ([]noti
 			continue
 		}
 		person := row["person"].Text
-		own := with(period, "person", person)
+		own := with(period, "person", report.Literal(person))
 		notices = append(notices, notice{
 			about: cmp.Or(person, row["user"].Text), person: person,
 			content: Content{

@@ -37,7 +37,7 @@ func (n *Notifier) findStatements(ctx context.Context, rule site.NoticeRule) ([]
 		if supervisor == "" {
 			continue
 		}
-		theirs := with(period, "supervisor", supervisor)
+		theirs := with(period, "supervisor", report.Literal(supervisor))
 		notices = append(notices, notice{
 			about: supervisor, topic: name, person: supervisor,
 			content: Content{

@@ -64,7 +64,8 @@ func TestAnAnswerThatIsEmptyOrCutShortIsRefused(t *testing.T) {
 	refused("No Such Object", func(c *site.LDAP) { c.Base = "ou=staff,dc=lab" })
 	refused("no entry has the attribute manger", func(c *site.LDAP) { c.Attributes["supervisor"] = "manger" })
 	refused("Invalid Credentials", func(c *site.LDAP) { c.BindDN = "cn=Grace Hopper,dc=lab" })
-	s.Add("ou=away,"+slapd.Base, "objectClass=referral", "objectClass=extensibleObject", "ref="+s.URL+"/ou=elsewhere,dc=lab")
+	s.Add("ou=away,"+slapd.Base, "objectClass=referral", "objectClass=extensibleObject",
+		"ref="+s.URL+"/ou=elsewhere,dc=lab")
 	refused("a part of the tree is at", func(*site.LDAP) {})
 }
 

@@ -50,7 +50,8 @@ func TestAnAccountsInvoiceTellsNobodyOfAStrangersJobs(t *testing.T) {
 		"Bob":  {"2025-01,corrected", "2025-01,credited", "2025-01,forgotten"},
 		"":     nil,
 	} {
-		seen, err := view.Ask(t.Context(), o.books.Reader, report.Invoices, nil, report.Viewer{Person: person, Login: "x"})
+		viewer := report.Viewer{Person: person, Login: "x"}
+		seen, err := view.Ask(t.Context(), o.books.Reader, report.Invoices, nil, viewer)
 		require.NoError(t, err)
 		assert.Equal(t, want, spell(seen.Rows, "month", "payer"), person)
 	}

@@ -59,7 +59,8 @@ func chargedColumns(by string) []string {
 		"r.cluster", "toInt64(r.submit_time)", "r.key_id", "r.key_task", "r.attempt", "@job_id",
 		"r.user", "r.account", "r.partition", "r.qos", "r.state", "toInt64(r.start_time)", "r.ended", "r.traits",
 		"r.nodes", "r.allocated", "r.resource_ids", "r.stated_model", "r.gpus_unlisted",
-		"toFloat64(@clipped_elapsed)", payers, splits, fmt.Sprintf("ifNull(r.hourly_cost, %d)", noCost), "ifNull(r.rgu, 0)",
+		"toFloat64(@clipped_elapsed)", payers, splits,
+		fmt.Sprintf("ifNull(r.hourly_cost, %d)", noCost), "ifNull(r.rgu, 0)",
 	}
 }
 
