@@ -377,7 +377,9 @@ type Job struct {
 	// Slurm's workload characterization key, without the * that marks a default,
 	// and the reservation that the run was in. Traits say whether an empty one is
 	// none or not known.
-	Wckey       string `protobuf:"bytes,70,opt,name=wckey,proto3" json:"wckey,omitempty"`
+	Wckey string `protobuf:"bytes,70,opt,name=wckey,proto3" json:"wckey,omitempty"`
+	// A reservation of which the record has only the id is named by
+	// UnnamedReservation.
 	Reservation string `protobuf:"bytes,71,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// Absent while the run is open, and where the record tells nothing of it.
 	Consumption   *Consumption `protobuf:"bytes,80,opt,name=consumption,proto3" json:"consumption,omitempty"`
@@ -1026,9 +1028,12 @@ type Scrape struct {
 	BackfillLeft int64 `protobuf:"varint,5,opt,name=backfill_left,json=backfillLeft,proto3" json:"backfill_left,omitempty"`
 	// Every run that ended from this time to at_ms has been published: it is the
 	// start of the finished backfill. 0 if the scraper does not say.
-	CoveredFrom   int64 `protobuf:"varint,6,opt,name=covered_from,json=coveredFrom,proto3" json:"covered_from,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CoveredFrom int64 `protobuf:"varint,6,opt,name=covered_from,json=coveredFrom,proto3" json:"covered_from,omitempty"`
+	// For a source that lists no open runs: the seconds before at_ms in which runs
+	// that are still open may have started. That time is not covered.
+	UncoveredSeconds uint32 `protobuf:"varint,7,opt,name=uncovered_seconds,json=uncoveredSeconds,proto3" json:"uncovered_seconds,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Scrape) Reset() {
@@ -1099,6 +1104,13 @@ func (x *Scrape) GetBackfillLeft() int64 {
 func (x *Scrape) GetCoveredFrom() int64 {
 	if x != nil {
 		return x.CoveredFrom
+	}
+	return 0
+}
+
+func (x *Scrape) GetUncoveredSeconds() uint32 {
+	if x != nil {
+		return x.UncoveredSeconds
 	}
 	return 0
 }
@@ -1304,9 +1316,11 @@ type Outage struct {
 	// A hostlist.
 	Nodes string `protobuf:"bytes,5,opt,name=nodes,proto3" json:"nodes,omitempty"`
 	// What a reservation takes of its nodes; 0 where the record does not say.
-	Cpus          uint32 `protobuf:"varint,6,opt,name=cpus,proto3" json:"cpus,omitempty"`
-	Gpus          uint32 `protobuf:"varint,7,opt,name=gpus,proto3" json:"gpus,omitempty"`
-	Reason        string `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
+	Cpus   uint32 `protobuf:"varint,6,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	Gpus   uint32 `protobuf:"varint,7,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	Reason string `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
+	// A reservation's id; 0 where the record does not say.
+	ReservationId uint32 `protobuf:"varint,9,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1395,6 +1409,13 @@ func (x *Outage) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Outage) GetReservationId() uint32 {
+	if x != nil {
+		return x.ReservationId
+	}
+	return 0
 }
 
 // Priority is the weighted terms of a pending job's priority, from sprio.
@@ -1598,14 +1619,15 @@ const file_jobs_proto_rawDesc = "" +
 	"\x06key_id\x18\x05 \x01(\x04R\x05keyId\x12\x19\n" +
 	"\bkey_task\x18\x06 \x01(\x03R\akeyTask\x12\x1f\n" +
 	"\vneighbor_id\x18\a \x01(\x04R\n" +
-	"neighborId\"\xc2\x01\n" +
+	"neighborId\"\xef\x01\n" +
 	"\x06Scrape\x12\x13\n" +
 	"\x05at_ms\x18\x01 \x01(\x03R\x04atMs\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
 	"\baccounts\x18\x03 \x03(\tR\baccounts\x12)\n" +
 	"\x10interval_seconds\x18\x04 \x01(\rR\x0fintervalSeconds\x12#\n" +
 	"\rbackfill_left\x18\x05 \x01(\x03R\fbackfillLeft\x12!\n" +
-	"\fcovered_from\x18\x06 \x01(\x03R\vcoveredFrom\"\x87\x04\n" +
+	"\fcovered_from\x18\x06 \x01(\x03R\vcoveredFrom\x12+\n" +
+	"\x11uncovered_seconds\x18\a \x01(\rR\x10uncoveredSeconds\"\x87\x04\n" +
 	"\vMeasurement\x12\x16\n" +
 	"\x06submit\x18\x01 \x01(\x03R\x06submit\x12\x15\n" +
 	"\x06key_id\x18\x02 \x01(\x04R\x05keyId\x12\x19\n" +
@@ -1625,7 +1647,7 @@ const file_jobs_proto_rawDesc = "" +
 	"seen_until\x18\f \x01(\x03R\tseenUntil\"3\n" +
 	"\tStatistic\x12\x12\n" +
 	"\x04mean\x18\x01 \x01(\x01R\x04mean\x12\x12\n" +
-	"\x04peak\x18\x02 \x01(\x01R\x04peak\"\xc9\x01\n" +
+	"\x04peak\x18\x02 \x01(\x01R\x04peak\"\xf0\x01\n" +
 	"\x06Outage\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.sluice.v1.OutageKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1634,7 +1656,8 @@ const file_jobs_proto_rawDesc = "" +
 	"\x05nodes\x18\x05 \x01(\tR\x05nodes\x12\x12\n" +
 	"\x04cpus\x18\x06 \x01(\rR\x04cpus\x12\x12\n" +
 	"\x04gpus\x18\a \x01(\rR\x04gpus\x12\x16\n" +
-	"\x06reason\x18\b \x01(\tR\x06reason\"\xa8\x01\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\x12%\n" +
+	"\x0ereservation_id\x18\t \x01(\rR\rreservationId\"\xa8\x01\n" +
 	"\bPriority\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x04R\x05jobId\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x03R\x02at\x12\x10\n" +

@@ -768,6 +768,11 @@ func (m *Scrape) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.UncoveredSeconds != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.UncoveredSeconds))
+		i--
+		dAtA[i] = 0x38
+	}
 	if m.CoveredFrom != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.CoveredFrom))
 		i--
@@ -1004,6 +1009,11 @@ func (m *Outage) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.ReservationId != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ReservationId))
+		i--
+		dAtA[i] = 0x48
 	}
 	if len(m.Reason) > 0 {
 		i -= len(m.Reason)
@@ -1461,6 +1471,9 @@ func (m *Scrape) SizeVT() (n int) {
 	if m.CoveredFrom != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.CoveredFrom))
 	}
+	if m.UncoveredSeconds != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.UncoveredSeconds))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1565,6 +1578,9 @@ func (m *Outage) SizeVT() (n int) {
 	l = len(m.Reason)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.ReservationId != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.ReservationId))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3856,6 +3872,25 @@ func (m *Scrape) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field UncoveredSeconds", wireType)
+			}
+			m.UncoveredSeconds = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.UncoveredSeconds |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -4564,6 +4599,25 @@ func (m *Outage) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Reason = stringValue
 			iNdEx = postIndex
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ReservationId", wireType)
+			}
+			m.ReservationId = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ReservationId |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

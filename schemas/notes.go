@@ -33,6 +33,7 @@ const (
 	NoteSubmitUnknown
 	NoteTasksUnknown
 	NoteGPUConsumableUnknown
+	NoteGPUPeaksPartial
 )
 
 // RunawaySeconds is how long a run with no known time limit may be open before it is noted as a runaway.
@@ -101,6 +102,9 @@ var NoteCodes = []NoteCode{
 		"give the cluster `gpu_consumable: {name: NAME, per: host}` in the site file, then run `sluice apply`. " +
 			"NAME is the resource that counts GPUs, as `allocated_tres` shows it after `complex/`. `per` is slot, " +
 			"job or host: PBS needs none, LSF's default is host, and Grid Engine's `qconf -sc` tells"},
+	{"gpu_peaks_partial", "Slurm's gres/gpuutil may leave out some of the run's GPUs, so it shows no idle time",
+		"if the nodes ran Slurm 24.05.1 or later, save `scontrol show node` as nodes.txt and run " +
+			"`sluice rates add --cluster CLUSTER --since DATE nodes.txt`"},
 }
 
 // Codes returns the codes in the set.

@@ -21,6 +21,13 @@ func OutageKindOf(word string) OutageKind {
 	return OutageKind(OutageKind_value[outageKindPrefix+strings.ToUpper(word)])
 }
 
+// UnnamedReservationPrefix starts no real name, since those have no spaces.
+const UnnamedReservationPrefix = "id "
+
+// UnnamedReservation stands for the name of a run's reservation where the record has only its id. Slurm leaves out
+// the name if the run starts in the same second as the reservation, so reports find it by the id and that second.
+func UnnamedReservation(id int64) string { return fmt.Sprint(UnnamedReservationPrefix, id) }
+
 // Key tells the outage from a cluster's others. A later report with the same key replaces it.
 func (o *Outage) Key() string { return fmt.Sprint(o.Kind.Word(), " ", o.Name, " ", o.Since) }
 

@@ -129,6 +129,59 @@ func (BillingMode) EnumDescriptor() ([]byte, []int) {
 	return file_rates_proto_rawDescGZIP(), []int{1}
 }
 
+// GpuPeaks says what Consumption.gpu_peaks is worth on a node. That depends on
+// the release of the scheduler's daemon there.
+type GpuPeaks int32
+
+const (
+	// They are right for a run that has one GPU on the node, and may leave out
+	// GPUs of any other. This also stands for a release that is not known.
+	GpuPeaks_GPU_PEAKS_OF_ONE GpuPeaks = 0
+	GpuPeaks_GPU_PEAKS_OF_ALL GpuPeaks = 1
+	GpuPeaks_GPU_PEAKS_WRONG  GpuPeaks = 2
+)
+
+// Enum value maps for GpuPeaks.
+var (
+	GpuPeaks_name = map[int32]string{
+		0: "GPU_PEAKS_OF_ONE",
+		1: "GPU_PEAKS_OF_ALL",
+		2: "GPU_PEAKS_WRONG",
+	}
+	GpuPeaks_value = map[string]int32{
+		"GPU_PEAKS_OF_ONE": 0,
+		"GPU_PEAKS_OF_ALL": 1,
+		"GPU_PEAKS_WRONG":  2,
+	}
+)
+
+func (x GpuPeaks) Enum() *GpuPeaks {
+	p := new(GpuPeaks)
+	*p = x
+	return p
+}
+
+func (x GpuPeaks) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (GpuPeaks) Descriptor() protoreflect.EnumDescriptor {
+	return file_rates_proto_enumTypes[2].Descriptor()
+}
+
+func (GpuPeaks) Type() protoreflect.EnumType {
+	return &file_rates_proto_enumTypes[2]
+}
+
+func (x GpuPeaks) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use GpuPeaks.Descriptor instead.
+func (GpuPeaks) EnumDescriptor() ([]byte, []int) {
+	return file_rates_proto_rawDescGZIP(), []int{2}
+}
+
 // RatesEvent is the payload of one message on sluice.rates.<cluster>,
 // compressed with Zstandard.
 type RatesEvent struct {
@@ -1151,7 +1204,10 @@ type NodeGroup struct {
 	Mps    []*GpuCount `protobuf:"bytes,7,rep,name=mps,proto3" json:"mps,omitempty"`
 	// Cloud nodes that are powered down. They are no capacity, but jobs may come
 	// to run on them.
-	PoweredDown   bool `protobuf:"varint,8,opt,name=powered_down,json=poweredDown,proto3" json:"powered_down,omitempty"`
+	PoweredDown bool `protobuf:"varint,8,opt,name=powered_down,json=poweredDown,proto3" json:"powered_down,omitempty"`
+	// The shards or MPS units are known not to be spread evenly over the GPUs.
+	UnevenUnits   bool     `protobuf:"varint,9,opt,name=uneven_units,json=unevenUnits,proto3" json:"uneven_units,omitempty"`
+	GpuPeaks      GpuPeaks `protobuf:"varint,10,opt,name=gpu_peaks,json=gpuPeaks,proto3,enum=sluice.v1.GpuPeaks" json:"gpu_peaks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1240,6 +1296,20 @@ func (x *NodeGroup) GetPoweredDown() bool {
 		return x.PoweredDown
 	}
 	return false
+}
+
+func (x *NodeGroup) GetUnevenUnits() bool {
+	if x != nil {
+		return x.UnevenUnits
+	}
+	return false
+}
+
+func (x *NodeGroup) GetGpuPeaks() GpuPeaks {
+	if x != nil {
+		return x.GpuPeaks
+	}
+	return GpuPeaks_GPU_PEAKS_OF_ONE
 }
 
 type GpuCount struct {
@@ -2412,7 +2482,7 @@ const file_rates_proto_rawDesc = "" +
 	" \x01(\rR\roverTimeLimit\"h\n" +
 	"\x05Nodes\x12,\n" +
 	"\x06groups\x18\x01 \x03(\v2\x14.sluice.v1.NodeGroupR\x06groups\x121\n" +
-	"\tresources\x18\x02 \x03(\v2\x13.sluice.v1.ResourceR\tresources\"\x91\x02\n" +
+	"\tresources\x18\x02 \x03(\v2\x13.sluice.v1.ResourceR\tresources\"\xe6\x02\n" +
 	"\tNodeGroup\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\tR\x05nodes\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\rR\x04cpus\x12\x17\n" +
@@ -2421,7 +2491,10 @@ const file_rates_proto_rawDesc = "" +
 	"\fgpus_tracked\x18\x05 \x01(\bR\vgpusTracked\x12+\n" +
 	"\x06shards\x18\x06 \x03(\v2\x13.sluice.v1.GpuCountR\x06shards\x12%\n" +
 	"\x03mps\x18\a \x03(\v2\x13.sluice.v1.GpuCountR\x03mps\x12!\n" +
-	"\fpowered_down\x18\b \x01(\bR\vpoweredDown\"4\n" +
+	"\fpowered_down\x18\b \x01(\bR\vpoweredDown\x12!\n" +
+	"\funeven_units\x18\t \x01(\bR\vunevenUnits\x120\n" +
+	"\tgpu_peaks\x18\n" +
+	" \x01(\x0e2\x13.sluice.v1.GpuPeaksR\bgpuPeaks\"4\n" +
 	"\bGpuCount\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\"O\n" +
@@ -2523,7 +2596,11 @@ const file_rates_proto_rawDesc = "" +
 	"\x10BILLING_MODE_SUM\x10\x01\x12\x19\n" +
 	"\x15BILLING_MODE_MAX_TRES\x10\x02\x12\x1e\n" +
 	"\x1aBILLING_MODE_MAX_TRES_GRES\x10\x03\x12\x1a\n" +
-	"\x16BILLING_MODE_GPU_COUNT\x10\x04B&Z$github.com/sluice-hpc/sluice/schemasb\x06proto3"
+	"\x16BILLING_MODE_GPU_COUNT\x10\x04*K\n" +
+	"\bGpuPeaks\x12\x14\n" +
+	"\x10GPU_PEAKS_OF_ONE\x10\x00\x12\x14\n" +
+	"\x10GPU_PEAKS_OF_ALL\x10\x01\x12\x13\n" +
+	"\x0fGPU_PEAKS_WRONG\x10\x02B&Z$github.com/sluice-hpc/sluice/schemasb\x06proto3"
 
 var (
 	file_rates_proto_rawDescOnce sync.Once
@@ -2537,87 +2614,89 @@ func file_rates_proto_rawDescGZIP() []byte {
 	return file_rates_proto_rawDescData
 }
 
-var file_rates_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_rates_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_rates_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_rates_proto_goTypes = []any{
 	(Origin)(0),             // 0: sluice.v1.Origin
 	(BillingMode)(0),        // 1: sluice.v1.BillingMode
-	(*RatesEvent)(nil),      // 2: sluice.v1.RatesEvent
-	(*Change)(nil),          // 3: sluice.v1.Change
-	(*SiteEvent)(nil),       // 4: sluice.v1.SiteEvent
-	(*Snapshot)(nil),        // 5: sluice.v1.Snapshot
-	(*Consumables)(nil),     // 6: sluice.v1.Consumables
-	(*Consumable)(nil),      // 7: sluice.v1.Consumable
-	(*Weights)(nil),         // 8: sluice.v1.Weights
-	(*Partition)(nil),       // 9: sluice.v1.Partition
-	(*Inference)(nil),       // 10: sluice.v1.Inference
-	(*Weight)(nil),          // 11: sluice.v1.Weight
-	(*Flags)(nil),           // 12: sluice.v1.Flags
-	(*Nodes)(nil),           // 13: sluice.v1.Nodes
-	(*NodeGroup)(nil),       // 14: sluice.v1.NodeGroup
-	(*GpuCount)(nil),        // 15: sluice.v1.GpuCount
-	(*Resource)(nil),        // 16: sluice.v1.Resource
-	(*Property)(nil),        // 17: sluice.v1.Property
-	(*Associations)(nil),    // 18: sluice.v1.Associations
-	(*AssociationEdit)(nil), // 19: sluice.v1.AssociationEdit
-	(*Association)(nil),     // 20: sluice.v1.Association
-	(*QosList)(nil),         // 21: sluice.v1.QosList
-	(*Qos)(nil),             // 22: sluice.v1.Qos
-	(*Limits)(nil),          // 23: sluice.v1.Limits
-	(*SharedLimits)(nil),    // 24: sluice.v1.SharedLimits
-	(*People)(nil),          // 25: sluice.v1.People
-	(*PeopleMerge)(nil),     // 26: sluice.v1.PeopleMerge
-	(*Membership)(nil),      // 27: sluice.v1.Membership
-	(*Awards)(nil),          // 28: sluice.v1.Awards
-	(*Award)(nil),           // 29: sluice.v1.Award
-	(*Closing)(nil),         // 30: sluice.v1.Closing
-	(*Credit)(nil),          // 31: sluice.v1.Credit
+	(GpuPeaks)(0),           // 2: sluice.v1.GpuPeaks
+	(*RatesEvent)(nil),      // 3: sluice.v1.RatesEvent
+	(*Change)(nil),          // 4: sluice.v1.Change
+	(*SiteEvent)(nil),       // 5: sluice.v1.SiteEvent
+	(*Snapshot)(nil),        // 6: sluice.v1.Snapshot
+	(*Consumables)(nil),     // 7: sluice.v1.Consumables
+	(*Consumable)(nil),      // 8: sluice.v1.Consumable
+	(*Weights)(nil),         // 9: sluice.v1.Weights
+	(*Partition)(nil),       // 10: sluice.v1.Partition
+	(*Inference)(nil),       // 11: sluice.v1.Inference
+	(*Weight)(nil),          // 12: sluice.v1.Weight
+	(*Flags)(nil),           // 13: sluice.v1.Flags
+	(*Nodes)(nil),           // 14: sluice.v1.Nodes
+	(*NodeGroup)(nil),       // 15: sluice.v1.NodeGroup
+	(*GpuCount)(nil),        // 16: sluice.v1.GpuCount
+	(*Resource)(nil),        // 17: sluice.v1.Resource
+	(*Property)(nil),        // 18: sluice.v1.Property
+	(*Associations)(nil),    // 19: sluice.v1.Associations
+	(*AssociationEdit)(nil), // 20: sluice.v1.AssociationEdit
+	(*Association)(nil),     // 21: sluice.v1.Association
+	(*QosList)(nil),         // 22: sluice.v1.QosList
+	(*Qos)(nil),             // 23: sluice.v1.Qos
+	(*Limits)(nil),          // 24: sluice.v1.Limits
+	(*SharedLimits)(nil),    // 25: sluice.v1.SharedLimits
+	(*People)(nil),          // 26: sluice.v1.People
+	(*PeopleMerge)(nil),     // 27: sluice.v1.PeopleMerge
+	(*Membership)(nil),      // 28: sluice.v1.Membership
+	(*Awards)(nil),          // 29: sluice.v1.Awards
+	(*Award)(nil),           // 30: sluice.v1.Award
+	(*Closing)(nil),         // 31: sluice.v1.Closing
+	(*Credit)(nil),          // 32: sluice.v1.Credit
 }
 var file_rates_proto_depIdxs = []int32{
-	5,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
-	3,  // 1: sluice.v1.RatesEvent.change:type_name -> sluice.v1.Change
-	30, // 2: sluice.v1.SiteEvent.closing:type_name -> sluice.v1.Closing
-	31, // 3: sluice.v1.SiteEvent.credit:type_name -> sluice.v1.Credit
-	25, // 4: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
-	28, // 5: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
-	3,  // 6: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
-	26, // 7: sluice.v1.SiteEvent.people_merge:type_name -> sluice.v1.PeopleMerge
+	6,  // 0: sluice.v1.RatesEvent.snapshots:type_name -> sluice.v1.Snapshot
+	4,  // 1: sluice.v1.RatesEvent.change:type_name -> sluice.v1.Change
+	31, // 2: sluice.v1.SiteEvent.closing:type_name -> sluice.v1.Closing
+	32, // 3: sluice.v1.SiteEvent.credit:type_name -> sluice.v1.Credit
+	26, // 4: sluice.v1.SiteEvent.people:type_name -> sluice.v1.People
+	29, // 5: sluice.v1.SiteEvent.awards:type_name -> sluice.v1.Awards
+	4,  // 6: sluice.v1.SiteEvent.change:type_name -> sluice.v1.Change
+	27, // 7: sluice.v1.SiteEvent.people_merge:type_name -> sluice.v1.PeopleMerge
 	0,  // 8: sluice.v1.Snapshot.origin:type_name -> sluice.v1.Origin
-	8,  // 9: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
-	12, // 10: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
-	13, // 11: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
-	18, // 12: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
-	21, // 13: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
-	19, // 14: sluice.v1.Snapshot.association_edit:type_name -> sluice.v1.AssociationEdit
-	6,  // 15: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
-	7,  // 16: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
-	9,  // 17: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
-	11, // 18: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
-	10, // 19: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
+	9,  // 9: sluice.v1.Snapshot.weights:type_name -> sluice.v1.Weights
+	13, // 10: sluice.v1.Snapshot.flags:type_name -> sluice.v1.Flags
+	14, // 11: sluice.v1.Snapshot.nodes:type_name -> sluice.v1.Nodes
+	19, // 12: sluice.v1.Snapshot.associations:type_name -> sluice.v1.Associations
+	22, // 13: sluice.v1.Snapshot.qos:type_name -> sluice.v1.QosList
+	20, // 14: sluice.v1.Snapshot.association_edit:type_name -> sluice.v1.AssociationEdit
+	7,  // 15: sluice.v1.Snapshot.consumables:type_name -> sluice.v1.Consumables
+	8,  // 16: sluice.v1.Consumables.consumables:type_name -> sluice.v1.Consumable
+	10, // 17: sluice.v1.Weights.partitions:type_name -> sluice.v1.Partition
+	12, // 18: sluice.v1.Partition.weights:type_name -> sluice.v1.Weight
+	11, // 19: sluice.v1.Partition.inference:type_name -> sluice.v1.Inference
 	1,  // 20: sluice.v1.Inference.mode:type_name -> sluice.v1.BillingMode
 	1,  // 21: sluice.v1.Flags.billing_mode:type_name -> sluice.v1.BillingMode
-	14, // 22: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
-	16, // 23: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
-	15, // 24: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
-	15, // 25: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
-	15, // 26: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
-	17, // 27: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
-	20, // 28: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
-	20, // 29: sluice.v1.AssociationEdit.added:type_name -> sluice.v1.Association
-	23, // 30: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
-	22, // 31: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
-	23, // 32: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
-	24, // 33: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
-	24, // 34: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
-	27, // 35: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
-	25, // 36: sluice.v1.PeopleMerge.people:type_name -> sluice.v1.People
-	17, // 37: sluice.v1.Membership.attributes:type_name -> sluice.v1.Property
-	29, // 38: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	15, // 22: sluice.v1.Nodes.groups:type_name -> sluice.v1.NodeGroup
+	17, // 23: sluice.v1.Nodes.resources:type_name -> sluice.v1.Resource
+	16, // 24: sluice.v1.NodeGroup.gpus:type_name -> sluice.v1.GpuCount
+	16, // 25: sluice.v1.NodeGroup.shards:type_name -> sluice.v1.GpuCount
+	16, // 26: sluice.v1.NodeGroup.mps:type_name -> sluice.v1.GpuCount
+	2,  // 27: sluice.v1.NodeGroup.gpu_peaks:type_name -> sluice.v1.GpuPeaks
+	18, // 28: sluice.v1.Resource.properties:type_name -> sluice.v1.Property
+	21, // 29: sluice.v1.Associations.associations:type_name -> sluice.v1.Association
+	21, // 30: sluice.v1.AssociationEdit.added:type_name -> sluice.v1.Association
+	24, // 31: sluice.v1.Association.limits:type_name -> sluice.v1.Limits
+	23, // 32: sluice.v1.QosList.qos:type_name -> sluice.v1.Qos
+	24, // 33: sluice.v1.Qos.limits:type_name -> sluice.v1.Limits
+	25, // 34: sluice.v1.Limits.group:type_name -> sluice.v1.SharedLimits
+	25, // 35: sluice.v1.Limits.per_account:type_name -> sluice.v1.SharedLimits
+	28, // 36: sluice.v1.People.memberships:type_name -> sluice.v1.Membership
+	26, // 37: sluice.v1.PeopleMerge.people:type_name -> sluice.v1.People
+	18, // 38: sluice.v1.Membership.attributes:type_name -> sluice.v1.Property
+	30, // 39: sluice.v1.Awards.awards:type_name -> sluice.v1.Award
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_rates_proto_init() }
@@ -2636,7 +2715,7 @@ func file_rates_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rates_proto_rawDesc), len(file_rates_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      3,
 			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -985,6 +985,21 @@ func (m *NodeGroup) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.GpuPeaks != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.GpuPeaks))
+		i--
+		dAtA[i] = 0x50
+	}
+	if m.UnevenUnits {
+		i--
+		if m.UnevenUnits {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x48
+	}
 	if m.PoweredDown {
 		i--
 		if m.PoweredDown {
@@ -2426,6 +2441,12 @@ func (m *NodeGroup) SizeVT() (n int) {
 	}
 	if m.PoweredDown {
 		n += 2
+	}
+	if m.UnevenUnits {
+		n += 2
+	}
+	if m.GpuPeaks != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.GpuPeaks))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5536,6 +5557,45 @@ func (m *NodeGroup) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.PoweredDown = bool(v != 0)
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field UnevenUnits", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.UnevenUnits = bool(v != 0)
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field GpuPeaks", wireType)
+			}
+			m.GpuPeaks = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.GpuPeaks |= GpuPeaks(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -48,6 +48,8 @@ type LogPosition struct {
 	More bool
 	// CoveredFrom is the Unix time from which the log, up to the cursor, has every run that ended; 0 if not known.
 	CoveredFrom int64
+	// UncoveredSeconds is how long ago the runs that are still open may have started. It is 0 if they are reported.
+	UncoveredSeconds uint32
 }
 
 // ErrWrongCluster means that a scheduler's answers would be booked to a cluster that they are not from.

@@ -44,6 +44,9 @@ const (
 	TraitStartUnseen
 	// TraitWholeNodes means that the run held all of its nodes, while its list of resources has only its request.
 	TraitWholeNodes
+	// TraitSiteResourceOnNodes means that the run held, on its nodes, some resource that the site has defined and that
+	// is counted in whole units. A licence is not on a node, and scratch space has a size.
+	TraitSiteResourceOnNodes
 )
 
 // TraitsOfPartialKey mark a run whose key may differ from the one that a fuller record of it has.

@@ -16,6 +16,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/sluice-hpc/sluice/sources/input"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
 )
 
 // stdinPath stands for standard input.
@@ -114,6 +115,16 @@ func withFile(path string, stdin io.Reader, opts input.Options, read func(*input
 	defer f.Close()
 	opts.Name = path
 	return withText(f, opts, read)
+}
+
+// readWhole reads a file that is small enough to be kept in memory.
+func readWhole(path string, stdin io.Reader, opts input.Options) (file scheduler.File, err error) {
+	err = withFile(path, stdin, opts, func(in *input.Scanner, opts input.Options) (err error) {
+		file = scheduler.File{Folder: filepath.Dir(path), Options: opts}
+		file.Text, err = input.ReadAll(in)
+		return opts.Wrap(err)
+	})
+	return file, err
 }
 
 // maxZstdWindow is that of zstd --long, and bounds the decoder's memory.

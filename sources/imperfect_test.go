@@ -127,7 +127,7 @@ func TestNoNameForgesARowInTheDocumentedDump(t *testing.T) {
 	require.NotEqual(t, delimiter, guess)
 	row := func(delimiter string, id int, user, name string) string {
 		cells := fmt.Sprintf("%d|%[1]d|lab|%s|g|a|p|q|COMPLETED|0:0|1700000000|1700000000|1700000000|1700003600|"+
-			"3600|00:00:00|60|n1|cpu=1|cpu=1,node=1|SchedMain|None|1||||", id, user)
+			"3600|00:00:00|60|n1|cpu=1|cpu=1,node=1|SchedMain|None|1|||||", id, user)
 		return strings.ReplaceAll(cells, "|", delimiter) + name + delimiter + "\n"
 	}
 	header := func(delimiter string) string { return strings.Join(columns, delimiter) + delimiter + "\n" }

@@ -34,12 +34,15 @@ func TestWCKeysAndReservations(t *testing.T) {
 		header + "Reservation|WCKey\n" + row + "|\n":                       "/",
 		header + "Reservation|WCKey\n" + row + "course|*proj\n":            "proj/course",
 		header + "Reservation|WCKey|JobName\n" + row + "course|proj|a|b\n": "?/course",
+		header + "Reservation|ReservationId\n" + row + "course|3\n":        "?/course",
+		header + "Reservation|ReservationId\n" + row + "|3\n":              "?/id 3",
+		header + "Reservation|ReservationId\n" + row + "|0\n":              "?/",
 
 		inJSON(``): "?/?",
 		inJSON(`, "wckey": {"wckey": "", "flags": []}, "reservation": {"id": 0, "name": 0}`): "/",
 		inJSON(`, "wckey": {"wckey": "proj"}, "reservation": {"id": 3, "name": "course"}`):   "proj/course",
 		inJSON(`, "reservation": {"id": 3, "name": "", "requested": "course"}`):              "?/course",
-		inJSON(`, "reservation": {"id": 3, "name": 0}`):                                      "?/?",
+		inJSON(`, "reservation": {"id": 3, "name": 0}`):                                      "?/id 3",
 	} {
 		assert.Equal(t, want, labels(readClean(t, text).Jobs[0]), text)
 	}

@@ -38,6 +38,24 @@ func TestLSFRecord(t *testing.T) {
 	assert.NotEqual(t, rerun.Jobs[0].Key(), rerun.Jobs[1].Key())
 }
 
+func TestLSFJobsThatWereResizedRequeuedOrForwarded(t *testing.T) {
+	edited := func(old, now string) *collector {
+		text := lsfRecord(7, `1 "4*n2@far"`, "rusage[ngpus_physical=2/host]")
+		require.Equal(t, 1, strings.Count(text, old), old)
+		return readClean(t, strings.Replace(text, old, now, 1))
+	}
+	var runs []string
+	for _, job := range edited(`"" 0 "" "" 1 1032`, `"" 1700000055 "" "" 1 1032`).Jobs {
+		runs = append(runs, fmt.Sprintln(job.Attempt, job.State, job.Elapsed, job.Allocated, job.GpusUnlisted))
+	}
+	assert.Equal(t, []string{
+		"11 RESIZING 40  true\n", "56 TIMEOUT 40 complex/ngpus_physical@job=2,cpu=4,node=1 false\n",
+	}, runs)
+	assert.Len(t, edited(`"" 0 "" "" 1 1032`, `"" 1700000010 "" "" 1 1032`).Jobs, 1, "the start stands for no resize")
+	assert.EqualValues(t, 1700000008, edited("-1 0 0 0\n", "-1 0 1700000008 0\n").Jobs[0].Eligible)
+	assert.Empty(t, edited(`"" -1 "" -1 0`, `"" -1 "far" 12 0`).Jobs, "the other cluster's log has it")
+}
+
 func TestLSFGPUs(t *testing.T) {
 	const unknown = "unknown"
 	for request, want := range map[string]string{

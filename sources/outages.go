@@ -1,26 +1,35 @@
 package sources
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
-	"github.com/sluice-hpc/sluice/sources/slurm"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
 )
 
-// ReadOutages reads files that together list a cluster's node events and reservations.
+// ReadOutages reads files that together list a cluster's node events and reservations. The first scheduler that can
+// read them does. If none can, the error is that of the first.
 func ReadOutages(paths []string, stdin io.Reader, opts input.Options) ([]*schemas.Outage, error) {
-	var tables slurm.OutageTables
+	var files []scheduler.File
 	for _, path := range paths {
-		if err := withFile(path, stdin, opts, func(in *input.Scanner, opts input.Options) error {
-			text, err := input.ReadAll(in)
-			if err != nil {
-				return opts.Wrap(err)
-			}
-			return tables.Read(text, opts)
-		}); err != nil {
+		file, err := readWhole(path, stdin, opts)
+		if err != nil {
 			return nil, err
 		}
+		files = append(files, file)
 	}
-	return tables.Of(opts.Cluster)
+	var refusal error
+	for _, descriptor := range descriptors {
+		if descriptor.ReadOutages == nil {
+			continue
+		}
+		outages, err := descriptor.ReadOutages(files, opts.Cluster)
+		if err == nil {
+			return outages, nil
+		}
+		refusal = cmp.Or(refusal, err)
+	}
+	return nil, refusal
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -56,14 +55,11 @@ func ReadRates(paths []string, stdin io.Reader, opts input.Options) ([]*schemas.
 
 // openRates reads a file, and returns it with its index in ratesFormats.
 func openRates(path string, stdin io.Reader, opts input.Options) (file scheduler.File, format int, err error) {
-	err = withFile(path, stdin, opts, func(in *input.Scanner, opts input.Options) (err error) {
-		file = scheduler.File{Folder: filepath.Dir(path), Options: opts}
-		if file.Text, err = input.ReadAll(in); err == nil {
-			format, file.Start, err = recogniseRates(file.Text)
-		}
-		return opts.Wrap(err)
-	})
-	return file, format, err
+	if file, err = readWhole(path, stdin, opts); err != nil {
+		return file, 0, err
+	}
+	format, file.Start, err = recogniseRates(file.Text)
+	return file, format, file.Options.Wrap(err)
 }
 
 // recogniseRates goes by the first line at which some format starts, and returns that line's offset too.

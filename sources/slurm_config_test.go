@@ -1,6 +1,7 @@
 package sources_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -103,4 +104,19 @@ func TestQOSFlagsAndCapsOfZero(t *testing.T) {
 		limits {max_wall: 0 max_running: 0 group {running: 0 tres: "cpu=0"} per_account {submitted: 3}}`,
 		ratesOf(t, lines("Name|UsageFactor|Flags|MaxWall|MaxJobsPU|MaxSubmitPU|GrpJobs|GrpTRES|MaxSubmitPA|LimitFactor",
 			"q|1|DenyOnLimit,OverPartQOS,PartitionTimeLimit,Relative|00:00:00|0||0|cpu=0|3|2.000000")).Qos.Qos[0])
+}
+
+func TestGresConfIsReadBesideSlurmConfAndDefinesNoNode(t *testing.T) {
+	folder := writeFiles(t, map[string]string{
+		"slurm.conf": "NodeName=n[1-3] CPUs=8 Gres=gpu:2,shard:8\n",
+		"gres.conf": "AutoDetect=nvml\nNodeName=n[1-3] Name=gpu File=/dev/nvidia[0-1]\n" +
+			"NodeName=n1 Name=shard Count=8 File=/dev/nvidia[0-1]\nNodeName=n2 Name=shard Count=8\n" +
+			"NodeName=n3 Name=shard Count=2 File=/dev/nvidia0\nNodeName=n3 Name=shard Count=6 File=/dev/nvidia1\n",
+	})
+	conf, gres := filepath.Join(folder, "slurm.conf"), filepath.Join(folder, "gres.conf")
+	for _, paths := range [][]string{{conf}, {conf, gres}, {folder}} {
+		requireMessage(t, `groups {nodes: "n3" cpus: 8 gpus {count: 2} shards {count: 8} uneven_units: true}
+			groups {nodes: "n[1-2]" cpus: 8 gpus {count: 2} shards {count: 8}}`,
+			only(t)(sources.ReadRates(paths, nil, options())).Nodes)
+	}
 }

@@ -116,6 +116,9 @@ func (w *writer) rates(c *simulate.Cluster, since time.Time, files ...string) {
 func (w *writer) slurmRates(c *simulate.Cluster) {
 	for i, era := range c.Eras {
 		files := []string{w.text(fmt.Sprintf("%s-slurm.conf.%d", c.Name, i+1), c.SlurmConf(era))}
+		if nodes, err := c.Scontrol(era, "node"); err == nil && dumps[c.Name].Steps { // it names the nodes' release
+			files = append(files, w.text(c.Name+"-nodes.txt", nodes))
+		}
 		if i == 0 {
 			files = append(files, w.text(c.Name+"-assoc.txt", c.Associations()), w.text(c.Name+"-qos.txt", c.QOS()))
 		}

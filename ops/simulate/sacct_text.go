@@ -94,6 +94,7 @@ func (c *Cluster) columns(zone *time.Location) map[string]column {
 		"TRESUsageInTot": textColumn(func(*Run) string { return "" }),
 		"AdminComment":   jobstatsColumn(),
 		"Reservation":    textColumn(func(*Run) string { return "" }),
+		"ReservationId":  textColumn(func(*Run) string { return "" }),
 		"WCKey":          textColumn(func(*Run) string { return "" }),
 	}
 }

@@ -82,7 +82,8 @@ func (c *Cluster) Scontrol(era Era, entity string) (string, error) {
 	case "node":
 		for _, p := range c.pools {
 			for node := range p.nodes {
-				fmt.Fprintf(&out, "NodeName=%s CPUTot=%d RealMemory=%d%s\n", p.host(node+1), p.cpus, p.memMiB, p.gres())
+				fmt.Fprintf(&out, "NodeName=%s CPUTot=%d RealMemory=%d%s Version=24.11.5\n",
+					p.host(node+1), p.cpus, p.memMiB, p.gres())
 			}
 		}
 	default:

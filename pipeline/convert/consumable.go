@@ -3,9 +3,9 @@ package convert
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
-	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
@@ -18,13 +18,13 @@ type gpuRequest struct {
 	// total is for the job as a whole.
 	total        *uint64
 	slots, nodes uint64
-	// doubtful says that the job has a request that may or may not be for GPUs, or several that are.
-	doubtful bool
+	// ambiguous says that the job has a request that may or may not be for GPUs, or several that are.
+	ambiguous bool
 }
 
 // gpuRequestIn finds the request in a list of resources.
-func gpuRequestIn(list string, epoch *rates.Epoch) (r gpuRequest) {
-	stated := epoch.Settings.GPUConsumable
+func (p *Price) gpuRequestIn(list string) (r gpuRequest) {
+	epoch, stated := p.Epoch, p.Epoch.Settings.GPUConsumable
 	var hinted bool
 	for tres, count := range schemas.EachTRES(list) {
 		complexName, isComplex := strings.CutPrefix(tres, schemas.TRESComplex)
@@ -43,15 +43,23 @@ func gpuRequestIn(list string, epoch *rates.Epoch) (r gpuRequest) {
 			r.nodes = count
 		case !isComplex:
 		case stated.Counts(complexName):
-			r.doubtful = r.doubtful || r.name != "" && r.name != complexName
+			r.ambiguous = r.ambiguous || r.name != "" && r.name != complexName
 			r.name, *scope = complexName, &count
 		case stated.Name == "" && count > 0:
 			// Some sites have a resource for each model.
-			hinted = hinted || schemas.HintsAtGPUs(complexName) || len(epoch.RGU.Suggest(complexName)) > 0
+			hinted = hinted || schemas.HintsAtGPUs(complexName) || len(epoch.RGU.Suggest(complexName)) > 0 ||
+				p.mayHoldGPUsUnderAnyName()
 		}
 	}
-	r.doubtful = r.doubtful || hinted && r.name == ""
+	r.ambiguous = r.ambiguous || hinted && r.name == ""
 	return r
+}
+
+// mayHoldGPUsUnderAnyName reports whether the run holds some resource of the site's on its nodes, while no node is
+// known to have GPUs under a usual name.
+func (p *Price) mayHoldGPUsUnderAnyName() bool {
+	return p.resources.Traits.Has(schemas.TraitSiteResourceOnNodes) &&
+		!slices.ContainsFunc(p.Epoch.Nodes.GetNodes().GetGroups(), (*schemas.NodeGroup).GetGpusTracked)
 }
 
 // count multiplies the request by what it is per: "slot", "job", "host", or "" if that is not known. The master task
@@ -60,7 +68,7 @@ func (r gpuRequest) count(per string) (count uint64, known bool) {
 	none := new(uint64)
 	master, slave := *cmp.Or(r.master, r.global, none), *cmp.Or(r.slave, r.global, none)
 	switch {
-	case r.doubtful || max(master, slave, r.slots) > math.MaxInt32:
+	case r.ambiguous || max(master, slave, r.slots) > math.MaxInt32:
 		return 0, false
 	case r.total != nil:
 		return *r.total, *r.total <= math.MaxUint32
@@ -99,14 +107,14 @@ func (p *Price) consumedGPUs(list string) (count uint64, typed []*schemas.GpuCou
 		return 0, nil, true
 	}
 	stated := p.Epoch.Settings.GPUConsumable
-	request := gpuRequestIn(list, p.Epoch)
+	request := p.gpuRequestIn(list)
 	per := stated.Per
 	for _, consumable := range p.Epoch.Consumables.GetConsumables() {
 		if consumable.Name == request.name {
 			per = cmp.Or(per, consumable.Per)
 		}
 	}
-	if count, known = request.count(per); !known && p.resources.started && (per == "" || request.doubtful) {
+	if count, known = request.count(per); !known && p.resources.started && (per == "" || request.ambiguous) {
 		p.Notes |= schemas.NoteGPUConsumableUnknown
 	}
 	return count, request.typed(list, stated, count), known

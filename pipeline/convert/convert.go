@@ -99,7 +99,7 @@ func (c *Converter) Run(cluster string, job *schemas.Job) schemas.Run {
 	}
 	figures, notes := c.figures(epoch, run.Start != 0, job.Nodes, ResourcesOf(job))
 	run.Figures, run.HourlyCost = figures, c.Costs.Of(ConditionsOf(cluster, job), run.Start, figures).Stored
-	run.Notes |= notes | recordNotes(job)
+	run.Notes |= notes | recordNotes(job) | c.peaksNotes(epoch, &run)
 	return run
 }
 

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // Slurm lets jobs share a GPU through the GRES `shard` and `mps`. A node has a number of units of one of them, which
-// Slurm spreads evenly over its GPUs, and a job holds some of those units.
+// Slurm spreads evenly over its GPUs unless it is told otherwise. A job holds some of those units.
 
 // sharedUnits is the shards, or the MPS units, in a list of resources.
 type sharedUnits struct {
@@ -73,7 +74,7 @@ func (p *Price) partOfGPUs(tres, label string, count uint64) (holding Holding, k
 	var options []Holding
 	var unitsPerGPU float64
 	for _, hosts := range p.hosts {
-		if hosts.Group == nil {
+		if hosts.Group == nil || hosts.Group.UnevenUnits {
 			return Holding{}, false
 		}
 		for _, pool := range poolsOf(hosts, tres) {
@@ -85,7 +86,7 @@ func (p *Price) partOfGPUs(tres, label string, count uint64) (holding Holding, k
 				return Holding{}, false
 			}
 			perGPU := float64(pool.Count) * float64(hosts.Count) / countOf(gpus)
-			if unitsPerGPU != 0 && perGPU != unitsPerGPU {
+			if perGPU != math.Trunc(perGPU) || unitsPerGPU != 0 && perGPU != unitsPerGPU {
 				return Holding{}, false
 			}
 			unitsPerGPU, options = perGPU, append(options, ofType(gpus, label)...)

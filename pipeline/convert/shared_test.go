@@ -32,6 +32,10 @@ func TestShardsAndMPSArePartsOfAGPU(t *testing.T) {
 		"no weight": {tracked + "NodeName=n1 Gres=gpu:t4:1,shard:4\nPartitionName=p TRESBillingWeights=CPU=1", "n1",
 			"billing=1,cpu=1,gres/shard=1", 0.25, t4 / 4, unknown, "no_gpu_weight"},
 
+		"shards that do not divide evenly": {weights + "NodeName=n1 Gres=gpu:t4:2,shard:7", "n1",
+			"billing=10,gres/shard=1", unknown, unknown, unknown, "gpu_share_unknown"},
+		"a count for each GPU": {two + "Name=shard Count=8 File=/dev/a\nName=shard Count=24 File=/dev/b", "n1",
+			"billing=80,gres/shard=8", unknown, unknown, unknown, "gpu_share_unknown"},
 		"no snapshot":         {"", "n1", "billing=84,gres/shard=8", unknown, unknown, unknown, "gpu_share_unknown"},
 		"a node without any":  {two, "n1", "billing=8,gres/mps=8", unknown, unknown, unknown, "gpu_share_unknown"},
 		"shards of two sizes": {mixed, "n1", "billing=40,gres/shard=4", unknown, unknown, unknown, "gpu_share_unknown"},

@@ -1,6 +1,7 @@
 package convert_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,4 +45,23 @@ func TestAnExclusiveRunWithoutItsStartTakesItsSizeFromItsNodes(t *testing.T) {
 	run = newSite(t).snapshot(march, "NodeName=n[1-2] CPUs=8 Gres=gpu:t4:4").convert(job)
 	assert.Equal(t, new(uint32(16)), run.CPUs)
 	assert.Equal(t, new(8.0), run.GPUs)
+}
+
+func TestAResourceOnTheNodesMayBeGPUsUntilTheirNameIsKnown(t *testing.T) {
+	const nodes = `{"nodes": {"n1": {"resources_available": {"ncpus": 8, "cards": 4%s}}}}`
+	for _, traits := range []schemas.Traits{0, schemas.TraitWholeNodes} {
+		job := hourLong(june, "n2", "complex/cards@job=2,cpu=8,node=1")
+		job.SetTraits(traits | schemas.TraitSiteResourceOnNodes)
+		if traits != 0 {
+			job.Nodes = "n1"
+		}
+		run := newSite(t).snapshot(march, fmt.Sprintf(nodes, "")).convert(job)
+		assert.Nil(t, run.GPUs)
+		assert.Contains(t, codes(run.Notes), "gpu_consumable_unknown")
+		if traits == 0 {
+			assert.Equal(t, new(2.0), newSite(t).settings("gpu_consumable: {name: cards}").convert(job).GPUs)
+			assert.Equal(t, new(0.0), newSite(t).settings("gpu_consumable: {name: ngpus}").convert(job).GPUs)
+			assert.Equal(t, new(0.0), newSite(t).snapshot(march, fmt.Sprintf(nodes, `, "ngpus": 1`)).convert(job).GPUs)
+		}
+	}
 }

@@ -13,6 +13,9 @@ func (p *Price) holdWholeNodes() {
 		p.Notes |= schemas.NoteGPUCountUnknown | schemas.NoteNodeSizeUnknown
 		return
 	}
+	if _, _, counted := p.consumedGPUs(p.resources.Allocated); !counted && len(installed) == 0 {
+		p.Notes |= schemas.NoteGPUCountUnknown // the nodes were read under the wrong name too
+	}
 	var memory uint64
 	for _, hosts := range p.hosts {
 		memory += hosts.Group.GetMemMib() * uint64(hosts.Count)

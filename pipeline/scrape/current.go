@@ -91,6 +91,7 @@ func (s *Scraper) publishCurrent(ctx context.Context, mark *schemas.Scrape) (mor
 		if !p.windowed {
 			next, err := s.Source.Follow(ctx, progress.Cursor, into)
 			progress.Cursor, more, coveredFrom = next.Cursor, next.More, next.CoveredFrom
+			mark.UncoveredSeconds = next.UncoveredSeconds
 			return err
 		}
 		var start int64

@@ -172,7 +172,7 @@ func TestLogIsFollowedFromItsCursor(t *testing.T) {
 	w := newWorld(t)
 	follow := func(_ context.Context, cursor []byte, into schemas.Receiver) (schemas.LogPosition, error) {
 		if len(cursor) == len(w.jobs) {
-			return schemas.LogPosition{Cursor: cursor, CoveredFrom: w.jobs[0].End}, nil
+			return schemas.LogPosition{Cursor: cursor, CoveredFrom: w.jobs[0].End, UncoveredSeconds: 8}, nil
 		}
 		return schemas.LogPosition{Cursor: append(cursor, 0), More: true}, into.Job(w.jobs[len(cursor)])
 	}
@@ -182,6 +182,7 @@ func TestLogIsFollowedFromItsCursor(t *testing.T) {
 	first := w.scrape(0)
 	assert.Len(t, first.Jobs, 2)
 	assert.Equal(t, w.jobs[0].End, first.Scrape.CoveredFrom)
+	assert.EqualValues(t, 8, first.Scrape.UncoveredSeconds)
 	w.add("FAILED", 9, 1)
 	assert.Equal(t, []string{"3 FAILED 0"}, summary(w.scrape(minute)))
 }

@@ -97,7 +97,8 @@ var Job = Set{
 	Declare("wckey", Text, "Slurm's wckey; NULL where the record does not tell.",
 		stated("r.wckey", schemas.TraitReportsWCKey)),
 	Declare("reservation", Text, "The reservation that it ran in; NULL where the record does not tell.",
-		stated("r.reservation", schemas.TraitReportsReservation)),
+		"if(startsWith(r.reservation, '"+schemas.UnnamedReservationPrefix+"'), "+reservationByID+",",
+		stated("r.reservation", schemas.TraitReportsReservation)+")"),
 }
 
 // Clipped holds the part of a run that lies in the period.
@@ -230,6 +231,12 @@ func unambiguous(text string) string {
 func stated(label string, trait schemas.Traits) string {
 	return fmt.Sprintf("if(%s = '' AND NOT %s, NULL, CAST(%[1]s AS String))", label, trait.SQL("r"))
 }
+
+// reservationByID is the name of the reservation that has a run's schemas.UnnamedReservation and its start, or NULL.
+var reservationByID = fmt.Sprintf("nullIf(transform(%s, %[2]s.1, %[2]s.2, ''), '')",
+	"concat(r.cluster, r.reservation, '@', toString(toUInt32(r.start_time)))",
+	"assumeNotNull((SELECT (groupArray(concat(cluster, '"+schemas.UnnamedReservationPrefix+"', toString(id), '@', "+
+		"toString(toUInt32(since)))), groupArray(name)) FROM outage_records WHERE id != 0))")
 
 // excess keeps a difference above 0. A truncated billing can fall just short of the GPUs, which is no discount.
 // Adding 0 turns -0 into 0.

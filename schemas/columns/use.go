@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // What a run made of what it held comes from three sources: the scheduler's record, the summary that Jobstats left in
@@ -50,9 +52,8 @@ var Efficiency = Set{
 		"coalesce(@monitored_gpu_share, "+jobstats("gpu")+")"),
 	Declare("gpu_ceiling", Share, "An upper bound on `gpu_utilization`, from Slurm's peak `gres/gpuutil`.",
 		"if(r.gpu_peaks >= 0 AND @whole_record AND @whole_gpus AND @elapsed >= "+shortestJudged,
-		"AND (r.gpu_peaks > 0 OR r.used_gpu_memory_bytes > 0 OR @gathers_peaks),",
-		// Before 24.05.1, Slurm counted only one of a step's GPUs on each node, and no record tells the release.
-		"least(round(r.gpu_peaks / least(ifNull(r.node_count, 1), r.gpus), 6), 1), NULL)"),
+		"AND (r.gpu_peaks > 0 OR r.used_gpu_memory_bytes > 0 OR @gathers_peaks)",
+		"AND NOT "+Noted(schemas.NoteGPUPeaksPartial)+", least(round(r.gpu_peaks / r.gpus, 6), 1), NULL)"),
 	Declare("gpu_idle_share", Share, "The idle part of its GPU time; a lower bound if `gpu_source` is `peak`.",
 		"1 - coalesce(@used_share, if(@gpu_ceiling < "+lowCeiling+", @gpu_ceiling, NULL))"),
 	Declare("gpu_source", Text,

@@ -92,8 +92,11 @@ func (l *Ledger) eachReject(ctx context.Context, visit schemas.BatchVisitor) err
 
 func (l *Ledger) eachScrape(ctx context.Context, visit schemas.BatchVisitor) error {
 	var s schemas.Scrape
-	const columns = "sequence, toInt64(at_ms), error, accounts, interval_seconds, backfill_left, toInt64(covered_from)"
-	targets := []any{&s.AtMs, &s.Error, &s.Accounts, &s.IntervalSeconds, &s.BackfillLeft, &s.CoveredFrom}
+	const columns = "sequence, toInt64(at_ms), error, accounts, interval_seconds, backfill_left, " +
+		"toInt64(covered_from), uncovered_seconds"
+	targets := []any{
+		&s.AtMs, &s.Error, &s.Accounts, &s.IntervalSeconds, &s.BackfillLeft, &s.CoveredFrom, &s.UncoveredSeconds,
+	}
 	return l.eachItem(ctx, columns, "scrape_marks", targets, func() *schemas.Batch {
 		return &schemas.Batch{Scrape: &s}
 	}, visit)

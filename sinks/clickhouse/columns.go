@@ -163,6 +163,7 @@ func (in *insert) putScrape(from *schemas.Provenance, scrape *schemas.Scrape) {
 	in.u32.put("interval_seconds", scrape.IntervalSeconds)
 	in.i64.put("backfill_left", scrape.BackfillLeft)
 	in.i64.put("covered_from", scrape.CoveredFrom)
+	in.u32.put("uncovered_seconds", scrape.UncoveredSeconds)
 	in.u64.put("sequence", from.Sequence)
 	in.endEvent(from)
 }

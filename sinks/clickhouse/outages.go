@@ -18,6 +18,7 @@ func (in *insert) putOutage(from *schemas.Provenance, outage *schemas.Outage) {
 	in.u32.put("cpus", outage.Cpus)
 	in.u32.put("gpus", outage.Gpus)
 	in.text.put("reason", outage.Reason)
+	in.u32.put("id", outage.ReservationId)
 	in.u32.put("change", uint32(from.Change))
 	in.u64.put("sequence", from.Sequence)
 	in.endEvent(from)
@@ -26,8 +27,8 @@ func (in *insert) putOutage(from *schemas.Provenance, outage *schemas.Outage) {
 func (l *Ledger) eachOutage(ctx context.Context, visit schemas.BatchVisitor) error {
 	var o schemas.Outage
 	var kind string
-	const columns = "sequence, kind, name, toInt64(since), toInt64(until), nodes, cpus, gpus, reason"
-	targets := []any{&kind, &o.Name, &o.Since, &o.Until, &o.Nodes, &o.Cpus, &o.Gpus, &o.Reason}
+	const columns = "sequence, kind, name, toInt64(since), toInt64(until), nodes, cpus, gpus, reason, id"
+	targets := []any{&kind, &o.Name, &o.Since, &o.Until, &o.Nodes, &o.Cpus, &o.Gpus, &o.Reason, &o.ReservationId}
 	return l.eachItem(ctx, columns, "outage_records", targets, func() *schemas.Batch {
 		o.Kind = schemas.OutageKindOf(kind)
 		return &schemas.Batch{Outages: []*schemas.Outage{&o}}

@@ -85,13 +85,13 @@ func (r Runs) unavailable() string {
 		Where: []string{"down + reserved > 0"},
 	}
 	inside := r.Where("r.reservation != ''").spansOf(Running,
-		append(held, "CAST(r.reservation AS String) AS reservation")...)
+		append(held, "ifNull(@reservation, '') AS reservation_name")...)
 	runs := Clauses{
 		Columns: append([]string{"j.cluster", "j.gpu_model", "j.since", "j.until"},
 			amountsOf(UnavailableAmounts, ofRuns)...),
 		From: inside.As("j"),
 		Joins: []Join{{"ASOF INNER", "(SELECT * FROM outages WHERE kind != 'down') AS o",
-			"o.cluster = j.cluster AND o.name = j.reservation AND o.since <= j.started"}},
+			"o.cluster = j.cluster AND o.name = j.reservation_name AND o.since <= j.started"}},
 		Where: []string{"o.until > j.started"},
 	}
 	return UnionAll(nodes, runs)

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
@@ -65,4 +67,24 @@ func TestArraysEqualPlainGo(t *testing.T) {
 	w.write(append(w.runs, waiting)...)
 	requireSheet(t, arrays, w.ask(report.Arrays), "cluster", "array_job_id")
 	requireSheet(t, tasks, w.ask(report.Arrays, "tasks=true"), "cluster", "array_job_id", "task_id")
+}
+
+// Grid Engine's reruns keep the job's submit time. The run that ends the task is attempt 0, and each earlier one has
+// its start for an attempt.
+func TestOfRunsWithOneSubmitTimeAttemptZeroIsTheLast(t *testing.T) {
+	t.Parallel()
+	s, start := newSite(t), unix("2025-01-01")
+	var runs []*run
+	for i, state := range []string{"REQUEUED", "REQUEUED", "COMPLETED"} {
+		r := ranFor(7, start+int64(i)*hour, 100<<i)
+		r.Job.Format, r.Job.Submit, r.Job.State = schemas.Format_FORMAT_GRIDENGINE, start, state
+		if r.Job.ArrayId, r.Job.Task = 7, new(uint32(1)); state == "REQUEUED" {
+			r.Job.Attempt = uint32(r.Start)
+		}
+		runs = append(runs, r)
+	}
+	s.write(runs...)
+	assert.Equal(t, []string{"1|1|300|600"},
+		keysOf(s.ask(report.Arrays), "tasks", "completed", "lost_seconds", "redone_seconds"))
+	assert.Equal(t, []string{"COMPLETED"}, keysOf(s.ask(report.Arrays, "tasks=true"), "state"))
 }

@@ -32,11 +32,14 @@ func TestCoverageJoinsFilesAndScrapes(t *testing.T) {
 	s.scraped("both", start+day, start+3*day)
 	s.cover("hole", start, start+day)
 	s.scraped("hole", start+2*day, start+3*day)
+	s.writeRest("log", &schemas.Batch{Scrape: &schemas.Scrape{
+		AtMs: (start + 3*day) * 1000, CoveredFrom: start, UncoveredSeconds: day,
+	}})
 	s.writeRest("failing", &schemas.Batch{Scrape: &schemas.Scrape{AtMs: start * 1000, Error: "no route"}})
 	assert.Equal(t, []string{
 		"both|2025-01-01T00:00:00Z|2025-01-04T00:00:00Z", "files|2025-01-01T00:00:00Z|2025-01-02T00:00:00Z",
 		"hole|2025-01-01T00:00:00Z|2025-01-02T00:00:00Z", "hole|2025-01-03T00:00:00Z|2025-01-04T00:00:00Z",
-		"scraper|2025-01-01T00:00:00Z|2025-01-03T00:00:00Z",
+		"log|2025-01-01T00:00:00Z|2025-01-03T00:00:00Z", "scraper|2025-01-01T00:00:00Z|2025-01-03T00:00:00Z",
 	}, keysOf(s.ask(report.Coverage), "cluster", "since", "until"))
 
 	s.cover("ahead", start, time.Now().Unix()+30*day)

@@ -41,17 +41,22 @@ func TestUnusedCapacityIsDownReservedOrIdle(t *testing.T) {
 	s.configure("a", "timezone: UTC", nodes(start, "n[1-4]"), nodes(at(3.5), "n[1-2]"))
 	s.cover("a", start, at(6))
 	inside := onA100s(1, at(1), day/2, 1)
-	inside.Job.Reservation = "n[1-2]"
+	inside.Job.Reservation = schemas.UnnamedReservation(7) // since it starts with its reservation
 	s.write(inside)
 	cores := outage(reserved, "n[3-4]", at(2), at(3))
 	cores.Cpus = 5
+	course := outage(reserved, "n[1-2]", at(1), at(2))
+	course.ReservationId = 7
+	assert.Equal(t, []string{"NULL"}, keysOf(s.ask(report.Jobs, "fields=reservation"), "reservation"))
 	s.writeRest("a", &schemas.Batch{Outages: []*schemas.Outage{
 		outage(down, "n1", at(-1), at(0.5)), outage(maintenance, "n[1-2]", at(0.25), at(0.75)),
-		outage(reserved, "n[1-2]", at(1), at(2)), outage(down, "n2", at(1.5), at(2)),
+		course, outage(down, "n2", at(1.5), at(2)),
 		cores, outage(down, "elsewhere", at(2), at(3)),
 		outage(down, "n4", at(3), 0), outage(down, "n1", at(4.5), 0),
 		outage(listed, "", at(-2), at(2)), outage(listed, "", at(1), at(5)),
 	}})
+	assert.Equal(t, []string{"n[1-2]"}, keysOf(s.ask(report.Usage, "by=reservation"), "reservation"))
+	assert.Equal(t, []string{"n[1-2]"}, keysOf(s.sql("SELECT reservation FROM jobs"), "reservation"))
 	period := []string{"from=2025-01-01", "to=2025-01-07", "every=day"}
 	got := s.ask(report.Utilization, period...)
 	gpus := []string{"capacity_gpus", "mean_gpus", "down_gpus", "reserved_gpus", "idle_gpus"}

@@ -232,8 +232,9 @@ func TestFairShareSaysWhatItCannotKnow(t *testing.T) {
 		keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-01-03"), columns...))
 	assert.Equal(t, []string{"ada|NULL|NULL|no_shares"},
 		keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-01-01T12:00:00Z"), columns...))
-	assert.Equal(t, []string{"cy|NULL|NULL|no_association"},
-		keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-02-01", "user=cy"), columns...))
+	assert.Equal(t, []string{"ada|NULL|NULL|some_associations_only"},
+		keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-02-01", "user=ada"), columns...),
+		"a coordinator's list lacks root, and somebody who ran jobs")
 	assert.Equal(t, "ada|NULL|NULL|some_accounts_only",
 		s.ask(report.FairShare, "cluster=b", "at=2025-01-03")[0].key(columns...))
 
@@ -245,12 +246,17 @@ func TestFairShareSaysWhatItCannotKnow(t *testing.T) {
 
 	// Under PrivateData=users, sacctmgr gives a login its own rows, or a coordinator those of the account.
 	whole := tree.Associations.Associations
+	withRoot := append(slices.Clone(whole), &schemas.Association{Account: "root", User: "root"})
 	s.publish("a", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{
+		{Since: start + 18*day, Associations: &schemas.Associations{Associations: withRoot}},
 		{Since: start + 19*day, Associations: &schemas.Associations{Associations: whole[:3]}},
 		{Since: start + 20*day, Associations: &schemas.Associations{Associations: whole[2:3]}},
 		{Since: start + 21*day, Associations: &schemas.Associations{Associations: whole[1:]}},
-		{Since: start + 22*day, Associations: tree.Associations, Flags: &schemas.Flags{BasicPriority: true}},
+		{Since: start + 22*day, Associations: &schemas.Associations{Associations: withRoot},
+			Flags: &schemas.Flags{BasicPriority: true}},
 	}})
+	assert.Equal(t, []string{"cy|NULL|NULL|no_association"},
+		keysOf(s.ask(report.FairShare, "cluster=a", "at=2025-01-19", "user=cy"), columns...))
 	for at, want := range map[string]string{
 		"2025-01-21": "NULL|NULL|some_associations_only", "2025-01-22": "NULL|NULL|some_associations_only",
 		"2025-01-20": "NULL|NULL|some_associations_only", "2025-01-23": "0.25|NULL|priority_basic",

@@ -40,6 +40,7 @@ var Limits = register(&Report{
 	},
 	build: func(ctx context.Context, q *request) query.Clauses {
 		q.readPeriod(ctx)
+		q.noteClustersWithout(ctx, "caps", noCaps)
 		result := q.listView(q.runs().Limits(), "cluster", "policy", "user", "per", "capped", "since",
 			"account", "setting")
 		if q.on("breaches") {

@@ -27,7 +27,8 @@ var Outages = register(&Report{
 		column("nodes", columns.Text, "The nodes that it takes."),
 		column("reason", columns.Text, "A node's state, and the reason that was given for it."),
 	},
-	build: func(_ context.Context, q *request) query.Clauses {
+	build: func(ctx context.Context, q *request) query.Clauses {
+		q.noteClustersWithout(ctx, "outage_records", noOutages)
 		q.From, q.To = q.instant("from"), q.instant("to")
 		q.requireOrder()
 		listed := q.listView("outages", "cluster", "since", "name", "kind")

@@ -33,7 +33,8 @@ var GPUWeights = register(&Report{
 	Parameters: listParameters("cluster, then since", clusterParameter),
 	Columns: weightColumns(column("gpu_type", columns.Text, "The site's label for a GPU; empty for every GPU."),
 		column("billing", columns.Number, "The billing of one.")),
-	build: func(_ context.Context, q *request) query.Clauses {
+	build: func(ctx context.Context, q *request) query.Clauses {
+		q.noteClustersWithout(ctx, "billing_weights", noWeights)
 		return q.listView("gpu_billing", "cluster", "since", "partition", "gpu_type")
 	},
 })
@@ -45,7 +46,8 @@ var Weights = register(&Report{
 	Parameters: listParameters("cluster, then since", clusterParameter),
 	Columns: weightColumns(column("tres", columns.Text, "The resource."),
 		column("weight", columns.Number, "The billing of one unit. Memory counts in MiB.")),
-	build: func(_ context.Context, q *request) query.Clauses {
+	build: func(ctx context.Context, q *request) query.Clauses {
+		q.noteClustersWithout(ctx, "billing_weights", noWeights)
 		return q.listView("billing_weights", "cluster", "since", "partition", "tres")
 	},
 })

@@ -57,6 +57,7 @@ type master struct {
 	clock       time.Time
 	cursor      []byte
 	coveredFrom int64
+	uncovered   uint32
 	steps       int
 	jobs        []*schemas.Job
 	rejects     []*schemas.Reject
@@ -131,6 +132,7 @@ func (m *master) catchUp() error {
 			return err
 		}
 		m.cursor, m.coveredFrom, more = next.Cursor, next.CoveredFrom, next.More
+		m.uncovered = next.UncoveredSeconds
 	}
 	return nil
 }
@@ -353,4 +355,17 @@ func TestACursorOfFormat1ReadsTheLogAgain(t *testing.T) {
 	assert.Equal(t, []int{1, 2}, m.news())
 	assert.EqualValues(t, epoch+101, m.coveredFrom)
 	assert.Empty(t, m.news())
+}
+
+func TestTheTimeForWhichRunsMayStillBeOpenIsNotCovered(t *testing.T) {
+	const day = 24 * 3600
+	m := newMaster(t)
+	lasting := func(seconds, end int) string { return record(end-100, end-seconds, "NONE", "NONE", 1) }
+	for _, step := range []struct{ seconds, end, uncovered int }{
+		{2 * day, 3 * day, 2 * day}, {60, 4 * day, 2 * day}, {60, 33 * day, 2 * day}, {90, 64 * day, 90},
+	} {
+		m.write(lasting(step.seconds, step.end))
+		require.NotEmpty(t, m.news())
+		assert.EqualValues(t, step.uncovered, m.uncovered, step)
+	}
 }

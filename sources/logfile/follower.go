@@ -71,6 +71,7 @@ type cursor[State any] struct {
 	Recognised bool
 	// FirstEnd is when the first run in the unbroken part of the log ended, in Unix seconds; 0 until there is one.
 	FirstEnd int64
+	Longest  longestRuns
 }
 
 // cursorVersion rises when a cursor must know more. The log is then read again from its start.
@@ -118,6 +119,9 @@ func (f *Follower[State]) Follow(
 	if c.FirstEnd != 0 {
 		next.CoveredFrom = max(c.FirstEnd, c.Scope.Start)
 	}
+	if f.log.OpenRuns == nil {
+		next.UncoveredSeconds = c.Longest.seconds()
+	}
 	return next, err
 }
 
@@ -141,7 +145,7 @@ func (f *Follower[State]) advance(ctx context.Context, c *cursor[State], into sc
 			return false, err
 		}
 	}
-	wanted := scoped{Receiver: into, scope: c.Scope, firstEnd: &c.FirstEnd}
+	wanted := scoped{Receiver: into, scope: c.Scope, firstEnd: &c.FirstEnd, longest: &c.Longest}
 	for _, lines := range step.chunks {
 		chunk := Chunk{
 			Path: f.files.pathOf(logFile{name: lines.from.File}), Records: f.records(lines),
@@ -192,11 +196,12 @@ func lastLine(text []byte) string {
 	return lines[strings.LastIndexByte(lines, '\n')+1:]
 }
 
-// scoped passes on only the runs in a scope, and notes when the first of all runs ended.
+// scoped passes on only the runs in a scope. Of all runs, it notes the first end and the greatest length.
 type scoped struct {
 	schemas.Receiver
 	scope
 	firstEnd *int64
+	longest  *longestRuns
 }
 
 func (s scoped) Job(job *schemas.Job) error {
@@ -204,6 +209,7 @@ func (s scoped) Job(job *schemas.Job) error {
 	if *s.firstEnd == 0 && job.Start != 0 {
 		*s.firstEnd = job.End
 	}
+	s.longest.add(job)
 	if job.End != 0 && job.End < s.Start || len(s.Accounts) > 0 && !slices.Contains(s.Accounts, job.Account) {
 		return nil
 	}

@@ -85,8 +85,17 @@ func (r *reader) add(line string, source input.Record) error {
 	if !strings.HasSuffix(source.Text, "\n") && (fault != nil || !r.record.whole) {
 		fault = input.ErrCutShort
 	}
+	if fault == nil && r.record.ranElsewhere() {
+		r.out.Skip()
+		return nil
+	}
 	if r.job.Begin(format); fault == nil {
 		fault = r.convert(&r.record)
+	}
+	if resized := r.record.resized; fault == nil && r.job.Start != 0 && r.job.Start < resized && resized < r.job.End {
+		if err := r.out.Emit(splitAtResize(&r.job.Job, resized), source, nil); err != nil {
+			return err
+		}
 	}
 	return r.out.Emit(&r.job.Job, source, fault)
 }

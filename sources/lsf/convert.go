@@ -49,8 +49,10 @@ func (c *converter) convert(r *record) error {
 	if r.project != "default" {
 		job.Account = r.project
 	}
-	if r.begin > r.submit && r.begin <= cmp.Or(r.start, r.end) {
-		job.Eligible = r.begin
+	for _, notBefore := range [...]int64{r.begin, r.requeued} {
+		if notBefore > r.submit && notBefore <= cmp.Or(r.start, r.end) {
+			job.Eligible = max(job.Eligible, notBefore)
+		}
 	}
 	if r.misread {
 		job.AddTrait(schemas.TraitUnreadCell)
@@ -76,8 +78,7 @@ func (c *converter) convertRun(r *record, gpus gpuRequest) error {
 		return errors.New("the run has a start, and no execution host")
 	}
 	job := &c.job
-	// A requeue keeps the id and the submit time.
-	job.Start, job.Elapsed, job.Attempt = r.start, r.end-r.start, uint32(min(max(r.start-r.submit, 0), math.MaxInt32))+1
+	job.Start, job.Elapsed, job.Attempt = r.start, r.end-r.start, attemptAt(r.start, r.submit)
 	if r.runTime > 0 && r.runTime < job.Elapsed {
 		job.Elapsed, job.Suspended = r.runTime, job.Elapsed-r.runTime
 	}
@@ -94,6 +95,26 @@ func (c *converter) convertRun(r *record, gpus gpuRequest) error {
 		job.SetCPUSeconds(r.userTime + r.systemTime)
 	}
 	return nil
+}
+
+// attemptAt tells a job's runs apart by their start, since a requeue or a resize keeps the id and the submit time.
+func attemptAt(start, submit int64) uint32 {
+	return uint32(min(max(start-submit, 0), math.MaxInt32)) + 1
+}
+
+// splitAtResize leaves a run with the time after its last resize, and returns the time before as a run of its own.
+// The record has only the final hosts, so the size of that one is unknown.
+func splitAtResize(job *schemas.Job, resized int64) (before *schemas.Job) {
+	job.CpuSeconds = nil // it is of both parts
+	before = job.Clone()
+	before.State, before.End, before.ExitCode, before.Signal = schemas.StateResizing, resized, nil, 0
+	before.GpusUnlisted = job.GpusUnlisted || strings.Contains(job.Allocated, schemas.TRESComplex)
+	before.Allocated, before.Nodes = "", ""
+	before.Suspended = job.Suspended * (resized - job.Start) / (job.End - job.Start)
+	before.Elapsed = resized - job.Start - before.Suspended
+	job.Start, job.Eligible, job.Attempt = resized, resized, attemptAt(resized, job.Submit)
+	job.Elapsed, job.Suspended = job.Elapsed-before.Elapsed, job.Suspended-before.Suspended
+	return before
 }
 
 func (r *record) state() string {

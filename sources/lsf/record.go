@@ -10,8 +10,12 @@ import (
 
 // record is a JOB_FINISH event. Times are Unix seconds, and its strings alias the line.
 type record struct {
-	id, index, processors      int64
-	submit, begin, start, end  int64
+	id, index, processors     int64
+	submit, begin, start, end int64
+	// resized and requeued are when that last happened. A job that was never resized has its start, or 0.
+	resized, requeued int64
+	// forwardedTo is the cluster that the job was sent to, if any.
+	forwardedTo                string
 	user, queue, project, name string
 	workDir, command           string
 	// hosts has one entry for each stretch of slots on the same host.
@@ -40,7 +44,9 @@ func (r *record) parse(text string) error {
 	}
 	f.skip("nnssssns") // maxRMem to additionalInfo
 	r.exitInfo = f.number("exitInfo")
-	f.skip("snssssnssnsnss") // warningAction to jobDescription
+	f.skip("snssssnssns") // warningAction to resizeNotifyCmd
+	r.resized = f.number("lastResizeTime")
+	f.skip("ss") // rsvId, jobDescription
 	f.skipGroups("submitEXT", "?s")
 	major, _, _ := strings.Cut(version, ".")
 	number, _ := input.Digits(major)
@@ -74,12 +80,17 @@ func (r *record) parseRun(f *fields) {
 	r.index = f.number("idx")
 }
 
+// ranElsewhere reports whether the job was forwarded to another cluster, whose own log has the run.
+func (r *record) ranElsewhere() bool {
+	return r.forwardedTo != "" && len(r.hosts) > 0 && strings.Contains(r.hosts[0], "@")
+}
+
 // addHost counts an entry of execHosts: host, 16*host, or host@cluster for a job that was forwarded.
 func (r *record) addHost(entry string) {
 	slots := int64(1)
 	if times, host, found := strings.Cut(entry, "*"); found {
 		if n, ok := input.Digits(times); ok {
-			slots, entry = min(n, math.MaxInt32), host
+			slots, entry = min(n, math.MaxInt32+1), host // one more than any job has
 		}
 	}
 	if r.slots += slots; len(r.hosts) == 0 || r.hosts[len(r.hosts)-1] != entry {
@@ -95,7 +106,9 @@ func (r *record) parseVersion9(f *fields) {
 	r.runLimit = f.number("runLimit")
 	f.skip("nn") // options3, avgMem
 	r.effective = f.raw("effectiveResReq")
-	f.skip("snsnnsnns") // srcCluster to outdir
+	f.skip("sn") // srcCluster, srcJobId
+	r.forwardedTo = f.raw("dstCluster")
+	f.skip("nnsnns") // dstJobId to outdir
 	r.runTime = f.number("runTime")
 	f.skip("s") // subcwd
 }
@@ -106,6 +119,6 @@ func (r *record) parseVersion10(f *fields) {
 	f.skipGroups("numAllocSlots", "s")
 	f.skip("n") // ineligiblePendTime
 	f.skipGroups("indexRangeCnt", "nnn")
-	f.skip("n") // requeueTime
+	r.requeued = f.number("requeueTime")
 	r.hasGPUUsage = f.number("numGPURusages") > 0
 }

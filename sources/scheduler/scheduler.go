@@ -19,6 +19,8 @@ type Descriptor struct {
 	// Jobs are its kinds of files of job records, and Rates its kinds of files that describe a cluster.
 	Jobs  []JobFormat
 	Rates []RatesFormat
+	// ReadOutages reads files that together list a cluster's node events and reservations. It may be nil.
+	ReadOutages func(files []File, cluster string) ([]*schemas.Outage, error)
 
 	// Name is the value of `scheduler` in the site file. It is empty for what cannot be scraped.
 	Name string
@@ -72,7 +74,7 @@ type RatesFormat struct {
 	ClusterName func(text string) string
 }
 
-// File is a file of rates, read whole.
+// File is a file of rates or of outages, read whole.
 type File struct {
 	Text string
 	// Start is the offset of the line at which the format was recognised.

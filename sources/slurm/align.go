@@ -57,7 +57,7 @@ func (p *rowParser) align() (textAmbiguous bool, err error) {
 		}
 		for s := range shifts[c] {
 			moves := shifts[c][s] && s != first || shifts[c+1][s] && s != next
-			if f.isText() || f == fieldReservation {
+			if f.isText() || f == fieldReservation || f == fieldReservationID {
 				textAmbiguous = textAmbiguous || moves
 			} else if p.isList(f) && moves || !p.isList(f) && shifts[c][s] && parts[c+s] != cells[c] {
 				return false, fmt.Errorf("%q in free text leaves the column %s ambiguous", p.delimiter, p.names[c])
@@ -86,7 +86,7 @@ func (p *rowParser) fits(f field, text string) bool {
 	case fieldTimelimit, fieldTimelimitRaw:
 		return unlimited(text) || strings.Trim(text, "0123456789:-") == ""
 	case fieldElapsedRaw, fieldPriority, fieldTotalCPU, fieldExitCode,
-		fieldAllocCPUs, fieldAllocNodes, fieldReqCPUs, fieldReqNodes:
+		fieldAllocCPUs, fieldAllocNodes, fieldReqCPUs, fieldReqNodes, fieldReservationID:
 		return strings.Trim(text, "0123456789:-.KM") == ""
 	case fieldAllocTRES, fieldReqTRES:
 		_, err = p.tres.Get(text, parseTRES)

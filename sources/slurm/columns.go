@@ -47,6 +47,7 @@ const (
 	fieldReason
 	fieldPriority
 	fieldReservation
+	fieldReservationID
 	// fieldTrailer is the nothing after the delimiter with which sacct -p ends a row.
 	fieldTrailer
 	// The fields from here on are free text, which may hold anything.
@@ -73,7 +74,8 @@ var fieldsByName = map[string]field{
 	"alloccpus": fieldAllocCPUs, "ncpus": fieldAllocCPUs, "allocnodes": fieldAllocNodes, "nnodes": fieldAllocNodes,
 	"reqcpus": fieldReqCPUs, "reqnodes": fieldReqNodes,
 	"flags": fieldFlags, "reason": fieldReason, "priority": fieldPriority, "reservation": fieldReservation,
-	"jobname": fieldJobName, "comment": fieldComment, "workdir": fieldWorkDir, "submitline": fieldSubmitLine,
+	"reservationid": fieldReservationID,
+	"jobname":       fieldJobName, "comment": fieldComment, "workdir": fieldWorkDir, "submitline": fieldSubmitLine,
 	"admincomment": fieldOtherText, "systemcomment": fieldOtherText, "constraints": fieldOtherText,
 	"container": fieldOtherText, "extra": fieldOtherText, "licenses": fieldOtherText, "wckey": fieldWCKey,
 	"stdin": fieldOtherText, "stdout": fieldOtherText, "stderr": fieldOtherText,
@@ -86,7 +88,7 @@ const DumpCommand = "SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct " +
 	`--parsable --delimiter="|$(shuf -i 100000000000-999999999999 -n 1)|" ` +
 	"--format JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End," +
 	"ElapsedRaw,Suspended,TimelimitRaw,NodeList,ReqTRES,AllocTRES,Flags,Reason,Priority," +
-	"Reservation,AdminComment,WCKey,JobName"
+	"Reservation,ReservationId,AdminComment,WCKey,JobName"
 
 // layout is the columns of one dump and how they are set apart.
 type layout struct {
@@ -159,7 +161,7 @@ func (l *layout) has(f field) bool { return l.index[f] >= 0 }
 func (l *layout) isOptional(f field) bool {
 	switch f {
 	case fieldGroup, fieldQOS, fieldExitCode, fieldTimelimit, fieldTimelimitRaw, fieldTotalCPU, fieldNodeList,
-		fieldReqTRES, fieldReqCPUs, fieldReqNodes, fieldFlags, fieldReason, fieldPriority:
+		fieldReqTRES, fieldReqCPUs, fieldReqNodes, fieldFlags, fieldReason, fieldPriority, fieldReservationID:
 		return true
 	}
 	return f == fieldJobIDRaw && l.has(fieldJobID)

@@ -34,9 +34,10 @@ func (c *Config) ReadConf(r io.Reader, opts input.Options, include func(path str
 }
 
 var confLine = regexp.MustCompile(`(?i)^\s*(include\s+\S+\s*$|` +
-	`(NodeName|PartitionName|NodeSet|ClusterName|SlurmctldHost|ControlMachine|Priority\w+|AccountingStorage\w+)\s*=)`)
+	`(NodeName|PartitionName|NodeSet|ClusterName|SlurmctldHost|ControlMachine|Priority\w+|AccountingStorage\w+)\s*=|` +
+	`AutoDetect\s*=|Name\s*=\s*(gpu|shard|mps)\b)`)
 
-// isConf reports whether a line belongs to slurm.conf.
+// isConf reports whether a line belongs to slurm.conf or to gres.conf.
 func isConf(line string) bool { return confLine.MatchString(line) }
 
 type confReader struct {
@@ -155,6 +156,9 @@ func (c confReader) readLine(line string) error {
 			return nil
 		}
 		return err
+	}
+	if isGresLine(p) {
+		return c.addGresLine(p)
 	}
 	switch kind {
 	case "nodename":

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -54,6 +53,11 @@ type Config struct {
 	nodes      map[string]*nodeKind
 	sets       map[string]pairs
 	partitions map[string]*schemas.Partition
+	// unitsPerGPU has the numbers of shards or MPS units that single GPUs are stated to have, by node. Those that
+	// hold for every node are under "".
+	unitsPerGPU map[string][]float64
+	// hasGresConf says that gres.conf has been read.
+	hasGresConf bool
 	// expanded counts the names that hostlists have given.
 	expanded int
 	// The state of slurm.conf's DEFAULT and Include lines.
@@ -61,16 +65,9 @@ type Config struct {
 	includes, includedBytes         int
 }
 
-// nodeKind is what the nodes of one line have in common.
-type nodeKind struct {
-	group    *schemas.NodeGroup
-	features []string
-	// key is the same for kinds whose groups are alike.
-	key string
-}
-
 func (c *Config) init() {
 	if c.cluster == nil {
+		c.unitsPerGPU = map[string][]float64{}
 		c.cluster, c.nodeDefaults, c.partitionDefaults = pairs{}, pairs{}, pairs{}
 		c.nodes, c.sets, c.partitions = map[string]*nodeKind{}, map[string]pairs{}, map[string]*schemas.Partition{}
 	}
@@ -89,136 +86,12 @@ func (c *Config) countHosts(hosts int) error {
 	return nil
 }
 
-func (c *Config) addNodes(p pairs) error {
-	state := strings.Split(strings.ToUpper(p["state"]), "+")
-	if strings.HasPrefix(state[0], "FUTURE") {
-		return nil
-	}
-	cpus, cpuErr := nodeCPUs(p)
-	memory, memoryErr := p.count(0, "realmemory")
-	group, gresErr := parseNodeGres(p.first("gres"))
-	names, namesErr := hostlist.Expand(p["nodename"])
-	configured, tresErr := parseTRES(p.first("cfgtres"))
-	if err := cmp.Or(cpuErr, memoryErr, gresErr, namesErr, tresErr, c.countHosts(len(names))); err != nil {
-		return fmt.Errorf("node %.80s: %w", p["nodename"], err)
-	}
-	for name, count := range schemas.EachTRES(configured) {
-		if name == schemas.TRESCPU { // without the cores kept for the system
-			cpus = int64(count)
-		}
-	}
-	group.Cpus, group.MemMib, group.GpusTracked = uint32(cpus), uint64(memory), hasGPU(configured)
-	group.PoweredDown = isPoweredDownCloud(state)
-	kind := &nodeKind{
-		group:    group,
-		features: strings.Split(p.first("features", "availablefeatures"), ","),
-	}
-	key, err := kind.group.MarshalVT()
-	kind.key = string(key)
-	for _, name := range names {
-		c.nodes[name] = kind
-	}
-	return err
-}
-
-// isPoweredDownCloud takes the words of a node's state. In slurm.conf that is CLOUD alone, and such a node starts
-// powered down. A node of the site's own that is off to save power still exists, so it does not count here.
-func isPoweredDownCloud(state []string) bool {
-	off := len(state) == 1 || slices.Contains(state, "POWERED_DOWN") || slices.Contains(state, "POWER")
-	return off && slices.Contains(state, "CLOUD")
-}
-
-// nodeCPUs returns the CPUs that jobs can have, or 0 if the settings do not say.
-func nodeCPUs(p pairs) (int64, error) {
-	stated, statedErr := p.count(0, "cpus", "cputot")
-	boards, boardsErr := p.count(1, "boards")
-	perBoard, perBoardErr := p.count(1, "socketsperboard")
-	sockets, socketsErr := p.count(boards*perBoard, "sockets")
-	cores, coresErr := p.count(1, "corespersocket")
-	threads, threadsErr := p.count(1, "threadspercore")
-	kept, keptErr := p.count(0, "corespeccount")
-	product := float64(sockets) * float64(cores) * float64(threads)
-	if stated == 0 && product <= math.MaxInt32 && p.first("sockets", "socketsperboard", "corespersocket") != "" {
-		stated = int64(product)
-	}
-	if float64(stated) == product {
-		kept *= threads
-	}
-	return max(stated-kept, 0), cmp.Or(statedErr, boardsErr, perBoardErr, socketsErr, coresErr, threadsErr, keptErr)
-}
-
-func (c *Config) addPartition(p pairs) error {
-	name := p["partitionname"]
-	if name == "" {
-		return errors.New("a partition has no name")
-	}
-	if strings.ContainsAny(name, " \t") {
-		return fmt.Errorf("the partition's name %.80q has a space in it; is a quote misplaced?", name)
-	}
-	if c.partitions[name] != nil { // Slurm ignores a second one
-		return nil
-	}
-	weights, weightsErr := parseWeights(p.first("tresbillingweights"))
-	maxTime, timeErr := parseSetTime(p.first("maxtime"))
-	overTime, overTimeErr := p.overTimeLimit()
-	if err := cmp.Or(weightsErr, timeErr, overTimeErr); err != nil {
-		return fmt.Errorf("partition %.80s: %w", name, err)
-	}
-	c.partitions[name] = &schemas.Partition{
-		Name: name, Weights: weights, Nodes: p.first("nodes"), MaxTime: (maxTime + 59) / 60 * 60, Qos: p.first("qos"),
-		OverTimeLimit: overTime,
-		// Exclusive=TOPO gives whole nodes. The older ExclusiveTopo=YES does not: it only keeps other jobs away.
-		Exclusive: strings.EqualFold(p.first("oversubscribe", "shared"), "EXCLUSIVE") ||
-			strings.EqualFold(p["exclusive"], "NODE") || strings.EqualFold(p["exclusive"], "TOPO"),
-	}
-	return nil
-}
-
-// overTimeLimit returns OverTimeLimit in seconds, or nil if it is not set.
-func (p pairs) overTimeLimit() (*uint32, error) {
-	// scontrol puts a unit after the cluster's, which is in minutes.
-	text := strings.TrimSuffix(p.first("overtimelimit"), " min")
-	if text == "" || strings.EqualFold(text, "NONE") {
-		return nil, nil
-	}
-	seconds, err := parseSetTime(text)
-	if noTimeLimit(text) {
-		seconds = math.MaxInt32
-	}
-	return new(uint32(min(seconds, math.MaxInt32))), err
-}
-
 // upperWords splits a list of flags at its commas.
 func upperWords(list string) []string {
 	return strings.Split(strings.ToUpper(strings.ReplaceAll(list, " ", "")), ",")
 }
 
 func noTimeLimit(text string) bool { return unlimited(text) || text == "-1" }
-
-// parseWeights reads TRESBillingWeights. A unit divides the weight.
-func parseWeights(text string) ([]*schemas.Weight, error) {
-	values := map[string]float64{}
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
-			continue
-		}
-		name, amount, _ := strings.Cut(item, "=")
-		name, amount = tresName(strings.TrimSpace(name)), strings.TrimSpace(amount)
-		// Slurm reads only the first letter of a unit, as in "GB".
-		number := strings.TrimRightFunc(amount, func(r rune) bool { return r > '9' })
-		unit, power := cutUnit(amount[len(number):min(len(number)+1, len(amount))])
-		value, err := strconv.ParseFloat(number, 64)
-		if err != nil || unit != "" || value < 0 || name == "" {
-			return nil, fmt.Errorf("TRESBillingWeights: %.60q is not a name, '=' and a number "+
-				"with an optional K, M, G, T or P", item)
-		}
-		if countsMiB(name) {
-			power = max(power-2, 0)
-		}
-		values[name] = math.Ldexp(value, -10*power)
-	}
-	return input.SortedWeights(values), nil
-}
 
 // parseSetTime reads a time as people set it in Slurm: minutes, m:s, h:m:s, d-h,
 // d-h:m or d-h:m:s. It returns seconds, and 0 for no limit.
@@ -273,21 +146,6 @@ func (c *Config) Snapshot() (*schemas.Snapshot, error) {
 		snapshot.Flags, err = c.flags()
 	}
 	return snapshot, err
-}
-
-func (c *Config) nodeGroups() []*schemas.NodeGroup {
-	alike := map[string][]string{}
-	for name, kind := range c.nodes {
-		alike[kind.key] = append(alike[kind.key], name)
-	}
-	var groups []*schemas.NodeGroup
-	for _, names := range alike {
-		group := c.nodes[names[0]].group
-		group.Nodes = hostlist.Compress(names)
-		groups = append(groups, group)
-	}
-	slices.SortFunc(groups, func(a, b *schemas.NodeGroup) int { return strings.Compare(a.Nodes, b.Nodes) })
-	return groups
 }
 
 // resolve returns the names in a list that may have ALL, feature{...} and, if

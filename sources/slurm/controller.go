@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os/exec"
 	"path"
@@ -90,14 +91,28 @@ func (c *controller) ratesFromScontrol(ctx context.Context) (_ *schemas.Snapshot
 	return snapshot, ownName, err
 }
 
-func (c *controller) ratesFromConf(ctx context.Context) (_ *schemas.Snapshot, ownName string, err error) {
-	open := func(file string) (io.ReadCloser, error) {
+// filesBeside opens the files of the cluster's configuration. A relative path is taken from the folder of slurm.conf.
+func (c *controller) filesBeside(ctx context.Context, slurmConf string) func(string) (io.ReadCloser, error) {
+	return func(file string) (io.ReadCloser, error) {
+		optional := file == gresConf
 		if !path.IsAbs(file) {
-			file = path.Join(path.Dir(c.target.SlurmConf), file)
+			file = path.Join(path.Dir(slurmConf), file)
 		}
 		text, err := c.ask(ctx, hasConf, shell.Command{Name: "cat", Args: []string{file}})
+		if optional && isRefusal(ctx, err) {
+			err = fs.ErrNotExist
+		}
 		return io.NopCloser(bytes.NewReader(withoutBanners(text))), err
 	}
+}
+
+// isRefusal reports whether a command reached the cluster and failed there, as it would again.
+func isRefusal(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() == nil && !errors.Is(err, shell.ErrUnreachable)
+}
+
+func (c *controller) ratesFromConf(ctx context.Context) (_ *schemas.Snapshot, ownName string, err error) {
+	open := c.filesBeside(ctx, c.target.SlurmConf)
 	conf, err := open(path.Base(c.target.SlurmConf))
 	if err != nil {
 		return nil, "", err
@@ -105,8 +120,10 @@ func (c *controller) ratesFromConf(ctx context.Context) (_ *schemas.Snapshot, ow
 	opts := input.Options{Name: c.target.SlurmConf}
 	snapshot, err := snapshotOf(opts, func(config *Config) error {
 		err := config.ReadConf(conf, opts, open)
-		ownName = config.cluster["clustername"]
-		return err
+		if ownName = config.cluster["clustername"]; err != nil {
+			return err
+		}
+		return config.readGresConf(opts, open)
 	})
 	return snapshot, ownName, err
 }
@@ -134,8 +151,33 @@ func (c *controller) nodes(ctx context.Context) (*schemas.Nodes, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := ReadScontrol(bytes.NewReader(output), input.Options{Name: "scontrol"})
+	opts := input.Options{Name: "scontrol"}
+	snapshot, err := snapshotOf(opts, func(config *Config) error {
+		if err := config.ReadScontrol(bytes.NewReader(output), opts); err != nil || !config.sharesGPUs() {
+			return err
+		}
+		return c.askHowGPUsAreShared(ctx, config, opts)
+	})
 	return snapshot.GetNodes(), err
+}
+
+var slurmConfSetting = regexp.MustCompile(`(?m)^SLURM_CONF\s*= *(/\S+)`)
+
+// askHowGPUsAreShared adds each GPU's units. Newer releases show them, and for older ones they are in gres.conf.
+// A restricted key may refuse both.
+func (c *controller) askHowGPUsAreShared(ctx context.Context, config *Config, opts input.Options) error {
+	details, err := c.ask(ctx, hasNode, commandOf("scontrol --all --details --oneliner show node"))
+	switch {
+	case err == nil && usedOfTotal.Match(details):
+		return config.ReadScontrol(bytes.NewReader(details), opts)
+	case err != nil && !isRefusal(ctx, err):
+		return err
+	}
+	settings, err := c.ask(ctx, hasClusterName, showConfig)
+	if slurmConf := slurmConfSetting.FindSubmatch(settings); slurmConf != nil {
+		return config.readGresConf(opts, c.filesBeside(ctx, string(slurmConf[1])))
+	}
+	return err
 }
 
 // Inventory reads the nodes, the associations and the QOS, or as many of them as it can.

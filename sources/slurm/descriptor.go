@@ -38,11 +38,12 @@ var Descriptor = scheduler.Descriptor{
 			Starts: func(line, _ string) bool { return isSacctmgr(line) },
 		},
 	},
-	Name:       "slurm",
-	Connect:    connect,
-	HasOwnPath: func(access site.Access) bool { return access.Commands["sacct"] != "" },
-	LocalName:  func(ctx context.Context) (string, error) { return localController().clusterName(ctx) },
-	LocalNodes: func(ctx context.Context) (*schemas.Nodes, error) { return localController().nodes(ctx) },
+	ReadOutages: readOutageFiles,
+	Name:        "slurm",
+	Connect:     connect,
+	HasOwnPath:  func(access site.Access) bool { return access.Commands["sacct"] != "" },
+	LocalName:   func(ctx context.Context) (string, error) { return localController().clusterName(ctx) },
+	LocalNodes:  func(ctx context.Context) (*schemas.Nodes, error) { return localController().nodes(ctx) },
 }
 
 var (
@@ -115,6 +116,11 @@ func readConfigFiles(files []scheduler.File) ([]*schemas.Snapshot, error) {
 			return nil, err
 		}
 		names = append(names, file.Options.Name)
+	}
+	for _, file := range files {
+		if err := config.readGresConf(file.Options, includeFrom(file.Folder)); err != nil {
+			return nil, err
+		}
 	}
 	snapshot, err := config.Snapshot()
 	if err == nil && snapshot.SizeVT() == 0 {

@@ -18,7 +18,7 @@ import (
 // stand in for their raw forms in old versions.
 var sacctFields = strings.Fields(`JobID JobIDRaw Cluster Submit User Group Account Partition QOS State ExitCode
 	Eligible Start End ElapsedRaw Elapsed Suspended TimelimitRaw Timelimit NodeList ReqTRES AllocTRES Flags Reason
-	Priority Reservation AdminComment WCKey JobName Comment WorkDir SubmitLine`)
+	Priority Reservation ReservationId AdminComment WCKey JobName Comment WorkDir SubmitLine`)
 
 // stepFields are added when steps are asked for. The last two stand in for TRESUsageInTot before Slurm 18.08.
 var stepFields = strings.Fields("TotalCPU TRESUsageInTot MaxRSS NTasks")

@@ -11,11 +11,19 @@ import (
 // withoutDefaultMark drops the * with which sacct shows that a job got its user's default wckey.
 func withoutDefaultMark(wckey string) string { return strings.TrimPrefix(wckey, "*") }
 
+func (p *rowParser) readLabels() {
+	job := &p.job
+	job.Wckey, job.Reservation = withoutDefaultMark(p.word(fieldWCKey)), p.word(fieldReservation)
+	if id := p.number(fieldReservationID); id > 0 && id < noValue && job.Reservation == "" {
+		job.Reservation = schemas.UnnamedReservation(id)
+	}
+}
+
 // dropLabelsAmongText is for a row whose free text could not be told apart. A user writes the wckey, and can shift
 // any column that follows free text.
 func (p *rowParser) dropLabelsAmongText() {
 	unknown := schemas.TraitReportsWCKey
-	if p.job.Wckey = ""; p.index[fieldReservation] > p.firstText {
+	if p.job.Wckey = ""; max(p.index[fieldReservation], p.index[fieldReservationID]) > p.firstText {
 		p.job.Reservation, unknown = "", unknown|schemas.TraitReportsReservation
 	}
 	p.job.SetTraits(p.job.Traits() &^ unknown)
@@ -30,8 +38,8 @@ func (r *jsonReader) decodeWCKey() {
 	r.job.AddTrait(schemas.TraitReportsWCKey)
 }
 
-// decodeReservation leaves unknown a reservation of which there is only the id. Old releases give 0 for every name,
-// and newer ones may have only the names that the job asked for.
+// decodeReservation allows for old releases, which give 0 for every name, and for newer ones, which may have only
+// the names that the job asked for.
 func (r *jsonReader) decodeReservation() {
 	if !r.IsObject() {
 		r.Skip()
@@ -58,7 +66,7 @@ func (r *jsonReader) decodeReservation() {
 	case requested != "" && !strings.Contains(requested, ","):
 		r.job.Reservation = requested
 	default:
-		return
+		r.job.Reservation = schemas.UnnamedReservation(id)
 	}
 	r.job.AddTrait(schemas.TraitReportsReservation)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
 
@@ -20,6 +21,7 @@ import (
 const (
 	outageCluster = iota + 1
 	outageName
+	outageID
 	outageNodes
 	outageStart
 	outageEnd
@@ -33,13 +35,25 @@ var outageColumns = input.Columns{
 	"cluster": outageCluster, "name": outageName, "nodename": outageNodes, "nodenames": outageNodes,
 	"nodes": outageNodes, "start": outageStart, "timestart": outageStart, "end": outageEnd, "timeend": outageEnd,
 	"state": outageState, "flags": outageFlags, "tres": outageTRES, "reason": outageReason,
+	"id": outageID,
 }
 
 // The reason comes last, since it may hold the delimiter.
 const (
 	eventFormat       = "format=Cluster,NodeName,Start,End,State,Reason"
-	reservationFormat = "format=Cluster,Name,Start,End,NodeName,Flags,TRES"
+	reservationFormat = "format=Cluster,Name,ID,Start,End,NodeName,Flags,TRES"
 )
+
+// readOutageFiles is the descriptor's reader of outages.
+func readOutageFiles(files []scheduler.File, cluster string) ([]*schemas.Outage, error) {
+	var tables OutageTables
+	for _, file := range files {
+		if err := tables.Read(file.Text, file.Options); err != nil {
+			return nil, err
+		}
+	}
+	return tables.Of(cluster)
+}
 
 // OutageTables gathers the output of `sacctmgr -P show event` and `show reservation`.
 type OutageTables struct {
@@ -131,6 +145,9 @@ func readOutage(row *input.Table, clock *input.Clock) (*schemas.Outage, error) {
 	}
 	if row.Has(outageName) {
 		outage.Name, outage.Kind = row.Keep(outageName), schemas.OutageKind_OUTAGE_KIND_RESERVED
+		if id, _ := input.Whole(row.Cell(outageID)); id < noValue {
+			outage.ReservationId = uint32(id)
+		}
 		if slices.Contains(flags, "MAINT") {
 			outage.Kind = schemas.OutageKind_OUTAGE_KIND_MAINTENANCE
 		}
@@ -143,9 +160,8 @@ func readOutage(row *input.Table, clock *input.Clock) (*schemas.Outage, error) {
 
 func readReserved(outage *schemas.Outage, tres string) error {
 	canonical, err := parseTRES(tres)
-	for item := range strings.SplitSeq(canonical, ",") {
-		name, amount, _ := strings.Cut(item, "=")
-		switch count, _ := input.Digits(amount); name {
+	for name, count := range schemas.EachTRES(canonical) {
+		switch name {
 		case schemas.TRESCPU:
 			outage.Cpus = uint32(count)
 		case schemas.TRESGPU:

@@ -63,7 +63,7 @@ func keepsPrivate(config, kind string) bool {
 }
 
 // markIfHidden takes the root out of a tree that PrivateData=users has cut short, since a tree without its root is
-// known to be partial. Older releases show it to a coordinator, whose part would then pass for the whole.
+// known to be partial. Older releases show it to a coordinator.
 func (c *controller) markIfHidden(ctx context.Context, tree *schemas.Associations) {
 	isRootUser := func(a *schemas.Association) bool { return a.User == "root" }
 	if tree == nil || slices.ContainsFunc(tree.Associations, isRootUser) {

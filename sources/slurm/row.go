@@ -92,7 +92,7 @@ func (p *rowParser) parse() error {
 	job.Partition, job.Qos, job.Nodes = p.word(fieldPartition), p.word(fieldQOS), p.word(fieldNodeList)
 	job.Name, job.Comment = p.cell(fieldJobName), p.cell(fieldComment)
 	job.WorkDir, job.Command, job.Reason = p.cell(fieldWorkDir), p.cell(fieldSubmitLine), p.cell(fieldReason)
-	job.Wckey, job.Reservation = withoutDefaultMark(p.word(fieldWCKey)), p.word(fieldReservation)
+	p.readLabels()
 	job.Backfilled = strings.Contains(p.cell(fieldFlags), "SchedBackfill")
 	if priority, _ := input.Whole(p.cell(fieldPriority)); priority < noValue {
 		job.Priority = uint32(priority)

@@ -148,3 +148,26 @@ func FuzzFramedRows(f *testing.F) {
 		require.True(t, bytes.Equal([]byte(rows), got), "%q", got)
 	})
 }
+
+func TestTheScraperFindsShardsThatAreSpreadUnevenly(t *testing.T) {
+	const node = "NodeName=n1 CPUTot=8 Gres=gpu:2,shard:8"
+	for name, c := range map[string]struct {
+		details, gresConf string
+		uneven            bool
+	}{
+		"a release that shows them": {details: "echo '" + node + " GresUsed=shard:0(0/2,0/6)'", uneven: true},
+		"an older one":              {"echo " + node, "Name=shard Count=8 File=/dev/nvidia0\n", true},
+		"a key that allows neither": {details: "exit 1"},
+	} {
+		dir := t.TempDir()
+		if c.gresConf != "" {
+			require.NoError(t, os.WriteFile(filepath.Join(dir, gresConf), []byte(c.gresConf), 0o600))
+		}
+		writeScript(t, dir, "scontrol", `case "$*" in *--details*) `+c.details+` ;; *node) echo `+node+` ;;
+			*) echo 'ClusterName = c'; echo 'SLURM_CONF = `+dir+`/slurm.conf' ;; esac`)
+		access := site.Access{Commands: map[string]string{"scontrol": filepath.Join(dir, "scontrol")}}
+		nodes, err := controllerOf(access).nodes(t.Context())
+		require.NoError(t, err, name)
+		assert.Equal(t, c.uneven, nodes.Groups[0].UnevenUnits, name)
+	}
+}

@@ -56,6 +56,8 @@ type jsonNode struct {
 	Name, Gres, TRES      string
 	CPUs, State, Features jsonSetting
 	Flags                 jsonSetting `json:"state_flags"`
+	GresUsed              string      `json:"gres_used"`
+	Version               string
 	RealMemory            jsonSetting `json:"real_memory"`
 }
 
@@ -87,6 +89,7 @@ func (c *Config) addAnswer(answer scontrolAnswer) error {
 		if err := c.addNodes(pairs{
 			"nodename": n.Name, "gres": n.Gres, "cfgtres": n.TRES, "cpus": string(n.CPUs),
 			"realmemory": string(n.RealMemory), "features": string(n.Features),
+			"gresused": n.GresUsed, "version": n.Version,
 			"state": strings.ReplaceAll(strings.Trim(string(n.State+","+n.Flags), ","), ",", "+"),
 		}); err != nil {
 			return err

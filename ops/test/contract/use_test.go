@@ -21,7 +21,8 @@ const jobstats60 = "JS1:H4sIAAAAAAACA1WOzQqEMAyE3yXnsjRptK0vI7KWpaBW1npYpe++9Qeh
 const (
 	useHeader = "JobID|User|Group|QOS|Partition|State|Submit|Start|End|NodeList|AllocTRES|TotalCPU|TRESUsageInTot|" +
 		"AdminComment\n"
-	useConf = "NodeName=g[1-2] CPUs=8 Gres=gpu:v100:4\nNodeName=t1 CPUs=8 Gres=gpu:t4:1\nNodeName=c1 CPUs=8\n" +
+	useConf = "NodeName=g1 CPUs=8 Gres=gpu:v100:4 Version=24.11.5\nNodeName=g2 CPUs=8 Gres=gpu:v100:4\n" +
+		"NodeName=t1 CPUs=8 Gres=gpu:t4:1\nNodeName=c1 CPUs=8\n" +
 		"AccountingStorageTRES=gres/gpu\nPartitionName=p Nodes=g[1-2],t1,c1\n"
 )
 
@@ -70,6 +71,7 @@ func (s testSite) report(args ...string) (rows []string) {
 func TestUseFromSlurmAlone(t *testing.T) {
 	t.Parallel()
 	const v100 = "cpu=4,mem=16G,gres/gpu:v100=1,gres/gpu=1"
+	const fourV100s = "cpu=4,mem=16G,gres/gpu:v100=4,gres/gpu=4"
 	runs := []usedRun{
 		{"ada", 1, "c1", "cpu=8,mem=16G,energy=1800000", "02:00:00", "mem=2G", ""},
 		{"ada", 3, "c1", "cpu=4,mem=16G,energy=9000000", "12:00:00", "mem=20G", ""},
@@ -79,6 +81,9 @@ func TestUseFromSlurmAlone(t *testing.T) {
 		{"cy", 10, "g2", v100, "1-16:00:00", "gres/gpuutil=0,mem=16G", ""},
 		// No T4 has ever shown more than 0, so Slurm may be unable to read them.
 		{"di", 1, "t1", "cpu=4,mem=16G,gres/gpu:t4=1,gres/gpu=1", "01:00:00", "gres/gpuutil=0,mem=16G", ""},
+		// Only g1 is known to have a release that reads all of a run's GPUs.
+		{"ed", 1, "g1", fourV100s, "04:00:00", "gres/gpuutil=100,mem=16G", ""},
+		{"ed", 1, "g2", fourV100s, "04:00:00", "gres/gpuutil=0,mem=16G", ""},
 	}
 	s := newSite(t)
 	settings := site.Settings{Timezone: "UTC", GPUs: []site.GPUMapping{{Type: "v100", Model: "V100-SXM2-16GB"}}}
@@ -92,15 +97,15 @@ func TestUseFromSlurmAlone(t *testing.T) {
 			"cpu_efficiency,cpu_source,memory_efficiency,memory_source,gpu_utilization,gpu_idle_share,gpu_source")
 	}
 	const nothing, fromJobstats = "- - - - - - -", "0.75 jobstats 0.25 jobstats 0.6 0.4 jobstats"
-	without := []string{nothing, nothing, fromJobstats, nothing, nothing, nothing, nothing}
+	without := []string{nothing, nothing, fromJobstats, nothing, nothing, nothing, nothing, nothing, nothing}
 	with := []string{
 		"0.25 scheduler 0.125 scheduler - - -", "1 scheduler 1 scheduler - - -", fromJobstats,
 		"1 scheduler 1 scheduler - - peak", "1 scheduler 1 scheduler - 0.9 peak", "1 scheduler 1 scheduler - 1 peak",
-		"0.25 scheduler 1 scheduler - - -",
+		"0.25 scheduler 1 scheduler - - -", "1 scheduler 1 scheduler - 0.75 peak", "1 scheduler 1 scheduler - - -",
 	}
 	load(false)
 	assert.Equal(t, without, efficiencies())
-	assert.Contains(t, load(true), "6 changed")
+	assert.Contains(t, load(true), "8 changed")
 	assert.Equal(t, with, efficiencies())
 	withSteps := s.ask("SELECT max(change) FROM reports")
 	load(false)

@@ -90,6 +90,12 @@ func (l *Lab) Run(command ...string) string {
 	return string(output)
 }
 
+// SQL runs a statement in slurmdbd's database, and returns its rows.
+func (l *Lab) SQL(statement string) string {
+	return l.Run("mariadb", "--no-defaults", "--skip-column-names", "--socket="+l.Dir+"/run/db.sock",
+		"--execute="+statement, "slurm_acct_db")
+}
+
 // Submit queues a shell script as a user, with sbatch's options, and returns the job's id.
 func (l *Lab) Submit(user, script string, options ...string) string {
 	l.tb.Helper()

@@ -65,8 +65,12 @@ func utilizationEqualsSreport(t *testing.T, lab *slurmlab.Lab, cli *testbed.CLI)
 	reserve("firmware", "Nodes=v2", "Flags=MAINT")
 	lab.Submit("carol", "sleep 1", "--partition=cpu", "--reservation=course", "--cpus-per-task=2")
 	lab.Submit("alice", "sleep 1", "--gres=gpu:2")
-	cli.Must("scrape", "--once") // which sees all three under way
 	lab.Drain()
+	// sacct has no name for the reservation of a job that starts in its first second. Slurm does that only when its
+	// scheduler happens to run then, so the job's record is moved there.
+	lab.SQL(`UPDATE lab_job_table AS j JOIN lab_resv_table AS r USING (id_resv)
+		SET j.time_submit = r.time_start, j.time_eligible = r.time_start, j.time_start = r.time_start`)
+	cli.Must("scrape", "--once") // which sees all three outages under way
 	lab.Run("scontrol", "update", "NodeName=h1", "State=RESUME")
 	for _, name := range []string{"course", "firmware"} {
 		lab.Await("the end of "+name, func() bool {
@@ -98,5 +102,7 @@ func utilizationEqualsSreport(t *testing.T, lab *slurmlab.Lab, cli *testbed.CLI)
 	inMaintenance := number("SELECT 4 * sum(until - since) FROM outages WHERE kind = 'maintenance'")
 	assert.Positive(t, inMaintenance)
 	assert.InDelta(t, sreport["gres/gpu"].down+inMaintenance, seconds("down_gpus"), exact)
+	assert.Equal(t, []string{"carol|course"},
+		rows(t, cli, "SELECT user, reservation FROM jobs WHERE reservation != ''"))
 	assert.Equal(t, []string{"h1"}, rows(t, cli, "SELECT name FROM outages WHERE reason LIKE 'DRAIN%GPU 2%'"))
 }

@@ -76,11 +76,7 @@ func truncatedDumpsAddUp(t *testing.T, lab *slurmlab.Lab) {
 // seven hours. It returns a time after the last end.
 func stretchHistory(t *testing.T, lab *slurmlab.Lab, day time.Time) time.Time {
 	const factor = 7*3600 + 131
-	ask := func(sql string) string {
-		return lab.Run("mariadb", "--no-defaults", "--skip-column-names", "--socket="+lab.Dir+"/run/db.sock",
-			"--execute="+sql, "slurm_acct_db")
-	}
-	began := strings.TrimSpace(ask("SELECT min(time_submit) FROM lab_job_table"))
+	began := strings.TrimSpace(lab.SQL("SELECT min(time_submit) FROM lab_job_table"))
 	stretched := func(columns ...string) string {
 		for i, c := range columns {
 			columns[i] = fmt.Sprintf("%s = if(%[1]s = 0, 0, %d + (%[1]s - %[3]s) * %d)", c, day.Unix()+1234, began,
@@ -88,10 +84,10 @@ func stretchHistory(t *testing.T, lab *slurmlab.Lab, day time.Time) time.Time {
 		}
 		return strings.Join(columns, ", ")
 	}
-	ask(fmt.Sprint("UPDATE lab_job_table SET time_suspended = time_suspended * ", factor, ", ",
+	lab.SQL(fmt.Sprint("UPDATE lab_job_table SET time_suspended = time_suspended * ", factor, ", ",
 		stretched("time_submit", "time_eligible", "time_start", "time_end")))
-	ask("UPDATE lab_suspend_table SET " + stretched("time_start", "time_end"))
-	last, err := strconv.ParseInt(strings.TrimSpace(ask("SELECT max(time_end) FROM lab_job_table")), 10, 64)
+	lab.SQL("UPDATE lab_suspend_table SET " + stretched("time_start", "time_end"))
+	last, err := strconv.ParseInt(strings.TrimSpace(lab.SQL("SELECT max(time_end) FROM lab_job_table")), 10, 64)
 	require.NoError(t, err)
 	return time.Unix(last+1, 0).UTC()
 }

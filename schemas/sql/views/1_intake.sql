@@ -6,7 +6,7 @@ GROUP BY cluster;
 
 -- The time for which the ledger has all of a cluster's runs: from the first to the last instant that its files
 -- prove, and from the start of its finished backfill to its last scrape. The two are one row unless there is a hole
--- between them. The future is never covered.
+-- between them. The future is never covered, nor is recent time where the scraper cannot see the runs that are open.
 CREATE OR REPLACE VIEW coverage AS
 WITH (
     -- A scraper of format 1 did not say where its backfill started. It fetched the runs that ended after that start,
@@ -28,7 +28,7 @@ FROM (
         SELECT
             cluster,
             if(covered_from = 0 AND backfill_left = 0, first_ends[CAST(cluster AS String)], toUInt32(covered_from)),
-            toUInt32(intDiv(at_ms, 1000))
+            toUInt32(intDiv(at_ms, 1000) - least(uncovered_seconds, intDiv(at_ms, 1000)))
         FROM scrape_marks FINAL
         WHERE succeeded
     )

@@ -118,11 +118,12 @@ WITH
     1 - (rank - 1) / count() OVER (PARTITION BY v.at, v.ranked) AS tree_factor,
     ${cluster} IN (SELECT cluster FROM partial_clusters) AS partial,
     -- Under PrivateData=users, sacctmgr shows a login its own rows: alone or, in older releases, with the accounts
-    -- above them.
+    -- above them. A coordinator also sees other users, but a whole list has the user root, or else all who ran jobs.
     v.at NOT IN (
         SELECT at FROM tree GROUP BY at
         HAVING max(account = 'root' AND user = '') AND uniqExactIf(user, user != '') != 1 OR max(user = 'root')
-    ) AS tree_is_partial,
+    ) OR max(v.listed) OVER (PARTITION BY v.at) AND max(NOT v.listed) OVER (PARTITION BY v.at)
+        AND NOT max(v.listed AND v.user = 'root') OVER (PARTITION BY v.at) AS tree_is_partial,
     v.viewed[4] > 0 AS hidden,
     if(hidden, v.viewed[1], v.usage) AS shown_usage,
     if(hidden, v.viewed[2], v.unknown_seconds) AS shown_unknown,

@@ -61,7 +61,9 @@ CREATE TABLE IF NOT EXISTS {{local "scrape_marks"}} (
     interval_seconds UInt32,
     backfill_left    Int64,
     -- The start of the finished backfill; 0 if the scraper did not say, as those of format 1 did not.
-    covered_from     DateTime('UTC')
+    covered_from     DateTime('UTC'),
+    -- The time before the scrape that is not covered, since the source lists no open runs.
+    uncovered_seconds UInt32
 ) ENGINE = {{replacing "scrape_marks" "sequence"}}
 ORDER BY (cluster, succeeded)
 SETTINGS {{durable}};

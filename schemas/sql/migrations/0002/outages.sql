@@ -12,6 +12,8 @@ CREATE TABLE IF NOT EXISTS {{local "outage_records"}} (
     cpus     UInt32,
     gpus     UInt32,
     reason   String,
+    -- A reservation's, or 0.
+    id       UInt32,
     change   UInt32,
     sequence UInt64,
     revision UInt32
