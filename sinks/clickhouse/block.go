@@ -1,17 +1,23 @@
 package clickhouse
 
 import (
-	"strings"
+	"slices"
 
 	"github.com/ClickHouse/ch-go/proto"
 )
 
-// blockRows is how many rows the client holds before it passes them on. The server joins an insert's blocks into one
-// part for each month. It must fit the 16-bit keys of a dictionary.
-const blockRows = 8192
+const (
+	// blockRows is how many rows the client holds before it passes them on. The server joins an insert's blocks into
+	// one part for each month. It must fit the 16-bit keys of a dictionary.
+	blockRows = 8192
+	// pendingRows are gathered row by row, and then moved into the columns while they are in the processor's cache.
+	// Writing each value straight to one of a hundred columns takes twice as long.
+	pendingRows = 128
+)
 
 // block gathers rows in ClickHouse's own columnar form. A row is a run of put calls that is the same for every row of
 // a table, so the first row declares the columns. The server converts a column whose type is not the table's.
+// A string must stay as it is until the block is reset.
 type block struct {
 	text     texts
 	label    labels // for LowCardinality(String)
@@ -30,43 +36,80 @@ type block struct {
 	nullU64  nullables[uint64, proto.ColUInt64, *proto.ColUInt64]
 	nullF64  nullables[float64, proto.ColFloat64, *proto.ColFloat64]
 
-	// input lists the columns once the first row is complete, and cursors are those of their types.
-	input   proto.Input
-	cursors []*cursor
-	rows    int
-}
-
-// cursor tracks a row's way through the columns of one type.
-type cursor struct {
+	// input lists the columns once the first row is complete.
 	input proto.Input
-	next  int
+	rows  int
 }
 
-func (c *cursor) declare(name string, column proto.ColInput) {
-	c.input = append(c.input, proto.InputColumn{Name: name, Data: column})
+// columnGroup is a block's columns of one type.
+type columnGroup interface {
+	// declare makes a column for each value of the first row.
+	declare() proto.Input
+	// transpose moves the pending values into their columns.
+	transpose()
+}
+
+func (b *block) groups() []columnGroup {
+	return []columnGroup{
+		&b.text, &b.label, &b.texts, &b.flag, &b.u8, &b.u32, &b.u64, &b.u128, &b.i64, &b.f32, &b.f64,
+		&b.nullFlag, &b.nullI32, &b.nullU32, &b.nullU64, &b.nullF64,
+	}
 }
 
 func (b *block) endRow() {
 	if b.input == nil {
-		for _, c := range []*cursor{
-			&b.text.cursor, &b.label.cursor, &b.texts.cursor, &b.flag.cursor, &b.u8.cursor, &b.u32.cursor,
-			&b.u64.cursor, &b.u128.cursor, &b.i64.cursor, &b.f32.cursor, &b.f64.cursor,
-			&b.nullFlag.cursor, &b.nullI32.cursor, &b.nullU32.cursor, &b.nullU64.cursor, &b.nullF64.cursor,
-		} {
-			if c.input != nil {
-				b.input, b.cursors = append(b.input, c.input...), append(b.cursors, c)
-			}
+		for _, group := range b.groups() {
+			b.input = append(b.input, group.declare()...)
 		}
 	}
-	for _, c := range b.cursors {
-		c.next = 0
+	if b.rows++; b.rows%pendingRows == 0 {
+		b.transpose()
 	}
-	b.rows++
+}
+
+// transpose brings the columns up to date.
+func (b *block) transpose() {
+	for _, group := range b.groups() {
+		group.transpose()
+	}
 }
 
 func (b *block) reset() {
 	b.input.Reset()
 	b.rows = 0
+}
+
+// pending holds the values of one type that have yet to reach their columns, row after row.
+type pending[V any] struct {
+	names    []string
+	declared bool
+	values   []V
+}
+
+func (p *pending[V]) put(name string, value V) {
+	if !p.declared {
+		p.names = append(p.names, name)
+	}
+	p.values = append(p.values, value)
+}
+
+// declareAs names the columns that newColumn makes.
+func (p *pending[V]) declareAs(newColumn func() proto.ColInput) (input proto.Input) {
+	p.declared = true
+	for _, name := range p.names {
+		input = append(input, proto.InputColumn{Name: name, Data: newColumn()})
+	}
+	return input
+}
+
+// appendColumn appends the pending values of the column with an index.
+func (p *pending[V]) appendColumn(column []V, index int) []V {
+	width, filled := len(p.names), len(column)
+	column = slices.Grow(column, len(p.values)/width)[:filled+len(p.values)/width]
+	for row := range column[filled:] {
+		column[filled+row] = p.values[row*width+index]
+	}
+	return column
 }
 
 // columnOf is a pointer to a column that is a plain slice of its values.
@@ -76,121 +119,51 @@ type columnOf[V any, C ~[]V] interface {
 }
 
 type numbers[V any, C ~[]V, P columnOf[V, C]] struct {
-	cursor
+	pending[V]
 	columns []*C
 }
 
-func (n *numbers[V, C, P]) put(name string, value V) {
-	if n.next == len(n.columns) {
-		n.columns = append(n.columns, new(C))
-		n.declare(name, P(n.columns[n.next]))
+func (n *numbers[V, C, P]) newColumn() P {
+	n.columns = append(n.columns, new(C))
+	return n.columns[len(n.columns)-1]
+}
+
+func (n *numbers[V, C, P]) declare() proto.Input {
+	return n.declareAs(func() proto.ColInput { return n.newColumn() })
+}
+
+func (n *numbers[V, C, P]) transpose() {
+	for i, column := range n.columns {
+		*column = n.appendColumn(*column, i)
 	}
-	column := n.columns[n.next]
-	*column = append(*column, value)
-	n.next++
+	n.values = n.values[:0]
 }
 
 type nullables[V any, C ~[]V, P columnOf[V, C]] struct {
-	cursor
-	columns []*nullable[V, C]
-}
-
-type nullable[V any, C ~[]V] struct {
-	proto.ColNullable[V]
-	values C
+	values numbers[V, C, P]
+	nulls  numbers[uint8, proto.ColUInt8, *proto.ColUInt8]
 }
 
 func (n *nullables[V, C, P]) put(name string, value *V) {
-	if n.next == len(n.columns) {
-		column := new(nullable[V, C])
-		column.Values, n.columns = P(&column.values), append(n.columns, column)
-		n.declare(name, &column.ColNullable)
+	var known V
+	null := uint8(1)
+	if value != nil {
+		known, null = *value, 0
 	}
-	column := n.columns[n.next]
-	if value == nil {
-		column.Nulls, column.values = append(column.Nulls, 1), append(column.values, *new(V))
-	} else {
-		column.Nulls, column.values = append(column.Nulls, 0), append(column.values, *value)
-	}
-	n.next++
+	n.values.put(name, known)
+	n.nulls.values = append(n.nulls.values, null)
 }
 
-type texts struct {
-	cursor
-	columns []*proto.ColStr
+func (n *nullables[V, C, P]) declare() proto.Input {
+	n.nulls.names = n.values.names
+	return n.values.declareAs(func() proto.ColInput {
+		column := &proto.ColNullable[V]{Values: n.values.newColumn()}
+		n.nulls.columns = append(n.nulls.columns, &column.Nulls)
+		return column
+	})
 }
 
-func (t *texts) put(name, value string) {
-	if t.next == len(t.columns) {
-		t.columns = append(t.columns, new(proto.ColStr))
-		t.declare(name, t.columns[t.next])
-	}
-	t.columns[t.next].Append(value)
-	t.next++
-}
-
-type textLists struct {
-	cursor
-	columns []*proto.ColArr[string]
-}
-
-func (t *textLists) put(name string, values []string) {
-	if t.next == len(t.columns) {
-		t.columns = append(t.columns, new(proto.ColStr).Array())
-		t.declare(name, t.columns[t.next])
-	}
-	t.columns[t.next].Append(values)
-	t.next++
-}
-
-type labels struct {
-	cursor
-	columns []*dictionary
-}
-
-// dictionary is a column that sends each distinct value once.
-type dictionary struct {
-	proto.ColLowCardinalityRaw
-	values proto.ColStr
-	// entries has each value's key, and the value again in memory that the caller will not reuse.
-	entries map[string]entry
-	// last spares the lookup in most rows, since neighbours are often one user's jobs.
-	last entry
-}
-
-type entry struct {
-	value string
-	key   uint16
-}
-
-func (l *labels) put(name, value string) {
-	if l.next == len(l.columns) {
-		column := &dictionary{entries: map[string]entry{}}
-		column.Index, column.Key, l.columns = &column.values, proto.KeyUInt16, append(l.columns, column)
-		column.Reset()
-		l.declare(name, column)
-	}
-	column := l.columns[l.next]
-	if value != column.last.value {
-		column.last = column.entryOf(value)
-	}
-	column.Keys16 = append(column.Keys16, column.last.key)
-	l.next++
-}
-
-func (d *dictionary) entryOf(value string) entry {
-	found, known := d.entries[value]
-	if !known {
-		found = entry{strings.Clone(value), uint16(len(d.entries))}
-		d.entries[found.value] = found
-		d.values.Append(value)
-	}
-	return found
-}
-
-// Reset leaves only the empty string, which the server's dictionaries have first as well.
-func (d *dictionary) Reset() {
-	d.ColLowCardinalityRaw.Reset()
-	clear(d.entries)
-	d.last = d.entryOf("")
+func (n *nullables[V, C, P]) transpose() {
+	n.values.transpose()
+	n.nulls.transpose()
 }

@@ -1,12 +1,14 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"maps"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"golang.org/x/sync/errgroup"
 )
 
 var insertSettings = clickhouse.Settings{
@@ -62,6 +64,7 @@ func (in *insert) hasBegun() bool { return in.turns != nil }
 
 // flush empties the block. After a failure the rows are dropped, and will be delivered again.
 func (in *insert) flush() {
+	in.transpose()
 	if !in.hasBegun() {
 		in.turns, in.done = make(chan bool), make(chan struct{})
 		in.ctx, in.cancel = context.WithCancel(in.ctx)
@@ -87,6 +90,15 @@ func (in *insert) awaitBlock() bool {
 		}
 	}
 	return false
+}
+
+// finishAll is finish for inserts that the server may store side by side.
+func finishAll(earlier error, inserts ...*insert) error {
+	var group errgroup.Group
+	for _, in := range inserts {
+		group.Go(func() error { return in.finish(earlier) })
+	}
+	return cmp.Or(earlier, group.Wait())
 }
 
 // finish returns once the server has the rows on disk. After an earlier failure it only lets go of the connection.

@@ -23,9 +23,7 @@ func (l *Ledger) Write(ctx context.Context, fill func(schemas.RowWriter) error) 
 	marks := newInsert(ctx, l.conn, "slice_marks")
 	// The index goes first: once a merge has dropped a losing row, an undo finds its report only there.
 	err = w.index.finish(err)
-	for _, in := range append(w.runs.all, w.rejects, w.measurements, w.priorities, w.outages) {
-		err = in.finish(err)
-	}
+	err = finishAll(err, append(w.runs.all, w.rejects, w.measurements, w.priorities, w.outages)...)
 	// A slice is marked once its rows are there, so that a builder that sees the mark also sees them.
 	if err == nil {
 		w.touched.mark(marks)
