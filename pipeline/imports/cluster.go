@@ -178,6 +178,9 @@ func (c *Cluster) release() error {
 		}
 	}
 	c.held, c.heldBytes, c.heldRejects = c.held[:0], c.heldBytes[:0], nil
+	if len(c.stored) == 0 && !c.parent.DryRun {
+		c.held, c.heldBytes = nil, nil // no further record will wait
+	}
 	return nil
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// batchBytes is a batch's size before compression: some 4,000 jobs, which
+	// batchBytes is a batch's size before compression: some 3,000 jobs, which
 	// spreads the cost of an fsync and fits NATS's default payload of 1 MiB.
 	batchBytes = 900 << 10
 	// keptRecordBytes is how much of a rejected record is kept.

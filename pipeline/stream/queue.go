@@ -26,21 +26,23 @@ const (
 	abandonedAfter = 90 * 24 * time.Hour
 )
 
-// Load measures messages against the size of one insert: some 200,000 jobs,
-// which keeps ClickHouse's parts few and the worker's memory small.
-type Load struct{ messages, full, bytes int }
+// Load measures messages against the size of one insert. That is some 150,000 jobs, which keeps ClickHouse's parts
+// few. With a long backlog it is up to 400,000, since each insert costs 0.1 s whatever its size. It takes at most a
+// third of the backlog, so that the last inserts end together.
+type Load struct{ messages, full, bytes, pending int }
 
 // Add counts a message.
 func (l *Load) Add(message *Message) {
-	l.messages++
-	l.bytes += len(message.Data())
+	l.messages, l.bytes, l.pending = l.messages+1, l.bytes+len(message.Data()), int(message.Pending)
 	if message.hasMore() {
 		l.full++
 	}
 }
 
 // Full reports whether the messages are enough for one insert.
-func (l *Load) Full() bool { return l.messages >= 1000 || l.full >= 48 || l.bytes >= 12<<20 }
+func (l *Load) Full() bool {
+	return l.messages >= 1000 || l.bytes >= 24<<20 || l.full >= min(max(l.pending/2, 48), 128)
+}
 
 // Queue is one database's durable place in a stream, shared by its workers.
 type Queue struct {

@@ -43,6 +43,8 @@ type Record struct {
 	Text string
 	// Cluster is the cluster that the record names, if any.
 	Cluster string
+	// Verbatim says that the job's strings are made of whole characters of Text, so that checking it checks them all.
+	Verbatim bool
 
 	// key is as much of the run's key as could be read.
 	key schemas.RunKey
@@ -66,12 +68,15 @@ func (e *Emitter) Emit(job *schemas.Job, record Record, fault error) error {
 		record.key = job.Key()
 		return e.Reject(record, fault)
 	}
-	if len(job.Name)+len(job.Comment)+len(job.WorkDir)+len(job.Command) > maxTextBytes {
+	long := len(job.Name)+len(job.Comment)+len(job.WorkDir)+len(job.Command) > maxTextBytes
+	if long {
 		clipTexts(job)
 	}
-	for _, text := range Texts(job) {
-		if *text != "" && !utf8.ValidString(*text) {
-			*text = strings.ToValidUTF8(*text, "\uFFFD")
+	if long || !record.Verbatim || !utf8.ValidString(record.Text) {
+		for _, text := range Texts(job) {
+			if *text != "" && !utf8.ValidString(*text) {
+				*text = strings.ToValidUTF8(*text, "\uFFFD")
+			}
 		}
 	}
 	e.runs++

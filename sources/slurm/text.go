@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
@@ -164,6 +165,7 @@ func (r *textReader) headerAt(offset int) (*layout, int) {
 func (r *textReader) readRecord() error {
 	lines := r.splitRecord()
 	record := input.Record{Line: r.in.Line(), Text: r.in.Text()[:lines.end]}
+	record.Verbatim = len(r.delimiter) == 1 && r.delimiter[0] < utf8.RuneSelf
 	ambiguous, fault := false, lines.fault
 	if r.realigned = fault == nil && len(r.cells) > len(r.fields); r.realigned {
 		ambiguous, fault = r.align()
