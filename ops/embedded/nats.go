@@ -13,15 +13,18 @@ import (
 var natsKind = kind{name: "nats", data: "jetstream", start: startNATS}
 
 const (
-	natsMemoryLimit = 100 << 20 // bytes; a soft limit, which makes the collector work harder
-	natsMaxPayload  = 8 << 20   // bytes
+	// The server's heap is mostly the blocks that it wrote in the last 10 s. They have no pointers, so collecting often
+	// is cheap, whereas a memory limit below their size would have it collect all the time.
+	natsGCPercent  = 20
+	natsMaxMemory  = 100 << 20 // bytes, for streams in memory
+	natsMaxPayload = 8 << 20   // bytes
 	// natsMaxStore leaves the disk as the only limit. The default is a share of the space that is free at
 	// each start, which a grown stream would come to exceed.
 	natsMaxStore = 1 << 50
 )
 
 func startNATS(f folder, a access) (stop func(), err error) {
-	debug.SetMemoryLimit(natsMemoryLimit)
+	debug.SetGCPercent(natsGCPercent)
 	s, err := server.NewServer(&server.Options{
 		ServerName:         "sluice",
 		Host:               loopback,
@@ -31,7 +34,7 @@ func startNATS(f folder, a access) (stop func(), err error) {
 		MaxPayload:         natsMaxPayload,
 		JetStream:          true,
 		JetStreamMaxStore:  natsMaxStore,
-		JetStreamMaxMemory: natsMemoryLimit,
+		JetStreamMaxMemory: natsMaxMemory,
 		StoreDir:           string(f),
 		SyncAlways:         true,
 		NoSigs:             true,

@@ -9,7 +9,7 @@ import (
 const (
 	// blockRows is how many rows the client holds before it passes them on. The server joins an insert's blocks into
 	// one part for each month. It must fit the 16-bit keys of a dictionary.
-	blockRows = 8192
+	blockRows = 16384
 	// pendingRows are gathered row by row, and then moved into the columns while they are in the processor's cache.
 	// Writing each value straight to one of a hundred columns takes twice as long.
 	pendingRows = 128

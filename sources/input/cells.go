@@ -16,14 +16,19 @@ func Split(cells []string, text, delimiter string) []string {
 		}
 		return cells
 	}
-	// Cells are too short for IndexByte to pay, so eight bytes are compared at once.
-	const ones, low7 = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	// Cells are too short for IndexByte to pay, so eight bytes are compared at once. The hits of 64 bytes are gathered
+	// as bits first, since a branch on each word would mostly be mispredicted.
+	const ones, low7, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0102040810204080
 	data, pattern := bytesOf(text), ones*uint64(delimiter[0])
 	start, i := 0, 0
-	for ; i+8 <= len(data); i += 8 {
-		word := binary.LittleEndian.Uint64(data[i:]) ^ pattern
-		for hits := ^((word&low7 + low7) | word | low7); hits != 0; hits &= hits - 1 {
-			at := i + bits.TrailingZeros64(hits)/8
+	for i+8 <= len(data) {
+		first, hits := i, uint64(0)
+		for ; i+8 <= len(data) && i < first+64; i += 8 {
+			word := binary.LittleEndian.Uint64(data[i:]) ^ pattern
+			hits |= (^((word&low7 + low7) | word | low7) >> 7 * gather >> 56) << (i - first)
+		}
+		for ; hits != 0; hits &= hits - 1 {
+			at := first + bits.TrailingZeros64(hits)
 			cells, start = append(cells, text[start:at]), at+1
 		}
 	}

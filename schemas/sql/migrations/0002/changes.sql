@@ -29,14 +29,14 @@ ALTER TABLE {{local "rejected_records"}} ADD COLUMN IF NOT EXISTS change UInt32,
 -- An index of the jobs stream: where every report of a run is, whether it won, lost or was undone.
 CREATE TABLE IF NOT EXISTS {{local "reports"}} (
     cluster      LowCardinality(String),
-    submit_time  DateTime('UTC') CODEC(Delta, ZSTD(1)),
-    key_id       UInt64 CODEC(Delta, ZSTD(1)),
-    key_task     Int64 CODEC(Delta, ZSTD(1)),
+    submit_time  DateTime('UTC') CODEC(Delta, LZ4),
+    key_id       UInt64 CODEC(Delta, LZ4),
+    key_task     Int64 CODEC(Delta, LZ4),
     attempt      UInt32,
-    sequence     UInt32 CODEC(ZSTD(1)),
+    sequence     UInt32,
     -- shape and irregular are those of a schemas.IndexEntry.
     shape        UInt32,
-    change       UInt32 CODEC(ZSTD(1)),
+    change       UInt32,
     irregular    UInt8,
     revision     UInt32,
 
