@@ -17,20 +17,30 @@ import (
 
 // app is what commands share.
 type app struct {
-	stdin, stderr *os.File
-	stdout        io.Writer
-	env           environment
-	log           *slog.Logger
+	stdin  *os.File
+	stdout io.Writer
+	stderr messages
+	// flags are the global ones as they were given, and env is those completed by the environment.
+	flags, env environment
+	// mayStartLedger says that the command runs where the ledger is, whatever SLUICE_SERVER_URL says.
+	mayStartLedger bool
+	log            *slog.Logger
 
 	configureStores sync.Once
 	opened          service.Stores
+}
+
+func newApp() *app {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout}
+	a.stderr = messages{os.Stderr, a}
+	return a
 }
 
 // stores returns the process's streams and ledger. The settings are taken at the first call.
 func (a *app) stores() *service.Stores {
 	a.configureStores.Do(func() {
 		s := &a.opened
-		s.NATS, s.ClickHouse, s.DataDir, s.Log, s.Progress = a.env.NATS, a.env.ClickHouse, a.dataDir, a.log, a.stderr
+		s.NATS, s.ClickHouse, s.DataDir, s.Log, s.Progress = a.env.NATS, a.env.ClickHouse, a.ledgerDir, a.log, a.stderr
 	})
 	return &a.opened
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,8 @@ func applyCommand(a *app) *cobra.Command {
 		Use:   "apply [SITE.yaml]",
 		Short: "Publish the site file's accounting settings",
 		Long: "Apply shows what differs from the settings in the stream, publishes that, and re-prices the runs.\n" +
-			"Clusters that the file leaves out keep their settings. How to reach a cluster is never published.",
+			"Clusters that the file leaves out keep their settings. How to reach a cluster is never published.\n" +
+			"The file is by default that of SLUICE_CONFIG, or else " + usualSiteFile + ".",
 		Example: "  sluice apply --dry-run site.yaml\n  sluice apply site.yaml",
 		Args:    cobra.MaximumNArgs(1),
 	}
@@ -27,7 +29,10 @@ func applyCommand(a *app) *cobra.Command {
 	command.RunE = func(command *cobra.Command, args []string) error {
 		path := cmp.Or(append(args, a.env.Config)...)
 		if path == "" {
-			return usageError(errors.New("name the site file, or set SLUICE_CONFIG"))
+			if _, err := os.Stat(usualSiteFile); err != nil {
+				return usageError(errors.New("name the site file, or set SLUICE_CONFIG; `sluice init` writes a first one"))
+			}
+			path = usualSiteFile
 		}
 		siteFile, err := readSite(path)
 		if err != nil {

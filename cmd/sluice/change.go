@@ -76,8 +76,12 @@ func (a *app) change(ctx context.Context, preview *dryRun, change settings.Chang
 
 func printChangeNumber(w io.Writer, number uint64) {
 	if number != 0 {
-		fmt.Fprintf(w, "This is change %d. `sluice undo %[1]d` takes it back.\n", number)
+		fmt.Fprintln(w, changeNumber(number))
 	}
+}
+
+func changeNumber(number uint64) string {
+	return fmt.Sprintf("This is change %d. `sluice undo %[1]d` takes it back.", number)
 }
 
 func ratesChange(kind, source, cluster string, event *schemas.RatesEvent) settings.Change {

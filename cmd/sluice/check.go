@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,7 @@ func checkCommand(a *app) *cobra.Command {
 	cluster, period, format := optionalCluster(command), periodFlags(command), outputFlag(command)
 	format.addFields(command)
 	skip := command.Flags().StringSlice("skip", nil, "`checks` to leave out")
+	completeWith(command, "skip", audit.Names)
 	against := command.Flags().Bool("against-scheduler", false,
 		"compare with the scheduler instead, run for run (default: the last 7 days)")
 	repair := command.Flags().Bool("repair", false,
@@ -45,6 +47,15 @@ func checkCommand(a *app) *cobra.Command {
 		}
 		if *repair && !*against {
 			return usageError(errors.New("--repair needs --against-scheduler"))
+		}
+		if a.asksServer() && !*against && *waste == 0 {
+			findings, err := a.askServerToCheck(ctx, period)
+			if err != nil {
+				return err
+			}
+			return a.printFindings(format, slices.DeleteFunc(findings, func(f audit.Finding) bool {
+				return slices.Contains(*skip, f.Check) || !f.Concerns(cluster.name)
+			}))
 		}
 		if err := a.stores().Verify(ctx); err != nil {
 			return err
@@ -80,6 +91,19 @@ func checkCommand(a *app) *cobra.Command {
 		return a.printFindings(format, findings)
 	}
 	return command
+}
+
+// askServerToCheck runs the checks there, which does not verify the stores' bytes.
+func (a *app) askServerToCheck(ctx context.Context, p period) ([]audit.Finding, error) {
+	replier, err := a.replier(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := replier.Ask(ctx, report.Check, url.Values{"from": {*p.from}, "to": {*p.to}, "timezone": {*p.zone}})
+	if err != nil {
+		return nil, err
+	}
+	return audit.FindingsIn(rows)
 }
 
 func (a *app) newAudit(ctx context.Context, reader *report.Reader, extent audit.Extent) (*audit.Audit, error) {
@@ -142,9 +166,9 @@ func (a *app) printFindingsAsProse(findings []audit.Finding) {
 		if f.GPUHours > 0 {
 			heading += ", " + hours(f.GPUHours) + " GPU-hours"
 		}
-		fmt.Fprintf(a.stdout, "%s\n  %s\n", heading, oneLine(f.Cause))
+		a.say(a.stdout, heading+"\n  "+oneLine(f.Cause))
 		if f.Remedy != "" {
-			fmt.Fprintln(a.stdout, indent("  ", "Remedy: "+printable(f.Remedy)))
+			a.say(a.stdout, indent("  ", "Remedy: "+f.Remedy))
 		}
 		fmt.Fprintln(a.stdout)
 	}

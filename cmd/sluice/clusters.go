@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/pipeline/settings"
@@ -59,6 +62,31 @@ func (a *app) requireKnownCluster(ctx context.Context, name string) error {
 	known, err := a.knownClusters(ctx)
 	if err == nil && !slices.Contains(known, name) {
 		return errors.New(schemas.UnknownName("cluster", name, known))
+	}
+	return err
+}
+
+// onlyCluster returns the ledger's cluster if it has just one, and otherwise asks for --cluster.
+func (a *app) onlyCluster(ctx context.Context) (string, error) {
+	known, err := a.knownClusters(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case len(known) == 0:
+		return "", usageError(errors.New("the ledger has no cluster yet, so name one with --cluster"))
+	case len(known) > 1:
+		return "", usageError(fmt.Errorf("give --cluster, which is one of %s", strings.Join(known, ", ")))
+	}
+	return known[0], nil
+}
+
+// defaultToOnlyCluster fills in a flag of requiredCluster that was not given.
+func (a *app) defaultToOnlyCluster(command *cobra.Command) (err error) {
+	if flag := command.Flags().Lookup("cluster"); flag != nil && !flag.Changed {
+		if cluster, namesOne := flag.Value.(*clusterName); namesOne && cluster.required {
+			cluster.name, err = a.onlyCluster(command.Context())
+			cluster.implied = true
+		}
 	}
 	return err
 }

@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"text/tabwriter"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
@@ -17,15 +22,16 @@ func init() { register(groupAudit, explainCommand) }
 
 func explainCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "explain --cluster NAME JOBID",
+		Use:   "explain [--cluster NAME] JOBID",
 		Short: "Show why a job's figures are what they are",
 		Long: "For each run of the job, explain shows what the scheduler said, the rates that applied, how its GPUs\n" +
 			"were named, the arithmetic to each figure, what it used, and the reports that it came from. JOBID\n" +
 			"may be a raw id, ARRAY_TASK or LEADER+OFFSET.",
-		Example: "  sluice explain --cluster beluga 47622739\n  sluice explain --cluster beluga 47622800_3",
+		Example: "  sluice explain 47622739\n  sluice explain --cluster beluga 47622800_3",
 		Args:    cobra.ExactArgs(1),
 	}
-	cluster, format := requiredCluster(command), outputFlag(command)
+	cluster, format := new(clusterName), outputFlag(command)
+	command.Flags().Var(cluster, "cluster", "the job's cluster (default: the only one that has such a job)")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		job, err := schemas.ParseJobID(args[0])
@@ -35,6 +41,11 @@ func explainCommand(a *app) *cobra.Command {
 		reader, err := a.reader(ctx)
 		if err != nil {
 			return err
+		}
+		if cluster.name == "" {
+			if cluster.name, err = clusterOfJob(ctx, reader, job); err != nil {
+				return err
+			}
 		}
 		runs, err := audit.ReadStoredRuns(ctx, reader, cluster.name, job.ID, job.Task)
 		switch {
@@ -51,7 +62,7 @@ func explainCommand(a *app) *cobra.Command {
 			return err
 		}
 		if format.format != "table" {
-			return format.write(a.stdout, explanationRows(explanations))
+			return format.write(a.stdout, audit.ExplanationsTable(explanations))
 		}
 		return a.printExplanations(explanations)
 	}
@@ -73,32 +84,42 @@ func (a *app) explain(ctx context.Context, cluster string, runs []audit.StoredRu
 	return explanations, audit.AddOrigins(ctx, ledger, streams.Reports, book, cluster, explanations)
 }
 
-func explanationRows(explanations []audit.Explanation) *table.Table {
-	var rows [][]table.Cell
-	for i, explanation := range explanations {
-		for _, section := range explanation.Sections {
-			run, title := table.Count(uint64(i+1)), table.Text(section.Title)
-			for _, line := range section.Lines {
-				rows = append(rows, []table.Cell{run, title, table.Text(line.Label), table.Text(line.Value)})
-			}
-		}
+// clusterOfJob returns the only cluster that has a job.
+func clusterOfJob(ctx context.Context, reader *report.Reader, job schemas.JobID) (string, error) {
+	clusters, err := reader.AskAs(report.Viewer{Everything: true}).Column(ctx, report.Jobs,
+		url.Values{"job": {job.String()}, "fields": {"cluster"}}, "cluster")
+	switch slices.Sort(clusters); {
+	case err != nil:
+		return "", err
+	case len(clusters) == 0:
+		return "", fmt.Errorf("the ledger has no job %s", job)
+	case len(clusters) > 1:
+		return "", usageError(fmt.Errorf("job %s is on each of %s: name one, as in `sluice explain --cluster %s %[1]s`",
+			job, strings.Join(clusters, ", "), clusters[0]))
 	}
-	return table.Of([]string{"run", "section", "label", "value"}, rows)
+	return clusters[0], nil
 }
 
 func (a *app) printExplanations(explanations []audit.Explanation) error {
-	out := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	for i, explanation := range explanations {
-		if i > 0 {
-			fmt.Fprintln(out)
-		}
-		fmt.Fprintln(out, explanation.Title)
+	var lines []string
+	width := widthOf(a.stdout)
+	for _, explanation := range explanations {
+		lines = append(lines, "", oneLine(explanation.Title))
 		for _, section := range explanation.Sections {
-			fmt.Fprintf(out, "\n  %s\n", section.Title)
+			lines = append(lines, "", "  "+oneLine(section.Title))
+			labelWidth := 0
 			for _, line := range section.Lines {
-				fmt.Fprintf(out, "    %s\t%s\n", oneLine(line.Label), oneLine(line.Value))
+				labelWidth = max(labelWidth, utf8.RuneCountInString(oneLine(line.Label)))
+			}
+			margin := strings.Repeat(" ", len("    ")+labelWidth+len("  "))
+			for _, line := range section.Lines {
+				value := strings.TrimLeft(table.Wrap(margin+oneLine(line.Value), width), " ")
+				lines = append(lines, fmt.Sprintf("    %-*s  %s", labelWidth, oneLine(line.Label), value))
 			}
 		}
 	}
-	return out.Flush()
+	return paged(a.stdout, func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, strings.Join(lines[1:], "\n"))
+		return err
+	})
 }

@@ -14,7 +14,11 @@ import (
 )
 
 // clusterName is the value of --cluster, where it names one cluster.
-type clusterName struct{ name string }
+type clusterName struct {
+	name string
+	// required says that the ledger's only cluster stands in for a missing flag, and implied that it has.
+	required, implied bool
+}
 
 func (c *clusterName) String() string { return c.name }
 func (c *clusterName) Type() string   { return "name" }
@@ -31,11 +35,10 @@ func optionalCluster(command *cobra.Command) *clusterName {
 	return cluster
 }
 
-// requiredCluster gives a command a --cluster that it cannot do without.
+// requiredCluster gives a command a --cluster that may be left out only where the ledger has one cluster.
 func requiredCluster(command *cobra.Command) *clusterName {
-	cluster := new(clusterName)
-	command.Flags().Var(cluster, "cluster", "the cluster's name in the ledger (required)")
-	_ = command.MarkFlagRequired("cluster") // the flag exists
+	cluster := &clusterName{required: true}
+	command.Flags().Var(cluster, "cluster", "the cluster's name in the ledger (default: the only one)")
 	return cluster
 }
 

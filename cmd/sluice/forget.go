@@ -26,7 +26,9 @@ func forgetCommand(a *app) *cobra.Command {
 		Example: "  sluice forget --cluster test",
 		Args:    cobra.NoArgs,
 	}
-	cluster := requiredCluster(command)
+	cluster := new(clusterName)
+	command.Flags().Var(cluster, "cluster", "the cluster's name in the ledger (required)")
+	_ = command.MarkFlagRequired("cluster") // the flag exists
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()

@@ -15,7 +15,7 @@ import (
 func (a *app) printImport(ctx context.Context, result *imports.Import, preview *dryRun, readErr error) error {
 	out := preview.prose(a)
 	for _, notice := range result.Notices {
-		fmt.Fprintln(a.stderr, oneLine(notice))
+		a.say(a.stderr, oneLine(notice))
 	}
 	if result.Snapshots > 0 {
 		fmt.Fprintln(out, audit.Count(result.Snapshots, "snapshot"), "of rates added")
@@ -32,7 +32,9 @@ func (a *app) printImport(ctx context.Context, result *imports.Import, preview *
 			}
 		}
 	}
-	printChangeNumber(out, result.Number())
+	if number := result.Number(); number != 0 {
+		a.say(out, changeNumber(number))
+	}
 	if preview.on && readErr == nil || preview.format.format != "table" {
 		if preview.on {
 			fmt.Fprintln(a.stderr, "This is a dry run: nothing was changed.")
@@ -47,7 +49,7 @@ func (a *app) printImport(ctx context.Context, result *imports.Import, preview *
 	case preview.on:
 		return exitError{errors.New("some records would be rejected"), exitRejected}
 	default:
-		const advice = "some records were rejected; `sluice sql 'SELECT * FROM rejects'` shows them"
+		const advice = "some records were rejected; `sluice rejects` shows them"
 		return exitError{errors.New(advice), exitRejected}
 	}
 }
@@ -63,7 +65,7 @@ func (a *app) printOutcome(out io.Writer, c *imports.Cluster) {
 	table.Prose.Fprintf(out, "  %d new, %d changed, %d unchanged\n", c.New, c.Changed, c.Unchanged)
 	for _, u := range c.Unapplied {
 		table.Prose.Fprintf(out, "  %d not applied: %s\n", u.Runs, u.Reason)
-		fmt.Fprintf(out, "    In the file, %s; %s.\n", oneLine(u.Example), u.Remedy)
+		a.say(out, fmt.Sprintf("    In the file, %s; %s.", oneLine(u.Example), u.Remedy))
 	}
 }
 
@@ -87,20 +89,20 @@ func (a *app) printStored(ctx context.Context, out io.Writer, c *imports.Cluster
 		sum.GPUHours += tally.GPUHours
 		sum.RGUHours += tally.RGUHours
 	}
-	fmt.Fprintf(out, "The ledger has %s submitted %s: %s GPU-hours, %s RGU-hours\n",
-		audit.Count(sum.Runs, "run"), audit.Days(c.Earliest, c.Latest), hours(sum.GPUHours), hours(sum.RGUHours))
+	a.say(out, fmt.Sprintf("The ledger has %s submitted %s: %s GPU-hours, %s RGU-hours",
+		audit.Count(sum.Runs, "run"), audit.Days(c.Earliest, c.Latest), hours(sum.GPUHours), hours(sum.RGUHours)))
 	unknowns := audit.Noted(book, tallies, audit.Unknown)
 	for _, unknown := range unknowns {
 		code := unknown.Code()
-		fmt.Fprintf(out, "\nUnknown in %s, %s GPU-hours (%s):\n  %s\n",
-			audit.Count(unknown.Runs, "run"), hours(unknown.GPUHours), code.Code, code.Meaning)
+		a.say(out, fmt.Sprintf("\nUnknown in %s, %s GPU-hours (%s):\n  %s",
+			audit.Count(unknown.Runs, "run"), hours(unknown.GPUHours), code.Code, code.Meaning))
 		if unknown.Remedy != "" {
-			fmt.Fprintln(out, indent("  ", "To mend it, "+printable(unknown.Remedy)))
+			a.say(out, indent("  ", "To mend it, "+unknown.Remedy))
 		}
 	}
 	untracked, err := audit.Untracked(ctx, reader, book, c.Name)
 	for _, notice := range untracked {
-		fmt.Fprintf(out, "\nNotice: %s.\n%s\n", notice.Cause, indent("  ", "To mend it, "+notice.Remedy))
+		a.say(out, "\nNotice: "+notice.Cause+".\n"+indent("  ", "To mend it, "+notice.Remedy))
 	}
 	if len(unknowns)+len(untracked) > 0 {
 		fmt.Fprintln(out)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +14,7 @@ import (
 
 func ratesInferCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "infer --cluster NAME",
+		Use:   "infer [--cluster NAME]",
 		Short: "Recover lost weights from the stored jobs",
 		Long: "Infer finds each partition's weights, how they were combined, and when they changed. Nothing\n" +
 			"changes until --apply, which adds only the weights that were found. Inferred rates are marked as\n" +
@@ -34,7 +33,7 @@ func ratesInferCommand(a *app) *cobra.Command {
 			fmt.Fprintf(a.stderr, "The weights that the scraper saw at %s were in force by %s.\n",
 				table.UnixInstant(change.Snapshot.Since), table.UnixInstant(change.Since))
 		}
-		if err := format.write(a.stdout, inferredTable(result.Rows)); err != nil {
+		if err := format.write(a.stdout, audit.InferredTable(result.Rows)); err != nil {
 			return err
 		}
 		switch {
@@ -55,7 +54,7 @@ func describeInference(event *schemas.RatesEvent) string {
 	if len(event.Snapshots) == 0 {
 		return "remove the earlier inference, and add nothing"
 	}
-	return fmt.Sprintf("add %d inferred snapshots where real ones are lacking", len(event.Snapshots))
+	return "add " + audit.Count(len(event.Snapshots), "inferred snapshot") + " where real ones are lacking"
 }
 
 func (a *app) inferRates(ctx context.Context, cluster string) (infer.Result, error) {
@@ -75,36 +74,4 @@ func (a *app) inferRates(ctx context.Context, cluster string) (infer.Result, err
 		return infer.Result{}, err
 	}
 	return infer.Weights(book, cluster, samples)
-}
-
-func inferredTable(rows []infer.Row) *table.Table {
-	weight := func(bounds infer.Bounds) table.Cell {
-		if value, decided := bounds.Weight(); decided {
-			return table.Number(value)
-		}
-		return table.Cell{}
-	}
-	var cells [][]table.Cell
-	for _, row := range rows {
-		var after, mode table.Cell
-		if row.LastOld != 0 {
-			after = table.Time(time.Unix(row.LastOld, 0).UTC())
-		}
-		if word := row.Mode.Word(); word != "" {
-			mode = table.Text(word)
-		}
-		verdict := "found"
-		if !row.Decided() {
-			verdict = "cannot tell"
-		}
-		cells = append(cells, []table.Cell{
-			table.Time(time.Unix(row.Since, 0).UTC()), table.Text(row.Partition), table.Text(row.GPUType),
-			weight(row.Bounds), mode, weight(row.CPU), weight(row.MemGiB), table.Count(row.Runs),
-			table.Number(float64(row.Explained) / float64(row.Runs)), after, table.Text(verdict),
-		})
-	}
-	return table.Of([]string{
-		"since", "partition", "gpu_type", "billing", "mode", "cpu_weight", "gib_weight",
-		"jobs", "explained", "changed_after", "verdict",
-	}, cells)
 }

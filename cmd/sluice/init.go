@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/ops/sitefile"
@@ -17,6 +18,9 @@ import (
 )
 
 func init() { register(groupLoad, initCommand) }
+
+// usualSiteFile is the one that init writes and apply reads, unless they are given another.
+const usualSiteFile = "site.yaml"
 
 func initCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
@@ -50,7 +54,7 @@ func initCommand(a *app) *cobra.Command {
 			return err
 		}
 		write := func(w io.Writer) error { _, err := io.WriteString(w, draft.Text); return err }
-		path := cmp.Or(append(args, "site.yaml")...)
+		path := cmp.Or(append(args, usualSiteFile)...)
 		if path == "-" {
 			return write(a.stdout)
 		}
@@ -62,7 +66,7 @@ func initCommand(a *app) *cobra.Command {
 			fmt.Fprintln(a.stderr, "These GPUs have no RGU value until you name them there:",
 				printable(strings.Join(draft.WithoutValue, ", ")))
 		}
-		fmt.Fprintf(a.stderr, "Then: sluice apply %s && sluice run --config %[1]s\n", path)
+		fmt.Fprintf(a.stderr, "Then run `sluice apply %s` and `sluice run --config %[1]s`.\n", shellescape.Quote(path))
 		return nil
 	}
 	return command

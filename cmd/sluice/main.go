@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -57,7 +56,7 @@ func run() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := newApp()
 	err := errors.Join(a.execute(ctx, os.Args[1:]), a.close())
 	if err == nil {
 		return 0
@@ -65,7 +64,7 @@ func run() int {
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(a.stderr, "sluice:", printable(err.Error()))
+	a.say(a.stderr, "sluice: "+err.Error())
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.status
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -9,29 +8,26 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // output is the value of --output.
 type output struct {
+	// format is "table" for wide too.
 	format  string
+	wide    bool
 	choices []string
 	// fields are the only columns to write, if there are any.
 	fields []string
 }
 
-// outputFlag gives a command the four outputs, and any more that it handles itself.
+// outputFlag gives a command the usual outputs, and any more that it handles itself.
 func outputFlag(command *cobra.Command, more ...string) *output {
-	o := &output{format: "table", choices: append([]string{"table", "csv", "json", "jsonl"}, more...)}
+	o := &output{format: "table", choices: append([]string{"table", "wide", "csv", "json", "jsonl"}, more...)}
 	command.Flags().VarP(o, "output", "o", "one of "+strings.Join(o.choices, ", "))
 	completeWith(command, "output", o.choices)
 	return o
-}
-
-// completeWith has shells offer some choices for a flag that the command has.
-func completeWith(command *cobra.Command, flag string, choices []string) {
-	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (o *output) String() string { return o.format }
@@ -41,6 +37,9 @@ func (o *output) Set(format string) error {
 	if o.format = strings.ToLower(format); !slices.Contains(o.choices, o.format) {
 		return fmt.Errorf("use one of %s", strings.Join(o.choices, ", "))
 	}
+	if o.wide = o.format == "wide"; o.wide {
+		o.format = "table"
+	}
 	return nil
 }
 
@@ -49,34 +48,34 @@ func (o *output) addFields(command *cobra.Command) {
 	command.Flags().StringSliceVar(&o.fields, "fields", nil, "these `columns` in place of the usual ones")
 }
 
+// write writes one of sluice's own tables that is no report.
 func (o *output) write(w io.Writer, t *table.Table) error {
 	t, err := t.Pick(o.fields)
 	if err != nil {
 		return usageError(fmt.Errorf("--fields: %w", err))
 	}
-	switch o.format {
-	case "csv":
-		return t.WriteCSV(w)
-	case "json":
-		return t.WriteJSON(w)
-	case "jsonl":
-		return t.WriteJSONLines(w)
-	default:
-		return t.WriteText(w)
-	}
+	return o.writeAs(w, t, report.ScreenOf(t.Columns, o.fields))
 }
 
-// print runs a query and prints its rows.
-func (a *app) print(ctx context.Context, o *output, asked query.Query) error {
-	reader, err := a.reader(ctx)
-	if err != nil {
-		return err
+// isForScreen reports whether a table is laid out for a person, and not for a program.
+func (o *output) isForScreen(w io.Writer) bool {
+	return o.wide || o.format == "table" && widthOf(w) > 0
+}
+
+func (o *output) writeAs(w io.Writer, t *table.Table, screen table.Screen) error {
+	switch {
+	case o.format == "csv":
+		return t.WriteCSV(w)
+	case o.format == "json":
+		return t.WriteJSON(w)
+	case o.format == "jsonl":
+		return t.WriteJSONLines(w)
+	case !o.isForScreen(w):
+		return t.WriteText(w)
+	case !o.wide:
+		screen.Width = widthOf(w)
 	}
-	rows, err := reader.Table(ctx, asked)
-	if err != nil {
-		return err
-	}
-	return o.write(a.stdout, rows)
+	return paged(w, func(w io.Writer) error { return t.WriteScreen(w, screen) })
 }
 
 var (

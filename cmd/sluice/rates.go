@@ -35,7 +35,7 @@ func ratesCommand(a *app) *cobra.Command {
 
 func ratesAddCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "add --cluster NAME --since TIME FILE...",
+		Use:   "add [--cluster NAME] --since TIME FILE...",
 		Short: "Add one snapshot of a cluster's configuration",
 		Long: "The files make one snapshot. They may be slurm.conf, a CSV of gpu_type,billing[,partition], or the\n" +
 			"output of `scontrol show config|partition|node`, `sacctmgr -P show assoc|qos` or `oarnodes -J`.\n" +
@@ -60,6 +60,12 @@ func ratesAddCommand(a *app) *cobra.Command {
 		options := input.Options{Cluster: cluster.name, Zone: zone}
 		if options.GPUConsumable, err = a.gpuConsumable(ctx, cluster.name); err != nil {
 			return err
+		}
+		if cluster.implied {
+			if other := sources.OtherClusterIn(files, cluster.name); other != "" {
+				return usageError(fmt.Errorf("the files are of cluster %s, and the ledger has only %s, so give --cluster",
+					other, cluster.name))
+			}
 		}
 		snapshots, err := sources.ReadRates(files, a.stdin, options)
 		if err != nil {
@@ -115,10 +121,10 @@ func ratesListCommand(a *app) *cobra.Command {
 
 func ratesRemoveCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "remove --cluster NAME --since TIME",
+		Use:   "remove [--cluster NAME] --since TIME",
 		Short: "Take a snapshot out of the timeline",
 		Long: "Of several snapshots at one time, the one added last goes. The snapshot before it then holds until\n" +
-			"the one after it. `rates list --snapshots` shows the times.",
+			"the one after it. `sluice snapshots` shows the times.",
 		Example: "  sluice rates remove --cluster beluga --since 2024-04-01T04:00:00Z",
 		Args:    cobra.NoArgs,
 	}
@@ -144,7 +150,7 @@ func ratesRemoveCommand(a *app) *cobra.Command {
 		}
 		snapshot := book.Cluster(cluster.name).LastSnapshotAt(at.Unix())
 		if snapshot == nil {
-			return fmt.Errorf("%s has no snapshot from %s; see `sluice rates list --snapshots`",
+			return fmt.Errorf("%s has no snapshot from %s; see `sluice snapshots --cluster %[1]s`",
 				cluster.name, table.UnixInstant(at.Unix()))
 		}
 		event := &schemas.RatesEvent{RemoveLastSince: &snapshot.Since}

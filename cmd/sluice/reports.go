@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -69,10 +70,15 @@ func (f parameterFlag) Set(value string) error {
 	return nil
 }
 
+const filterHelp = "In a filter, * is any text and a leading ! excludes: --cluster 'gpu*,!gpu-test'."
+
 // reportCommand makes a command print a report, with a flag for each parameter. The report gives whatever help
 // the command lacks.
 func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra.Command {
 	command.Short, command.Long = cmp.Or(command.Short, asked.Summary), cmp.Or(command.Long, asked.Help)
+	if filter, _ := asked.Parameter("cluster"); filter.Type == report.TypeList {
+		command.Long = cmp.Or(command.Long, command.Short+".") + "\n" + filterHelp
+	}
 	if command.Example == "" && asked.Examples != nil {
 		command.Example = indent("  sluice ", strings.Join(asked.Examples, "\n"))
 	}
@@ -89,7 +95,11 @@ func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra
 		if parameter.Type == report.TypeSwitch {
 			flag.NoOptDefVal = "true"
 		}
-		completeWith(command, parameter.Name, parameter.Choices)
+		if parameter.Name == "sort" {
+			completeWith(command, parameter.Name, asked.Columns.Names())
+		} else if parameter.Choices != nil {
+			completeWith(command, parameter.Name, parameter.Choices)
+		}
 	}
 	format := outputFlag(command)
 	showSQL := command.Flags().Bool("sql", false, "print the query instead of running it")
@@ -99,17 +109,15 @@ func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra
 		command.MarkFlagsMutuallyExclusive("as-of", "sql")
 	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if *asOf != "" {
+		switch {
+		case *asOf != "" && a.asksServer():
+			return errNeedsLedger
+		case *asOf != "":
 			return a.printPastReport(command.Context(), format, asked, values, *asOf)
+		case *showSQL:
+			return a.printSQL(command.Context(), asked, values)
 		}
-		if !*showSQL {
-			return a.printReport(command.Context(), format, asked, values)
-		}
-		_, question, err := a.prepare(command.Context(), asked, values)
-		if err == nil {
-			_, err = fmt.Fprintln(a.stdout, question.String())
-		}
-		return err
+		return a.printReport(command.Context(), format, asked, values)
 	}
 	return command
 }
@@ -133,32 +141,80 @@ func asUsageError(err error) error {
 	return err
 }
 
-// printReport prints a report's rows, and on standard error its notes and any period that it chose itself.
-func (a *app) printReport(ctx context.Context, format *output, asked *report.Report, values url.Values) error {
-	reader, err := a.reader(ctx)
+func (a *app) printSQL(ctx context.Context, asked *report.Report, values url.Values) error {
+	if !a.asksServer() {
+		_, question, err := a.prepare(ctx, asked, values)
+		if err == nil {
+			_, err = fmt.Fprintln(a.stdout, question.String())
+		}
+		return err
+	}
+	client, err := a.client()
 	if err != nil {
 		return err
 	}
-	return a.printFrom(ctx, reader, format, asked, values)
+	sql, err := client.SQL(ctx, asked, values)
+	if err == nil {
+		_, err = fmt.Fprintln(a.stdout, sql)
+	}
+	return serverError(err)
 }
 
+// printReport prints a report's rows, and on standard error its notes and any period that it chose itself.
+func (a *app) printReport(ctx context.Context, format *output, asked *report.Report, values url.Values) error {
+	replier, err := a.replier(ctx)
+	if err != nil {
+		return err
+	}
+	return a.printReply(ctx, replier, format, asked, values)
+}
+
+// printFrom is printReport from a given reader.
 func (a *app) printFrom(
 	ctx context.Context, reader *report.Reader, format *output, asked *report.Report, values url.Values,
 ) error {
-	question, err := reader.Prepare(ctx, asked, values, report.Viewer{Everything: true})
+	return a.printReply(ctx, reader.ReplyTo(report.Viewer{Everything: true}), format, asked, values)
+}
+
+func (a *app) printReply(
+	ctx context.Context, replier report.Replier, format *output, asked *report.Report, values url.Values,
+) error {
+	sent, reshape := values, func(rows *table.Table) *table.Table { return rows }
+	if format.format == "table" {
+		sent, reshape = report.NameTasks(asked, values)
+	}
+	reply, err := replier(ctx, asked, sent)
 	if err != nil {
 		return asUsageError(err)
 	}
-	rows, err := reader.Answer(ctx, question)
-	if err != nil {
+	rows, forScreen := reshape(reply.Rows), format.isForScreen(a.stdout)
+	if empty, err := rows.IsEmpty(); err != nil {
 		return err
+	} else if empty && forScreen && !a.asksServer() && isLedgerEmpty(ctx, replier) {
+		a.say(a.stderr, "The ledger covers no time yet. `sluice run` follows the local cluster, "+
+			"and `sluice import --cluster NAME FILE` reads a dump.")
 	}
-	bounded := values.Has("month") || values.Has("from") && values.Has("to")
-	if !question.From.IsZero() && !bounded && format.format == "table" {
-		fmt.Fprintf(a.stderr, "From %s to %s.\n", table.Instant(question.From), table.Instant(question.To))
+	switch bounded := values.Has("month") || values.Has("from") && values.Has("to"); {
+	case reply.From.IsZero() || reply.To.Sub(reply.From) <= time.Second || bounded || format.format != "table":
+	case forScreen:
+		fmt.Fprintf(a.stderr, "From %s to %s, %s.\n",
+			reply.From.Format(table.MinuteLayout), reply.To.Format(table.MinuteLayout), oneLine(reply.Zone))
+	default:
+		fmt.Fprintf(a.stderr, "From %s to %s.\n", table.Instant(reply.From), table.Instant(reply.To))
 	}
-	for _, note := range question.Notes {
-		fmt.Fprintln(a.stderr, table.Printable(note))
+	if forScreen && !format.wide {
+		reply.Notes = reply.BriefNotes
 	}
-	return format.write(a.stdout, rows)
+	if reply.Scoped {
+		reply.Notes = append(reply.Notes, "This covers only the jobs that you may see.")
+	}
+	for _, note := range reply.Notes {
+		a.say(a.stderr, note)
+	}
+	return format.writeAs(a.stdout, rows, asked.Screen(values, rows.Columns, reply.Zone))
+}
+
+func isLedgerEmpty(ctx context.Context, replier report.Replier) bool {
+	clusters, err := report.Ask(replier.Ask).Names(ctx, "cluster")
+	return err == nil && clusters == nil
 }

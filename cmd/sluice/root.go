@@ -4,25 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
-	"os"
-	"path/filepath"
+	"slices"
 
-	"github.com/sethvargo/go-envconfig"
 	"github.com/spf13/cobra"
-
-	"github.com/sluice-hpc/sluice/pipeline/stream"
-	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 )
-
-// environment is what the SLUICE_ variables and the global flags set.
-type environment struct {
-	DataDir    string            `env:"DATA_DIR"`
-	Config     string            `env:"CONFIG"`
-	LogFormat  string            `env:"LOG_FORMAT, default=text"`
-	NATS       stream.Config     `env:", prefix=NATS_"`
-	ClickHouse clickhouse.Config `env:", prefix=CLICKHOUSE_"`
-}
 
 // The groups under which help lists the commands.
 const (
@@ -44,15 +29,8 @@ func register(group string, build func(*app) *cobra.Command) {
 	registrations = append(registrations, registration{group, build})
 }
 
-// readEnvironment fills a struct from the variables that start with SLUICE_.
-func readEnvironment[T any](ctx context.Context, target *T) error {
-	return usageError(envconfig.ProcessWith(ctx, &envconfig.Config{
-		Target: target, Lookuper: envconfig.PrefixLookuper("SLUICE_", envconfig.OsLookuper()),
-	}))
-}
-
-func (a *app) execute(ctx context.Context, args []string) error {
-	var flags environment
+// rootCommand makes all the commands.
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sluice",
 		Short: "Exact GPU accounting for HPC clusters",
@@ -63,11 +41,11 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	}
 	// The flags have no defaults, so that help cannot print a password.
 	global := root.PersistentFlags()
-	global.StringVar(&flags.DataDir, "data-dir", "", "`folder` of the embedded servers (SLUICE_DATA_DIR)")
-	global.StringVar(&flags.Config, "config", "", "the site `file` (SLUICE_CONFIG)")
-	global.StringVar(&flags.NATS.URL, "nats-url", "",
+	global.StringVar(&a.flags.DataDir, "data-dir", "", "`folder` of the embedded servers (SLUICE_DATA_DIR)")
+	global.StringVar(&a.flags.Config, "config", "", "the site `file` (SLUICE_CONFIG)")
+	global.StringVar(&a.flags.NATS.URL, "nats-url", "",
 		"`URL` of an external NATS; keep a password in SLUICE_NATS_URL instead")
-	global.StringVar(&flags.ClickHouse.URL, "clickhouse-url", "",
+	global.StringVar(&a.flags.ClickHouse.URL, "clickhouse-url", "",
 		"`URL` of an external ClickHouse; keep a password in SLUICE_CLICKHOUSE_URL instead")
 
 	for _, group := range []string{groupLoad, groupReport, groupAudit, groupOperate} {
@@ -78,13 +56,28 @@ func (a *app) execute(ctx context.Context, args []string) error {
 		command.GroupID = r.group
 		root.AddCommand(command)
 	}
-	understood := false
+	return root
+}
+
+// serviceCommands run where the ledger is.
+var serviceCommands = []string{"run", "serve", "work", "scrape"}
+
+func (a *app) execute(ctx context.Context, args []string) error {
+	root, understood := a.rootCommand(), false
+	a.completeNames(root)
+	fitHelp(root, widthOf(a.stdout))
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		if command.Name() == cobra.ShellCompRequestCmd {
+			return nil // The flags that are being completed have not been read yet.
+		}
 		if err := cmp.Or(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
 			return err
 		}
-		understood = true
-		return a.configure(ctx, flags)
+		understood, a.mayStartLedger = true, slices.Contains(serviceCommands, command.Name())
+		if err := a.configure(ctx); err != nil {
+			return err
+		}
+		return a.defaultToOnlyCluster(command)
 	}
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
@@ -94,38 +87,4 @@ func (a *app) execute(ctx context.Context, args []string) error {
 		return usageError(fmt.Errorf("%w\nsee `%s --help`", err, command.CommandPath()))
 	}
 	return err
-}
-
-func (a *app) configure(ctx context.Context, flags environment) error {
-	if a.log != nil {
-		return nil // a command that runs others has settled this for them
-	}
-	a.env = flags // the environment fills only what the flags left empty
-	if err := readEnvironment(ctx, &a.env); err != nil {
-		return err
-	}
-	switch a.env.LogFormat {
-	case "text":
-		a.log = slog.New(slog.NewTextHandler(a.stderr, nil))
-	case "json":
-		a.log = slog.New(slog.NewJSONHandler(a.stderr, nil))
-	default:
-		return usageError(fmt.Errorf("SLUICE_LOG_FORMAT is %q; use text or json", a.env.LogFormat))
-	}
-	return nil
-}
-
-// dataDir returns the folder of the embedded servers and of generated secrets.
-func (a *app) dataDir() (string, error) {
-	if a.env.DataDir != "" {
-		return a.env.DataDir, nil
-	}
-	if base := os.Getenv("XDG_DATA_HOME"); base != "" {
-		return filepath.Join(base, "sluice"), nil
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", fmt.Errorf("set SLUICE_DATA_DIR: %w", err)
-	}
-	return filepath.Join(home, ".local", "share", "sluice"), nil
 }

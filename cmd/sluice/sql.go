@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupReport, sqlCommand) }
@@ -38,9 +39,26 @@ func sqlCommand(a *app) *cobra.Command {
 		if format.format == "parquet" {
 			return a.printParquet(command.Context(), asked)
 		}
-		return a.print(command.Context(), format, asked)
+		return a.printQuery(command.Context(), format, asked)
 	}
 	return command
+}
+
+// printQuery gives the columns no units, since a query may give any name to any figure.
+func (a *app) printQuery(ctx context.Context, format *output, asked query.Query) error {
+	reader, err := a.reader(ctx)
+	if err != nil {
+		return err
+	}
+	rows, err := reader.Table(ctx, asked)
+	if err != nil {
+		return err
+	}
+	screen := table.Screen{Looks: map[string]table.Look{}}
+	for i, name := range rows.Columns {
+		screen.Looks[name] = table.Look{Rank: i, Asked: true}
+	}
+	return format.writeAs(a.stdout, rows, screen)
 }
 
 // printParquet leaves the encoding to ClickHouse, which offers it only over HTTP.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
@@ -18,7 +19,8 @@ func statusCommand(a *app) *cobra.Command {
 		Use:   "status",
 		Short: "Show how current each cluster is",
 		Long: "Status shows each cluster's last scrape, its backlog in messages, its rejects, the runs whose\n" +
-			"RGUs are unknown, and any re-pricing. It also says how SQL tools can reach the embedded ClickHouse.",
+			"RGUs are unknown, and any re-pricing. While `sluice run` is up, SQL tools can reach the embedded\n" +
+			"ClickHouse at the URL of --sql-url. Its password opens your files too, so keep it to yourself.",
 		Example: "  sluice status\n  sluice status --sql-url",
 		Args:    cobra.NoArgs,
 	}
@@ -30,18 +32,18 @@ func statusCommand(a *app) *cobra.Command {
 		if *sqlURL {
 			return a.printSQLURL(command.Context())
 		}
+		values := url.Values{"fields": format.fields}
+		if a.asksServer() {
+			return a.printReport(command.Context(), format, report.Status, values)
+		}
 		result, err := a.statusTable(command.Context())
 		if err != nil {
 			return err
 		}
-		if engine := a.stores().Engine(); engine != nil {
-			address, _ := url.Parse(engine.ReaderURL) // sluice wrote it
-			defer fmt.Fprintf(a.stderr, "\nWhile `sluice run` is up, "+
-				"SQL tools can reach database sluice at http://%s as user %s.\n"+
-				"`sluice status --sql-url` prints the password. It opens your files too, so keep it to yourself.\n",
-				address.Host, address.User.Username())
+		if result, err = result.Pick(format.fields); err != nil {
+			return usageError(fmt.Errorf("--fields: %w", err))
 		}
-		return format.write(a.stdout, result)
+		return format.writeAs(a.stdout, result, report.Status.Screen(values, result.Columns, "UTC"))
 	}
 	return command
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/pipeline/settings"
+	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 func init() { register(groupLoad, undoCommand) }
@@ -23,6 +24,8 @@ func undoCommand(a *app) *cobra.Command {
 			"`sluice history` gives the numbers. An undo is itself a change, and can be undone.",
 		Example: "  sluice undo 2",
 		Args:    cobra.ExactArgs(1),
+
+		ValidArgsFunction: a.completeFrom(columnOf(report.History, "change"), false),
 		RunE: func(command *cobra.Command, args []string) error {
 			number, err := strconv.ParseUint(args[0], 10, 64)
 			if err != nil {

@@ -3,7 +3,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -85,9 +84,7 @@ func (a *Audit) Run(ctx context.Context, skip ...string) ([]Finding, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Concat(found...), func(f Finding) bool {
-		return f.Cluster != "" && f.Cluster != cmp.Or(a.Extent.Cluster, f.Cluster)
-	}), nil
+	return slices.DeleteFunc(slices.Concat(found...), func(f Finding) bool { return !f.Concerns(a.Extent.Cluster) }), nil
 }
 
 // Count spells a number of things, such as "1 run" or "1,200 runs".

@@ -16,6 +16,29 @@ type Finding struct {
 	Remedy string
 }
 
+// Concerns reports whether the finding bears on a cluster. An empty name stands for all.
+func (f Finding) Concerns(cluster string) bool {
+	return cluster == "" || f.Cluster == "" || f.Cluster == cluster
+}
+
+var findingColumns = []string{"level", "check", "cluster", "cause", "gpu_hours", "remedy"}
+
+// FindingsIn reads back what FindingsTable wrote.
+func FindingsIn(rows *table.Table) (findings []Finding, err error) {
+	if rows, err = rows.Pick(findingColumns); err != nil {
+		return nil, err
+	}
+	cells, err := rows.Collect()
+	for _, row := range cells {
+		hours, _ := row[4].Float()
+		findings = append(findings, Finding{
+			Fault: row[0].Text == "fault", Check: row[1].Text, Cluster: row[2].Text, Cause: row[3].Text,
+			GPUHours: hours, Remedy: row[5].Text,
+		})
+	}
+	return findings, err
+}
+
 // FindingsTable lays findings out as rows.
 func FindingsTable(findings []Finding) *table.Table {
 	var rows [][]table.Cell
@@ -29,5 +52,5 @@ func FindingsTable(findings []Finding) *table.Table {
 			table.Number(f.GPUHours), table.Text(f.Remedy),
 		})
 	}
-	return table.Of([]string{"level", "check", "cluster", "cause", "gpu_hours", "remedy"}, rows)
+	return table.Of(findingColumns, rows)
 }

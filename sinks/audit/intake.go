@@ -74,8 +74,7 @@ func (a *Audit) checkRejects(ctx context.Context) ([]Finding, error) {
 			Cluster: c.Cluster, Fault: a.Now.Sub(c.Last) < rejectsMatterFor,
 			Cause: fmt.Sprintf("%s rejected, the last on %s: %s",
 				Count(c.Records, "record"), date(c.Last.Unix()), c.Example),
-			Remedy: fmt.Sprintf("see them with `sluice sql \"SELECT * FROM rejects WHERE cluster = '%s'\"`, "+
-				"mend them and import them again", c.Cluster),
+			Remedy: "see them with `sluice rejects --cluster " + c.Cluster + "`, mend them and import them again",
 		})
 	}
 	return findings, err

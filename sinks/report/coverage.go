@@ -3,6 +3,8 @@ package report
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,4 +49,17 @@ func (q *request) noteUncovered() {
 	if len(q.Uncovered) > 0 {
 		q.Notes = append(append(q.Notes, q.Uncovered...), "Means are over the time that is covered.")
 	}
+}
+
+// brief returns some notes with one sentence in place of several on uncovered clusters.
+func (q *Question) brief(notes []string) []string {
+	isUncovered := func(note string) bool { return slices.Contains(q.Uncovered, note) }
+	first := slices.IndexFunc(notes, isUncovered)
+	if first < 0 || len(q.Uncovered) == 1 {
+		return notes
+	}
+	// Rounding down keeps a gap from passing for 100%.
+	sentence := fmt.Sprintf("%d clusters are covered only in part, the least for %s: see `sluice coverage`.",
+		len(q.Uncovered), table.Percent(math.Floor(1000*q.leastCovered)/1000))
+	return slices.Insert(slices.DeleteFunc(slices.Clone(notes), isUncovered), first, sentence)
 }

@@ -115,12 +115,10 @@ func TestFiltersOnOddNames(t *testing.T) {
 		} {
 			values, err := url.ParseQuery(c.query)
 			require.NoError(t, err)
-			question, err := s.reader.Prepare(t.Context(), c.asked, values, c.viewer)
+			reply, err := s.reader.ReplyTo(c.viewer)(t.Context(), c.asked, values)
 			require.NoError(t, err)
-			rows, err := s.reader.AnswerWithHints(t.Context(), question)
-			require.NoError(t, err)
-			assert.Empty(t, s.read(rows))
-			hints := slices.DeleteFunc(question.Notes, func(note string) bool { return strings.Contains(note, "award") })
+			assert.Empty(t, s.read(reply.Rows))
+			hints := slices.DeleteFunc(reply.Notes, func(note string) bool { return strings.Contains(note, "award") })
 			assert.Equal(t, c.want, strings.Join(hints, " "), fmt.Sprint(c.asked.Name, " ", c.query))
 		}
 	})

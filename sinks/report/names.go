@@ -178,20 +178,3 @@ func (ask Ask) awardNames(ctx context.Context, report *Report, accounts []string
 	all, err := ask.Column(ctx, report, url.Values{}, "award")
 	return all, false, err
 }
-
-// AnswerWithHints is Answer for a person's own question. If there are no rows, it adds to the question's notes each
-// value of a filter that matches nothing.
-func (r *Reader) AnswerWithHints(ctx context.Context, question *Question) (*table.Table, error) {
-	rows, err := r.Answer(ctx, question)
-	if err != nil {
-		return nil, err
-	}
-	if empty, err := rows.IsEmpty(); err != nil || !empty {
-		return rows, err
-	}
-	unmatched, err := r.Unmatched(ctx, Find(question.report.Name), question.given, question.viewer)
-	for _, u := range unmatched {
-		question.Notes = appendNew(question.Notes, u.String())
-	}
-	return rows, err
-}

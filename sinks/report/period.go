@@ -107,6 +107,10 @@ func (q *request) setPeriod(every query.Every) {
 	q.frame.SetPeriod(q.period)
 	q.noteUnknownClusters()
 	q.Coverage, q.Uncovered = q.coverageOf(q.period)
+	q.leastCovered = 1
+	for _, cluster := range q.clusters() {
+		q.leastCovered = min(q.leastCovered, q.Coverage.Of(cluster).Duration().Seconds()/q.To.Sub(q.From).Seconds())
+	}
 }
 
 // coverageOf returns what is covered of a period on the chosen clusters, and a sentence for each that lacks some.

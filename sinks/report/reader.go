@@ -52,6 +52,8 @@ type Question struct {
 	Notes []string
 
 	report *Report
+	// leastCovered is the part of the period that the ledger covers on the chosen cluster that has least.
+	leastCovered float64
 	// given are the parameters as the viewer gave them.
 	given  url.Values
 	viewer Viewer

@@ -16,6 +16,9 @@ import (
 // Prose formats text for people to read, in which numbers have thousands separators.
 var Prose = message.NewPrinter(language.English)
 
+// MinuteLayout spells a time for a reader who is told its zone.
+const MinuteLayout = "2006-01-02 15:04"
+
 // Instant spells a time to the second, in its own zone, as every flag and parameter accepts it.
 func Instant(t time.Time) string { return t.Format(time.RFC3339) }
 

@@ -52,6 +52,19 @@ func TestTextKeepsEveryDigitOfAWholeNumber(t *testing.T) {
 	assert.Contains(t, written(t, ids.WriteText), "18446744073709551615")
 }
 
+func TestTextDropsTheNoiseOfFloatingPoint(t *testing.T) {
+	noisy := table.Of([]string{"n"}, [][]table.Cell{{table.Number(12.000000000000002)}})
+	assert.Equal(t, " n\n──\n12\n", written(t, noisy.WriteText))
+}
+
+func TestIsEmptyLosesNoRow(t *testing.T) {
+	rows := sample()
+	empty, err := rows.IsEmpty()
+	require.NoError(t, err)
+	assert.False(t, empty)
+	assert.Equal(t, written(t, sample().WriteCSV), written(t, rows.WriteCSV))
+}
+
 func TestPick(t *testing.T) {
 	picked, err := sample().Pick([]string{"at", "hours"})
 	require.NoError(t, err)
@@ -65,7 +78,8 @@ func TestAFailedQueryFailsEveryOutput(t *testing.T) {
 	broken := &table.Table{Columns: []string{"n"}, Rows: func(yield func([]table.Cell, error) bool) {
 		_ = yield([]table.Cell{table.Count(1)}, nil) && yield(nil, lost)
 	}}
-	writers := []func(io.Writer) error{broken.WriteCSV, broken.WriteJSON, broken.WriteJSONLines, broken.WriteText}
+	writers := []func(io.Writer) error{broken.WriteCSV, broken.WriteJSON, broken.WriteJSONLines, broken.WriteText,
+		func(w io.Writer) error { return broken.WriteScreen(w, table.Screen{Width: 80}) }}
 	for _, write := range writers {
 		require.ErrorIs(t, write(io.Discard), lost)
 	}

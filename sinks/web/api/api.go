@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
@@ -26,6 +25,7 @@ const Root = "/api/v1/"
 
 var mediaTypes = map[string]string{
 	"json": "application/json", "jsonl": "application/jsonl", "csv": "text/csv", "sql": "text/plain",
+	outputCells: "application/vnd.sluice.cells",
 }
 
 // Outputs returns the forms in which a report can be had.
@@ -97,7 +97,7 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	output := cmp.Or(strings.ToLower(values.Get("output")), "json")
-	if values.Del("output"); !slices.Contains(Outputs(asked), output) {
+	if values.Del("output"); !slices.Contains(append(Outputs(asked), outputCells), output) {
 		return BadRequest("output: use one of %s", strings.Join(Outputs(asked), ", "))
 	}
 	allowed := RequestTime
@@ -127,18 +127,20 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 		_, err = fmt.Fprintln(w, question.String())
 		return err
 	}
-	result, err := s.reader.Answer(ctx, question)
+	reply, err := s.reader.Reply(ctx, question)
 	if err != nil {
 		return err
 	}
 	switch output {
 	case "csv":
 		w.Header().Set("Content-Disposition", `attachment; filename="`+asked.Name+`.csv"`)
-		return result.WriteCSV(w)
+		return reply.Rows.WriteCSV(w)
 	case "jsonl":
-		return result.WriteJSONLines(w)
+		return reply.Rows.WriteJSONLines(w)
+	case outputCells:
+		return writeCells(w, reply)
 	}
-	return writeEnvelope(w, question, result, &page)
+	return writeEnvelope(w, reply, &page)
 }
 
 // envelope is the JSON that comes before a report's rows.
@@ -150,11 +152,11 @@ type envelope struct {
 }
 
 // writeEnvelope sends the rows as they arrive. The cursor of the next page is known only after them.
-func writeEnvelope(w io.Writer, question *report.Question, result *table.Table, page *JobPage) error {
-	result = page.Cut(result)
-	head := envelope{Notes: append([]string{}, question.Notes...), Columns: result.Columns}
-	if !question.From.IsZero() && !question.To.IsZero() {
-		head.From, head.To = &question.From, &question.To
+func writeEnvelope(w io.Writer, reply report.Reply, page *JobPage) error {
+	result := page.Cut(reply.Rows)
+	head := envelope{Notes: append([]string{}, reply.Notes...), Columns: result.Columns}
+	if !reply.From.IsZero() && !reply.To.IsZero() {
+		head.From, head.To = &reply.From, &reply.To
 	}
 	text, err := json.Marshal(head)
 	if err != nil {

@@ -63,10 +63,14 @@ func Explain(log *slog.Logger, r *http.Request, err error) Problem {
 	return p
 }
 
+type problemBody struct {
+	Error string `json:"error"`
+}
+
 // Write answers a request with the problem, as JSON.
 func (p Problem) Write(w http.ResponseWriter) {
 	w.Header().Del("Content-Disposition")
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(p.Status)
-	_ = json.NewEncoder(w).Encode(map[string]string{"error": p.Message}) // It fails only if the visitor has gone.
+	_ = json.NewEncoder(w).Encode(problemBody{p.Message}) // It fails only if the visitor has gone.
 }
