@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
@@ -21,9 +22,10 @@ func awardsCommand(a *app) *cobra.Command {
 		Example: "  sluice awards load awards.csv",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageError(errors.New("say what to do: awards load FILE; `sluice allocations` lists them"))
+			return usageError(errors.New("say what to do: awards load or list"))
 		},
 	}
+	command.AddCommand(a.reportCommand(report.Awards, &cobra.Command{Use: "list", Example: "  sluice awards list"}))
 	command.AddCommand(a.sheetCommand(schemas.KindAwardsLoad, &cobra.Command{
 		Short: "Replace the awards with a CSV file",
 		Long: "The columns are account,cluster,start,end,rgu_years,gpu_years,core_years,measure,kind, or SARC's.\n" +

@@ -26,7 +26,7 @@ import (
 const filledIn = "1"
 
 var (
-	quotedCommand = regexp.MustCompile("`sluice ([^`]+)`|“sluice ([^”]+)”|<code>sluice ([^<]+)</code>")
+	quotedCommand = regexp.MustCompile("`sluice ([a-z-][^`]*)`|“sluice ([^”]+)”|<code>sluice ([^<]+)</code>")
 	verb          = regexp.MustCompile(`%(\[\d\])?[sdqv]|\{\{.*?\}\}`)
 	shellWord     = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
 	// helpFields hold help, which may name a command without its arguments.
@@ -38,7 +38,9 @@ func TestEveryCommandInAMessageIsWhole(t *testing.T) {
 	root, checked := fixture.Root(t), 0
 	check := func(path, text string, isHelp bool) {
 		for _, match := range quotedCommand.FindAllStringSubmatch(verb.ReplaceAllString(text, filledIn), -1) {
-			assert.NoError(t, checkCommandLine(match[1]+match[2]+match[3], isHelp), "%s: %s", path[len(root):], match[0])
+			if err := checkCommandLine(match[1]+match[2]+match[3], isHelp); err != nil {
+				t.Errorf("%s: %s: %v", path[len(root)+1:], match[0], err)
+			}
 			checked++
 		}
 	}
@@ -114,11 +116,12 @@ func checkCommandLine(line string, isHelp bool) error {
 	if err != nil {
 		return err
 	}
+	isGroup := command.HasSubCommands() && !command.LocalNonPersistentFlags().HasFlags()
 	command.InitDefaultHelpFlag()
 	if err := command.ParseFlags(rest); err != nil || isHelp || command.Flags().Changed("help") {
 		return err
 	}
-	if command.HasSubCommands() && command.Flags().Lookup("output") == nil {
+	if isGroup {
 		return errors.New("it needs one of the commands under it")
 	}
 	if flag := command.Flags().Lookup("cluster"); flag != nil {

@@ -188,7 +188,7 @@ func (p *screenPage) sideways() []gridColumn {
 	for _, c := range p.shown {
 		names.cells = append(names.cells, c.name)
 	}
-	room := max(p.Width-widest(names.cells...)-gutter, narrowestCut)
+	room := max(p.Width-max(widest(names.cells...), widest(names.header))-gutter, narrowestCut)
 	for _, c := range p.shown {
 		values.cells = append(values.cells, narrowed(c.cells[0], room, false))
 	}
