@@ -12,7 +12,8 @@ func OtherClusterIn(paths []string, expected string) string {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if found, err := DiscoverInFile(path); err == nil && found.Name != "" && !strings.EqualFold(found.Name, expected) {
+		found, err := DiscoverInFile(path)
+		if err == nil && found.Name != "" && !strings.EqualFold(found.Name, expected) {
 			return found.Name
 		}
 	}

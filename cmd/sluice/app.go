@@ -32,7 +32,7 @@ type app struct {
 
 func newApp() *app {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout}
-	a.stderr = messages{os.Stderr, a}
+	a.stderr = messages{file: os.Stderr, app: a}
 	return a
 }
 

@@ -30,7 +30,8 @@ func applyCommand(a *app) *cobra.Command {
 		path := cmp.Or(append(args, a.env.Config)...)
 		if path == "" {
 			if _, err := os.Stat(usualSiteFile); err != nil {
-				return usageError(errors.New("name the site file, or set SLUICE_CONFIG; `sluice init` writes a first one"))
+				return usageError(errors.New("name the site file, or set SLUICE_CONFIG; " +
+					"`sluice init` writes a first one"))
 			}
 			path = usualSiteFile
 		}

@@ -12,10 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/ops/demo"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupLoad, demoCommand) }
@@ -50,16 +52,26 @@ func demoCommand(a *app) *cobra.Command {
 		if err := a.loadDemo(command.Context(), *seed, *jobs, end); err != nil {
 			return err
 		}
-		fmt.Fprintf(a.stderr, "\nTo go on with this ledger: export SLUICE_DATA_DIR=%s\n", a.env.DataDir)
-		fmt.Fprintln(a.stderr, "`sluice demand` asks if it had enough GPUs, and `sluice notify` who is due a notice.")
-		fmt.Fprintln(a.stderr, "`sluice invoices diff` shows what has changed in its closed month.")
-		if !*serve {
-			fmt.Fprintln(a.stderr, "`sluice serve` then shows its dashboard.")
+		if a.printDemoHints(); !*serve {
 			return nil
 		}
 		return a.serve(command.Context())
 	}
 	return command
+}
+
+// printDemoHints writes past a.stderr, since its commands follow an export and need no --data-dir.
+func (a *app) printDemoHints() {
+	fmt.Fprintln(a.stderr.file, "\nTo go on with this ledger:")
+	for _, name := range []string{"SLUICE_SERVER_URL", "SLUICE_NATS_URL", "SLUICE_CLICKHOUSE_URL", "SLUICE_CONFIG"} {
+		if os.Getenv(name) != "" {
+			fmt.Fprintln(a.stderr.file, "  unset", name)
+		}
+	}
+	fmt.Fprintln(a.stderr.file, "  export SLUICE_DATA_DIR="+shellescape.Quote(a.env.DataDir))
+	fmt.Fprintln(a.stderr.file, table.Wrap("Then `sluice usage --by account` sums it, `sluice demand` asks if it had "+
+		"enough GPUs, `sluice invoices diff` shows what has changed in its closed month, and `sluice serve` shows its "+
+		"dashboard.", widthOf(a.stderr)))
 }
 
 func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int, end time.Time) error {
@@ -93,19 +105,15 @@ func (a *app) loadDemo(ctx context.Context, seed uint64, jobs int, end time.Time
 	}
 	fmt.Fprintln(a.stderr, "The simulated files are in", files)
 	results := a.stdout
-	defer func() { a.stdout = results }()
+	defer func() { a.stdout, a.stderr.muted = results, false }()
+	a.stdout, a.stderr.muted = io.Discard, true // Each command's line says enough.
 	for _, step := range append(script.Load, script.Report) {
-		switch step[0] {
-		case script.Report[0]:
+		if step[0] == script.Report[0] {
 			a.stdout = results
-			fmt.Fprintln(a.stderr)
-		case "import":
-			a.stdout = a.stderr
-		default:
-			a.stdout = io.Discard // the command's line says enough
+			fmt.Fprintln(a.stderr.file)
 		}
 		shown := strings.ReplaceAll(strings.Join(step, " "), files+string(filepath.Separator), "")
-		fmt.Fprintln(a.stderr, "$ sluice", shown)
+		fmt.Fprintln(a.stderr.file, "$ sluice", shown)
 		if err := a.execute(ctx, step); err != nil {
 			return err
 		}

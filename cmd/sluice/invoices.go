@@ -150,7 +150,8 @@ func (a *app) exportInvoices(ctx context.Context, filters url.Values, dir string
 	}
 	written, err := invoice.SaveInvoices(invoices, dir)
 	if err != nil {
-		return fmt.Errorf("%w; the invoices are safe, and `sluice invoices export` writes them again", err)
+		return fmt.Errorf("%w; the invoices are safe, and `sluice invoices export --out DIR` writes them again",
+			err)
 	}
 	return format.write(a.stdout, written)
 }

@@ -17,11 +17,16 @@ import (
 type messages struct {
 	file *os.File
 	app  *app
+	// muted drops them, for commands that another runs inside itself.
+	muted bool
 }
 
 func (m messages) Fd() uintptr { return m.file.Fd() }
 
 func (m messages) Write(text []byte) (int, error) {
+	if m.muted {
+		return len(text), nil
+	}
 	_, err := m.file.WriteString(m.app.runnable(string(text)))
 	return len(text), err
 }

@@ -63,8 +63,8 @@ func ratesAddCommand(a *app) *cobra.Command {
 		}
 		if cluster.implied {
 			if other := sources.OtherClusterIn(files, cluster.name); other != "" {
-				return usageError(fmt.Errorf("the files are of cluster %s, and the ledger has only %s, so give --cluster",
-					other, cluster.name))
+				return usageError(fmt.Errorf(
+					"the files are of cluster %s, and the ledger has only %s, so give --cluster", other, cluster.name))
 			}
 		}
 		snapshots, err := sources.ReadRates(files, a.stdin, options)

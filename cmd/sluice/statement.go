@@ -64,7 +64,7 @@ func statementCommand(a *app) *cobra.Command {
 			fmt.Fprintf(a.stderr, "Removed %s, which is no longer among the month's statements.\n", path)
 		}
 		if batch.NobodyListed() {
-			fmt.Fprintf(a.stderr, "No job has a %s. `sluice people load` reads them from a CSV file.\n", batch.By)
+			fmt.Fprintf(a.stderr, "No job has a %s. `sluice people load people.csv` reads them.\n", batch.By)
 		}
 		return format.write(a.stdout, written)
 	}

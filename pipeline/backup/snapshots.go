@@ -65,7 +65,8 @@ func (a *Archive) Unpack(ctx context.Context, scratch *stream.Streams, acceptLos
 		}
 		if !acceptLoss {
 			return contents, fmt.Errorf("%w: stream %s had lost %s when this backup was taken. "+
-				"Use an earlier backup, or run `sluice salvage` where it came from; --accept-loss restores the rest",
+				"Use an earlier backup, or run `sluice salvage FILE` where it came from; "+
+				"--accept-loss restores the rest",
 				schemas.ErrLoss, name, lost)
 		}
 		contents.Checkpoints = nil // they vouch for what is lost, so the scrapers must fetch it again

@@ -25,32 +25,33 @@ type Unapplied struct {
 }
 
 // countUnapplied counts a record that leaves its run as it is.
-func (o *Outcome) countUnapplied(standing, record *schemas.Job, verdict convert.Verdict) {
+func (c *Cluster) countUnapplied(standing, record *schemas.Job, verdict convert.Verdict) {
 	contradictions := slices.DeleteFunc(convert.Differences(standing, record), func(d convert.Difference) bool {
 		// A record of a run that was still open is old news, and no contradiction, on all but whose run it is.
 		stale := verdict == convert.LessAdvanced && record.End == 0 && d.Fact != "user" && d.Fact != "account"
 		return d.Minor || stale || !d.Contradicts() || d.Fact == "submit time"
 	})
 	if len(contradictions) == 0 || record.Submit != standing.Submit && verdict == convert.Taken {
-		o.Unchanged++
+		c.Unchanged++
 		return
 	}
-	reason, remedy := whyUnapplied(standing, record, verdict)
-	i := slices.IndexFunc(o.Unapplied, func(u *Unapplied) bool { return u.Reason == reason })
+	reason, remedy := whyUnapplied(c.Name, standing, record, verdict)
+	i := slices.IndexFunc(c.Unapplied, func(u *Unapplied) bool { return u.Reason == reason })
 	if i < 0 {
 		example := fmt.Sprintf("job %d has %s", record.Key().ID, contradictions[0])
-		i = len(o.Unapplied)
-		o.Unapplied = append(o.Unapplied, &Unapplied{Reason: reason, Remedy: remedy, Example: example})
+		i = len(c.Unapplied)
+		c.Unapplied = append(c.Unapplied, &Unapplied{Reason: reason, Remedy: remedy, Example: example})
 	}
-	o.Unapplied[i].Runs++
+	c.Unapplied[i].Runs++
 }
 
-func whyUnapplied(standing, record *schemas.Job, verdict convert.Verdict) (reason, remedy string) {
+func whyUnapplied(cluster string, standing, record *schemas.Job, verdict convert.Verdict) (reason, remedy string) {
 	const replace = "--replace applies them all the same"
 	switch verdict {
 	case convert.LessAdvanced:
 		return "the ledger has a later stage of the run, or one with an allocation",
-			"if the stored report is wrong, undo the change that `sluice explain` names"
+			fmt.Sprintf("if the stored report is wrong, undo the change that `sluice explain --cluster %s %s` names",
+				cluster, schemas.JobID{ID: record.Key().ID, Task: record.Key().Task})
 	case convert.FewerFacts:
 		var lacking []string
 		stated := convert.StatedFacts(record)

@@ -202,7 +202,7 @@ func (s *Streams) ensureStream(ctx context.Context, name string) (jetstream.Stre
 	metadata := stream.CachedInfo().Config.Metadata
 	if metadata[restoringKey] != "" {
 		return nil, fmt.Errorf("%w: a restore of stream %s is under way or was interrupted; "+
-			"let it finish, or run `sluice restore` again", schemas.ErrIncompatible, name)
+			"let it finish, or run `sluice restore FILE` again", schemas.ErrIncompatible, name)
 	}
 	if metadata[idKey] == "" {
 		return nil, fmt.Errorf("%w: stream %s was not created by sluice", schemas.ErrIncompatible, name)

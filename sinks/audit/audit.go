@@ -84,7 +84,8 @@ func (a *Audit) Run(ctx context.Context, skip ...string) ([]Finding, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Concat(found...), func(f Finding) bool { return !f.Concerns(a.Extent.Cluster) }), nil
+	isOfAnother := func(f Finding) bool { return !f.Concerns(a.Extent.Cluster) }
+	return slices.DeleteFunc(slices.Concat(found...), isOfAnother), nil
 }
 
 // Count spells a number of things, such as "1 run" or "1,200 runs".

@@ -30,8 +30,8 @@ func (a *Audit) checkCapacity(ctx context.Context) ([]Finding, error) {
 			Cluster: e.Cluster, Fault: true, GPUHours: e.GPUHours,
 			Cause: table.Prose.Sprintf("more GPUs were in use than the cluster has, first at %s, and up to %d of %d",
 				table.Instant(e.First), e.InUse, e.Installed),
-			Remedy: "if nodes were added, add the slurm.conf of that time with `sluice rates add`; otherwise look\n" +
-				"for runs that were never closed, or that were imported twice under different time zones",
+			Remedy: "if nodes were added, " + addSlurmConf(e.Cluster, e.First.Unix()) + ";\n" +
+				"otherwise look for runs that were never closed, or were imported twice under different time zones",
 		})
 	}
 	return findings, err

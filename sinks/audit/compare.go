@@ -187,9 +187,11 @@ func (c *Comparison) Findings(repaired bool) []Finding {
 	add(c.missing, "missing from the ledger", repaired, repair)
 	add(c.differing, "with other facts in the ledger"+c.example, repaired, repair)
 	add(c.beyondRepair, "that ran by the ledger, and not by the scheduler", false,
-		"if the ledger is wrong, undo the change that `sluice explain` names")
+		fmt.Sprintf("if the ledger is wrong, undo the change that `sluice explain --cluster %s %d` names",
+			c.extent.Cluster, c.beyondRepair.lowestID))
 	add(c.onlyInLedger, "in the ledger that the scheduler does not report", false,
 		"the scheduler may have purged them; otherwise they were imported under the wrong cluster or time zone")
-	add(c.malformed, "of the scheduler that could not be read", false, "see the reasons in `rejects` after a scrape")
+	add(c.malformed, "of the scheduler that could not be read", false,
+		"after a scrape, `sluice rejects --cluster "+c.extent.Cluster+"` has the reasons")
 	return findings
 }

@@ -54,3 +54,9 @@ func FindingsTable(findings []Finding) *table.Table {
 	}
 	return table.Of(findingColumns, rows)
 }
+
+// addSlurmConf is the remedy for a cluster whose rates or nodes are wrong from a time on, in Unix seconds.
+func addSlurmConf(cluster string, since int64) string {
+	return "add the slurm.conf of that time with `sluice rates add --cluster " + cluster +
+		" --since " + table.UnixInstant(since) + " slurm.conf`"
+}

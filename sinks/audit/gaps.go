@@ -73,7 +73,7 @@ func (a *Audit) checkGaps(context.Context) ([]Finding, error) {
 						Cluster: day.Cluster, Fault: true, GPUHours: max(usualHours*length-thinHours, 0),
 						Cause: table.Prose.Sprintf("%s started %s, where about %.0f are usual",
 							Count(thinRuns, "run"), Days(from, to-1), usualRuns*length),
-						Remedy: fmt.Sprintf(gapRemedy, day.Cluster, date(from), date(to)),
+						Remedy: fmt.Sprintf(gapRemedy, day.Cluster, table.UnixInstant(from), table.UnixInstant(to)),
 					})
 				}
 			}

@@ -54,9 +54,9 @@ func (a *Audit) checkMismatches(ctx context.Context) ([]Finding, error) {
 			Cluster: first.Cluster, Fault: runs >= leastMismatches, GPUHours: hours,
 			Cause: fmt.Sprintf("in partition %s, the rates in force do not give the billing of %s "+
 				"that started from %s to %s", first.Partition, Count(runs, "run"), since, until),
-			Remedy: fmt.Sprintf("the weights probably changed by %s: add that slurm.conf with `sluice rates add`, "+
-				"or see\n`sluice rates infer --cluster %s` and `sluice explain --cluster %[2]s %d`",
-				since, first.Cluster, first.FirstJob),
+			Remedy: fmt.Sprintf("the weights probably changed by then: %s;\n"+
+				"or see `sluice rates infer --cluster %s` and `sluice explain --cluster %[2]s %d`",
+				addSlurmConf(first.Cluster, first.First.Unix()), first.Cluster, first.FirstJob),
 		})
 	}
 	return findings, err

@@ -49,8 +49,8 @@ type zoneTwins struct {
 func (t *zoneTwins) finding(cluster string) Finding {
 	remedy := "they were stored before changes had numbers: `sluice forget --cluster " + cluster + "`, and import again"
 	if slices.Sort(t.changes); len(t.changes) > 0 {
-		remedy = fmt.Sprintf("undo the import that had the wrong zone; they came with change %s of `sluice history`",
-			query.JoinEach(t.changes, func(change uint64) string { return fmt.Sprint(change) }))
+		remedy = fmt.Sprintf("take back the import that had the wrong zone, as `sluice history` tells, with one of %s",
+			query.JoinEach(t.changes, func(change uint64) string { return fmt.Sprintf("`sluice undo %d`", change) }))
 	}
 	return Finding{
 		Cluster: cluster, Fault: true, GPUHours: t.gpuHours, Remedy: remedy,

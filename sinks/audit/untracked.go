@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
@@ -18,17 +19,15 @@ func Untracked(ctx context.Context, r *report.Reader, book *rates.Book, cluster 
 	if len(history.Settings.GPUs) > 0 || slices.ContainsFunc(history.Snapshots, tellsOfGPUs) {
 		return nil, nil
 	}
-	anyRun := func(condition string) (bool, error) {
-		rows, err := query.Select[struct {
-			ID uint64 `ch:"key_id"`
-		}](ctx, r.Conn(), Extent{Cluster: cluster, To: schemas.LatestTime}.query(
-			"SELECT key_id FROM runs WHERE "+within+" AND ("+condition+") LIMIT 1"))
-		return len(rows) > 0, err
+	firstOf := func(condition, order string) ([]firstRun, error) {
+		return query.Select[firstRun](ctx, r.Conn(), Extent{Cluster: cluster, To: schemas.LatestTime}.query(
+			"SELECT submit_time FROM runs WHERE "+within+" AND ("+condition+") "+order+" LIMIT 1"))
 	}
-	if named, err := anyRun("ifNull(gpus, 1) > 0 OR ifNull(requested_gpus, 0) > 0"); named || err != nil {
+	if named, err := firstOf("ifNull(gpus, 1) > 0 OR ifNull(requested_gpus, 0) > 0", ""); len(named) > 0 || err != nil {
 		return nil, err
 	}
-	if ran, err := anyRun("start_time > 0"); !ran {
+	ran, err := firstOf("start_time > 0", "ORDER BY submit_time")
+	if len(ran) == 0 {
 		return nil, err
 	}
 	return []Finding{{
@@ -36,11 +35,15 @@ func Untracked(ctx context.Context, r *report.Reader, book *rates.Book, cluster 
 		Cause:   "nothing in this cluster names a GPU, so every run counts as having none",
 		Remedy: fmt.Sprintf("if it has GPUs, have the scheduler track them (in Slurm, "+
 			"AccountingStorageTRES=gres/gpu);\n"+
-			"for past runs on whole nodes, add its nodes with `sluice rates add --cluster %s --since DATE "+
-			"slurm.conf`,\n"+
+			"for past runs on whole nodes, %[2]s,\n"+
 			"or list them in the site file and run `sluice apply`:\n"+
-			"clusters:\n  %[1]s:\n    gpus:\n      - {nodes: \"NODES\", model: MODEL, per_node: 4, cpus: 64}", cluster),
+			"clusters:\n  %[1]s:\n    gpus:\n      - {nodes: \"NODES\", model: MODEL, per_node: 4, cpus: 64}",
+			cluster, addSlurmConf(cluster, ran[0].Submitted.Unix())),
 	}}, nil
+}
+
+type firstRun struct {
+	Submitted time.Time `ch:"submit_time"`
 }
 
 func tellsOfGPUs(s *schemas.Snapshot) bool { return s.Nodes != nil || s.GetFlags().GetTracksGpus() }

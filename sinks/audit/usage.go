@@ -2,7 +2,9 @@ package audit
 
 import (
 	"context"
+	"maps"
 	"net/url"
+	"slices"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
@@ -20,6 +22,16 @@ func (e Extent) narrow(values url.Values) {
 	if e.To < schemas.LatestTime {
 		values.Set("to", table.UnixInstant(e.To))
 	}
+}
+
+// flags spells what narrow adds as further flags of a command.
+func (e Extent) flags() (flags string) {
+	values := url.Values{}
+	e.narrow(values)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		flags += " --" + name + " " + values.Get(name)
+	}
+	return flags
 }
 
 func usageRows(ctx context.Context, reader *report.Reader, values url.Values) ([]map[string]table.Cell, error) {

@@ -23,14 +23,14 @@ func Wasters(ctx context.Context, reader *report.Reader, extent Extent, most int
 	var findings []Finding
 	for _, row := range rows {
 		if wasted, _ := row["wasted_gpu_hours"].Float(); wasted > 0 {
-			findings = append(findings, wasteFinding(row, wasted))
+			findings = append(findings, wasteFinding(row, wasted, extent))
 		}
 	}
 	return findings, err
 }
 
 // wasteFinding goes by the share that was idle, since a large user who keeps GPUs busy still wastes many hours.
-func wasteFinding(row map[string]table.Cell, wastedGPUHours float64) Finding {
+func wasteFinding(row map[string]table.Cell, wastedGPUHours float64, extent Extent) Finding {
 	user := row["user"].Text
 	share, _ := row["wasted_gpu_share"].Float()
 	observed, _ := row["observed_gpu_hours"].Float()
@@ -44,8 +44,9 @@ func wasteFinding(row map[string]table.Cell, wastedGPUHours float64) Finding {
 	if rguHours, known := row["wasted_rgu_hours"].Float(); known {
 		amount += table.Prose.Sprintf(", worth %.1f RGU-hours", rguHours)
 	}
+	extent.Cluster = row["cluster"].Text
 	jobs := fmt.Sprintf("see the jobs with `sluice jobs --user %s --with waste,advice --sort -wasted_rgu_hours`",
-		shellescape.Quote(user))
+		shellescape.Quote(report.Literal(user))+extent.flags())
 	finding := Finding{Check: "waste", Cluster: row["cluster"].Text, GPUHours: wastedGPUHours, Remedy: jobs}
 	switch {
 	case share >= 0.75:

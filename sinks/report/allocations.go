@@ -223,7 +223,7 @@ func (q *request) chooseAwards(ctx context.Context, every query.Every) (string, 
 	if len(facts.Bounds) > 0 {
 		first = time.Unix(facts.Bounds[0], 0)
 	} else {
-		q.Notes = append(q.Notes, "No award fits. `sluice awards load` reads them from a CSV file.")
+		q.Notes = append(q.Notes, "No award fits. `sluice awards load awards.csv` reads them from a file.")
 	}
 	q.From, q.To = first.In(q.Zone), at
 	q.readFacts(ctx)

@@ -86,7 +86,8 @@ func TestFiltersOnOddNames(t *testing.T) {
 			value := report.Literal(name)
 			assert.Equal(t, name, report.Unescape(value))
 			assert.Equal(t, []string{name}, accounts(s.in(t), "account="+value))
-			others := slices.DeleteFunc(slices.Clone(oddAccounts), query.ParseFilter("account", []string{value}).Matches)
+			filter := query.ParseFilter("account", []string{value})
+			others := slices.DeleteFunc(slices.Clone(oddAccounts), filter.Matches)
 			assert.Len(t, others, len(oddAccounts)-1, name)
 			assert.ElementsMatch(t, others, accounts(s.in(t), "account=!"+value))
 		}
@@ -106,7 +107,8 @@ func TestFiltersOnOddNames(t *testing.T) {
 			{administrator, report.Waits, "person=ada", none + `person "ada"; the nearest is "Ada Lovelace".`},
 			{administrator, report.People, "person=ada", none + `person "ada"; the nearest is "Ada Lovelace".`},
 			{administrator, report.Groups, "group=fysics", none + `group "fysics"; the nearest is "physics".`},
-			{administrator, report.Allocations, "account=rrg-bib", none + `account "rrg-bib"; the nearest is "rrg-bob".`},
+			{administrator, report.Allocations, "account=rrg-bib",
+				none + `account "rrg-bib"; the nearest is "rrg-bob".`},
 			{administrator, report.Usage, "account=waiting", ""},
 			{administrator, report.Usage, "account=rrg-ada&month=2020-01", ""},
 			{ada, report.Usage, "account=rrg-bob", noneOfTheirs + `account "rrg-bob"; the nearest is "rrg-ada".`},

@@ -32,7 +32,8 @@ var screenPlans = map[string]screenPlan{
 		amountsAdd: true,
 	},
 	"arrays": {
-		first:      "array_job_id task_id cluster user state tasks completed failed name rgu_hours cpu_hours submit_time",
+		first: "array_job_id task_id cluster user state tasks completed failed name rgu_hours " +
+			"cpu_hours submit_time",
 		amountsAdd: true, countsAdd: true,
 	},
 	"queue": {first: "mean_gpus queued_gpus running_jobs queued_jobs", bar: "queued_gpus", countsAdd: true},

@@ -59,7 +59,8 @@ All unknown: cost. ? unknown, * partly: 1,234 unknown_gpu_hours.
 	assert.Contains(t, strings.ReplaceAll(narrow, "\n", " "), "-o wide adds job_id.")
 
 	screen.Width = 0
-	assert.Regexp(t, `^account +job_id +rgu_hours +cost +wait +end_time +unknown_gpu_hours\n`, onScreen(t, rows, screen))
+	assert.Regexp(t, `^account +job_id +rgu_hours +cost +wait +end_time +unknown_gpu_hours\n`,
+		onScreen(t, rows, screen))
 }
 
 func TestATotalCoversEveryPage(t *testing.T) {
