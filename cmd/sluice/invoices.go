@@ -55,7 +55,8 @@ func closeCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	flags, request := command.Flags(), closing.Request{Now: time.Now()}
-	month := flags.String("month", "", "the month, such as `2025-03` (default: the last that is over)")
+	month := flags.String("month", "", "the month, such as `2025-03`, or last for the last that is over (required)")
+	_ = command.MarkFlagRequired("month") // the flag exists
 	by := flags.String("by", "", "an invoice for each `account or supervisor` (default: as last time, or account)")
 	zone := flags.String("timezone", "", "`zone` in which the month begins and ends (default: the site's, or UTC)")
 	out := flags.String("out", "", "also write each invoice into this `folder`, as HTML and CSV")

@@ -71,7 +71,7 @@ func (a *app) printMessages(deliveries []notify.Delivery) {
 		if d.Message.Body == "" {
 			continue
 		}
-		fmt.Fprintf(a.stdout, "To: %s\nSubject: %s\n", oneLine(d.To), d.Message.Subject)
+		fmt.Fprintf(a.stdout, "To: %s\nSubject: %s\n", oneLine(cmp.Or(d.To, "(no address)")), d.Message.Subject)
 		for _, file := range d.Message.Files {
 			fmt.Fprintln(a.stdout, "Attachment:", file.Name)
 		}

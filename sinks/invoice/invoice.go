@@ -70,7 +70,7 @@ func (in Invoice) Sheet() view.Sheet {
 		Panels: []view.Panel{{
 			Title: "Charges", Wide: true, Table: in.table(),
 			Note: "Each line is rounded once, and the total is their sum. This invoice never changes: " +
-				"whatever changes later in this month is carried to the next one.",
+				"whatever changes later in this month goes on a later invoice.",
 		}},
 	}
 	if warnings := head.List("warnings"); len(warnings) > 0 {
@@ -92,6 +92,7 @@ func (in Invoice) table() *view.Table {
 		row := []view.Cell{{Text: line["description"].Text, Prose: true}, {}, {}, view.Show(line, "amount")}
 		if line["kind"].Text == schemas.LineUsage {
 			row[1], row[2] = view.Show(line, "quantity"), view.Show(line, "price")
+			row[1].Text = view.Grouped(schemas.Decimal(line["quantity"].Text).StringFixed(4)) // so the points line up
 		}
 		shown.Rows = append(shown.Rows, row)
 	}

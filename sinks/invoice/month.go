@@ -1,15 +1,16 @@
 package invoice
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// ParseMonth returns the first instant, in now's zone, of a month such as 2025-03. Empty text is the last month that
-// was over at now.
+// ParseMonth returns the first instant, in now's zone, of a month such as 2025-03. Empty text, or "last", is the last
+// month that was over at now.
 func ParseMonth(text string, now time.Time) (time.Time, error) {
-	if text == "" {
+	if text == "" || strings.EqualFold(text, "last") {
 		return schemas.StartOfDay(now.Year(), now.Month()-1, 1, now.Location()), nil
 	}
 	year, month, err := schemas.Date(text).Month()

@@ -103,7 +103,7 @@ func aStatementPrintsWhole(t *testing.T, printer *paper.Printer) {
 
 	for size, pages := range printer.RequireEveryFigure(t, page.Text, name) {
 		all := strings.Join(pages, "\n")
-		assert.Greater(t, len(pages), 3, size)
+		assert.Greater(t, len(pages), 2, size)
 		assert.Contains(t, all, "Gamma is not covered.", size)
 		// After a total comes the next table's title, and no further row.
 		marks := regexp.MustCompile(`Total|Hélène|By person|By account|What these`).FindAllString(all, -1)

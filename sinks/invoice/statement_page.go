@@ -40,18 +40,25 @@ func (s *Statement) sheet() (view.Sheet, error) {
 	return sheet, nil
 }
 
+// usagePanels start with the coarsest. Only that has the columns of waste, so that the others fit the paper's width.
 func (s *Statement) usagePanels() []view.Panel {
-	byAccount := s.usagePanel("By account", s.accounts, "account", "cluster")
-	if s.batch.By == "person" {
-		return []view.Panel{byAccount, s.usagePanel("By login", s.logins, "user", "cluster")}
+	var waste []string
+	if s.measured() {
+		waste = []string{"used_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours"}
 	}
-	byPerson := s.usagePanel("By person", s.persons, "person")
-	byLogin := s.usagePanel("By person and cluster", s.logins, "person", "user", "cluster")
+	if s.batch.By == "person" {
+		return []view.Panel{
+			s.usagePanel("By account", s.accounts, waste, "account", "cluster"),
+			s.usagePanel("By login", s.logins, nil, "user", "cluster"),
+		}
+	}
+	byPerson := s.usagePanel("By person", s.persons, waste, "person")
+	byLogin := s.usagePanel("By person and cluster", s.logins, nil, "person", "user", "cluster")
 	if s.batch.By == "account" {
 		return []view.Panel{byPerson, byLogin}
 	}
 	byPerson.Note = "Where a person has several supervisors, hours are this supervisor's part, and jobs count in full."
-	return []view.Panel{byPerson, byAccount, byLogin}
+	return []view.Panel{byPerson, s.usagePanel("By account", s.accounts, nil, "account", "cluster"), byLogin}
 }
 
 func (s *Statement) figures() []view.Figure {
@@ -107,18 +114,32 @@ func (s *Statement) chart() (panel view.Panel, err error) {
 
 func (s *Statement) awardPanel() view.Panel {
 	panel := view.Panel{Title: "Against the award", Wide: true, Empty: "No award covers this usage."}
-	if panel.Table, _ = view.Awards(s.awards, nil); panel.Table != nil {
-		panel.Note = "As they stood on " + view.Instant(s.batch.asOf()) + ". " + view.PaceNote
+	awards, columns := view.Awards(s.awards, nil)
+	if awards == nil {
+		return panel
 	}
+	// To fit the paper's width, the two dates share a column, and those that say only the usual are left out.
+	start, end := slices.Index(columns, "start"), slices.Index(columns, "end")
+	awards.Columns[start].Title = "Period"
+	for _, row := range awards.Rows {
+		row[start].Text += " to " + row[end].Text
+	}
+	usual := map[string]string{"kind": "budget", "covered_share": view.Percent(1)}
+	var kept []int
+	for i, column := range columns {
+		isUnusual := func(row []view.Cell) bool { return usual[column] == "" || row[i].Text != usual[column] }
+		if i != end && slices.ContainsFunc(awards.Rows, isUnusual) {
+			kept = append(kept, i)
+		}
+	}
+	panel.Table = someColumns(awards, kept)
+	panel.Note = "As they stood on " + view.Instant(s.batch.asOf()) + ". " + view.PaceNote
 	return panel
 }
 
-func (s *Statement) usagePanel(title string, usage view.Data, dimensions ...string) view.Panel {
-	figures := append([]string{"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours"},
-		s.batch.ifPriced("cost")...)
-	if s.measured() {
-		figures = append(figures, "used_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours")
-	}
+func (s *Statement) usagePanel(title string, usage view.Data, more []string, dimensions ...string) view.Panel {
+	figures := slices.Concat([]string{"jobs", "cpu_hours", "gpu_hours", "rgu_hours", "billed_rgu_hours"},
+		s.batch.ifPriced("cost"), more)
 	for _, gap := range s.batch.gaps() {
 		figures = append(figures, gap.Column)
 	}

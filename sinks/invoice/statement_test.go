@@ -44,6 +44,7 @@ func TestAMonthStartsAtItsFirstInstant(t *testing.T) {
 	now := time.Date(2024, time.January, 31, 23, 0, 0, 0, asuncion)
 	for text, want := range map[string]string{
 		"":          "2023-12-01T00:00:00-03:00",
+		"Last":      "2023-12-01T00:00:00-03:00",
 		" 2023.07 ": "2023-07-01T00:00:00-04:00",
 		"2023/7":    "2023-07-01T00:00:00-04:00",
 		"2023-10":   "2023-10-01T01:00:00-03:00", // The clocks skipped midnight.

@@ -108,7 +108,7 @@ func (n *Notifier) describeAward(award view.Row) Content {
 		Summary: fmt.Sprintf("%s has used %s of its %s %s on %s. %s %s, and it ends on %s.",
 			name, amount("used"), amount("awarded"), unit, cmp.Or(award["cluster"].Text, "all clusters"),
 			forecast, state, day(award.Time("end"))),
-		Details: []string{"It is being used at " + view.Percent(award.Number("pace")) + " of the pace that would last."},
+		Details: []string{"Its pace so far is " + view.Percent(award.Number("pace")) + "; 100% would just last."},
 		Advice:  "Run less on this award, or have it raised.",
 	}
 	if covered := award.Number("covered_share"); covered < 0.99 {

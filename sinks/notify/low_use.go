@@ -57,7 +57,11 @@ func (n *Notifier) findLowUse(ctx context.Context, rule site.NoticeRule) ([]noti
 			continue
 		}
 		person := row["person"].Text
-		own := with(period, "person", report.Literal(person))
+		own, reader := with(period, "person", report.Literal(person)), report.Viewer{Person: person}
+		if person == "" {
+			reader.Login = row["user"].Text
+			own = with(period, "person", report.FilterUnknown, "user", report.Literal(reader.Login))
+		}
 		notices = append(notices, notice{
 			about: cmp.Or(person, row["user"].Text), person: person,
 			content: Content{
@@ -65,7 +69,7 @@ func (n *Notifier) findLowUse(ctx context.Context, rule site.NoticeRule) ([]noti
 				Summary: fmt.Sprintf("%s, from %s to %s.", what.describe(measured, wasted), day(from), day(n.Now)),
 			},
 			complete: func(ctx context.Context, content *Content) error {
-				return n.nameJobs(ctx, content, report.Viewer{Person: person}, own, what.ranking())
+				return n.nameJobs(ctx, content, reader, own, what.ranking())
 			},
 		})
 	}

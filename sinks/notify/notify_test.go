@@ -129,9 +129,11 @@ func mailArrivesOnce(t *testing.T, s *stores) {
 		{rule: idle_gpus, quiet: 1d},
 		{rule: low_cpu_efficiency, except: [Cy, Eve, Old, ghost],
 			template: "{{(index .Jobs 0).Name}}\nSee {{.Link}}"}]}`)
-	_, err := n.Pass(t.Context(), notify.Options{Write: true})
+	previews, err := n.Pass(t.Context(), notify.Options{Write: true})
 	require.NoError(t, err)
 	require.Empty(t, office.collect(), "nothing is sent unasked")
+	ghost := previews[slices.IndexFunc(previews, func(d notify.Delivery) bool { return d.About == "ghost" })]
+	assert.Contains(t, ghost.Message.Body, `named "ghosts"`, "a message without an address can be previewed")
 
 	var processes sync.WaitGroup
 	for range 3 {

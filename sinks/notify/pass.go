@@ -139,10 +139,11 @@ func (p *pass) deliver(
 		d.State = NoAddress
 	case p.Send && to.channel == nil:
 		d.State = NoMailServer
-	case p.Send || p.Write:
+	}
+	if sends := p.Send && d.State == Due; sends || p.Write && !p.Send {
 		if d.Message, d.Err = write(); d.Err != nil {
 			d.State = Failed
-		} else if p.Send {
+		} else if sends {
 			d.State, d.Err = p.send(ctx, to, d.Message, seen, added)
 		}
 	}

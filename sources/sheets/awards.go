@@ -66,7 +66,8 @@ func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
 	if err == nil && !hasAmounts {
 		err = errors.New("no column of amounts: name one rgu_years, gpu_years, core_years or cost")
 	} else if err == nil && len(awards.Awards) == 0 {
-		err = errors.New("no row has an amount of RGUs, GPUs or cores; what was loaded before stays in force")
+		err = errors.New("no row has an amount of RGUs, GPUs or cores, or a cost; " +
+			"what was loaded before stays in force")
 	}
 	if err = cmp.Or(err, periods.check()); err != nil {
 		return nil, opts.Wrap(err)

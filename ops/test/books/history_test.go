@@ -68,6 +68,9 @@ func TestInvoicesAddUpToTheCostLessCredits(t *testing.T) {
 			seen := map[string]bool{}
 			for _, line := range h.lines {
 				seen[line["kind"].Text], seen[line["cause"].Text] = true, true
+				if line["price"].Text == "0.00" {
+					assert.Contains(t, line["description"].Text, "state NODE_FAIL", "a line says why it is free")
+				}
 			}
 			assert.Subset(t, slices.Collect(maps.Keys(seen)), []string{
 				"credit", "unpriced", "late jobs", "corrections", "rates", "prices", "forgotten cluster",

@@ -109,4 +109,18 @@ func TestAnUpgradeChangesNoInvoice(t *testing.T) {
 		"chem,new release,1,1,10,2025-02", "chem,rates,1,1,10,", "math,late jobs,3,0.5,5,2025-02",
 	}, changes())
 	assert.Equal(t, sent, invoices()[:2])
+
+	t.Run("a change goes to whoever paid for its month, though the site now charges supervisors", func(t *testing.T) {
+		o.setPeople(&schemas.Membership{Login: "ada", Person: "Ada", Supervisor: "Prof"})
+		o.Publish("c", ranFor(4, "ada", "chem", 2, 20, "l4"))
+		o.CatchUp()
+		march := closing.Request{Month: month(2), By: schemas.BySupervisor, Force: true, Now: time.Now()}
+		draft, err := o.books.Preview(t.Context(), march)
+		require.NoError(t, err)
+		var totals []string
+		for _, in := range draft.Invoices {
+			totals = append(totals, fmt.Sprint(in.By, " ", in.Payer, " ", in.Total()))
+		}
+		assert.Equal(t, []string{"account chem 1", "supervisor Prof 2"}, totals)
+	})
 }

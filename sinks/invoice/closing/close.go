@@ -96,12 +96,12 @@ func (b Books) draft(ctx context.Context, book *rates.Book, request Request) (*D
 	if closing.Warnings, err = comparison.missingTime(ctx, closing, request.Now); err != nil {
 		return nil, err
 	}
-	invoices, own := newInvoices(book, comparison.readers), newUpdate(closing)
+	invoices, own := newInvoices(closing, book, comparison.readers), newUpdate(closing)
 	own.digest, err = comparison.each(ctx, runsOf(closing), func(r run) {
 		own.charges.add(r.cluster, r.Charge)
 		own.effects.replace(r.cluster, "", nil, r.Charge)
 		own.unpriced.note(r)
-		invoices.addUsage(closing, r)
+		invoices.addUsage(r)
 	})
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (b Books) draft(ctx context.Context, book *rates.Book, request Request) (*D
 			invoices.addCarried(u)
 		}
 	}
-	if err := invoices.addCredits(ctx, comparison.ledger, closing.By); err != nil {
+	if err := invoices.addCredits(ctx, comparison.ledger); err != nil {
 		return nil, err
 	}
 	closing.Invoices, d.Obstacles = invoices.finish(), slices.Clone(closing.Warnings)

@@ -44,7 +44,7 @@ func (b Books) Diff(ctx context.Context, request DiffRequest) (changes *table.Ta
 	name := request.Month.Format(monthLayout)
 	if request.Month.IsZero() {
 		if len(book.Closings) == 0 {
-			return nil, nil, errors.New("no month is closed; `sluice invoices close` closes one")
+			return nil, nil, errors.New("no month is closed; `sluice invoices close --month last --dry-run` tries one")
 		}
 		name = book.Closings[len(book.Closings)-1].Month
 		notes = []string{"Changes in " + monthName(name) + "."}

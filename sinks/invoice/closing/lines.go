@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/shopspring/decimal"
 
@@ -16,6 +17,7 @@ import (
 
 // invoices gathers the lines of one closing.
 type invoices struct {
+	month   *schemas.Closing
 	book    *rates.Book
 	readers *readers
 	// digits are the decimals to which a line is rounded.
@@ -26,44 +28,45 @@ type invoices struct {
 type invoiceDraft struct {
 	// usage has each line's quantity in seconds, not hours, which keeps its sum exact.
 	usage map[usageKey]decimal.Decimal
-	// unpriced counts the runs without a cost, by month.
-	unpriced map[string]int
+	// unpriced counts the runs without a cost.
+	unpriced int
 	// carried has each line's cost, times 3600.
 	carried map[carriedKey]decimal.Decimal
 	credits []*schemas.InvoiceLine
 }
 
 type (
-	usageKey   struct{ month, cluster, account, per, price string }
+	// entry is the price's place in the site file's list.
+	usageKey struct {
+		cluster, account string
+		entry            int
+	}
 	carriedKey struct{ month, cause string }
 )
 
-func newInvoices(book *rates.Book, readers *readers) *invoices {
-	return &invoices{book, readers, schemas.CurrencyDigits(book.Prices.Currency), map[payer]*invoiceDraft{}}
+func newInvoices(month *schemas.Closing, book *rates.Book, readers *readers) *invoices {
+	return &invoices{month, book, readers, schemas.CurrencyDigits(book.Prices.Currency), map[payer]*invoiceDraft{}}
 }
 
 func (in *invoices) of(p payer) *invoiceDraft {
 	if in.drafts[p] == nil {
-		in.drafts[p] = &invoiceDraft{
-			usage: map[usageKey]decimal.Decimal{}, unpriced: map[string]int{},
-			carried: map[carriedKey]decimal.Decimal{},
-		}
+		in.drafts[p] = &invoiceDraft{usage: map[usageKey]decimal.Decimal{}, carried: map[carriedKey]decimal.Decimal{}}
 	}
 	return in.drafts[p]
 }
 
-func (in *invoices) addUsage(month *schemas.Closing, r run) {
+func (in *invoices) addUsage(r run) {
 	if r.Seconds == 0 || len(r.cost.Terms) == 0 && !r.lacksCost() {
 		return
 	}
 	for i, name := range r.Payers {
-		p := payer{month.By, name}
+		p := payer{in.month.By, name}
 		d, seconds := in.of(p), secondsOf(r.Charge, i)
 		if in.readers.addRun(p, r.cluster, r.Record); r.lacksCost() {
-			d.unpriced[month.Month]++
+			d.unpriced++
 		}
 		for _, term := range r.cost.Terms {
-			key := usageKey{month.Month, r.cluster, r.Record.Account, term.Price.Per, term.Price.Amount.String()}
+			key := usageKey{r.cluster, r.Record.Account, term.Entry}
 			d.usage[key] = d.usage[key].Add(term.Quantity.Mul(seconds))
 		}
 	}
@@ -80,7 +83,7 @@ func (in *invoices) addCarried(u *update) {
 }
 
 // addCredits adds the credits that are on no invoice yet, and takes back those that are on one and were then undone.
-func (in *invoices) addCredits(ctx context.Context, l *ledger, by string) error {
+func (in *invoices) addCredits(ctx context.Context, l *ledger) error {
 	given := map[uint64]bool{}
 	for invoice := range allInvoices(in.book) {
 		for _, line := range invoice.Lines {
@@ -90,6 +93,7 @@ func (in *invoices) addCredits(ctx context.Context, l *ledger, by string) error 
 		}
 	}
 	// A credit from before the first closing has parts for both kinds of payer, and that closing chose between them.
+	by := in.month.By
 	if len(in.book.Closings) > 0 {
 		by = in.book.Closings[0].By
 	}
@@ -147,7 +151,7 @@ func (in *invoices) finish() (all []*schemas.Invoice) {
 	}) {
 		d := in.drafts[p]
 		invoice := &schemas.Invoice{
-			By: p.by, Payer: p.name, Lines: slices.Concat(in.usageLines(d, p.by), in.carriedLines(d), d.credits),
+			By: p.by, Payer: p.name, Lines: slices.Concat(in.usageLines(d), in.carriedLines(d), d.credits),
 			Readers: in.readers.of(p),
 		}
 		if len(invoice.Lines) > 0 {
@@ -158,29 +162,49 @@ func (in *invoices) finish() (all []*schemas.Invoice) {
 	return all
 }
 
-func (in *invoices) usageLines(d *invoiceDraft, by string) (lines []*schemas.InvoiceLine) {
+func (in *invoices) usageLines(d *invoiceDraft) (lines []*schemas.InvoiceLine) {
 	const quantityDigits = 4
+	prices := in.book.Prices.Prices
 	for _, key := range slices.SortedFunc(maps.Keys(d.usage), func(a, b usageKey) int {
-		return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.account, b.account), cmp.Compare(a.per, b.per),
-			schemas.Decimal(a.price).Cmp(schemas.Decimal(b.price)))
+		return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.account, b.account),
+			cmp.Compare(prices[a.entry].Per, prices[b.entry].Per), cmp.Compare(a.entry, b.entry))
 	}) {
-		description := view.Title(key.per+"s") + " on " + key.cluster
-		if by != schemas.ByAccount && key.account != "" {
-			description += ", account " + key.account
-		}
+		price := prices[key.entry]
 		lines = append(lines, &schemas.InvoiceLine{
-			Kind: schemas.LineUsage, Description: description, Month: key.month, Cluster: key.cluster,
-			Account: key.account, Quantity: inHours(d.usage[key], quantityDigits).String(), Per: key.per,
-			Price: key.price, Amount: inHours(d.usage[key].Mul(schemas.Decimal(key.price)), in.digits).String(),
+			Kind: schemas.LineUsage, Description: in.describe(key, price), Month: in.month.Month, Cluster: key.cluster,
+			Account: key.account, Quantity: inHours(d.usage[key], quantityDigits).String(), Per: price.Per,
+			Price: price.Amount.String(), Amount: inHours(d.usage[key].Mul(price.Amount), in.digits).String(),
 		})
 	}
-	for month, runs := range d.unpriced { // there is only the closing's own
+	if d.unpriced > 0 {
 		lines = append(lines, &schemas.InvoiceLine{
-			Kind: schemas.LineUnpriced, Month: month, Amount: "0",
-			Description: countRuns(runs) + " could not be priced yet, and may be charged on a later invoice",
+			Kind: schemas.LineUnpriced, Month: in.month.Month, Amount: "0",
+			Description: countRuns(d.unpriced) + " could not be priced yet, and may be charged on a later invoice",
 		})
 	}
 	return lines
+}
+
+// describe says what a line of usage is for, with whatever tells its price from the unit's other prices.
+func (in *invoices) describe(key usageKey, price rates.Price) string {
+	description := view.Title(price.Per+"s") + " on " + key.cluster
+	add := func(words, value string) {
+		if value != "" {
+			description += ", " + words + " " + value
+		}
+	}
+	if in.month.By != schemas.ByAccount {
+		add("account", key.account)
+	}
+	add("partition", price.Partition)
+	add("QOS", price.QOS)
+	add("model", price.GPUModel)
+	add("state", price.State)
+	if price.Since >= in.month.Since {
+		zone, _ := schemas.LoadZone(in.month.Timezone) // the month was asked for in it
+		add("started from", view.Instant(time.Unix(price.Since, 0).In(cmp.Or(zone, time.UTC))))
+	}
+	return description
 }
 
 func (in *invoices) carriedLines(d *invoiceDraft) (lines []*schemas.InvoiceLine) {
