@@ -1,10 +1,12 @@
 package invoice
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -114,7 +116,11 @@ func (s *Statement) chart() (panel view.Panel, err error) {
 
 func (s *Statement) awardPanel() view.Panel {
 	panel := view.Panel{Title: "Against the award", Wide: true, Empty: "No award covers this usage."}
-	awards, columns := view.Awards(s.awards, nil)
+	awards, columns := view.Awards(s.awards, func(award view.Row, column string, cell *view.Cell) {
+		if column == "resource" && award[column].Text == schemas.ResourceCost {
+			cell.Text = cmp.Or(s.batch.Currency, cell.Text)
+		}
+	})
 	if awards == nil {
 		return panel
 	}
