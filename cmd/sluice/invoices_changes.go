@@ -50,7 +50,7 @@ func diffCommand(a *app) *cobra.Command {
 
 func creditCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "credit --reason TEXT (--cluster NAME --job ID | --payer NAME --amount X)",
+		Use:   "credit --reason TEXT ([--cluster NAME] --job ID | --payer NAME --amount X)",
 		Short: "Refund a job or an amount, on the next invoice",
 		Long: "A job's credit goes to whoever pays for the job. It is the job's whole charge, or as much of it as\n" +
 			"--amount says. The payer reads the reason on the invoice.",
@@ -59,7 +59,7 @@ func creditCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	flags, request, cluster := command.Flags(), closing.CreditRequest{}, new(clusterName)
-	flags.Var(cluster, "cluster", "the job's cluster")
+	flags.Var(cluster, "cluster", "the job's cluster (default: the only one)")
 	job := flags.String("job", "", "the job's `id`: 4711, or 4700_11 for a task of an array")
 	flags.StringVar(&request.Payer, "payer", "", "the `account or supervisor` to refund")
 	amount := flags.String("amount", "", "the `amount`, in the site's currency")
@@ -67,9 +67,9 @@ func creditCommand(a *app) *cobra.Command {
 	_ = command.MarkFlagRequired("reason") // the flag exists
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		ctx := command.Context()
-		ofJob := cluster.name != "" && *job != "" && request.Payer == ""
+		ofJob := *job != "" && request.Payer == ""
 		if ofPayer := request.Payer != "" && *amount != "" && cluster.name+*job == ""; !ofJob && !ofPayer {
-			return usageError(errors.New("give --cluster and --job, or --payer and --amount"))
+			return usageError(errors.New("give --job, or --payer and --amount"))
 		}
 		if flags.Changed("amount") {
 			parsed, err := schemas.ParseAmount(*amount)
@@ -82,7 +82,12 @@ func creditCommand(a *app) *cobra.Command {
 			if request.Job, err = schemas.ParseJobID(*job); err != nil {
 				return usageError(fmt.Errorf("--job: %w", err))
 			}
-			if err := a.requireKnownCluster(ctx, cluster.name); err != nil {
+			if cluster.name == "" {
+				request.Cluster, err = a.onlyCluster(ctx)
+			} else {
+				err = a.requireKnownCluster(ctx, cluster.name)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -110,7 +110,7 @@ func TestAMonthFromPricesToItsCarriedChanges(t *testing.T) {
 	c.refused(credit+"--payer math --amount -1", "negative")
 	c.refused(credit+"--payer math --amount 0.001", "decimals")
 	c.refused(credit+"--cluster c --job 77", "has no job 77")
-	c.Must(strings.Fields(credit + "--cluster c --job 2 --amount 1")...)
+	c.Must(strings.Fields(credit + "--job 2 --amount 1")...)
 	c.refused(credit+"--cluster c --job 2 --amount 0.99", "at most 0.98")
 	c.Must(strings.Fields(credit + "--payer math --amount 1234567.89")...)
 	slip := c.lastChange()
