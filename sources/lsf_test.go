@@ -38,7 +38,7 @@ func TestLSFRecord(t *testing.T) {
 	assert.NotEqual(t, rerun.Jobs[0].Key(), rerun.Jobs[1].Key())
 }
 
-func TestLSFJobsThatWereResizedRequeuedOrForwarded(t *testing.T) {
+func TestLSFJobsThatWereResizedOrRequeued(t *testing.T) {
 	edited := func(old, now string) *collector {
 		text := lsfRecord(7, `1 "4*n2@far"`, "rusage[ngpus_physical=2/host]")
 		require.Equal(t, 1, strings.Count(text, old), old)
@@ -53,7 +53,6 @@ func TestLSFJobsThatWereResizedRequeuedOrForwarded(t *testing.T) {
 	}, runs)
 	assert.Len(t, edited(`"" 0 "" "" 1 1032`, `"" 1700000010 "" "" 1 1032`).Jobs, 1, "the start stands for no resize")
 	assert.EqualValues(t, 1700000008, edited("-1 0 0 0\n", "-1 0 1700000008 0\n").Jobs[0].Eligible)
-	assert.Empty(t, edited(`"" -1 "" -1 0`, `"" -1 "far" 12 0`).Jobs, "the other cluster's log has it")
 }
 
 func TestLSFGPUs(t *testing.T) {

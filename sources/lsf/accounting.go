@@ -85,10 +85,6 @@ func (r *reader) add(line string, source input.Record) error {
 	if !strings.HasSuffix(source.Text, "\n") && (fault != nil || !r.record.whole) {
 		fault = input.ErrCutShort
 	}
-	if fault == nil && r.record.ranElsewhere() {
-		r.out.Skip()
-		return nil
-	}
 	if r.job.Begin(format); fault == nil {
 		fault = r.convert(&r.record)
 	}

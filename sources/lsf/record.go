@@ -80,11 +80,6 @@ func (r *record) parseRun(f *fields) {
 	r.index = f.number("idx")
 }
 
-// ranElsewhere reports whether the job was forwarded to another cluster, whose own log has the run.
-func (r *record) ranElsewhere() bool {
-	return r.forwardedTo != "" && len(r.hosts) > 0 && strings.Contains(r.hosts[0], "@")
-}
-
 // addHost counts an entry of execHosts: host, 16*host, or host@cluster for a job that was forwarded.
 func (r *record) addHost(entry string) {
 	slots := int64(1)
@@ -106,9 +101,7 @@ func (r *record) parseVersion9(f *fields) {
 	r.runLimit = f.number("runLimit")
 	f.skip("nn") // options3, avgMem
 	r.effective = f.raw("effectiveResReq")
-	f.skip("sn") // srcCluster, srcJobId
-	r.forwardedTo = f.raw("dstCluster")
-	f.skip("nnsnns") // dstJobId to outdir
+	f.skip("snsnnsnns") // srcCluster to outdir
 	r.runTime = f.number("runTime")
 	f.skip("s") // subcwd
 }
