@@ -6,9 +6,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-hpc/sluice/ops/simulate"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources"
 )
@@ -40,6 +42,7 @@ func BenchmarkReadJobs(b *testing.B) {
 		{"sarc-csv", "beluga", repeatAfter(1, belugaRows, 20000)},
 		{"gridengine", "lab", strings.Repeat(sample(b, "gridengine-8.1.9/accounting"), 2000)},
 		{"qacct", "lab", strings.Repeat(sample(b, "gridengine-8.1.9/qacct-j.txt"), 1000)},
+		{"pbs", "lab", simulatedPBS(b)},
 		{"oar", "lab", strings.Repeat(sample(b, "oar-2.5.9/all-f-J.json"), 1000)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
@@ -60,6 +63,22 @@ func BenchmarkReadJobs(b *testing.B) {
 			b.ReportMetric(spent/float64(b.N)/float64(baseline), "x-baseline")
 		})
 	}
+}
+
+// simulatedPBS is ten days of a log with three records for each run.
+func simulatedPBS(b *testing.B) string {
+	to := time.Unix(1_750_000_000, 0)
+	cluster, err := simulate.New(simulate.Config{
+		Seed: 1, Name: "lab", From: to.AddDate(0, 0, -10), To: to, Jobs: 50_000,
+	})
+	require.NoError(b, err)
+	var log strings.Builder
+	_, err = cluster.WritePBS(func(_ string, text []byte) error {
+		_, err := log.Write(text)
+		return err
+	})
+	require.NoError(b, err)
+	return log.String()
 }
 
 func cpuTime(b *testing.B) int64 {

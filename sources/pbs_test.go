@@ -5,12 +5,14 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
+	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/pbs"
@@ -57,6 +59,119 @@ func TestAPBSAccountForgesNothing(t *testing.T) {
 	assert.Contains(t, out.Rejects[0].Reason, "line breaks")
 }
 
+// pbsLog writes records as PBS does. Times are seconds from 1700000000, in UTC.
+type pbsLog struct{ strings.Builder }
+
+func (*pbsLog) head(at int, kind string, id int, user string) string {
+	return fmt.Sprintf(`%s;%s;%d.srv;user=%s group=g account="`,
+		time.Unix(1700000000+int64(at), 0).UTC().Format("01/02/2006 15:04:05"), kind, id, user)
+}
+
+// tail takes the submit time, and then as many of the start and the end as the kind of record has.
+func (*pbsLog) tail(times ...int) string {
+	text := fmt.Sprintf(`" project=p jobname=j queue=q ctime=%d qtime=%[1]d etime=%[1]d `, 1700000000+times[0])
+	if len(times) > 1 {
+		text += fmt.Sprintf("start=%d exec_host=n1/0 exec_vnode=(n1:ncpus=1:ngpus=8) ", 1700000000+times[1])
+	}
+	if text += "Resource_List.ncpus=1 "; len(times) > 2 {
+		text += fmt.Sprintf("end=%d Exit_status=0 run_count=1", 1700000000+times[2])
+	}
+	return text + "\n"
+}
+
+// record returns a Q, an S or an E, by the number of its times. It is stamped with the last.
+func (l *pbsLog) record(id int, user, account string, times ...int) string {
+	return l.head(times[len(times)-1], " QSE"[len(times):len(times)+1], id, user) + account + l.tail(times...)
+}
+
+func (l *pbsLog) add(id int, user, account string, times ...int) {
+	l.WriteString(l.record(id, user, account, times...))
+}
+
+// gpuSeconds sums the runs whose size is known, by user.
+func gpuSeconds(out *collector) map[string]int64 {
+	sums := map[string]int64{}
+	for _, job := range out.Jobs {
+		if strings.Contains(job.Allocated, "ngpus@job=8") && job.Elapsed > 0 {
+			sums[job.User] += 8 * job.Elapsed
+		}
+	}
+	return sums
+}
+
+func TestAnAccountThatImitatesWholeRecordsBooksNoHours(t *testing.T) {
+	var l pbsLog
+	const now, longAgo = 100, -360_000
+	victim := func(times ...int) string { return l.record(99, "victim", "theirs", times...) }
+	earlyStart := l.head(now, "S", 99, "victim") + l.tail(longAgo, longAgo)
+	for name, forged := range map[string]string{
+		"an end alone":          victim(longAgo, longAgo, now),
+		"a job in the past":     victim(longAgo) + victim(longAgo, longAgo) + victim(longAgo, longAgo, now),
+		"an early start":        earlyStart + victim(longAgo, longAgo, now),
+		"a job in the future":   victim(now) + victim(now, now) + victim(now, now, now+360_000),
+		"a job of some seconds": victim(now) + victim(now, now) + victim(now, now, now+20),
+		"a run that never ends": victim(now) + victim(now, now),
+		"a later end for ann":   l.record(1, "ann", "a", 0, 10, 360_000),
+	} {
+		for way, write := range map[string]func(*pbsLog){
+			"qsub": func(log *pbsLog) {
+				log.add(2, "eve", "x"+l.tail(now)+forged+l.head(now, "Q", 98, "eve")+"x", now)
+			},
+			"qalter": func(log *pbsLog) {
+				altered := strings.Replace(l.head(now, "a", 2, ""), `user= group=g account`, "Account_Name", 1)
+				log.add(2, "eve", "x", now)
+				log.WriteString(altered + "x y\"\n" + forged + altered + "x y\"\n")
+			},
+			// Its first line passes for the end of an S, so the Q is seen to be odd.
+			"the start": func(log *pbsLog) {
+				account := "x" + l.tail(now, now) + forged + l.head(now, "S", 98, "eve") + "x"
+				log.add(2, "eve", account, now-60)
+				log.add(2, "eve", account, now-60, now)
+			},
+		} {
+			var log pbsLog
+			log.add(1, "ann", "a", 0)
+			log.add(1, "ann", "a", 0, 10)
+			write(&log)
+			log.add(1, "ann", "a", 0, 10, now+40)
+			sums := gpuSeconds(read(t, log.String()))
+			delete(sums, "eve")
+			assert.Equal(t, map[string]int64{"ann": 8 * (now + 30)}, sums, "%s, by way of %s", name, way)
+		}
+	}
+}
+
+func TestRecordsAmongTheSubmissionsOfOneSecondCount(t *testing.T) {
+	var yesterday, today pbsLog
+	yesterday.add(1, "ann", "a", 0)
+	yesterday.add(1, "ann", "a", 0, 10)
+	today.add(2, "bob", "b", 100)
+	today.add(2, "bob", "b", 100, 100)
+	today.add(1, "ann", "a", 0, 10, 100)
+	today.add(3, "bob", "b", 100)
+	today.add(2, "bob", "b", 100, 100, 200)
+	assert.Equal(t, map[string]int64{"ann": 720, "bob": 800},
+		gpuSeconds(readClean(t, yesterday.String()+today.String())))
+
+	alone := readClean(t, today.String()).byID(t, 1)
+	assert.True(t, alone.GpusUnlisted && alone.Allocated == "", "until its start is read, it may be bob's text")
+	runs := convert.Assemble([]schemas.Report{{Job: alone}, {Job: readClean(t, yesterday.String()).Jobs[0]}})
+	assert.Equal(t, "complex/ngpus@job=8,cpu=1,node=1", runs[0].Job.Allocated)
+}
+
+func TestAPBSResourceOnTheNodesIsToldFromALicence(t *testing.T) {
+	end := strings.SplitAfter(pbsJob(1, "ann", "a"), "\n")[2]
+	for text, onNodes := range map[string]bool{
+		end: false,
+		strings.Replace(end, "ncpus=2)", "ncpus=2:cards=1)", 1):                           true,
+		strings.Replace(end, "ncpus=2)", "ncpus=2:scratch=1gb)", 1):                       false,
+		strings.Replace(end, " end=", " Resource_List.matlab=1 end=", 1):                  false,
+		strings.Replace(pbsJob(1, "ann", "a"), "assigned.ncpus=2", "assigned.cards=2", 1): true,
+	} {
+		assert.Equal(t, onNodes, readClean(t, text).Jobs[0].Traits().Has(schemas.TraitSiteResourceOnNodes), text)
+	}
+}
+
 func TestBadPBSRecordsSpoilNoOthers(t *testing.T) {
 	good := pbsJob(1, "ann", "a")
 	end := strings.SplitAfter(pbsJob(2, "bob", "b"), "\n")[2]
@@ -67,6 +182,7 @@ func TestBadPBSRecordsSpoilNoOthers(t *testing.T) {
 		"before the start":  strings.Replace(end, "end=1700000030", "end=1700000001", 1),
 		"lacks ctime":       strings.Replace(end, "end=1700000030", "", 1),
 		"no exec_host":      strings.ReplaceAll(end, "exec_", "x"),
+		"more CPUs":         strings.Replace(end, "(n1:ncpus=2)", "(n1:ncpus=4294967297)", 1),
 		"not a time of the": strings.Replace(end, "11/14", "14/11", 1),
 	} {
 		out := read(t, good+bad+strings.ReplaceAll(pbsJob(3, "cy", "c"), `account="c" `, ""))
@@ -80,14 +196,26 @@ func TestBadPBSRecordsSpoilNoOthers(t *testing.T) {
 }
 
 func TestALongPBSLogIsReadInPieces(t *testing.T) {
+	var log pbsLog
+	jobs := 0
+	for ; log.Len() < 3*input.MaxLineBytes; jobs++ {
+		account, at := strings.Repeat("a", 500)+[]string{"", "\nb"}[jobs%50/49], 30*jobs
+		log.add(jobs, "ann", account, at)
+		log.add(jobs, "ann", account, at, at+5)
+		log.add(jobs, "ann", account, at, at+5, at+25)
+	}
+	assert.Equal(t, map[string]int64{"ann": 8 * 20 * int64(jobs)}, gpuSeconds(readClean(t, log.String())))
+}
+
+func TestAPBSLogThatIsSortedByJobIsReadWhole(t *testing.T) {
 	var log strings.Builder
 	for id := range 3000 {
-		log.WriteString(pbsJob(id, "ann", []string{"a", "a\nb"}[id%50/49]))
+		log.WriteString(pbsJob(id, "ann", "a"))
 	}
 	out := readClean(t, log.String())
 	require.Len(t, out.Jobs, 3000)
 	for _, job := range out.Jobs {
-		require.Equal(t, int64(20), job.Elapsed)
+		require.Equal(t, "20 cpu=2,node=1", fmt.Sprint(job.Elapsed, " ", job.Allocated))
 	}
 }
 
@@ -110,6 +238,9 @@ func TestPBSNodesWithGPUsUnderAnotherName(t *testing.T) {
 	opts := options()
 	_, err := pbs.ReadNodes(strings.NewReader(text), opts)
 	require.ErrorContains(t, err, "gpu_consumable: {name: nvgpu}")
+	byItsModel := strings.ReplaceAll(sample(t, "openpbs-23.06/pbsnodes-mid.json"), "ngpus", "cards")
+	_, err = pbs.ReadNodes(strings.NewReader(byItsModel), opts)
+	require.ErrorContains(t, err, "gpu_consumable: {name: cards}")
 	opts.GPUConsumable.Name, opts.GPUConsumable.Model = "nvgpu", "card"
 	snapshot, err := pbs.ReadNodes(strings.NewReader(text), opts)
 	require.NoError(t, err)

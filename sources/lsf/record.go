@@ -13,9 +13,7 @@ type record struct {
 	id, index, processors     int64
 	submit, begin, start, end int64
 	// resized and requeued are when that last happened. A job that was never resized has its start, or 0.
-	resized, requeued int64
-	// forwardedTo is the cluster that the job was sent to, if any.
-	forwardedTo                string
+	resized, requeued          int64
 	user, queue, project, name string
 	workDir, command           string
 	// hosts has one entry for each stretch of slots on the same host.

@@ -1,6 +1,7 @@
 package pbs
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/sluice-hpc/sluice/sources/input"
@@ -16,6 +17,32 @@ const (
 	// writingDelay is how many seconds a stamp may be from the time in its record.
 	writingDelay = 30
 )
+
+// stampParser reads stamps. It remembers the last date, since a file's records share it.
+type stampParser struct {
+	date     [len("01/02/2006")]byte
+	midnight int64
+}
+
+// wall returns a stamp, which has the length of stampLayout, in seconds as if it were in UTC.
+func (p *stampParser) wall(stamp string) (int64, error) {
+	date, clock := stamp[:len(p.date)], stamp[len(p.date)+1:]
+	if date == string(p.date[:]) && stamp[len(date)] == ' ' && clock[2] == ':' && clock[5] == ':' {
+		hours, hoursOK := input.Digits(clock[:2])
+		minutes, minutesOK := input.Digits(clock[3:5])
+		seconds, secondsOK := input.Digits(clock[6:])
+		if hoursOK && minutesOK && secondsOK && hours < 24 && minutes < 60 && seconds < 60 {
+			return p.midnight + (hours*60+minutes)*60 + seconds, nil
+		}
+	}
+	t, err := time.Parse(stampLayout, stamp)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a time of the form MM/DD/YYYY HH:MM:SS", stamp)
+	}
+	copy(p.date[:], date)
+	p.midnight = t.Truncate(day * time.Second).Unix()
+	return t.Unix(), nil
+}
 
 // zoneOffset returns how far a stamp is ahead of UTC, if a zone explains its distance from the time in its record.
 func zoneOffset(wall, unix int64) (offset int64, ok bool) {

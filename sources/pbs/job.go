@@ -11,6 +11,8 @@ import (
 type openJob struct {
 	Submit, Eligible, TimeLimit                  int64
 	User, Group, Account, Name, Queue, Requested string
+	// AccountLength is that of the account in the latest record, before it was clipped.
+	AccountLength int
 	// RecordedStart is the start in the records of the latest run. It stays the same through that run's phases.
 	RecordedStart int64
 	// Deleted says that somebody has asked for the end of a job that runs.
@@ -29,6 +31,8 @@ type openRun struct {
 	StartUnseen bool
 	// Phased says that the job has released nodes, so that its E has the wrong allocation and usage.
 	Phased bool
+	// Span is the From of the span in which the run was opened, or 0 if that record stood in none.
+	Span int64
 }
 
 func (j *openJob) isRunning() bool { return j.Run.Start != 0 }
@@ -68,6 +72,9 @@ func (j *openJob) describe(report *input.Draft, id jobID, at int64) {
 	report.Allocated, report.Nodes, report.GpusUnlisted = run.Held.TRES, run.Held.Nodes, run.Held.SizeUnknown
 	if run.Held.WholeNodes {
 		report.AddTrait(schemas.TraitWholeNodes)
+	}
+	if run.Held.HasSiteResource {
+		report.AddTrait(schemas.TraitSiteResourceOnNodes)
 	}
 	if run.StartUnseen {
 		report.AddTrait(schemas.TraitStartUnseen)

@@ -25,28 +25,36 @@ type series struct {
 	last   input.Options
 }
 
+// windowBytes is how much of a file is looked at together. The last lookahead bytes of it are looked at again.
+const windowBytes = 4 * lookahead
+
 // Read reads a file.
 func (s *series) Read(r io.Reader, opts input.Options, out schemas.Receiver) (err error) {
 	in := input.NewScanner(r)
 	s.last, s.reader.mayHaveGaps, s.reader.isNewFile = opts, true, true
 	s.reader.begin(&s.state, opts, out)
-	for more := true; more && err == nil; {
-		for more && len(in.Bytes()) < 4*maxAccountBytes {
-			more = in.More()
-		}
-		// The window then ends with a whole line, unless the file or the limit on a line's length ends first.
-		length := strings.LastIndexByte(in.Text(), '\n') + 1
-		length, how := in.LineEnd(length), moreFollows
-		if !more || in.Err() != nil && length == len(in.Bytes()) {
-			how, more = fileEnds, false
+	for how := moreFollows; how != fileEnds && err == nil; {
+		length, atEnd := wholeLines(in, windowBytes)
+		if atEnd {
+			how = fileEnds
 		}
 		var used int
 		used, err = s.reader.read(input.Record{Line: in.Line(), Text: in.Text()[:length]}, how)
-		if in.Advance(used); used == 0 && more { // a line that fills the window
-			more = in.More()
-		}
+		in.Advance(used)
 	}
 	return s.reader.out.Finish(in, err, nil)
+}
+
+// wholeLines returns the length of the first lines that come to so many bytes, or of all that are left.
+func wholeLines(in *input.Scanner, least int) (length int, atEnd bool) {
+	for len(in.Bytes()) < least {
+		if !in.More() {
+			return len(in.Bytes()), true
+		}
+	}
+	length = strings.LastIndexByte(in.Text()[:least], '\n') + 1
+	end := in.LineEnd(length)
+	return end, end == length || in.Text()[end-1] != '\n'
 }
 
 // Close reports the jobs that have not ended.
@@ -67,9 +75,6 @@ type logReader struct {
 	pastBanner bool
 	framer     framer
 	keys       attributes
-	// stamp is the last one that was parsed, and wall its value.
-	stamp [len(stampLayout)]byte
-	wall  int64
 }
 
 func (r *logReader) begin(state *logState, opts input.Options, out schemas.Receiver) {
@@ -100,55 +105,44 @@ var errNotARecord = errors.New(`not a record of the form "MM/DD/YYYY HH:MM:SS;ty
 // read takes the records of some lines, and returns how many bytes it has used. It leaves those at the end that may
 // be part of a record which goes on in later lines.
 func (r *logReader) read(lines input.Record, how ending) (used int, err error) {
-	r.framer = framer{text: lines.Text}
+	r.framer.reset(lines.Text)
 	limit := len(lines.Text)
 	if how == moreFollows {
-		limit -= maxAccountBytes
+		limit -= lookahead
 	}
 	for number := lines.Line; used < limit && err == nil; {
-		line, end := r.framer.lineAt(used)
-		h, text, isHeader := cutHeader(line)
-		var fault error
-		described := isHeader && describesJob(h.kind, text)
-		if described {
-			fault = r.keys.parse(h.kind, text)
+		next := r.framer.recordAt(used, &r.keys)
+		if how == mayGrow && next.mayGoOn(len(lines.Text)) {
+			break
 		}
-		if described && (r.keys.account != "" || r.mayOpenAccount(line)) {
-			next := end
-			var ambiguity error
-			end, ambiguity = r.framer.recordEnd(h, text, next, fault == nil)
-			switch {
-			case ambiguity != nil:
-				fault = ambiguity
-			case end > next:
-				_, text, _ = cutHeader(input.Chomp(lines.Text[used:end]))
-				fault = r.keys.parse(h.kind, text)
-			case errors.Is(fault, errOpenAccount) && how == mayGrow && len(lines.Text)-next < maxAccountBytes:
-				return used, nil
-			}
+		r.source = input.Record{Line: number, Text: lines.Text[used:next.end]}
+		r.inSpan = used < r.Span.End
+		r.noteSpanAfter(&next)
+		err = r.take(&next)
+		r.pastBanner = r.pastBanner || next.hasHeader
+		number, used = number+1, next.end
+		if next.end > next.firstLineEnd {
+			number += strings.Count(lines.Text[next.firstLineEnd:next.end], "\n")
 		}
-		r.source = input.Record{Line: number, Text: lines.Text[used:end]}
-		cutShort := !strings.HasSuffix(r.source.Text, "\n")
-		switch {
-		case !isHeader && r.isNoRecord(line, number):
-		case cutShort && (!isHeader || fault != nil || described && !r.keys.isWhole(h.kind)):
-			err = r.out.Reject(r.source, input.ErrCutShort)
-		case !isHeader:
-			err = r.out.Reject(r.source, errNotARecord)
-		case fault != nil:
-			err = r.out.Reject(r.source, fault)
-		default:
-			err = r.record(h, described, used)
-		}
-		r.pastBanner = r.pastBanner || isHeader
-		number, used = number+strings.Count(r.source.Text, "\n"), end
 	}
+	r.Span.End, r.inSpan = max(r.Span.End-used, 0), false
 	return used, err
 }
 
-func (r *logReader) mayOpenAccount(line string) bool {
-	_, _, opens := opensAccount(line)
-	return opens
+// take passes on, rejects or skips a record.
+func (r *logReader) take(record *framed) error {
+	cutShort := !strings.HasSuffix(r.source.Text, "\n")
+	switch {
+	case !record.hasHeader && r.isNoRecord(input.Chomp(r.source.Text), r.source.Line):
+		return nil
+	case cutShort && (!record.hasHeader || record.fault != nil || record.described && !r.keys.isWhole(record.kind)):
+		return r.out.Reject(r.source, input.ErrCutShort)
+	case !record.hasHeader:
+		return r.out.Reject(r.source, errNotARecord)
+	case record.fault != nil:
+		return r.out.Reject(r.source, record.fault)
+	}
+	return r.apply(record)
 }
 
 // isNoRecord reports whether a line is blank, a comment, or what a login prints before the first record.
@@ -168,65 +162,64 @@ func (a *attributes) isWhole(kind byte) bool {
 	return kind == queued && strings.Contains(a.request, "select=") || a.hasRunCount || hasWalltime
 }
 
-// record takes a sound record, which starts at an offset in the framer's text.
-func (r *logReader) record(h header, described bool, offset int) error {
-	_, isBare := changeOfState[h.kind]
-	if !described && !isBare {
+// apply takes a record whose keys are sound.
+func (r *logReader) apply(record *framed) (fault error) {
+	kind := record.kind
+	if !record.described && (changeOfState[kind] == "" || record.isOfReservation()) {
 		r.out.Skip()
 		return nil
 	}
-	id, server, fault := parseID(h.id)
-	if fault != nil && !described && h.id != "" && h.id[0] > '9' { // a reservation
-		r.out.Skip()
-		return nil
+	var at int64
+	if record.described {
+		at = r.keys.writtenAt(kind)
 	}
-	if fault == nil && h.stamp != string(r.stamp[:]) {
-		if r.wall, fault = h.wall(); fault == nil {
-			copy(r.stamp[:], h.stamp)
-		}
+	if fault = record.headerFault; fault == nil && r.inSpan && !r.Span.admits(kind, record.wall, at, r.keys.start) {
+		fault = errInAccount
 	}
 	if fault != nil {
 		return r.out.Reject(r.source, fault)
 	}
-	if err := r.noticeJump(); err != nil {
+	if err := r.noticeJump(record.wall); err != nil {
 		return err
 	}
-	if r.Server != server {
-		r.Server = strings.Clone(server)
+	if r.Server != record.server {
+		r.Server = strings.Clone(record.server)
 	}
-	var at int64
-	if described {
-		at = r.keys.writtenAt(h.kind)
-	}
-	if at != 0 {
-		r.Clock.learn(r.wall, at)
-	} else if at, fault = r.instant(h, offset); fault != nil {
-		return r.out.Reject(r.source, fault)
+	if at == 0 {
+		r.learnAhead(record.start)
+		if at, fault = r.Clock.instant(record.wall, record.stamp, &r.local); fault != nil {
+			return r.out.Reject(r.source, fault)
+		}
+	} else if !r.inSpan || r.Clock.LearnedAt == 0 {
+		r.Clock.learn(record.wall, at)
 	}
 	if r.out.Skip(); at < schemas.LatestTime {
 		r.Clock.Now = max(r.Clock.Now, at)
 	}
-	if described {
-		return r.describedJob(h.kind, id, &r.keys, at)
+	if record.described {
+		return r.describedJob(kind, record.job, &r.keys, at)
 	}
-	return r.bareRecord(h.kind, id, at)
+	return r.bareRecord(kind, record.job, at)
 }
 
 // noticeJump passes on the open jobs if the record does not follow from the last one: records of theirs may be missing.
-func (r *logReader) noticeJump() (err error) {
+func (r *logReader) noticeJump(wall int64) (err error) {
 	const longestSetBack = 3 * 3600
 	last := r.Clock.Wall
-	wentBack := r.wall < last-longestSetBack || r.wall/day < last/day || r.isNewFile && r.wall < last
-	if r.isNewFile = false; wentBack || r.mayHaveGaps && r.wall/day > last/day+1 {
+	wentBack := wall < last-longestSetBack || wall/day < last/day || r.isNewFile && wall < last
+	if r.isNewFile = false; wentBack || r.mayHaveGaps && wall/day > last/day+1 {
 		err = r.flush(everyJob)
 		r.Clock, r.Unmatched = logClock{}, nil
 	}
-	r.Clock.Wall = r.wall
+	r.Clock.Wall = wall
 	return err
 }
 
-// instant returns the Unix time of a record's stamp. If no earlier record has told the offset, a later one may.
-func (r *logReader) instant(h header, offset int) (int64, error) {
+// learnAhead takes the stamps' offset, unless it is known, from the first record from some place on that tells it.
+func (r *logReader) learnAhead(offset int) {
+	if r.Clock.LearnedAt != 0 || offset < r.framer.unlearnedUntil {
+		return
+	}
 	const linesAhead = 10_000
 	var keys attributes
 	for lines := 0; r.Clock.LearnedAt == 0 && offset < len(r.framer.text) && lines < linesAhead; lines++ {
@@ -236,9 +229,11 @@ func (r *logReader) instant(h header, offset int) (int64, error) {
 		if !ok || !describesJob(later.kind, text) || keys.parse(later.kind, text) != nil {
 			continue
 		}
-		if wall, err := later.wall(); err == nil {
+		if wall, err := r.framer.stamps.wall(later.stamp); err == nil {
 			r.Clock.learn(wall, keys.writtenAt(later.kind))
 		}
 	}
-	return r.Clock.instant(r.wall, h.stamp, &r.local)
+	if r.Clock.LearnedAt == 0 {
+		r.framer.unlearnedUntil = offset
+	}
 }

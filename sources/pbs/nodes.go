@@ -124,7 +124,7 @@ func (n *nodesReader) readVnode(name string) error {
 // add counts a vnode. A value such as @other, with which a vnode shares another's resource, is no number.
 func (n *nodesReader) add(h *host, available map[string]string) {
 	var gpus int64
-	var label string
+	var label, other string
 	for _, name := range slices.Sorted(maps.Keys(available)) {
 		value := available[name]
 		switch count, _ := input.Whole(value); {
@@ -142,7 +142,12 @@ func (n *nodesReader) add(h *host, available map[string]string) {
 			label = slices.MaxFunc(labels, func(a, b string) int { return len(a) - len(b) })
 		case count > 0 && n.names.Name == "" && schemas.HintsAtGPUs(name):
 			n.hinted = name
+		case count > 0 && n.names.Name == "" && !slices.Contains(builtIn, name):
+			other = name
 		}
+	}
+	if label != "" { // a vnode that names a model has GPUs, whatever their resource is called
+		n.hinted = cmp.Or(n.hinted, other)
 	}
 	if gpus > 0 {
 		h.gpus[strings.ToValidUTF8(label, "?")] += uint64(gpus)

@@ -155,6 +155,9 @@ func (j *listedJob) text(key string) *string {
 	return j.keys.text(key)
 }
 
+// isRunning includes jobs that are exiting or suspended.
+func (j *listedJob) isRunning() bool { return j.state != "" && strings.Contains("RESU", j.state) }
+
 // localTime reads one of qstat's times. It is 0 unless the clock's zone gives it one meaning.
 func localTime(text string, clock *input.Clock) int64 {
 	wall, err := time.Parse(time.ANSIC, text)
@@ -183,7 +186,7 @@ func (r *logReader) emitOpen(id jobID, job *openJob, at int64) error {
 	}
 	job.describe(&r.report, id, at)
 	r.source = input.Record{Line: 1, Text: fmt.Sprint("job ", id.Number)}
-	return r.emit()
+	return r.emitRun(&job.Run)
 }
 
 // emitListed reports the jobs that qstat lists. Whether one that the log knows has started, and what it holds, is taken
@@ -213,6 +216,9 @@ func (r *logReader) merge(listed *listedJob, zoneHolds bool) (job openJob, known
 	if logged != nil {
 		job = *logged
 	}
+	if logged != nil && logged.isRunning() && listed.isRunning() {
+		logged.Run.Span, job.Run.Span = 0, 0 // qstat vouches for it
+	}
 	if job.isRunning() || listed.asked == nil {
 		return job, logged != nil
 	}
@@ -226,7 +232,7 @@ func (r *logReader) merge(listed *listedJob, zoneHolds bool) (job openJob, known
 	if listed.state == "H" || listed.state == "W" { // held, or waiting for its time
 		job.Eligible = 0
 	}
-	isRunning := listed.state != "" && strings.Contains("RESU", listed.state)
+	isRunning := listed.isRunning()
 	if logged != nil || !zoneHolds {
 		// A subjob that the log knows only by its parent, and that has started, may have ended too.
 		return job, logged != nil && (!isRunning || logged == r.Jobs[listed.id])

@@ -1,7 +1,6 @@
 package pbs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -10,12 +9,14 @@ import (
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/schemas/hostlist"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
 
 // maxResources is above the number of resources and labels that one job has.
 const maxResources = 256
+
+// tooMany is above any job's CPUs or GPUs. A larger count is cut to it, so that products and sums do not overflow.
+const tooMany = math.MaxUint32 + 1
 
 // builtIn are PBS's and Torque's own resources that are numbers or words, and that no figure rests on.
 var builtIn = strings.Fields("nodect nodes neednodes mpiprocs ompthreads nice nchunk procs procct ppn host vnode " +
@@ -36,7 +37,7 @@ func (a *amounts) add(name string, count uint64) {
 // or are 0 are left out.
 func (a *amounts) addResource(name, value string, times uint64) {
 	n, isNumber := input.Digits(value)
-	count := min(uint64(n), math.MaxUint32) * min(times, math.MaxInt32)
+	count := min(uint64(n), tooMany) * min(times, math.MaxInt32)
 	switch {
 	case name == "mem":
 		if bytes, ok := parseSize(value); ok {
@@ -53,12 +54,20 @@ func (a amounts) has(name string) bool {
 	return slices.ContainsFunc(a, func(t schemas.TRES) bool { return t.Name == name })
 }
 
+// hasSiteResource reports whether any is one that the site has defined.
+func (a amounts) hasSiteResource() bool {
+	return slices.ContainsFunc(a, func(t schemas.TRES) bool { return strings.HasPrefix(t.Name, schemas.TRESComplex) })
+}
+
 func (a amounts) format() (string, error) {
 	if len(a) > maxResources {
 		return "", fmt.Errorf("more than %d resources", maxResources)
 	}
 	list := slices.Clone(a)
 	for i := range list {
+		if list[i].Name == schemas.TRESCPU && list[i].Count >= tooMany {
+			return "", errors.New("more CPUs than any job holds")
+		}
 		if list[i].Name == schemas.TRESMem {
 			list[i].Count = (list[i].Count + 1<<20 - 1) >> 20
 		}
@@ -102,6 +111,8 @@ type request struct {
 	totals, labels amounts
 	// exclusive says that the job gets whole vnodes, and wholeHosts that it gets all the vnodes of their hosts.
 	exclusive, wholeHosts bool
+	// hasSiteResource says that Torque's nodes= asks for a resource of the site's on each node.
+	hasSiteResource bool
 }
 
 func parseRequest(text string) (*request, error) { return newRequest(pairs(text, requestPrefix)) }
@@ -192,133 +203,5 @@ func (r *request) addTorqueNodes(nodes string) {
 		}
 		totals.addResource("ncpus", cpus, times)
 	}
-	for _, other := range r.totals {
-		if !totals.has(other.Name) {
-			totals = append(totals, other)
-		}
-	}
-	r.totals = totals
-}
-
-// allocation is what a run holds. The fields are exported for gob.
-type allocation struct {
-	TRES, Nodes string
-	// WholeNodes says that TRES has only the request of an exclusive run. SizeUnknown says that such a run is on
-	// vnodes which may be parts of their hosts, so that not even the nodes tell what it holds.
-	WholeNodes, SizeUnknown bool
-}
-
-var errNoHosts = errors.New("the run has a start, and no exec_host or exec_vnode")
-
-// allocator works out allocations. Runs of one shape differ only in their hosts, so it remembers the rest.
-type allocator struct {
-	known input.Cache[string]
-	key   []byte
-	hosts []string
-}
-
-// allocationOf returns what a run holds by one of its records.
-func (l *allocator) allocationOf(a *attributes, asked *request) (held allocation, err error) {
-	l.hosts = l.hosts[:0]
-	for slot := range strings.SplitSeq(cmp.Or(a.execHost, a.execVnode), "+") {
-		slot = strings.TrimPrefix(slot, "(")
-		if end := strings.IndexAny(slot, "/:[)"); end >= 0 {
-			slot = slot[:end]
-		}
-		if host := shortName(slot); host != "" && (len(l.hosts) == 0 || l.hosts[len(l.hosts)-1] != host) {
-			l.hosts = append(l.hosts, host)
-		}
-	}
-	if slices.Sort(l.hosts); len(l.hosts) == 0 {
-		return held, errNoHosts
-	}
-	l.hosts = slices.Compact(l.hosts)
-	held.Nodes = strings.Clone(hostlist.Compress(l.hosts))
-	format := func(totals amounts) (string, error) {
-		totals.add(schemas.TRESNode, uint64(len(l.hosts)))
-		return append(totals, asked.labels...).format()
-	}
-	switch {
-	case a.assigned != "":
-		l.key = fmt.Appendf(l.key[:0], "%d %s %s", len(l.hosts), asked.tres, a.assigned)
-		held.TRES, err = l.known.Get(input.Alias(l.key), func(string) (string, error) {
-			return format(assignedAmounts(a.assigned, asked))
-		})
-	case a.execVnode == "":
-		held.TRES, err = format(torqueAmounts(a, asked))
-	default:
-		totals, onParts := vnodeAmounts(a.execVnode, l.hosts)
-		held.SizeUnknown = asked.exclusive && onParts && !asked.wholeHosts
-		if held.WholeNodes = asked.exclusive && !held.SizeUnknown; held.SizeUnknown {
-			held.TRES, err = amounts{{Name: schemas.TRESNode, Count: uint64(len(l.hosts))}}.format()
-		} else {
-			held.TRES, err = format(withJobWide(totals, asked))
-		}
-	}
-	return held, err
-}
-
-func assignedAmounts(assigned string, asked *request) (totals amounts) {
-	for name, value := range pairs(assigned, assignedPrefix) {
-		totals.addResource(name, value, 1)
-	}
-	return withJobWide(totals, asked)
-}
-
-// withJobWide adds the resources that the job asked for and that are on no vnode, as GPUs are at some sites.
-func withJobWide(totals amounts, asked *request) amounts {
-	for _, tres := range asked.totals {
-		if !totals.has(tres.Name) {
-			totals = append(totals, tres)
-		}
-	}
-	return totals
-}
-
-// vnodeAmounts adds up an exec_vnode, and reports whether any of its vnodes is not one of the sorted hosts.
-func vnodeAmounts(execVnode string, hosts []string) (totals amounts, onParts bool) {
-	for vnode := range strings.SplitSeq(execVnode, "+") {
-		name, resources, _ := strings.Cut(strings.Trim(vnode, "()"), ":")
-		_, isHost := slices.BinarySearch(hosts, shortName(name))
-		onParts = onParts || !isHost
-		for item := range strings.SplitSeq(resources, ":") {
-			name, value, _ := strings.Cut(item, "=")
-			totals.addResource(name, value, 1)
-		}
-	}
-	return totals, onParts
-}
-
-// torqueAmounts takes the CPUs and the GPUs from the slots that Torque lists, and the rest from the request.
-func torqueAmounts(a *attributes, asked *request) amounts {
-	cpus, stated := input.Digits(a.slots)
-	if !stated {
-		cpus = countSlots(a.execHost)
-	}
-	totals := withJobWide(amounts{{Name: schemas.TRESCPU, Count: uint64(cpus)}}, asked)
-	if a.execGPUs != "" {
-		const gpus = schemas.TRESComplex + "gpus" + schemas.ScopeJob
-		totals = slices.DeleteFunc(totals, func(t schemas.TRES) bool { return t.Name == gpus })
-		totals.add(gpus, uint64(countSlots(a.execGPUs)))
-	}
-	return totals
-}
-
-// countSlots counts those in n1/0+n1/1, n1/0-27,30 or, from PBS Pro before it had vnodes, n1/0*4.
-func countSlots(text string) (count int64) {
-	for host := range strings.SplitSeq(text, "+") {
-		_, slots, _ := strings.Cut(host, "/")
-		if _, times, found := strings.Cut(slots, "*"); found {
-			n, _ := input.Digits(times)
-			count += min(n, math.MaxInt32)
-			continue
-		}
-		for span := range strings.SplitSeq(slots, ",") {
-			first, last, _ := strings.Cut(span, "-")
-			low, _ := input.Digits(first)
-			high, _ := input.Digits(last)
-			count += min(max(high-low, 0), math.MaxInt32) + 1
-		}
-	}
-	return count
+	r.hasSiteResource, r.totals = totals.hasSiteResource(), withJobWide(totals, r)
 }

@@ -24,6 +24,10 @@ type logState struct {
 	Server string
 	// Unmatched holds the records of jobs whose earlier records were not read.
 	Unmatched map[jobID]unmatched
+	// Span is the latest lines that may be an account's text.
+	Span span
+	// UnreadAccounts holds the jobs with an account in a record that was rejected, or that qalter wrote.
+	UnreadAccounts map[jobID]bool
 }
 
 // tracker follows each job through its records, and reports each run when it ends.
@@ -32,6 +36,8 @@ type tracker struct {
 	out    *input.Emitter
 	source input.Record
 	report input.Draft
+	// inSpan says that the current record stands in logState.Span.
+	inSpan bool
 
 	requests  input.Cache[*request]
 	names     input.Cache[string]
@@ -40,10 +46,22 @@ type tracker struct {
 
 func (t *tracker) emit() error { return t.out.Emit(&t.report.Job, t.source, nil) }
 
-// keep returns a copy of a text that many jobs share.
-func (t *tracker) keep(text string) string {
-	kept, _ := t.names.Get(text, func(text string) (string, error) { return text, nil })
-	return kept
+// emitRun reports a job's run, whose size is unknown if nothing but a span vouches for the run: it was opened in one,
+// and is still open or has ended in the same. The record of its start, or else of its end, gives the size later.
+func (t *tracker) emitRun(run *openRun) error {
+	endsInSpan := t.inSpan && (run.Span == t.Span.From || run.StartUnseen)
+	if report := &t.report; run.Span != 0 && report.Elapsed > 0 && (report.End == 0 || endsInSpan) {
+		report.Allocated, report.GpusUnlisted = "", true
+		report.SetTraits(report.Traits()&^schemas.TraitWholeNodes | schemas.TraitStartUnseen)
+	}
+	return t.emit()
+}
+
+// update sets a job's field to a copy of a text that many jobs share.
+func (t *tracker) update(field *string, text string) {
+	if *field != text {
+		*field, _ = t.names.Get(text, func(text string) (string, error) { return text, nil })
+	}
 }
 
 // flush reports as open, and forgets, the jobs that a condition picks.
@@ -71,7 +89,7 @@ func (t *tracker) release(id jobID, job *openJob) error {
 		return nil
 	}
 	job.describe(&t.report, id, t.Clock.Now)
-	if err := t.emit(); err != nil || !job.Deleted {
+	if err := t.emitRun(&job.Run); err != nil || !job.Deleted {
 		return err
 	}
 	return t.emitChange(id, schemas.StateCancelled, t.Clock.Now)
@@ -104,8 +122,11 @@ func (t *tracker) jobFor(id jobID, a *attributes, asked *request) (*openJob, err
 		t.Jobs[id] = job
 	}
 	job.Eligible, job.TimeLimit, job.Requested = max(job.Eligible, a.eligible), asked.timeLimit, asked.tres
-	job.User, job.Group, job.Queue = t.keep(a.user), t.keep(a.group), t.keep(a.queue)
-	if job.Account = t.keep(clip(a.chargedTo())); job.Name != a.name {
+	t.update(&job.User, a.user)
+	t.update(&job.Group, a.group)
+	t.update(&job.Queue, a.queue)
+	t.update(&job.Account, clip(a.chargedTo()))
+	if job.AccountLength = len(a.account); job.Name != a.name {
 		job.Name = strings.Clone(clip(a.name))
 	}
 	return job, nil
@@ -171,6 +192,9 @@ func (t *tracker) describedJob(kind byte, id jobID, a *attributes, at int64) err
 	}
 	if !sameRun || kind == started && !job.isRunning() {
 		job.RecordedStart, job.Run = a.start, openRun{Start: a.start, Held: held, StartUnseen: kind != started}
+		if t.inSpan {
+			job.Run.Span = t.Span.From
+		}
 	} else if !job.isRunning() {
 		return nil // a second record of a run that has ended, as Torque writes with RERUNUSAGE
 	}
@@ -207,7 +231,7 @@ func (t *tracker) advanceRun(kind byte, id jobID, job *openJob, a *attributes, h
 
 func openPhase(job *openJob, at int64) {
 	at = max(at, job.Run.Start)
-	phase := openRun{Start: at, Held: job.Run.Held, Phased: true}
+	phase := openRun{Start: at, Held: job.Run.Held, Phased: true, Span: job.Run.Span}
 	if job.Run.SuspendedAt != 0 {
 		phase.SuspendedAt = at
 	}
@@ -220,7 +244,7 @@ func (t *tracker) closeEarlierRun(id jobID, job *openJob, state string, end int6
 	job.describe(&t.report, id, end)
 	t.report.State, t.report.End = state, end
 	t.report.Attempt = t.report.EarlierAttempt()
-	return t.emit()
+	return t.emitRun(&job.Run)
 }
 
 func (t *tracker) requeue(id jobID, job *openJob, at int64) (err error) {
@@ -247,7 +271,7 @@ func (t *tracker) end(id jobID, job *openJob, a *attributes) error {
 	if bytes, ok := parseSize(a.memory); ok && bytes > 0 && !job.Run.Phased {
 		t.report.Consumed().MemoryBytes = bytes
 	}
-	return t.emit()
+	return t.emitRun(&job.Run)
 }
 
 // cancel reports a job that ended while it waited.
