@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -77,7 +78,7 @@ func (a *app) explain(ctx context.Context, cluster string, runs []audit.StoredRu
 	if err := cmp.Or(ledgerErr, streamsErr, bookErr, readerErr); err != nil {
 		return nil, err
 	}
-	explanations := audit.Explain(book, cluster, runs)
+	explanations := audit.Explain(book, cluster, runs, time.UTC)
 	if err := audit.AddUse(ctx, reader, cluster, runs, explanations); err != nil {
 		return nil, err
 	}

@@ -53,8 +53,12 @@ func (a *app) serve(ctx context.Context) error {
 	}
 	return together(ctx, func(ctx context.Context) error { return a.serveHTTP(ctx, true) },
 		func(ctx context.Context) error {
-			if w, err := a.worker(ctx); err == nil {
-				_ = w.KeepRollingUp(ctx) // the pages themselves say what is wrong with the stores
+			w, err := a.worker(ctx)
+			if err == nil {
+				err = w.KeepRollingUp(ctx)
+			}
+			if err != nil && ctx.Err() == nil { // The server stays up, so that its pages can say what is wrong.
+				a.log.Warn("rollups are not being built, so pages may be slow", "error", err)
 			}
 			return nil
 		})

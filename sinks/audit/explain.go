@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
@@ -13,19 +14,20 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
-// Explain lays out the working for each run of a job, oldest first. The figures
-// come from the conversion itself; nothing here computes one.
-func Explain(book *rates.Book, cluster string, runs []StoredRun) []Explanation {
+// Explain lays out the working for each run of a job, oldest first, with times in a zone.
+// What a run held and was billed comes from the conversion itself, and is not worked out again here.
+func Explain(book *rates.Book, cluster string, runs []StoredRun, zone *time.Location) []Explanation {
 	converter := convert.New(book)
 	var explanations []Explanation
 	for i, run := range runs {
-		e := explainer{run: run, earlier: runs[:i], price: converter.Explain(cluster, run.pricedJob())}
+		e := explainer{run: run, earlier: runs[:i], zone: zone, price: converter.Explain(cluster, run.pricedJob())}
 		e.record()
 		if e.time(); run.Start != 0 {
 			e.rates()
 			e.gpus()
 			e.bill()
 			e.figures()
+			e.hours()
 			e.cost(cluster, book.Prices, converter.Costs)
 		}
 		e.notes()
@@ -45,6 +47,7 @@ func Explain(book *rates.Book, cluster string, runs []StoredRun) []Explanation {
 type explainer struct {
 	run      StoredRun
 	earlier  []StoredRun
+	zone     *time.Location
 	price    *convert.Price
 	sections []Section
 }
@@ -60,6 +63,8 @@ func (e *explainer) line(label string, words ...string) {
 		last.Lines = append(last.Lines, Line{Label: label, Value: value})
 	}
 }
+
+func (e *explainer) instant(unix int64) string { return table.Instant(time.Unix(unix, 0).In(e.zone)) }
 
 // number prints eight significant digits, with no exponent.
 func number[T uint32 | uint64 | int64 | float64](x T) string {
@@ -78,12 +83,12 @@ func (e *explainer) record() {
 	e.line("account", run.Account)
 	e.line("partition", run.Partition)
 	e.line("state", run.State)
-	e.line("submitted", table.Instant(run.Submit))
+	e.line("submitted", e.instant(run.Submit.Unix()))
 	if start := int64(run.Start) + run.StartShift; start != 0 {
-		e.line("started", table.UnixInstant(start))
+		e.line("started", e.instant(start))
 	}
 	if run.Ended {
-		e.line("ended", table.Instant(run.Until))
+		e.line("ended", e.instant(run.Until.Unix()))
 		e.line("elapsed", number(int64(run.Elapsed)+run.ElapsedShift), "s")
 	}
 	if run.Suspended > 0 {
@@ -102,7 +107,7 @@ func (e *explainer) time() {
 		e.line("counted", "nothing: the run never started")
 		return
 	}
-	from, to := table.UnixInstant(int64(run.Start)), table.Instant(run.Until)
+	from, to := e.instant(int64(run.Start)), e.instant(run.Until.Unix())
 	e.line("counted", number(run.Elapsed), "s, from", from, "to", to)
 	switch {
 	case run.StartShift != 0 && int64(run.Start) == run.Submit.Unix():
@@ -121,20 +126,37 @@ func (e *explainer) rates() {
 	if epoch.BillingIsGPU {
 		e.line("billing", "counts GPUs, by the site file")
 	}
+	firstUse := map[string]string{}
 	for _, timeline := range []struct {
 		name     string
 		snapshot *schemas.Snapshot
 	}{{"weights", epoch.Weights}, {"flags", epoch.Flags}, {"nodes", epoch.Nodes}} {
-		if s := timeline.snapshot; s == nil {
+		s := timeline.snapshot
+		if s == nil {
 			e.line(timeline.name, "no snapshot")
+			continue
+		}
+		words := "snapshot of " + e.instant(s.Since) + " from " + cmp.Or(withoutFolders(s.Source), s.Origin.Word())
+		if first, repeated := firstUse[words]; repeated {
+			e.line(timeline.name, "the same snapshot as the", first)
 		} else {
-			e.line(timeline.name, "snapshot of", table.UnixInstant(s.Since), "from", cmp.Or(s.Source, s.Origin.Word()))
+			firstUse[words] = timeline.name
+			e.line(timeline.name, words)
 		}
 	}
 	if partition := e.price.Bill.Partition; partition != nil {
 		e.line("partition", cmp.Or(partition.Name, "any"))
 	}
 	e.line("RGU scale", epoch.RGU.Scale)
+}
+
+// withoutFolders shortens a list of files to their names. Their folders are long, and not for every reader to see.
+func withoutFolders(source string) string {
+	names := strings.Split(source, ", ")
+	for i, name := range names {
+		names[i] = name[strings.LastIndex(name, "/")+1:]
+	}
+	return strings.Join(names, ", ")
 }
 
 func (e *explainer) gpus() {
@@ -154,97 +176,6 @@ func (e *explainer) gpus() {
 		default:
 			e.line(label, "unknown, after asking", h.NamedBy)
 		}
-	}
-}
-
-// arithmetic spells a term in the units of slurm.conf.
-func arithmetic(term convert.Term) string {
-	count, weight, unit := term.Count, term.Weight, term.TRES
-	switch {
-	case term.TRES == schemas.TRESCPU:
-		unit = "CPUs"
-	case term.TRES == schemas.TRESMem:
-		count, weight, unit = count/1024, weight*1024, "GiB"
-	case strings.HasPrefix(term.TRES, schemas.TRESGPU):
-		unit = "GPUs"
-	}
-	return fmt.Sprintf("%s %s × %s = %s", number(count), unit, number(weight), number(term.Value()))
-}
-
-var modeWords = map[schemas.BillingMode]string{
-	schemas.BillingMode_BILLING_MODE_SUM:           "the sum of the terms",
-	schemas.BillingMode_BILLING_MODE_MAX_TRES:      "the largest term (MAX_TRES)",
-	schemas.BillingMode_BILLING_MODE_MAX_TRES_GRES: "the larger of CPUs and memory, plus the GPUs (MAX_TRES_GRES)",
-}
-
-func (e *explainer) bill() {
-	price, bill := e.price, e.price.Bill
-	e.section("Billing")
-	for _, term := range bill.Terms {
-		e.line(term.TRES, arithmetic(term))
-	}
-	if price.ExpectedBilling == nil {
-		return
-	}
-	how := modeWords[bill.Mode]
-	if price.Epoch.BillingMode(bill.Partition) == schemas.BillingMode_BILLING_MODE_UNKNOWN {
-		how += ", which fits best: the flags are not known"
-	}
-	e.line("expected", number(*price.ExpectedBilling)+", truncated from", how)
-	if price.BilledBy != "sum" && bill.SetBy >= 0 {
-		e.line("set by", price.BilledBy+":", arithmetic(bill.Terms[bill.SetBy]))
-	}
-	verdict := "which agrees"
-	if *price.ExpectedBilling != *price.Billing {
-		verdict = "which differs"
-		billedAlike := func(r StoredRun) bool { return r.User == e.run.User && same(r.Billing, price.Billing) }
-		if slices.ContainsFunc(e.earlier, billedAlike) {
-			verdict += ": a requeued run keeps its first run's billing"
-		}
-	}
-	e.line("scheduler's", number(*price.Billing)+",", verdict)
-}
-
-func (e *explainer) figures() {
-	price := e.price
-	e.section("Figures")
-	figure := func(name string, value *float64, working func() string) {
-		switch {
-		case value == nil:
-			e.line(name, "unknown")
-		case len(price.Holdings) == 0:
-			e.line(name, "0")
-		default:
-			e.line(name, working(), "=", number(*value))
-		}
-	}
-	if price.GPUs == nil {
-		e.line("gpus", "unknown")
-	} else {
-		e.line("gpus", number(*price.GPUs))
-	}
-	figure("rgu", price.RGU, func() string {
-		var terms []string
-		for _, h := range price.Holdings {
-			terms = append(terms, number(h.Count)+" × "+number(h.RGU))
-		}
-		return strings.Join(terms, " + ")
-	})
-	figure("billed_gpus", price.BilledGPUs, func() string {
-		switch {
-		case price.Billing == nil:
-			return "the GPUs held, as there is no billing"
-		case price.Bill.Mode == schemas.BillingMode_BILLING_MODE_GPU_COUNT:
-			return fmt.Sprintf("max(billing %d, gpus %s)", *price.Billing, number(*price.GPUs))
-		}
-		return fmt.Sprintf("billing %d × %s GPUs / %s for those GPUs alone",
-			*price.Billing, number(*price.GPUs), number(price.Bill.GPUsAlone))
-	})
-	figure("billed_rgu", price.BilledRGU, func() string {
-		return fmt.Sprintf("%s × %s / %s", number(*price.BilledGPUs), number(*price.RGU), number(*price.GPUs))
-	})
-	if !same(price.GPUs, e.run.GPUs) || !same(price.RGU, e.run.RGU) || !same(price.BilledGPUs, e.run.BilledGPUs) {
-		e.line("ledger", "still has the figures of earlier rates; see `sluice status`")
 	}
 }
 

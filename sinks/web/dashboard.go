@@ -27,6 +27,7 @@ func (s *Server) routeDashboard(public, private *http.ServeMux) {
 	private.Handle("GET "+api.Root, api.Handler(s.Dashboard.Reader, s.Log))
 
 	pages := api.NewLimiter(concurrentPages)
+	private.Handle("GET /choices", s.choicesHandler(pages))
 	for _, route := range routes() {
 		pattern := "GET /" + route.path
 		if route.path == "" {

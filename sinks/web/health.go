@@ -8,51 +8,77 @@ import (
 
 	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
+// showHealth runs the checks over all of history, as `sluice check` does, unless the address gives a period.
 func showHealth(v *pageRequest) error {
 	if !v.viewer.Everything {
 		return report.ErrForbidden
 	}
-	if err := v.readPeriod(); err != nil {
-		return err
-	}
-	v.page.Lead = "The checks cover the jobs submitted from " + v.page.Lead
-	v.page.Uncovered = nil // This page has no totals.
-	v.page.Controls.Switches = []choices{v.periodChoices()}
-	period := only(v.filters, "from", "timezone")
-	if v.query.Has("to") { // Otherwise the checks go up to now, because a silence is a fault too.
-		period = only(v.filters, "from", "to", "timezone")
+	v.page.Lead = "The checks of “sluice check”, over all of history"
+	period := with(only(v.query, "to", "timezone"), "from", v.query.Get("from"))
+	if period.Has("from") || period.Has("to") {
+		v.page.Lead = "The checks of “sluice check”"
+		v.page.Hints = append(v.page.Hints, hint{
+			Text: "Only the jobs submitted in the period that this address gives are checked. Others may have faults.",
+			Tone: view.Warn, Links: []view.Link{{Text: "Check all of history", URL: address("health", nil)}},
+		})
 	}
 	findings := sync.OnceValues(func() (answer, error) { return v.read(report.Check, period) })
-	v.figures(func() ([]view.Figure, []string, error) {
+	v.top(func(p *part) error {
 		a, err := findings()
 		if err != nil {
-			return nil, nil, errOmit // The first panel gives the cause.
+			return errOmit // The first panel gives the cause.
 		}
-		return outcomes(audit.Names, a.Data), nil, nil
+		p.figures = outcomes(audit.Names, a.Data)
+		return nil
 	})
 	v.panel("Findings", wide, func(p *view.Panel) error {
 		a, err := findings()
 		a.annotate(p)
-		p.Table, p.Empty = view.Tabulate(a.Data, a.Columns, markFault), "The checks find nothing."
+		for _, finding := range slices.Concat(a.Where("level", "fault").Rows, a.Where("level", "notice").Rows) {
+			p.Sections = append(p.Sections, describeFinding(finding))
+		}
+		p.Empty = "The checks find nothing."
 		return err
 	})
 	v.panel("Clusters", wide, func(p *view.Panel) error {
 		a, err := v.read(report.Status, nil)
 		a.annotate(p)
-		p.Table = view.Tabulate(a.Data, nonEmptyColumns(a.Data, a.Columns), v.linkJob)
-		p.Empty = "The ledger has no cluster yet."
+		columns := slices.Concat([]string{"cluster", "runs", "backlog", "rejects", "repricing"},
+			a.Filled("last_scrape", "backfill_days", "unknown_runs", "unknown_gpu_hours", "scrape_error"))
+		p.Table, p.Empty = view.Tabulate(a.Data, columns, v.linkJob), "The ledger has no cluster yet."
 		return err
 	})
 	v.panel("Latest rejects", wide, func(p *view.Panel) error {
-		a, err := v.read(report.Rejects, with(nil, "limit", "50"))
+		const longestRecord = 240
+		a, err := v.read(report.Rejects, with(only(v.query, "timezone"), "limit", "50"))
 		a.annotate(p)
-		p.Table, p.Empty = view.Tabulate(a.Data, a.Columns, shorten), "Every record could be read."
+		p.Table = view.Tabulate(a.Data, a.Columns, func(_ view.Row, _ string, cell *view.Cell) {
+			cell.Text = shortened(cell.Text, longestRecord)
+		})
+		p.Empty = "Every record could be read."
 		return err
 	})
 	return nil
+}
+
+func describeFinding(finding view.Row) view.Section {
+	level := finding["level"].Text
+	section := view.Section{
+		Title: view.Capitalize(level) + ": " + joinNonEmpty(" on ", finding["check"].Text, finding["cluster"].Text),
+		Tone:  map[string]view.Tone{"fault": view.Bad, "notice": view.Warn}[level],
+		Facts: []view.Fact{fact("Cause", finding["cause"].Text)},
+	}
+	if size := finding.Number("gpu_hours"); size > 0 {
+		section.Facts = append(section.Facts, fact("Size", table.Figure(size)+" GPU-hours"))
+	}
+	if remedy := finding["remedy"].Text; remedy != "" {
+		section.Facts = append(section.Facts, fact("Remedy", remedy))
+	}
+	return section
 }
 
 // outcomes names the checks that fail, that have something to note, and that pass.
@@ -78,25 +104,4 @@ func outcomes(checks []string, findings view.Data) []view.Figure {
 		figure("Checks that fail", failing, view.Bad), figure("Checks with a notice", noted, view.Warn),
 		figure("Checks that pass", passing, view.Good),
 	}
-}
-
-func markFault(row view.Row, column string, cell *view.Cell) {
-	if column == "level" {
-		cell.Tone = map[string]view.Tone{"fault": view.Bad, "notice": view.Warn}[row[column].Text]
-	}
-}
-
-// shorten cuts a long record. The CSV has all of it.
-func shorten(_ view.Row, _ string, cell *view.Cell) {
-	const most = 240
-	if text := []rune(cell.Text); len(text) > most {
-		cell.Text = string(text[:most]) + "…"
-	}
-}
-
-// nonEmptyColumns returns the columns in which some row has a value.
-func nonEmptyColumns(data view.Data, columns []string) []string {
-	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool {
-		return len(data.Where(column, "").Rows) == len(data.Rows)
-	})
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/sluice-hpc/sluice/sinks/invoice"
@@ -21,7 +22,8 @@ func showInvoices(v *pageRequest) error {
 		a, err := v.read(report.Invoices, with(filters, "fields", "invoice,month,payer,payer_kind,amount,currency",
 			"sort", "-invoice", "limit", strconv.Itoa(mostRows)))
 		if p.Empty = "You have no invoices."; v.viewer.Everything {
-			p.Empty = "There are no invoices. With prices in the site file, “sluice invoices close” makes them."
+			p.Empty = "There are no invoices. With prices in the site file, " +
+				"“sluice invoices close --month MONTH --by account” makes them."
 		}
 		if p.Sources = sources(report.Invoices, filters); len(a.Rows) == mostRows {
 			p.Note = "These are the newest. The CSV has all."
@@ -37,6 +39,7 @@ func showInvoices(v *pageRequest) error {
 				cell.Text, cell.Link = invoice.PayerName(row), v.selfLink("payer", row.Filter("payer"))
 			}
 		})
+		p.Table.Emphasize(slices.Index(shown, "amount"))
 		return err
 	})
 	return nil
@@ -54,6 +57,9 @@ func showInvoice(v *pageRequest) error {
 		return api.NotFound("there is no such invoice, or it is not yours")
 	}
 	v.page.Sheet = found[0].Sheet()
-	v.page.Panels[0].Sources = sources(report.InvoiceLines, v.query)
+	charges := &v.page.Panels[0]
+	if charges.Sources = sources(report.InvoiceLines, v.query); charges.Table != nil {
+		charges.Table.Emphasize(len(charges.Table.Columns) - 1) // The amount.
+	}
 	return nil
 }

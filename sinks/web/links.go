@@ -42,12 +42,29 @@ func (v *pageRequest) figureLink(column string, pairs ...string) string {
 	return v.jobsLink(append(pairs, "sort", sort, "note", gapNotes[column])...)
 }
 
-// nameLink leads to the page of an account, a user and so on, or else to the runs of a value.
+// selfLink links to this page with some parameters changed.
+func (v *pageRequest) selfLink(pairs ...string) string {
+	return address(v.route.path, with(with(v.query, "after", ""), pairs...))
+}
+
+func hasPage(dimension string) bool {
+	return slices.ContainsFunc(subjects, func(s subject) bool { return s.dimension == dimension })
+}
+
+// nameLink leads to the page of an account, a user and so on, or else to the runs of a value. It keeps the period
+// and the filters, so that page's total is the figure beside the name.
 func (v *pageRequest) nameLink(dimension, value string) string {
-	if slices.ContainsFunc(subjects, func(s subject) bool { return s.dimension == dimension }) {
-		return address(dimension, with(only(v.query, menuParameters...), dimension, value))
+	if !hasPage(dimension) {
+		return v.jobsLink(filterName(dimension), value)
 	}
-	return v.jobsLink(filterName(dimension), value)
+	if !v.period.adjustable {
+		return address(dimension, with(only(v.query, "timezone"), dimension, value))
+	}
+	query := with(only(v.query, usageParameters...), dimension, value, "fields", "", "with", "")
+	if dimension == "cluster" && !query.Has("from") { // Its page would count back from its own last job.
+		query = with(query, "last", "", "from", v.filters.Get("from"))
+	}
+	return address(dimension, query)
 }
 
 // linkUsage makes each name in a row lead to its page, and each figure to its runs.
@@ -73,25 +90,7 @@ func (v *pageRequest) linkName(row view.Row, column string, cell *view.Cell) {
 	if value == report.FilterNone {
 		cell.Tone = view.Faint
 	}
-}
-
-// sortable makes the headings of a table sort the page. Figures start with the largest.
-func (v *pageRequest) sortable(table *view.Table, columns []string, current string) {
-	if table == nil {
-		return
-	}
-	for i, name := range columns {
-		heading, next := &table.Columns[i], name
-		switch {
-		case name == "notes":
-			continue
-		case current == name:
-			heading.Order, next = "ascending", "-"+name
-		case current == "-"+name:
-			heading.Order = "descending"
-		case heading.Numeric || strings.HasSuffix(name, "_time"):
-			next = "-" + name
-		}
-		heading.Link = v.selfLink("sort", next)
+	if column == "supervisor" && v.seesPartOf(value) {
+		cell.Text, cell.Tone = cell.Text+partMark, view.Faint
 	}
 }

@@ -11,11 +11,11 @@ import (
 )
 
 // breakdowns gives the parts of the overview report, which reads the runs once for all of them.
-type breakdowns func() (answer, error)
+type breakdowns shared
 
 func (v *pageRequest) breakdowns() breakdowns {
-	return v.once(report.Overview, "every", v.period.every, "measure", v.unit.hours, "top", v.query.Get("top"),
-		"with", v.unit.mean)
+	return breakdowns(v.share(report.Overview, "every", v.period.every, "measure", v.unit.hours,
+		"top", v.query.Get("top"), "with", v.unit.mean))
 }
 
 // by returns one part, as the usage report would give it, and with that report as its source.
@@ -59,8 +59,8 @@ func (v *pageRequest) overTime(b breakdowns, dimension string) {
 	})
 }
 
-// top ranks accounts or users, and links to all of them.
-func (v *pageRequest) top(b breakdowns, title, dimension string) {
+// leaders ranks accounts or users, and links to all of them.
+func (v *pageRequest) leaders(b breakdowns, title, dimension string) {
 	v.panel(title, half, func(p *view.Panel) error {
 		a, err := b.by(v, dimension)
 		if err == nil && len(a.Rows) > 0 {
@@ -82,20 +82,25 @@ func (v *pageRequest) states(b breakdowns) {
 }
 
 func showOverview(v *pageRequest) error {
+	v.period.charted = true
 	if err := v.readPeriod(); err != nil {
 		return err
 	}
 	b := v.breakdowns()
 	v.headlineOf(b)
+	v.ownAwards()
 	v.overTime(b, "cluster")
 	v.overTime(b, "gpu_model")
-	v.top(b, "Top accounts", "account")
-	v.top(b, "Top users", "user")
+	v.leaders(b, "Top accounts", "account")
+	v.leaders(b, "Top users", "user")
 	v.states(b)
+	if !v.viewer.Everything {
+		v.fairShare(b, true)
+	}
 	v.panel("How fresh each cluster is", half, func(p *view.Panel) error {
 		clusters, err := v.Reader.Freshness(v.ctx)
 		p.Table = v.freshnessTable(clusters)
-		p.Empty = "The ledger is empty. Load jobs with “sluice import”, or scrape a cluster with “sluice run”."
+		p.Empty = "The ledger is empty. Load jobs with “sluice import FILE”, or scrape a cluster with “sluice run”."
 		return err
 	})
 	return nil
@@ -109,7 +114,7 @@ func (v *pageRequest) freshnessTable(clusters []report.Freshness) *view.Table {
 		if t.IsZero() {
 			return view.Cell{Text: view.Absent, Tone: view.Faint}
 		}
-		return view.Cell{Text: view.Duration(max(time.Since(t), 0)) + " ago", Hint: table.Instant(t)}
+		return view.Cell{Text: table.Duration(max(time.Since(t), 0)) + " ago", Hint: table.Instant(t)}
 	}
 	shown := &view.Table{Columns: []view.Column{
 		{Title: "Cluster"}, {Title: "Latest job"}, {Title: "Last scrape"}, {Title: "State"},
@@ -125,7 +130,8 @@ func (v *pageRequest) freshnessTable(clusters []report.Freshness) *view.Table {
 			state = view.Cell{Text: "behind", Tone: view.Warn}
 		}
 		shown.Rows = append(shown.Rows, []view.Cell{
-			{Text: c.Cluster, Link: v.nameLink("cluster", c.Cluster)}, ago(c.Newest), ago(c.Succeeded()), state,
+			{Text: c.Cluster, Link: v.nameLink("cluster", report.Literal(c.Cluster))},
+			ago(c.Newest), ago(c.Succeeded()), state,
 		})
 	}
 	return shown

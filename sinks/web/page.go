@@ -41,7 +41,9 @@ type page struct {
 	PrivatePath string
 	// Tabs lead to the page's siblings.
 	Tabs     []view.Link
+	Search   *searchBox
 	Controls *controls
+	Hints    []hint
 	Problem  string
 	// SignIn, if set, makes this the sign-in form, and is where it leads.
 	SignIn string

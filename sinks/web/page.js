@@ -30,23 +30,47 @@ document.addEventListener("click", (event) => {
   tapped = period;
 });
 
+// The slash key goes to the search box.
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input")) return;
+  event.preventDefault();
+  document.querySelector(".search input")?.select();
+});
+
+// A filter's field fetches its choices when the visitor turns to it.
+async function offerChoices({ target: field }) {
+  if (!field.list || field.dataset.asked) return;
+  field.dataset.asked = true;
+  const choices = field.name === "timezone" ? ["UTC", ...Intl.supportedValuesOf("timeZone")] :
+    await fetch("./choices?of=" + field.name).then((response) => response.ok ? response.json() : [], () => []);
+  field.list.replaceChildren(...choices.map((choice) => new Option(choice)));
+}
+document.addEventListener("focusin", offerChoices);
+document.addEventListener("pointerover", offerChoices);
+
 async function fetchPage(address) {
   const response = await fetch(address).catch(() => null);
   return response?.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : null;
 }
 
 // A slow panel is a link to a page of its own, and is fetched once the rest shows.
-async function fetchDeferred() {
-  const links = document.querySelectorAll("a.deferred");
-  for (const link of links) link.textContent = "Working it out…";
-  for (const link of links) {
-    const panel = (await fetchPage(link.href))?.querySelector("section.panel");
-    link.textContent = "This could not be loaded. Open it to see why.";
-    if (!panel) continue;
-    Object.assign(panel.dataset, { source: link.pathname.split("/").pop(), fetched: Date.now() });
-    link.closest(".panel").replaceWith(panel);
-    limitTabStops();
-  }
+function sourceOf(link) {
+  const address = new URL(link.getAttribute("href"), document.baseURI);
+  return address.searchParams.get("panel") ?? address.pathname.split("/").pop();
+}
+function fetchDeferred() {
+  return Promise.all([...document.querySelectorAll("a.deferred")].map(async (link) => {
+    link.textContent = "Working it out…";
+    const page = await fetchPage(link.href);
+    const panel = page?.querySelector("section.panel");
+    if (!page) link.textContent = "This could not be loaded. Open it to see why.";
+    else if (!panel) link.closest(".panel").remove();
+    else {
+      Object.assign(panel.dataset, { source: sourceOf(link), fetched: Date.now() });
+      link.closest(".panel").replaceWith(panel);
+      limitTabStops();
+    }
+  }));
 }
 fetchDeferred();
 
@@ -61,7 +85,7 @@ async function refresh() {
   }
   for (const link of fresh.querySelectorAll("a.deferred")) {
     // Slow panels change slowly too, so they are kept for a quarter of an hour.
-    const kept = content.querySelector(`[data-source="${link.getAttribute("href").match(/[a-z-]+/)[0]}"]`);
+    const kept = content.querySelector(`[data-source="${sourceOf(link)}"]`);
     if (Date.now() - kept?.dataset.fetched < 900_000) link.closest(".panel").replaceWith(kept);
   }
   content.replaceWith(fresh);

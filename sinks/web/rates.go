@@ -2,40 +2,41 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 func showRates(v *pageRequest) error {
-	v.page.Lead = "What a GPU is billed on each cluster, and what it is worth. Times are in UTC."
-	weights, err := v.read(report.GPUWeights, only(v.query, "cluster"))
+	values := only(v.query, "cluster", "timezone")
+	weights, err := v.read(report.GPUWeights, values)
 	if err != nil {
 		return err
 	}
-	var clusters []string
-	for _, row := range weights.Rows {
-		clusters = append(clusters, row["cluster"].Text)
-	}
-	for _, cluster := range slices.Compact(clusters) {
-		v.panel("GPU weights on "+cluster, half, func(p *view.Panel) error {
-			p.Sources = sources(report.GPUWeights, with(nil, "cluster", cluster))
-			weightsTimeline(p, weights.Where("cluster", cluster))
+	v.page.Lead = "What a GPU is billed on each cluster, and what it is worth. Times are in " +
+		weights.Question.Zone.String() + "."
+	v.explainIfEmpty(report.GPUWeights, values, func() (answer, error) { return weights, nil })
+	for _, ofCluster := range weights.Split("cluster") {
+		cluster := ofCluster.Rows[0]
+		v.panel("GPU weights on "+cluster["cluster"].Text, wide, func(p *view.Panel) error {
+			p.Sources = sources(report.GPUWeights, with(values, "cluster", cluster.Filter("cluster")))
+			p.Table = weightsTable(ofCluster)
 			return nil
 		})
 	}
-	if clusters == nil {
+	if len(weights.Rows) == 0 {
 		v.panel("GPU weights", wide, func(p *view.Panel) error {
-			p.Empty = "No weights are known, so billed figures are unknown. Add a slurm.conf with “sluice rates add”."
+			p.Empty = "No weights are known, so billed figures are unknown. " +
+				"“sluice rates add --cluster NAME --since DATE slurm.conf” adds them."
 			return nil
 		})
 	}
 	v.panel("RGUs of each GPU model", wide, func(p *view.Panel) error {
-		a, err := v.read(report.RGUs, nil)
+		a, err := v.read(report.RGUs, only(v.query, "timezone"))
 		a.annotate(p)
-		columns := nonEmptyColumns(a.Data, a.Columns)
+		columns := a.Filled(a.Columns...)
 		p.Table = view.Tabulate(a.Data, columns, nil)
 		view.Gauge(p.Table, a.Data, columns, "rgu", a.Largest("rgu"))
 		return err
@@ -43,56 +44,51 @@ func showRates(v *pageRequest) error {
 	return nil
 }
 
-// weightsTimeline has a row for each partition and GPU type, and a column for each
-// change, with the weights that changed marked.
-func weightsTimeline(p *view.Panel, weights view.Data) {
-	const mostChanges = 8
-	var changes []string
-	var kinds [][2]string
-	for _, row := range weights.Rows {
-		changes = append(changes, row["since"].Text)
-		kinds = append(kinds, [2]string{row["partition"].Text, row["gpu_type"].Text})
-		if until := row["until"].Text; until != "" {
-			changes = append(changes, until)
-		}
+// weightsTable has a row for each weight that a partition's GPU type has had, the newest first.
+// Those that no longer hold are faint.
+func weightsTable(weights view.Data) *view.Table {
+	var stretches view.Data
+	for _, history := range weights.Split("partition", "gpu_type") {
+		joined := joinUnchanged(history.Rows)
+		slices.Reverse(joined)
+		stretches.Rows = append(stretches.Rows, joined...)
 	}
-	slices.Sort(changes)
-	if changes = slices.Compact(changes); len(changes) > mostChanges {
-		changes, p.Note = changes[len(changes)-mostChanges:], "These are the latest changes. The CSV has all."
-	}
-	slices.SortFunc(kinds, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
-	p.Table = &view.Table{Columns: []view.Column{{Title: "Partition"}, {Title: "GPU type"}, {Title: "GPU model"}}}
-	for _, since := range changes {
-		at, _ := time.Parse(time.RFC3339, since) // The report wrote it.
-		p.Table.Columns = append(p.Table.Columns, view.Column{Title: "From " + view.Instant(at), Numeric: true})
-	}
-	for _, kind := range slices.Compact(kinds) {
-		history := weights.Where("partition", kind[0]).Where("gpu_type", kind[1])
-		cells := []view.Cell{
-			{Text: cmp.Or(kind[0], "(others)")}, {Text: cmp.Or(kind[1], "(any)")},
-			{Text: history.Rows[len(history.Rows)-1]["gpu_model"].Text},
-		}
-		before := ""
-		for _, since := range changes {
-			cell := weightAt(history, since)
-			changed := before != "" && cell.Text != before
-			if before = cell.Text; changed {
-				cell.Text, cell.Tone = "→ "+cell.Text, view.Warn
+	columns := slices.Concat([]string{"partition", "gpu_type", "gpu_model", "billing", "since"},
+		stretches.Filled("until"))
+	shown := view.Tabulate(stretches, columns, func(row view.Row, column string, cell *view.Cell) {
+		switch column {
+		case "partition":
+			cell.Text = cmp.Or(cell.Text, "(others)")
+		case "gpu_type":
+			cell.Text = cmp.Or(cell.Text, "(any)")
+		case "gpu_model":
+			if row["gpu_type"].Text == "" && row[column].Text == "" { // The weight is that of every model.
+				*cell = view.Cell{Text: view.Absent, Tone: view.Faint}
 			}
-			cells = append(cells, cell)
+		case "billing":
+			cell.Hint = joinNonEmpty(", ", row["billing"].Text, row["mode"].Text, row["origin"].Text)
+		case "since", "until":
+			if at := row.Time(column); !at.IsZero() {
+				cell.Text = view.Instant(at)
+			}
 		}
-		p.Table.Rows = append(p.Table.Rows, cells)
-	}
+		if row["until"].Text != "" {
+			cell.Tone = view.Faint
+		}
+	})
+	shown.Emphasize(slices.Index(columns, "billing"))
+	return shown
 }
 
-// weightAt finds the weight in force. Times in UTC sort as their text does.
-func weightAt(history view.Data, at string) view.Cell {
-	for _, row := range history.Rows {
-		if until := row["until"].Text; row["since"].Text <= at && (until == "" || at < until) {
-			cell := view.Show(row, "billing")
-			cell.Hint = row["billing"].Text + ", " + row["origin"].Text
-			return cell
+// joinUnchanged joins the rows of one GPU type that follow each other and differ only in some other type's weight.
+func joinUnchanged(history []view.Row) (joined []view.Row) {
+	for _, row := range history {
+		if last := len(joined) - 1; last >= 0 && joined[last]["until"] == row["since"] &&
+			joined[last]["billing"] == row["billing"] && joined[last]["gpu_model"] == row["gpu_model"] {
+			joined[last]["until"] = row["until"]
+		} else {
+			joined = append(joined, maps.Clone(row))
 		}
 	}
-	return view.Cell{Text: view.Absent, Tone: view.Faint, Numeric: true}
+	return joined
 }

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -28,22 +25,40 @@ type pageRequest struct {
 	// query has the parameters as they were given. filters are those to pass to every report. There, from and to are
 	// always instants, so that all parts and links have the same period.
 	query, filters url.Values
-	period         period
-	unit           unit
-	holdings       func() (report.Holdings, error)
+	// download is the file name of the one chart that is wanted in place of the page, and onlyPanel that of the one
+	// panel that is wanted on it. Both are usually empty.
+	download, onlyPanel string
+	period              period
+	unit                unit
+	holdings            func() (report.Holdings, error)
+	// billing is set once working is done.
+	billing report.Billing
 
 	page    page
 	parts   []*part
 	working sync.WaitGroup
 }
 
-// part is a panel or the headline figures. Its goroutine owns it until pageRequest.working is done.
+func newPageRequest(ctx context.Context, d *Dashboard, viewer report.Viewer, r route, query url.Values) *pageRequest {
+	v := &pageRequest{
+		Dashboard: d, Reader: d.Reader.ForOnePage(), ctx: ctx, viewer: viewer, route: r,
+		query: with(query, "chart", "", "panel", ""), filters: url.Values{},
+		download: query.Get("chart"), onlyPanel: query.Get("panel"),
+	}
+	v.page.Title = r.section
+	v.holdings = sync.OnceValues(func() (report.Holdings, error) { return v.Reader.Holdings(ctx) })
+	return v
+}
+
+// part is a panel, or something for the top of the page. Its goroutine owns it until pageRequest.working is done.
 type part struct {
 	view.Panel
 	figures []view.Figure
-	// notices are for the top of the page.
 	notices []string
-	err     error
+	hints   []hint
+	// voidsTotals says that the page's totals would mislead, because no job could have counted in them.
+	voidsTotals bool
+	err         error
 }
 
 // errOmit leaves out a panel that does not apply.
@@ -55,26 +70,45 @@ const (
 	wide = true
 )
 
-// panel adds a panel, and starts to fill it.
+// start adds a part, and starts to fill it.
+func (v *pageRequest) start(p *part, fill func(*part) error) {
+	v.parts = append(v.parts, p)
+	v.working.Go(func() { p.err = fill(p) })
+}
+
+// top adds a part for the top of the page.
+func (v *pageRequest) top(fill func(*part) error) {
+	if v.onlyPanel == "" {
+		v.start(new(part), fill)
+	}
+}
+
+// panel adds a panel, unless only another is wanted.
 func (v *pageRequest) panel(title string, width bool, fill func(*view.Panel) error) {
+	if v.download != "" && !v.isDownloading(title) || v.onlyPanel != "" && v.onlyPanel != fileName(title) {
+		return
+	}
 	p := &part{Panel: view.Panel{Title: title, Wide: width, Empty: "Nothing in this period."}}
 	if v.period.uncovered {
 		p.Empty = "The ledger does not cover this period."
 	}
-	v.parts = append(v.parts, p)
-	v.working.Go(func() { p.err = fill(&p.Panel) })
+	v.start(p, func(p *part) error { return fill(&p.Panel) })
 }
 
-// figures adds headline figures, and starts to work them out. The notes that come with them go at the top of the page.
-func (v *pageRequest) figures(work func() (figures []view.Figure, notes []string, err error)) {
-	p := new(part)
-	v.parts = append(v.parts, p)
-	v.working.Go(func() { p.figures, p.notices, p.err = work() })
+// slowPanel adds a wide panel that reads every run of the period. The browser fetches it once the rest shows.
+func (v *pageRequest) slowPanel(title string, fill func(*view.Panel) error) {
+	if v.onlyPanel == "" {
+		fill = func(p *view.Panel) error {
+			p.Deferred = v.selfLink("panel", fileName(title))
+			return nil
+		}
+	}
+	v.panel(title, wide, fill)
 }
 
-// finish gathers the parts, and returns the page's status. A part that failed
-// says so in its place, unless the request itself is at fault.
-func (v *pageRequest) finish(err error, explain func(error) api.Problem) (status int) {
+// gather puts the parts on the page, and returns its status. A part that failed says so in its place, unless the
+// request itself is at fault.
+func (v *pageRequest) gather(err error, explain func(error) api.Problem) (status int) {
 	status = http.StatusOK
 	for _, p := range v.parts {
 		if errors.Is(p.err, errOmit) || errors.Is(p.err, report.ErrForbidden) {
@@ -89,101 +123,25 @@ func (v *pageRequest) finish(err error, explain func(error) api.Problem) (status
 				err = cmp.Or(err, p.err)
 			}
 		}
-		v.page.Notices = append(v.page.Notices, p.notices...)
+		v.page.Notices, v.page.Hints = append(v.page.Notices, p.notices...), append(v.page.Hints, p.hints...)
 		if v.page.Figures = append(v.page.Figures, p.figures...); p.Title != "" {
-			v.page.Panels = append(v.page.Panels, p.Panel)
+			v.page.Panels = append(v.page.Panels, v.withDownloads(p.Panel))
 		}
 	}
-	if err == nil {
-		return status
-	}
-	failure := explain(err)
-	v.page.Title = cmp.Or(v.page.Title, http.StatusText(failure.Status))
-	v.page.Problem, v.page.Figures, v.page.Panels, v.page.Live = sentence(failure.Message), nil, nil, false
-	return failure.Status
-}
-
-func sentence(text string) string { return view.Capitalize(text) + "." }
-
-// answer is a report's rows, and what a panel should say beside them.
-type answer struct {
-	view.Data
-	question *report.Question
-	sources  []view.Link
-	notes    []string
-}
-
-// ask runs a report with the page's filters, changed by pairs of name and value.
-func (v *pageRequest) ask(r *report.Report, pairs ...string) (answer, error) {
-	values := only(with(v.filters, pairs...), parameterNames(r.Parameters)...)
-	a, err := v.read(r, values)
-	var ignored []string
-	for _, name := range slices.Sorted(maps.Keys(v.filters)) {
-		if !values.Has(name) && !slices.Contains(menuParameters, name) && name != v.route.path {
-			ignored = append(ignored, name)
-		}
-	}
-	if ignored != nil {
-		a.notes = append(a.notes, "Not filtered by "+strings.Join(ignored, " or ")+".")
-	}
-	return a, err
-}
-
-// once shares an answer between parts.
-func (v *pageRequest) once(r *report.Report, pairs ...string) func() (answer, error) {
-	return sync.OnceValues(func() (answer, error) { return v.ask(r, pairs...) })
-}
-
-// read runs a report with just these parameters.
-func (v *pageRequest) read(r *report.Report, values url.Values) (answer, error) {
-	question, result, err := v.open(r, values)
 	if err != nil {
-		return answer{}, err
+		return v.fail(explain(err))
 	}
-	data, err := view.Read(result)
-	// The top of the page says what the ledger does not cover, so the panels need not.
-	atTop := func(note string) bool { return slices.Contains(v.page.Uncovered, note) }
-	notes := slices.DeleteFunc(question.Notes, atTop)
-	return answer{data, question, sources(r, values), notes}, err
-}
-
-func (v *pageRequest) open(r *report.Report, values url.Values) (*report.Question, *table.Table, error) {
-	question, err := v.Reader.Prepare(v.ctx, r, values, v.viewer)
-	if err != nil {
-		return nil, nil, err
+	if slices.ContainsFunc(v.parts, func(p *part) bool { return p.voidsTotals }) {
+		v.page.Figures, v.page.Notices, v.page.Uncovered, v.page.Lead, v.period.charted = nil, nil, nil, "", false
+		v.page.Hints = slices.DeleteFunc(v.page.Hints, func(h hint) bool { return h.ofTotals })
+		v.page.Panels = slices.DeleteFunc(v.page.Panels, func(p view.Panel) bool { return p.Error == "" })
 	}
-	result, err := v.Reader.Answer(v.ctx, question)
-	return question, result, err
+	return status
 }
 
-// sources links to all the rows behind a panel, of which it may show only the first.
-func sources(r *report.Report, values url.Values) (links []view.Link) {
-	for _, output := range api.Outputs(r) {
-		if output == "csv" || output == "sql" {
-			all := with(values, "output", output, "limit", "", "after", "")
-			links = append(links, view.Link{Text: strings.ToUpper(output), URL: address(api.Root[1:]+r.Name, all)})
-		}
-	}
-	return links
-}
-
-// timeline returns the periods into which the reports divide the time that some parameters give.
-func (v *pageRequest) timeline(values url.Values, every string) (view.Timeline, error) {
-	values = only(values, "from", "to", "timezone", "cluster", "year-start")
-	periods, err := v.read(report.Periods, with(values, "every", every))
-	if err != nil {
-		return view.Timeline{}, err
-	}
-	return view.Timeline{Periods: periods.Data, Every: every, Coverage: periods.question.Coverage}, nil
-}
-
-// annotate gives a panel an answer's sources and notes.
-func (a answer) annotate(p *view.Panel) {
-	p.Sources = a.sources
-	p.Note = strings.TrimSpace(p.Note + " " + strings.Join(a.notes, " "))
-}
-
-// selfLink links to this page with some parameters changed.
-func (v *pageRequest) selfLink(pairs ...string) string {
-	return address(v.route.path, with(with(v.query, "after", ""), pairs...))
+// fail puts a problem in the place of the page's content.
+func (v *pageRequest) fail(problem api.Problem) (status int) {
+	v.page.Title = cmp.Or(v.page.Title, http.StatusText(problem.Status))
+	v.page.Problem, v.page.Figures, v.page.Panels, v.page.Live = sentence(problem.Message), nil, nil, false
+	return problem.Status
 }

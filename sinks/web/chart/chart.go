@@ -1,33 +1,12 @@
-// Package chart draws figures over time, for pages and statements alike.
-//
-// The library draws the marks as SVG that has classes and no text. Labels, the
-// legend, values on hover and links are HTML around it, so they keep their size
-// on a phone, and the style sheet alone decides the colours.
+// Package chart draws figures over time: as HTML for pages and statements, and as an image for a slide.
 package chart
 
 import (
-	"bytes"
 	"cmp"
-	_ "embed"
-	"fmt"
-	"html/template"
 	"math"
 	"slices"
-	"strings"
+	"strconv"
 )
-
-// CSS styles the charts. It takes the page's colours from its variables.
-//
-//go:embed chart.css
-var CSS string
-
-//go:embed chart.html
-var markup string
-
-var layout = template.Must(template.New("chart").Parse(markup))
-
-// Colours is how many series can be told apart.
-const Colours = 7
 
 // Chart is series of values, none negative, over the same periods.
 type Chart struct {
@@ -48,9 +27,11 @@ type Period struct {
 	// Label names the period in full; Tick is short enough for the axis.
 	Label, Tick string
 	Link        string
-	// Note marks the period, and shows on hover.
+	// Remark shows on hover, below the values.
+	Remark string
+	// Note is a warning. It marks the period, and shows on hover.
 	Note string
-	// Unknown hatches the period, to show that an empty one was not idle.
+	// Unknown shades the period, to show that an empty one was not idle.
 	Unknown bool
 }
 
@@ -65,64 +46,52 @@ func (p *Period) AddNote(sentence string) {
 // Series has a value for each period. NaN is a gap.
 type Series struct {
 	Name, Link string
-	Values     []float64
+	// ID is for the caller, and is not shown.
+	ID     string
+	Values []float64
 	// Muted draws it in grey, as for a remainder.
 	Muted bool
 }
 
-// key is a series as the legend and the values on hover show it.
-type key struct {
+// shape is how a series is drawn, and the class that styles it so.
+type shape string
+
+const (
+	barShape   shape = "bar"
+	lineShape  shape = "line"
+	levelShape shape = "level"
+	gridShape  shape = "grid"
+)
+
+// styled is a series with its shape and colour.
+type styled struct {
 	Series
-	Class string
+	shape  shape
+	colour colour
 }
 
-type reading struct{ Class, Name, Value string }
+// Class returns the classes of the series' marks.
+func (s styled) Class() string { return string(s.shape) + " " + s.colour.class }
 
-type column struct {
-	Period
-	Class    string
-	Readings []reading
-}
-
-// HTML returns the chart as a figure.
-func (c Chart) HTML() (template.HTML, error) {
-	bars, lines, levels := keys(c.Bars, "bar", 0), keys(c.Lines, "line", len(c.Bars)), keys(c.Levels, "level", 0)
-	ticks := ticksUpTo(c.highest())
-	marks, err := draw(len(c.Periods), ticks, bars, lines, levels)
-	if err != nil {
-		return "", err
-	}
-	var labels []string
-	for _, tick := range slices.Backward(ticks) {
-		labels = append(labels, short(tick))
-	}
-	all := slices.Concat(bars, lines, levels)
-	anyUnknown := slices.ContainsFunc(c.Periods, func(p Period) bool { return p.Unknown })
-	var out bytes.Buffer
-	err = layout.Execute(&out, struct {
-		Unit    string
-		Keys    []key
-		Ticks   []string
-		Marks   template.HTML
-		Columns []column
-		// AnyUnknown adds the hatching to the legend.
-		AnyUnknown bool
-	}{c.Unit, all, labels, marks, c.columns(all), anyUnknown})
-	return template.HTML(out.String()), err
-}
-
-func keys(series []Series, kind string, firstColour int) []key {
-	keyed := make([]key, len(series))
-	for i, s := range series {
-		keyed[i] = key{s, fmt.Sprintf("%s c%d", kind, (firstColour+i)%Colours)}
-		if s.Muted {
-			keyed[i].Class = kind + " muted"
+// styledSeries returns the bars, the lines and the levels, in that order.
+func (c Chart) styledSeries() (all []styled) {
+	for i, s := range slices.Concat(c.Bars, c.Lines) {
+		next := styled{s, barShape, seriesColours[i%Colours]}
+		if i >= len(c.Bars) {
+			next.shape = lineShape
 		}
+		if s.Muted {
+			next.colour = mutedColour
+		}
+		all = append(all, next)
 	}
-	return keyed
+	for i, s := range c.Levels {
+		all = append(all, styled{s, levelShape, levelColours[i%len(levelColours)]})
+	}
+	return all
 }
 
-func (c Chart) stack(period int) (sum float64) {
+func (c Chart) stackHeight(period int) (sum float64) {
 	for _, s := range c.Bars {
 		if v := s.Values[period]; v > 0 {
 			sum += v
@@ -134,7 +103,7 @@ func (c Chart) stack(period int) (sum float64) {
 func (c Chart) highest() (highest float64) {
 	others := slices.Concat(c.Lines, c.Levels)
 	for i := range c.Periods {
-		highest = max(highest, c.stack(i))
+		highest = max(highest, c.stackHeight(i))
 		for _, s := range others {
 			if s.Values[i] > highest {
 				highest = s.Values[i]
@@ -144,31 +113,17 @@ func (c Chart) highest() (highest float64) {
 	return highest
 }
 
-func (c Chart) columns(all []key) []column {
-	const mostTicks = 8
+func (c Chart) anyUnknown() bool {
+	return slices.ContainsFunc(c.Periods, func(p Period) bool { return p.Unknown })
+}
+
+// mostTicks is how many periods are named on the axis.
+const mostTicks = 8
+
+// tickNumber says whether a period is named on the axis, and if so how many are before it.
+func (c Chart) tickNumber(period int) (n int, named bool) {
 	every := (len(c.Periods) + mostTicks - 1) / mostTicks
-	columns := make([]column, len(c.Periods))
-	for i, period := range c.Periods {
-		column := column{Period: period, Class: "early"}
-		if 2*i >= len(c.Periods) {
-			column.Class = "late"
-		}
-		if step := i - every/2; step%every != 0 {
-			column.Tick = ""
-		} else if step/every%2 == 1 && len(c.Periods) > mostTicks/2 {
-			column.Class += " minor"
-		}
-		for n, k := range all {
-			if v := k.Values[i]; v > 0 || v == 0 && (n >= len(c.Bars) || len(c.Bars) == 1) {
-				column.Readings = append(column.Readings, reading{k.Class, k.Name, c.Format(v)})
-			}
-			if n > 0 && n == len(c.Bars)-1 && (!period.Unknown || c.stack(i) > 0) {
-				column.Readings = append(column.Readings, reading{"total", "Total", c.Format(c.stack(i))})
-			}
-		}
-		columns[i] = column
-	}
-	return columns
+	return period / every, period%every == every/2
 }
 
 // ticksUpTo returns round, evenly spaced values from 0 to at least highest.
@@ -191,9 +146,10 @@ func ticksUpTo(highest float64) []float64 {
 
 // short spells a tick: 12500 is 12.5k.
 func short(x float64) string {
-	suffixes := strings.Split(",k,M,G,T", ",")
+	suffixes := []string{"", "k", "M", "G", "T"}
 	for ; x >= 1000 && len(suffixes) > 1; x /= 1000 {
 		suffixes = suffixes[1:]
 	}
-	return fmt.Sprintf("%.4g%s", x, suffixes[0])
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', 4, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64) + suffixes[0]
 }

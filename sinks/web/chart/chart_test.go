@@ -1,10 +1,15 @@
 package chart
 
 import (
+	"bytes"
+	"encoding/xml"
 	"fmt"
+	"image/color"
+	"image/png"
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -62,6 +67,7 @@ func TestTicksAreFewAndReachTheTop(t *testing.T) {
 	})
 	assert.Equal(t, []float64{0, 2500, 5000, 7500, 10000, 12500}, ticksUpTo(12001))
 	assert.Equal(t, "12.5k", short(12500))
+	assert.Equal(t, "0.00002", short(2e-5))
 }
 
 func TestAnUnknownPeriodHasNoTotal(t *testing.T) {
@@ -69,4 +75,39 @@ func TestAnUnknownPeriodHasNoTotal(t *testing.T) {
 	drawn := render(t, Chart{Periods: []Period{{Unknown: true}, {}}, Bars: bars})
 	assert.Len(t, regexp.MustCompile(`<a class="[^"]* unknown"`).FindAllString(drawn, -1), 1)
 	assert.Len(t, regexp.MustCompile(`Total</span> <b>0<`).FindAllString(drawn, -1), 1, "the other period was idle")
+}
+
+func TestEachPeriodIsSpoken(t *testing.T) {
+	drawn := render(t, Chart{
+		Periods: []Period{{Label: "March", Note: "Leaves out 7"}},
+		Bars:    []Series{{Name: "a", Values: []float64{1}}, {Name: "b", Values: []float64{2}}},
+	})
+	assert.Contains(t, drawn, `aria-label="March. a: 1. b: 2. Total: 3. Leaves out 7"`)
+}
+
+func TestASlideStandsAlone(t *testing.T) {
+	const name = `</text><script>`
+	slide := Slide{Title: "Usage", Subtitle: strings.Repeat("long ", 500), Footnote: "Only some jobs.", Chart: Chart{
+		Unit: "GPU-hours", Periods: []Period{{Tick: "1 Mar", Note: "partly"}, {Tick: "2 Mar", Unknown: true}},
+		Bars:   []Series{{Name: name, Values: []float64{100, math.NaN()}}},
+		Levels: []Series{{Name: "Capacity", Values: []float64{50, 50}}},
+	}}
+	svg, err := slide.SVG()
+	require.NoError(t, err)
+	var drawing struct {
+		Texts []string `xml:"text"`
+	}
+	require.NoError(t, xml.Unmarshal(svg, &drawing))
+	assert.Subset(t, drawing.Texts, []string{
+		"Usage", "GPU-hours", "100", "1 Mar", name, "Capacity", "Unknown", "Incomplete", "Only some jobs.",
+	})
+	assert.Regexp(t, `^(long ){10,40}\w*…$`, drawing.Texts[1])
+
+	encoded, err := slide.PNG()
+	require.NoError(t, err)
+	image, err := png.Decode(bytes.NewReader(encoded))
+	require.NoError(t, err)
+	assert.Equal(t, "(1920,1080)", image.Bounds().Size().String())
+	assert.Equal(t, color.RGBA{0x00, 0x72, 0xb2, 0xff}, color.RGBAModel.Convert(image.At(600, plotTop+20)), "the bar")
+	assert.Equal(t, color.RGBA{0xee, 0xf0, 0xf3, 0xff}, color.RGBAModel.Convert(image.At(1400, plotTop+20)), "unknown")
 }

@@ -45,9 +45,13 @@ func (r Row) Number(column string) float64 {
 	return math.NaN()
 }
 
-// Time returns a column's time, or the zero time.
+// Time returns a column's time or date, or the zero time.
 func (r Row) Time(column string) time.Time {
-	t, _ := time.Parse(time.RFC3339, r[column].Text) // NULL gives the zero time.
+	layout := time.RFC3339
+	if len(r[column].Text) == len(time.DateOnly) {
+		layout = time.DateOnly
+	}
+	t, _ := time.Parse(layout, r[column].Text) // NULL gives the zero time.
 	return t
 }
 
@@ -59,7 +63,7 @@ func (r Row) Filter(column string) string {
 	case cell.Text == "":
 		return report.FilterNone
 	default:
-		return cell.Text
+		return report.Literal(cell.Text)
 	}
 }
 
@@ -115,7 +119,7 @@ func (d Data) Shown(columns ...string) []string {
 		columns = d.Columns
 	}
 	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool {
-		return column == "period" || isGap(column) && d.Sum(column) == 0
+		return column == "period" || report.IsGap(column) && d.Sum(column) == 0
 	})
 }
 
@@ -142,4 +146,23 @@ func (r Row) List(column string) (list []string) {
 		return nil
 	}
 	return list
+}
+
+// Filled returns those of some columns in which any row has a value other than 0.
+func (d Data) Filled(columns ...string) []string {
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool {
+		return !slices.ContainsFunc(d.Rows, func(r Row) bool { return r[column].Text != "" && r[column].Text != "0" })
+	})
+}
+
+// Keeping returns a copy of the rows with only some columns.
+func (d Data) Keeping(columns ...string) Data {
+	kept := Data{Columns: columns, Rows: make([]Row, len(d.Rows))}
+	for i, row := range d.Rows {
+		kept.Rows[i] = make(Row, len(columns))
+		for _, column := range columns {
+			kept.Rows[i][column] = row[column]
+		}
+	}
+	return kept
 }

@@ -2,15 +2,13 @@ package view
 
 import (
 	"cmp"
-	"fmt"
-	"math"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/text/number"
 
 	"github.com/sluice-hpc/sluice/schemas/columns"
@@ -21,69 +19,33 @@ import (
 // Absent stands for a value that does not exist, such as the end of a running job.
 const Absent = "–"
 
-// Number spells a figure with about three digits or more. NaN is "unknown", and
-// no figure above 0 rounds to 0.
-func Number(x float64) string {
-	decimals := 0
-	switch size := math.Abs(x); {
-	case math.IsNaN(x):
-		return "unknown"
-	case size > 0 && size < 0.01:
-		return fmt.Sprintf("%.1g", x)
-	case size < 10:
-		decimals = 2
-	case size < 100:
-		decimals = 1
-	}
-	return table.Prose.Sprint(number.Decimal(x, number.MaxFractionDigits(decimals)))
-}
-
-var beforeThousands = regexp.MustCompile(`^(-?\d+)(\d{3})`)
-
-// Grouped spells a decimal with all its digits, and commas between its thousands.
-func Grouped(decimal string) string {
-	for beforeThousands.MatchString(decimal) {
-		decimal = beforeThousands.ReplaceAllString(decimal, "$1,$2")
-	}
-	return decimal
-}
-
-// Percent spells a share of 1.
-func Percent(share float64) string {
-	if math.IsNaN(share) {
-		return "unknown"
-	}
-	return fmt.Sprintf("%.1f%%", 100*share)
-}
-
-// Duration spells a length of time in its two largest units.
-func Duration(d time.Duration) string {
-	s := int64(d.Round(time.Second).Seconds())
-	switch {
-	case s < 60:
-		return fmt.Sprintf("%d s", s)
-	case s < 3600:
-		return fmt.Sprintf("%d min", s/60)
-	case s < 48*3600:
-		return strings.TrimSuffix(fmt.Sprintf("%d h %d min", s/3600, s%3600/60), " 0 min")
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%d d %d h", s/86400, s%86400/3600), " 0 h")
-}
+// Number and Percent spell figures as package table does.
+var Number, Percent = table.Figure, table.Percent
 
 // Instant spells a time in its own zone, as a date if it is midnight.
 func Instant(t time.Time) string {
 	return strings.TrimSuffix(t.Format("2 Jan 2006 15:04"), " 00:00")
 }
 
+// titles are those of the columns whose names would not read well.
+var titles = map[string]string{
+	"job_id": "Job", "array_job_id": "Array", "task_id": "Task", "range_tasks": "Tasks in range",
+	"resubmit_of": "Repeats job", "mem_mib": "Memory (MiB)",
+	"full_hours": "Hours full", "waiting_hours": "Hours with a queue",
+	"wait_p50": "Median wait", "wait_p90": "90% within", "wait_p99": "99% within", "wait_max": "Longest",
+	"usage_ratio": "Use ÷ share", "recovered_at": "Recovers",
+	"account_usage_ratio": "Account's use ÷ share", "account_recovered_at": "Account recovers",
+}
+
+// titleWords make a title of any other name.
 var titleWords = strings.NewReplacer(
-	"full_hours", "hours full", "waiting_hours", "hours with a queue", "gave_up_", "gave up: ",
-	"_hours", "-hours", "_years", "", "_share", "", "seconds_", "time ", "_seconds", " time",
-	"wait_p50", "median wait", "wait_p90", "90% within", "wait_p99", "99% within", "wait_max", "longest",
-	"_", " ", "rgu", "RGU", "gpu", "GPU", "cpu", "CPU", "qos", "QOS", "tres", "TRES",
-	"array_job_id", "array", "job_id", "job", "mem_mib", "memory (MiB)")
+	"gave_up_", "gave up: ", "_hours", "-hours", "_years", "", "_share", "", "seconds_", "time ", "_seconds", " time",
+	"_", " ", "rgu", "RGU", "gpu", "GPU", "cpu", "CPU", "qos", "QOS", "tres", "TRES")
 
 // Title spells a column's name for a reader: gpu_hours is GPU-hours.
-func Title(column string) string { return Capitalize(titleWords.Replace(column)) }
+func Title(column string) string {
+	return cmp.Or(titles[column], Capitalize(titleWords.Replace(column)))
+}
 
 // Capitalize puts the first letter of a text in upper case.
 func Capitalize(text string) string {
@@ -91,42 +53,11 @@ func Capitalize(text string) string {
 	return strings.ToUpper(text[:size]) + text[size:]
 }
 
-// units are those that the catalogue declares, by the column's name.
-var units = sync.OnceValue(func() map[string]columns.Unit {
-	declared := map[string]columns.Unit{}
-	for _, r := range report.Reports() {
-		for _, column := range r.Columns {
-			declared[column.Name] = column.Unit
-		}
-	}
-	declared["pace"] = columns.Share // It reads best as a percentage, though it can pass 1.
-	return declared
-})
-
-// unitOf returns a column's unit. The columns of status are not declared, and name their unit if it is seconds.
-func unitOf(column string) columns.Unit {
-	if strings.HasSuffix(column, "_seconds") {
-		return columns.Seconds
-	}
-	return units()[column]
-}
-
 var (
 	// precise columns are shown to three decimals, and prose columns may wrap.
 	precise = []string{"rgu", "billed_rgu", "billed_gpus", "billing", "weight"}
 	prose   = []string{"cause", "remedy", "reason", "record", "scrape_error", "command", "requested_tres"}
 )
-
-// nullIsUnknown reports whether NULL in a column stands for an unknown amount, rather than for none.
-func nullIsUnknown(column string) bool {
-	switch unitOf(column) {
-	case columns.Hours, columns.Years, columns.Money:
-		return true
-	case columns.Share:
-		return false
-	}
-	return strings.Contains(column, "gpu") || strings.Contains(column, "rgu")
-}
 
 var stateTones = map[string]Tone{
 	"RUNNING": Good, "PENDING": Faint, "FAILED": Bad, "NODE_FAIL": Bad, "OUT_OF_MEMORY": Bad,
@@ -140,14 +71,14 @@ func Show(row Row, column string) Cell {
 	case table.KindNumber:
 		return showNumber(row, column)
 	case table.KindDecimal:
-		return Cell{Text: Grouped(cell.Text), Numeric: true}
+		return Cell{Text: table.Grouped(cell.Text), Numeric: true}
 	case table.KindNull:
-		if nullIsUnknown(column) {
+		if report.NullIsUnknown(column) {
 			return Cell{Text: "unknown", Tone: Warn}
 		}
 		return Cell{Text: Absent, Tone: Faint}
 	case table.KindTime:
-		if t := row.Time(column); !t.IsZero() {
+		if t := row.Time(column); len(cell.Text) > len(time.DateOnly) {
 			return Cell{Text: t.Format("2006-01-02 15:04"), Hint: cell.Text}
 		}
 	case table.KindJSON:
@@ -167,21 +98,30 @@ func Show(row Row, column string) Cell {
 	return shown
 }
 
+// Total spells a sum of a column, as Show spells its cells.
+func Total(column string, sum float64) string {
+	return Show(Row{column: table.Number(sum)}, column).Text
+}
+
 func showNumber(row Row, column string) Cell {
 	x := row.Number(column)
-	shown := Cell{Text: Number(x), Hint: row[column].Text, Numeric: true}
+	shown := Cell{Text: table.Figure(x), Hint: row[column].Text, Numeric: true}
 	switch {
-	case unitOf(column) == columns.ID:
+	case column == "signal" && x != 0:
+		return Cell{Text: strings.TrimSpace(row[column].Text + " " + unix.SignalName(syscall.Signal(x))), Tone: Bad}
+	case column == "signal":
+		return Cell{Text: Absent, Tone: Faint}
+	case report.UnitOf(column) == columns.ID:
 		return Cell{Text: row[column].Text}
-	case unitOf(column) == columns.Seconds:
-		shown.Text, shown.Hint = Duration(time.Duration(x)*time.Second), shown.Hint+" s"
-	case unitOf(column) == columns.Money:
+	case report.UnitOf(column) == columns.Seconds:
+		shown.Text, shown.Hint = table.Duration(time.Duration(x)*time.Second), shown.Hint+" s"
+	case report.UnitOf(column) == columns.Money:
 		shown.Text = table.Prose.Sprintf("%.2f", x)
-	case unitOf(column) == columns.Share:
-		shown.Text = Percent(x)
+	case report.UnitOf(column) == columns.Share && column != "factor": // Slurm prints that as a fraction.
+		shown.Text = table.Percent(x)
 	case slices.Contains(precise, column) && x >= 0.01:
 		shown.Text = table.Prose.Sprint(number.Decimal(x, number.MaxFractionDigits(3)))
-	case x > 0 && isGap(column):
+	case x > 0 && report.IsGap(column):
 		shown.Tone = Warn
 	}
 	if x == 0 {
@@ -193,30 +133,6 @@ func showNumber(row Row, column string) Cell {
 	return shown
 }
 
-// Tabulate lays out some columns of data. adjust, unless nil, may change each
-// cell. There is no table without rows.
-func Tabulate(data Data, shown []string, adjust func(row Row, column string, cell *Cell)) *Table {
-	if len(data.Rows) == 0 {
-		return nil
-	}
-	result := &Table{Rows: make([][]Cell, len(data.Rows))}
-	for _, column := range shown {
-		numeric := unitOf(column) == columns.Hours
-		for i, row := range data.Rows {
-			cell := Show(row, column)
-			if numeric = numeric || cell.Numeric; adjust != nil {
-				adjust(row, column, &cell)
-			}
-			result.Rows[i] = append(result.Rows[i], cell)
-		}
-		for _, cells := range result.Rows {
-			cells[len(cells)-1].Numeric = numeric
-		}
-		result.Columns = append(result.Columns, Column{Title: Title(column), Numeric: numeric})
-	}
-	return result
-}
-
 // Name spells a dimension's value, as Row.Filter gives it.
 func Name(dimension, value string) string {
 	switch {
@@ -225,14 +141,5 @@ func Name(dimension, value string) string {
 	case value == report.FilterUnknown && (dimension == "person" || dimension == "supervisor"):
 		return "(not listed)"
 	}
-	return value
-}
-
-// Gauge draws each row's part of a whole beside a column's figure.
-func Gauge(result *Table, data Data, shown []string, column string, whole float64) {
-	for i, row := range data.Rows {
-		if part := math.Round(1000*row.Number(column)/whole) / 10; part >= 0 {
-			result.Rows[i][slices.Index(shown, column)].Bar = &part
-		}
-	}
+	return report.Unescape(value)
 }

@@ -4,14 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
-
-// isGap reports whether a column says what other columns leave out as unknown.
-func isGap(column string) bool {
-	return strings.HasPrefix(column, "unknown_") || strings.HasPrefix(column, "uncounted_") ||
-		strings.HasPrefix(column, "unbilled_") || strings.HasPrefix(column, "unpriced_")
-}
 
 // Gap is a column that says what a total leaves out, and how to put it.
 type Gap struct{ Column, Words string }
@@ -43,7 +38,7 @@ func (t Timeline) NoteGaps(c chart.Chart, data Data) {
 	for _, gap := range slices.Concat(Gaps, meanGaps, []Gap{Unpriced}) {
 		for i, x := range t.Series("", data, gap.Column).Values {
 			if x > 0 {
-				leftOut[i] = append(leftOut[i], Number(x)+" "+gap.Words)
+				leftOut[i] = append(leftOut[i], table.Figure(x)+" "+gap.Words)
 			}
 		}
 	}

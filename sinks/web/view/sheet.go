@@ -4,6 +4,7 @@ package view
 import (
 	_ "embed"
 	"html/template"
+	"strings"
 
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
@@ -56,16 +57,24 @@ type Figure struct {
 type Link struct {
 	Text, URL string
 	Current   bool
+	// Download says that it leads to a file.
+	Download bool
 }
 
 // Panel is one titled part of a sheet. It shows the first of Error, Chart, Table,
 // Facts, Sections and Deferred that it has, or else Empty.
 type Panel struct {
 	Title, Note string
+	// Summary says in words what the rest shows.
+	Summary []Sentence
+	// Folded hides the content until a reader opens it.
+	Folded bool
 	// Wide takes the whole width, where others stand side by side.
-	Wide     bool
-	Error    string
-	Chart    template.HTML
+	Wide  bool
+	Error string
+	Chart template.HTML
+	// Plotted is what Plot made Chart from.
+	Plotted  *chart.Chart
 	Table    *Table
 	Facts    []Fact
 	Sections []Section
@@ -76,9 +85,23 @@ type Panel struct {
 	Sources, More []Link
 }
 
+// Plot gives the panel a chart.
+func (p *Panel) Plot(c chart.Chart) (err error) {
+	p.Plotted = &c
+	p.Chart, err = c.HTML()
+	return err
+}
+
+// Sentence is a paragraph whose Lead stands out, in its tone.
+type Sentence struct {
+	Lead, Text string
+	Tone       Tone
+}
+
 // Section is facts under a heading.
 type Section struct {
 	Title string
+	Tone  Tone
 	Facts []Fact
 }
 
@@ -86,6 +109,14 @@ type Section struct {
 type Fact struct {
 	Label string
 	Cell
+}
+
+// Pieces cuts a list such as cpu=4,mem=8G where a line may break. Any other text is one piece.
+func (f Fact) Pieces() []string {
+	if strings.Contains(f.Text, " ") || f.Numeric {
+		return []string{f.Text}
+	}
+	return strings.SplitAfter(f.Text, ",")
 }
 
 // Table is rows that are ready to show.
@@ -101,6 +132,8 @@ type Column struct {
 	Numeric bool
 	// Link sorts by the column; Order is "ascending" or "descending" once it does.
 	Link, Order string
+	// Key is set by Table.Emphasize, here and in the cells.
+	Key bool
 }
 
 // Cell is one value as a reader sees it.
@@ -114,4 +147,5 @@ type Cell struct {
 	Prose bool
 	// Bar draws a share, in percent, beside the text.
 	Bar *float64
+	Key bool
 }

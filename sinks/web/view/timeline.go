@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
 
@@ -22,16 +23,17 @@ type Timeline struct {
 }
 
 var periodLayouts = map[string]struct{ label, tick string }{
-	"hour":  {"Mon 2 Jan 2006, 15:04 -07:00", "Mon 15:04"},
-	"day":   {"Mon 2 Jan 2006", "2 Jan"},
-	"week":  {"Week of 2 Jan 2006", "2 Jan"},
-	"month": {"January 2006", "Jan 2006"},
-	"year":  {"2006", "2006"},
+	"hour":    {"Mon 2 Jan 2006, 15:04 -07:00", "Mon 15:04"},
+	"day":     {"Mon 2 Jan 2006", "2 Jan"},
+	"week":    {"Week of 2 Jan 2006", "2 Jan"},
+	"month":   {"January 2006", "Jan 2006"},
+	"quarter": {"Quarter from January 2006", "Jan 2006"},
+	"year":    {"2006", "2006"},
 }
 
 // Chart returns a chart of these periods, with no series yet. It marks those that the ledger does not wholly cover.
 func (t Timeline) Chart(unit string) chart.Chart {
-	c := chart.Chart{Unit: unit, Format: Number}
+	c := chart.Chart{Unit: unit, Format: table.Figure}
 	for _, row := range t.Periods.Rows {
 		start, layout := row.Time("period"), periodLayouts[t.Every]
 		c.Periods = append(c.Periods, chart.Period{
@@ -61,7 +63,7 @@ func (t Timeline) describeCoverage(period Row) string {
 	case seconds <= 1:
 		return ""
 	case share < nearlyAll:
-		return "The ledger covers " + Percent(share) + " of this time"
+		return "The ledger covers " + table.Percent(share) + " of this time"
 	}
 	var lacking []string
 	for _, span := range t.Coverage {
@@ -121,8 +123,8 @@ func (t Timeline) Series(name string, data Data, column string) chart.Series {
 	return series
 }
 
-// Stack gives a series for each value of a dimension, the largest first. Past
-// the chart's colours, the smallest are summed into one.
+// Stack gives a series for each value of a dimension, the largest first, with its filter's value as its ID.
+// Past the chart's colours, the smallest are summed into one.
 func (t Timeline) Stack(data Data, dimension, column string) []chart.Series {
 	parts, sizes := map[string]Data{}, map[string]float64{}
 	for _, part := range data.Split(dimension) {
@@ -137,7 +139,9 @@ func (t Timeline) Stack(data Data, dimension, column string) []chart.Series {
 	var rest Data
 	for i, name := range names {
 		if i < chart.Colours {
-			stack = append(stack, t.Series(name, parts[name], column))
+			series := t.Series(Name(dimension, name), parts[name], column)
+			series.ID = name
+			stack = append(stack, series)
 		} else {
 			rest.Rows = append(rest.Rows, parts[name].Rows...)
 		}

@@ -14,12 +14,8 @@ import (
 )
 
 func TestNumbersKeepTheirMeaning(t *testing.T) {
-	for x, want := range map[float64]string{
-		0: "0", 0.0004: "0.0004", 2.249: "2.25", 35.985: "36", 1234567.8: "1,234,568", -12.34: "-12.3",
-		math.NaN(): "unknown",
-	} {
-		assert.Equal(t, want, Number(x))
-	}
+	assert.Equal(t, "0.00009", Show(Row{"used_years": table.Number(9e-5)}, "used_years").Text)
+	assert.Equal(t, "9 SIGKILL", Show(Row{"signal": table.Count(9)}, "signal").Text)
 	assert.Equal(t, "unknown", Show(Row{}, "rgu_hours").Text)
 	assert.Equal(t, Absent, Show(Row{}, "end_time").Text)
 	assert.Equal(t, "47622739", Show(Row{"job_id": table.Count(47622739)}, "job_id").Text)

@@ -1,35 +1,11 @@
 package view
 
 import (
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/web/chart"
 )
-
-// Waste stacks the RGU-hours that were held by what became of them.
-func (t Timeline) Waste(usage Data) []chart.Series {
-	unmeasured := t.Series("Not measured", usage, "unmeasured_rgu_hours")
-	unmeasured.Muted = true
-	return []chart.Series{
-		t.Series("Used", usage, "used_rgu_hours"), t.Series("Wasted", usage, "wasted_rgu_hours"), unmeasured,
-	}
-}
-
-// WasteFields are the columns of usage that WasteSummary reads.
-const WasteFields = "waste,used_rgu_share"
-
-// WasteSummary says how much of a total's measured usage was used. What was not measured never counts as waste.
-func WasteSummary(total Row) string {
-	if share := total.Number("used_rgu_share"); share >= 0 {
-		return Percent(share) + " of the RGU-hours that were measured were used, and the rest were wasted."
-	}
-	if total.Number("wasted_rgu_hours") > 0 {
-		return "Only Slurm's peaks are known. They can show that GPUs were idle, but never that they were used."
-	}
-	return "None of this usage was measured."
-}
 
 // AwardFields are the columns of allocations that Awards reads, and the accounts of each award.
 const AwardFields = "award,cluster,start,end,resource,measure,kind,awarded_years,used_years,left_years,pace," +
@@ -43,7 +19,7 @@ const PaceNote = "Use counts from each award's start, for all who used it. The p
 func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*Table, []string) {
 	columns := allocations.Shown("award", "cluster", "awarded_years", "used_years", "left_years", "pace", "runs_out",
 		"covered_share", "resource", "kind", "start", "end", "unknown_gpu_hours", "uncounted_job_hours")
-	table := Tabulate(allocations, columns, func(row Row, column string, cell *Cell) {
+	shown := Tabulate(allocations, columns, func(row Row, column string, cell *Cell) {
 		if amount, isAmount := strings.CutSuffix(column, "_years"); isAmount {
 			*cell = Show(row, row.AmountColumn(amount))
 		}
@@ -61,8 +37,7 @@ func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*T
 		case column == "left_years" && row.Amount("left") < 0:
 			cell.Tone = Bad
 		case column == "runs_out" && cell.Text != Absent:
-			day, _ := time.Parse(time.DateOnly, cell.Text) // The report wrote it.
-			cell.Text, cell.Tone = Instant(day), Warn
+			cell.Text, cell.Tone = Instant(row.Time(column)), Warn
 		case column == "used_years" && row.Amount("used") >= 0:
 			cell.Bar = new(min(100, 100*row.Amount("used")/row.Amount("awarded")))
 		}
@@ -70,5 +45,30 @@ func Awards(allocations Data, link func(row Row, column string, cell *Cell)) (*T
 			link(row, column, cell)
 		}
 	})
-	return table, columns
+	shown.Emphasize(slices.Index(columns, "left_years"))
+	return shown, columns
+}
+
+// AmountColumn returns the column in which an award's row has an amount such as "used": used_cost for an award in
+// money, and otherwise used_years.
+func (r Row) AmountColumn(amount string) string {
+	if r["resource"].Text == schemas.ResourceCost {
+		return amount + "_cost"
+	}
+	return amount + "_years"
+}
+
+// Amount returns an amount of an award in the award's own unit, or NaN if it is unknown.
+func (r Row) Amount(amount string) float64 { return r.Number(r.AmountColumn(amount)) }
+
+// AwardMeasure returns the measure of usage that counts against the award of a row.
+func (r Row) AwardMeasure() string {
+	switch resource := r["resource"].Text; {
+	case resource == schemas.ResourceCost:
+		return "cost"
+	case r["measure"].Text == "billed":
+		return "billed_" + resource + "_hours"
+	default:
+		return resource + "_hours"
+	}
 }
