@@ -92,7 +92,7 @@ func (in Invoice) table() *view.Table {
 		row := []view.Cell{{Text: line["description"].Text, Prose: true}, {}, {}, view.Show(line, "amount")}
 		if line["kind"].Text == schemas.LineUsage {
 			row[1], row[2] = view.Show(line, "quantity"), view.Show(line, "price")
-			row[1].Text = view.Grouped(schemas.Decimal(line["quantity"].Text).StringFixed(4)) // so the points line up
+			row[1].Text = table.Grouped(schemas.Decimal(line["quantity"].Text).StringFixed(4)) // so the points line up
 		}
 		shown.Rows = append(shown.Rows, row)
 	}

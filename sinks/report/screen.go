@@ -36,8 +36,9 @@ var screenPlans = map[string]screenPlan{
 			"cpu_hours submit_time",
 		amountsAdd: true, countsAdd: true,
 	},
-	"queue": {first: "mean_gpus queued_gpus running_jobs queued_jobs", bar: "queued_gpus", countsAdd: true},
-	"waits": {first: "wait_p50 wait_p90 jobs wait_max", bar: "wait_p90"},
+	"array-runs": {first: "array_job_id task_id job_id outcome state exit_code signal elapsed", amountsAdd: true},
+	"queue":      {first: "mean_gpus queued_gpus running_jobs queued_jobs", bar: "queued_gpus", countsAdd: true},
+	"waits":      {first: "wait_p50 wait_p90 jobs wait_max", bar: "wait_p90"},
 	"utilization": {
 		first: "cluster gpu_utilization mean_gpus capacity_gpus reason cpu_utilization idle_gpus down_gpus " +
 			"covered_share rgu_utilization reserved_gpus",

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
-	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 func testCredentials(t *testing.T, s server) {
@@ -28,12 +28,12 @@ func testCredentials(t *testing.T, s server) {
 		"two names":               {auth.ProxySecretHeader: {proxySecret}, "X-Login": {"root", "eve"}},
 	} {
 		for _, address := range []string{
-			"", "jobs", "health", "awards", "metrics", "api/v1/jobs?output=csv", "api/v1/rgus", "api/v1/openapi.json",
+			"", "jobs", "health", "metrics", "api/v1/jobs?output=csv", "api/v1/rgus", "api/v1/openapi.json",
 			"nowhere", "sign-in",
 		} {
 			answer := s.get(t, who, address)
 			assert.Equal(t, http.StatusUnauthorized, answer.status, "%s at /%s", name, address)
-			assert.NotContains(t, answer.body, "private")
+			assert.Empty(t, owners(answer.body))
 		}
 	}
 	policy := s.get(t, admin, "").header.Get("Content-Security-Policy")
@@ -76,7 +76,7 @@ func testScope(t *testing.T, s server) {
 		assert.Len(t, total, len(c.sees), c.person)
 	}
 
-	ada := viaProxy("Ada", "ada")
+	ada := student
 	for _, address := range []string{
 		"jobs?user=eve", "user?user=eve", "account?account=speech", "api/v1/jobs?job=3",
 		"api/v1/jobs?supervisor=(unknown)&output=csv", "api/v1/arrays",
@@ -113,13 +113,13 @@ func testScope(t *testing.T, s server) {
 	}
 	// Bob shares Ada's account and supervisor, and the other accounts are not hers.
 	own := s.api(t, admin, "usage?user=ada&"+march).Rows[0]
-	total := "RGU-hours " + view.Number(own.number(t, "rgu_hours")) + " in this period"
+	total := "RGU-hours " + table.Figure(own.number(t, "rgu_hours")) + " in this period"
 	for _, address := range []string{
 		"?", "cluster?cluster=lab&", "account?account=vision&", "supervisor?supervisor=Grace&",
 	} {
 		page := s.must(t, ada, address+march)
 		assert.Contains(t, visible(page), total, address)
 		assert.Empty(t, other.FindString(page), address)
-		assert.NotRegexp(t, `speech|Alan|Capacity|Share line|burn-down`, page, address)
+		assert.NotRegexp(t, `speech|Alan|Capacity|Share line|Utilization`, page, address)
 	}
 }

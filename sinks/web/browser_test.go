@@ -1,150 +1,118 @@
 package web_test
 
 import (
-	"context"
+	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
-	"os"
-	"os/exec"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
-	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
 
-// browser is a tab that fails the test on a script's error, on anything that
-// the content security policy blocks, and on a request to another host.
-type browser struct {
-	t   *testing.T
-	ctx context.Context
-	url string
-}
-
-func newBrowser(t *testing.T, s server) browser {
-	path, err := exec.LookPath("chromium")
-	fixture.Require(t, err == nil, "chromium")
-	ctx, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
-		chromedp.StartTimeout(time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	t.Cleanup(cancel)
-
-	var mu sync.Mutex
-	var faults []string
-	err = chromedp.Listen(ctx, func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch e := event.(type) {
-		case *runtime.EventExceptionThrown:
-			faults = append(faults, e.ExceptionDetails.Text)
-		case *log.EventEntryAdded:
-			if e.Entry.Source == log.EntrySourceSecurity {
-				faults = append(faults, e.Entry.Text)
-			}
-		case *network.EventRequestWillBeSent:
-			if !strings.HasPrefix(e.Request.URL, s.url) && !strings.HasPrefix(e.Request.URL, "data:") {
-				faults = append(faults, "a request for "+e.Request.URL)
-			}
-		}
-	})
-	// Chromium's sandbox does not work in every container.
-	fixture.Require(t, err == nil, fmt.Sprintf("a chromium that starts (%v)", err))
-	t.Cleanup(func() {
-		mu.Lock()
-		defer mu.Unlock()
-		assert.Empty(t, faults)
-	})
-	return browser{t, ctx, s.url}
-}
-
-func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	require.NoError(b.t, chromedp.Do(b.ctx, actions...))
-}
-
-func (b browser) open(address string) {
-	b.t.Helper()
-	b.eval("window.left = true")
-	b.eval(fmt.Sprintf("void setTimeout(() => location.assign(%q))", b.url+"/"+address))
-	b.await(`!window.left && document.readyState === "complete" && !document.querySelector(".sign-in[hidden]")`)
-}
-
-// follow does what leads to another page, and waits for it.
-func (b browser) follow(action chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	b.eval("window.left = true")
-	b.do(action)
-	b.await(`!window.left && document.readyState === "complete"`)
-}
-
-// await waits for a condition, through any change of page.
-func (b browser) await(condition string) {
-	b.t.Helper()
-	require.Eventually(b.t, func() bool {
-		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
-		return err == nil && holds
-	}, time.Minute, 20*time.Millisecond, condition)
-}
-
-func (b browser) eval(expression string) string {
-	b.t.Helper()
-	script := "(async () => String(await (" + expression + ")))()"
-	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))
-	require.NoError(b.t, err)
-	return result
-}
-
-func (b browser) text() string { return b.eval("document.body.innerText") }
-
+// testInBrowser drives one Chromium through nginx. The administrator signs in with the token, and the others sign on.
 func testInBrowser(t *testing.T, s server) {
-	b := newBrowser(t, s)
+	proxy, b := startNginx(t, s), newBrowser(t)
+	signOn := func(t *testing.T, name string) browser {
+		b := b.at(t, proxy+"/sluice")
+		b.sendHeaders(network.Headers{
+			"Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":pass")),
+		})
+		return b
+	}
+	t.Run("administrator", func(t *testing.T) {
+		b := b.at(t, proxy+"/plain")
+		signInAndKeepTheCookie(b)
+		useTheControls(b)
+		b.tour(map[string][]string{
+			"?" + march:     {markupLab, sqlName, formulaName},
+			"jobs?user=mal": {markupName, markupLab, sqlName, formulaName},
+			"account?" + march + "&account=" + url.QueryEscape(markupLab): {markupName, markupLab},
+			"job?cluster=lab&job=21":               {markupName, markupLab, "billed_rgu_hours"},
+			"?from=" + url.QueryEscape(markupName): {"onerror"},
+			"users?sort=-billed_rgu_hours":         {"ada"},
+			"cluster?cluster=lab&" + march:         {"Utilization", "Needed GPUs", "short"},
+			"array?cluster=lab&array=30":           {"30_1", "SIGKILL"},
+			"invoice?invoice=1":                    {"Charges"},
+			"rates":                                {"a100"},
+			"health":                               {"mystery"},
+		})
+		b.follow(chromedp.Click(chromedp.CSS(".top button")))
+		assert.Contains(t, b.text(), "Usage data is personal")
+	})
+	t.Run("supervisor", func(t *testing.T) {
+		b := signOn(t, "Grace")
+		b.tour(map[string][]string{
+			"supervisor?supervisor=Grace": {"under your supervision", "of 2 RGU-years left", "Steady use", "held back"},
+			"supervisors":                 {"../Alan <b> (in part)"},
+			"invoices":                    {"2025-04"},
+			"search?q=A":                  {"ada"},
+		})
+		b.open("jobs?sort=-rgu_hours")
+		assert.Equal(t, []string{"ada", "bob"}, owners(b.text()))
+	})
+	t.Run("student", func(t *testing.T) {
+		b := signOn(t, "Ada")
+		b.tour(map[string][]string{
+			"":                      {"only your own jobs (ada)", "of 2 RGU-years left", "it recovers on"},
+			"fairshare":             {"Account recovers"},
+			"awards":                {"vision"},
+			"job?cluster=lab&job=3": {"no such job"},
+			"health":                {"Only administrators"},
+		})
+		b.open("jobs")
+		assert.Equal(t, []string{"ada"}, owners(b.text()))
+	})
+}
 
-	// A shared address asks for the token, and then opens.
-	b.open("user?user=ada&" + march)
+// tour opens pages, looks for some words on each, and checks its layout on a phone and on a desktop.
+func (b browser) tour(pages map[string][]string) {
+	layoutFaults := readFile(b.t, "testdata/layout.js")
+	for address, wanted := range pages {
+		b.open(address)
+		for _, width := range []int64{360, 1280} {
+			b.do(chromedp.EmulateViewport(width, 740))
+			assert.Empty(b.t, b.eval(layoutFaults), "%s at %d pixels", address, width)
+		}
+		text := b.text()
+		for _, words := range wanted {
+			assert.Contains(b.t, text, words, address)
+		}
+	}
+}
+
+func signInAndKeepTheCookie(b browser) {
+	t := b.t
+	// A shared address asks for the token, and then opens. The private path stays out of the address bar.
+	const shared = "user?" + march + "&user=ada"
+	b.open(shared)
 	assert.NotContains(t, b.text(), "ada")
 	b.follow(chromedp.SendKeys(chromedp.CSS("[name=token]"), token+kb.Enter))
 	assert.Equal(t, "ada", b.eval(`document.querySelector("h1").innerText`))
+	assert.Equal(t, b.url+"/"+shared, b.eval("location.href"))
 
-	// The keyboard moves through a chart, shows its values, and leads to the jobs.
-	b.do(chromedp.Focus(chromedp.CSS(".columns > a:last-child")),
-		chromedp.KeyEvent(kb.Home), chromedp.KeyEvent(kb.ArrowRight))
-	tip := b.eval(`document.activeElement.querySelector(".tip").innerText`)
-	assert.Equal(t, "Sun 2 Mar 2025 A100-SXM4-40GB 112", strings.Join(strings.Fields(tip), " "))
-	assert.Equal(t, "grid", b.eval(`getComputedStyle(document.activeElement.querySelector(".tip")).display`))
-	b.follow(chromedp.KeyEvent(kb.Enter))
-	assert.Regexp(t, `RGU-hours\s+112\s`, b.text())
+	// Another server of the host is sent no cookie, and so has none to use.
+	neighbour := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%d cookies", len(r.Cookies()))
+	}))
+	defer neighbour.Close()
+	b.at(t, neighbour.URL).open("plain/" + shared)
+	assert.Equal(t, "0 cookies", b.text())
 
-	// The form filters, and a heading sorts.
-	b.open("jobs?" + march)
-	b.do(chromedp.Click(chromedp.CSS(".controls summary")))
-	b.follow(chromedp.SendKeys(chromedp.CSS("[name=user]"), "bob"+kb.Enter))
-	b.follow(chromedp.Click(chromedp.CSS(`th a[href*="sort=-elapsed"]`)))
-	assert.Equal(t, []string{"bob"}, owners(b.text()))
-	assert.Contains(t, b.eval(`document.querySelector("tbody tr").innerText`), "into-april")
+	b.open(shared)
+	assert.Equal(t, "ada", b.eval(`document.querySelector("h1").innerText`), "a plain address finds the session")
+}
 
-	// The slow panels follow the page, and a live page replaces the rest of its content.
-	b.open("account?account=vision&" + march)
-	b.do(chromedp.WaitVisible(chromedp.CSS(`[data-source="awards"] table`)))
-	assert.Equal(t, "Left out,Steady use,Its share", b.eval(`(document.querySelector(".figures").remove(), refresh())
-		.then(() => document.body.innerText.match(/Left out|Steady use|Its share/g))`))
-
+// useTheControls starts on Ada's page for March.
+func useTheControls(b browser) {
+	t := b.t
 	// Marks take their colours from the style sheet, in both schemes.
 	const colours = `[getComputedStyle(document.body).backgroundColor,
 		getComputedStyle(document.querySelector("path.bar")).fill]`
@@ -155,40 +123,35 @@ func testInBrowser(t *testing.T, s server) {
 	require.NoError(t, err)
 	assert.Equal(t, "rgb(15, 19, 24),rgb(47, 143, 208)", b.eval(colours))
 
-	// Names stay text, and no page is wider than a phone.
-	b.do(chromedp.EmulateViewport(360, 740))
-	for address, names := range map[string][]string{
-		"?" + march:     {markupLab, sqlName, formulaName},
-		"jobs?user=mal": {markupName, markupLab, sqlName, formulaName},
-		"account?" + march + "&account=" + url.QueryEscape(markupLab): {markupName, markupLab},
-		"job?cluster=lab&job=21":               {markupName, markupLab},
-		"supervisors":                          {"../Alan <b>"},
-		"?from=" + url.QueryEscape(markupName): {"onerror"},
-		"cluster?cluster=lab":                  {"Capacity"},
-		"array?cluster=lab&array=10":           {"10_1"},
-		"awards":                               {"vision"},
-		"rates":                                {"a100"},
-		"health":                               {"mystery"},
-	} {
-		b.open(address)
-		for _, name := range names {
-			assert.Contains(t, b.text(), name, address)
-		}
-		assert.Equal(t, "0 images, 1 script, 360 wide", b.eval("`${document.images.length} images, "+
-			"${document.scripts.length} script, ${document.documentElement.scrollWidth} wide`"), address)
-	}
+	// A live page replaces its content, but keeps its slow panels.
+	assert.Equal(t, "Left out,Fair-share factor", b.eval(`(document.querySelector(".figures").remove(), refresh())
+		.then(() => document.body.innerText.match(/Left out|Fair-share factor/g))`))
 
-	// Signed out and behind the proxy, Ada tries Eve's jobs.
-	b.follow(chromedp.Click(chromedp.CSS(".top button")))
-	assert.Contains(t, b.text(), "Usage data is personal")
-	_, err = chromedp.Call(b.ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{
-		Headers: network.Headers{auth.ProxySecretHeader: proxySecret, "X-Name": "Ada", "X-Login": "ada"},
-	})
-	require.NoError(t, err)
-	for address, sees := range map[string][]string{
-		"jobs": {"ada"}, "jobs?user=eve": nil, "job?cluster=lab&job=3": nil, "health": nil,
-	} {
-		b.open(address)
-		assert.Equal(t, sees, owners(b.text()), address)
-	}
+	// The keyboard moves through a chart, shows its values, and leads to the jobs.
+	b.do(chromedp.EmulateViewport(360, 740), chromedp.Focus(chromedp.CSS(".columns > a:last-child")),
+		chromedp.KeyEvent(kb.Home), chromedp.KeyEvent(kb.ArrowRight))
+	tip := b.eval(`document.activeElement.querySelector(".tip").innerText`)
+	assert.Equal(t, "Sun 2 Mar 2025 A100-SXM4-40GB 112", strings.Join(strings.Fields(tip), " "))
+	assert.Equal(t, "true", b.eval(`(box => box.width > 0 && box.left >= 0 && box.right <= innerWidth)(
+		document.activeElement.querySelector(".tip").getBoundingClientRect())`), "the values show on the screen")
+	b.follow(chromedp.KeyEvent(kb.Enter))
+	assert.Contains(t, b.text(), "RGU-hours 112 ")
+
+	// The form offers choices and filters, a heading sorts, and Back goes back.
+	b.open("jobs?" + march)
+	b.do(chromedp.EmulateViewport(1280, 740), chromedp.Click(chromedp.CSS(".controls summary")),
+		chromedp.Focus(chromedp.CSS("[name=user]")))
+	b.await(`[...document.querySelector("[name=user]").list.options].some(option => option.value === "bob")`)
+	b.follow(chromedp.SendKeys(chromedp.CSS("[name=user]"), "bob"+kb.Enter))
+	b.follow(chromedp.Click(chromedp.CSS(`th a[href*="sort=-elapsed"]`)))
+	assert.Equal(t, []string{"bob"}, owners(b.text()))
+	assert.Contains(t, b.eval(`document.querySelector("tbody tr").innerText`), "into-april")
+	b.eval("history.back()")
+	b.await(`location.search.endsWith("user=bob") && !document.querySelector("[aria-sort] a[href*=elapsed]") &&
+		document.readyState === "complete" && document.querySelector("tbody")`)
+
+	// The slash key leads to the search box, which sends no period.
+	b.eval(`document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "/", bubbles: true}))`)
+	b.follow(chromedp.KeyEvent("100" + kb.Enter))
+	assert.Contains(t, b.text(), "ada-private-filler")
 }

@@ -44,9 +44,18 @@ func deferred(t *testing.T, page, path string) string {
 	return html.UnescapeString(match[1])
 }
 
-func TestALedgerThatCoversTenDays(t *testing.T) {
-	t.Parallel()
-	cli := testbed.NewCLI(t)
+// chain is an OAR job that was resubmitted once, within the ten days.
+const chain = `{
+	"5": {"Job_Id": 5, "array_id": 5, "array_index": 1, "resubmit_job_id": 0, "owner": "oar", "project": "oar",
+		"state": "Error", "submissionTime": 1740787200, "startTime": 1740787200, "stopTime": 1740790800,
+		"assigned_resources": [1], "assigned_network_address": ["n1"]},
+	"6": {"Job_Id": 6, "array_id": 6, "array_index": 1, "resubmit_job_id": 5, "owner": "oar", "project": "oar",
+		"state": "Terminated", "exit_code": 0, "submissionTime": 1740790800, "startTime": 1740790800,
+		"stopTime": 1741651200, "assigned_resources": [1], "assigned_network_address": ["n1"]}
+}`
+
+// loadTenDays fills the ledger of a site without prices, and returns the way to take its jobs out again.
+func loadTenDays(t *testing.T, cli *testbed.CLI) (undo func()) {
 	cli.Must("apply", writeFile(t, "site.yaml",
 		"clusters: {lab: {gpus: [{type: a100, model: A100-SXM4-40GB}, {type: h100, model: H100-SXM5-80GB}]}}"))
 	cli.Must("import", "--cluster", "lab", writeFile(t, "sacct.txt", tenDays()))
@@ -54,8 +63,19 @@ func TestALedgerThatCoversTenDays(t *testing.T) {
 	// At 8 RGUs, 2 RGU-years last for 91.25 days.
 	cli.Must("awards", "load", writeFile(t, "awards.csv",
 		"account,cluster,start,end,rgu_years\nvision,lab,2025-03-01,2026-03-01,2\n"))
-	s := serveSite(t, cli)
+	return func() {
+		imports := cli.Must("sql", "--output", "csv", "SELECT change FROM history WHERE kind = 'import'")
+		for _, change := range strings.Fields(imports)[1:] {
+			cli.Must("undo", change)
+		}
+	}
+}
 
+func testTenDays(t *testing.T, s server) {
+	cli := s.cli
+	t.Run("a site without prices is offered no money", func(t *testing.T) {
+		assert.NotRegexp(t, "Invoices|Cost", visible(s.must(t, admin, "accounts")))
+	})
 	t.Run("means are over the covered time", func(t *testing.T) {
 		covered := visible(s.must(t, admin, "?from=2025-03-01&to=2025-03-11"))
 		assert.Contains(t, covered, "Mean RGUs 8 in use at a time")
@@ -93,6 +113,8 @@ func TestALedgerThatCoversTenDays(t *testing.T) {
 		for _, address := range addresses {
 			assert.Contains(t, visible(s.must(t, admin, address)), "400.0% 31 May 2025", address)
 		}
+		assert.Contains(t, visible(s.must(t, student, "awards?at=2025-03-11")),
+			"has 1.78 of 2 RGU-years left. At its pace so far it runs out on 31 May 2025")
 		dir := t.TempDir()
 		cli.Must("statement", "--month", "2025-03", "--out", dir)
 		statement := visible(readFile(t, dir+"/2025-03-account-vision.html"))
@@ -118,8 +140,14 @@ func TestALedgerThatCoversTenDays(t *testing.T) {
 		assert.Equal(t, "./job?cluster=lab&job=1%2B0", typed.header.Get("Location"))
 		for id, user := range map[string]string{"1+0": "ada", "1": "ada", "1+1": "bob", " 2 ": "bob"} {
 			for _, address := range []string{"jobs?job=", "job?cluster=lab&job="} {
-				assert.Contains(t, s.must(t, admin, address+url.QueryEscape(id)), "user?user="+user, address+id)
+				assert.Contains(t, s.must(t, admin, address+url.QueryEscape(id)), "user="+user+`">`, address+id)
 			}
 		}
+	})
+	t.Run("a chain lists its runs", func(t *testing.T) { // This comes last, since it adds a cluster.
+		cli.Must("import", "--cluster", "grid", writeFile(t, "oarstat.json", chain))
+		found := s.must(t, admin, "search?q=5")
+		assert.Regexp(t, `chain of runs on grid .* 5 lost .* 6 completed`,
+			visible(s.must(t, admin, linkTo(t, found, "5"))))
 	})
 }

@@ -12,7 +12,8 @@ import (
 const leftOutLabel = "Left out"
 
 // headline adds the page's headline figures, from rows of usage among which each run is counted once.
-func (v *pageRequest) headline(usage shared) {
+// queue is nil unless the page shows the queue too.
+func (v *pageRequest) headline(usage, queue shared) {
 	v.top(func(p *part) error {
 		a, err := usage()
 		if err != nil {
@@ -20,6 +21,11 @@ func (v *pageRequest) headline(usage shared) {
 		}
 		p.figures, p.notices = append(v.totals(a.Data), v.leftOut(a.Data)...), a.notes
 		if len(a.Rows) == 0 && v.route.path != "jobs" { // That page explains its own list.
+			if queue != nil {
+				if waiting, err := queue(); err != nil || len(waiting.Rows) > 0 {
+					return nil // The filters do match jobs, and the queue's panel shows them or the failure.
+				}
+			}
 			return v.explainNoRows(p, report.Usage, v.filters)
 		}
 		if len(a.Rows) > 0 && a.Sum(v.unit.hours) == 0 && v.unit != cpuUnit && v.unit != costUnit {

@@ -109,7 +109,7 @@ func showJobs(v *pageRequest) error {
 	values := with(v.query, "from", v.filters.Get("from"), "to", v.filters.Get("to"), "last", "", "measure", "",
 		"sort", sort)
 	if clipped && v.query.Get("ran") == "true" && len(only(v.query, "job", "array", "name", "note", "after")) == 0 {
-		v.headline(v.share(report.Usage, "fields", "jobs,"+v.unit.hours+","+v.unit.mean))
+		v.headline(v.share(report.Usage, "fields", "jobs,"+v.unit.hours+","+v.unit.mean), nil)
 	}
 	columns := slices.Concat([]string{"job_id", "cluster", "name", "user", "account"}, v.runColumns(),
 		[]string{strings.TrimPrefix(sort, "-"), "notes"})

@@ -41,12 +41,12 @@ func (b breakdowns) by(v *pageRequest, dimension string) (answer, error) {
 }
 
 // headlineOf takes the headline from the rows by state, since each run has one state.
-func (v *pageRequest) headlineOf(b breakdowns) {
+func (v *pageRequest) headlineOf(b breakdowns, queue shared) {
 	v.headline(func() (answer, error) {
 		all, err := b()
 		all.Data = all.Where("chart", "state")
 		return all, err
-	})
+	}, queue)
 }
 
 func (v *pageRequest) overTime(b breakdowns, dimension string) {
@@ -87,7 +87,7 @@ func showOverview(v *pageRequest) error {
 		return err
 	}
 	b := v.breakdowns()
-	v.headlineOf(b)
+	v.headlineOf(b, nil)
 	v.ownAwards()
 	v.overTime(b, "cluster")
 	v.overTime(b, "gpu_model")

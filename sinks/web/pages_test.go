@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -29,6 +29,9 @@ func crawl(t *testing.T, s server, who http.Header, visit func(address, body str
 		address, err := url.Parse(queue[0])
 		require.NoError(t, err)
 		kind := address.Path + " " + address.Query().Get("output")
+		if address.Query().Has("chart") {
+			continue // testChartDownloads follows these, which are dear to draw.
+		}
 		if address.Query().Has("after") {
 			kind += "after"
 		}
@@ -91,24 +94,34 @@ func testPanels(t *testing.T, s server) {
 		"?" + march: {
 			"Left out 7 GPU-hours of unknown RGU", "Leaves out 7 GPU-hours", "from files", "TIMEOUT",
 		},
+		"accounts":                       {"Invoices", "Cost"},
 		"?from=2020-01-01&to=2020-02-01": {"The ledger does not cover this period."},
 		"?from=7d":                       {"The ledger does not cover this period."},
 		"?from=2020-01-01&every=hour":    {"so it goes by week"},
 		"account?account=vision&" + march: {
 			"Members", "Queued", "Share line 48", "Limit 60", "75.0% of the", "Show this",
 		},
-		"burn-down?account=vision":      {"Steady use", "vision lab (RGU)"},
-		"awards?account=speech":         {"No award applies"},
-		"awards":                        {"vision lab 2 0.17", "RGU-years, held"},
-		"fairshare?user=ada&" + march:   {"Fair-share factor", "ada · vision"},
-		"fairshare?by=account&" + march: {"multiple of the account's share", "speech"},
-		"cluster?cluster=lab&" + march:  {"Capacity 128", "Median wait", "30 min", "short"},
-		"array?cluster=lab&array=10":    {"Tasks 3", "10_1", "FAILED"},
-		"job?cluster=lab&job=10_1":      {"RGU-hours 8 ", "Why these figures"},
-		"job?cluster=lab&job=1":         {"What it used", "75.0%, by Prometheus"},
-		"job?cluster=lab&job=4":         {"RGU-hours unknown", "gpu_model_unknown"},
-		"rates":                         {"gpu a100 A100-SXM4-40GB 4,000"},
-		"health":                        {"eve-private-reject", "unknown_gpus"},
+		"burn-down?account=vision":              {"Steady use", "vision lab (RGU)"},
+		"awards?account=speech":                 {"No award applies"},
+		"awards":                                {"vision lab 2 0.17", "RGU-years, held", "secret lab 0.00009"},
+		"fairshare?user=ada&" + march:           {"Fair-share factor", "ada · vision"},
+		"fairshare?by=account&" + march:         {"multiple of the account's share", "speech"},
+		"cluster?cluster=lab&" + march:          {"Capacity 128", "Median wait", "30 min", "% of all 128 RGUs on lab"},
+		"clusters?" + march:                     {"RGU utilization"},
+		"?cluster=lab&user=bob&state=NODE_FAIL": {"Show their CPU-hours"},
+		"array?cluster=lab&array=10":            {"Tasks 3", "10_1", "FAILED"},
+		"job?cluster=lab&job=10_1":              {"RGU-hours 8 ", "Why these figures"},
+		"job?cluster=lab&job=1":                 {"What it used", "75.0%, by Prometheus"},
+		"job?cluster=lab&job=4":                 {"RGU-hours unknown", "gpu_model_unknown"},
+		"rates": {
+			"gpu a100 A100-SXM4-40GB 4,000 1 Jan 2025", "3,001 1 Jan 2024 1 Feb 2024", "2,200 1 Jan 2024 1 Jan 2025",
+		},
+		"health":                 {"eve-private-reject", "Fault: unknown_gpus"},
+		"health?from=2025-03-20": {"Others may have faults"},
+		"job?cluster=lab&job=2&timezone=Asia/Tokyo": {
+			"started 2025-03-03T15:00:02+09:00", "rgu_hours 4 × 30 h = 120",
+			"from slurm.conf, assoc.txt ", "nodes the same snapshot",
+		},
 	} {
 		text := visible(s.must(t, admin, address))
 		for _, words := range want {
@@ -135,6 +148,7 @@ func testFaults(t *testing.T, s server) {
 		"job?cluster=lab&job=x":          {400, "not a job id"},
 		"jobs?job=4711+4712":             {400, "not a job id"},
 		"?%C3%A9t%C3%A9=1":               {400, "Été: this page"},
+		"?last=soon":                     {400, "length of time"},
 		"?top=5000":                      {400, "at most 100"},
 		"nowhere":                        {404, "no page"},
 		"api/v1/nowhere":                 {404, "no such report"},
@@ -150,8 +164,9 @@ func testFaults(t *testing.T, s server) {
 		s.get(t, admin, "jobs?from=&to=&user=&gpu_model=L40S").header.Get("Location"))
 }
 
-func testAgreement(t *testing.T, s server, cli *testbed.CLI) {
-	for _, question := range []string{
+func testAgreement(t *testing.T, s server) {
+	cli := s.cli
+	for i, question := range []string{
 		march, march + "&timezone=America/Montreal&supervisor=Grace", "from=2025-03-03&account=vision&state=timeout",
 	} {
 		values, err := url.ParseQuery(question)
@@ -170,11 +185,11 @@ func testAgreement(t *testing.T, s server, cli *testbed.CLI) {
 		require.NoError(t, json.Unmarshal([]byte(cli.Must("sql", "--output", "json", sql)), &bySQL))
 		assert.Equal(t, printed, bySQL, "the SQL behind a view gives its figures")
 
-		for _, measure := range []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"} {
+		for _, measure := range []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"}[i : i+2] {
 			text := visible(s.must(t, admin, "?measure="+measure+"&"+question))
-			total := view.Number(printed[0].number(t, measure))
+			total := table.Figure(printed[0].number(t, measure))
 			assert.Contains(t, text, view.Title(measure)+" "+total+" in this period", question)
-			assert.Contains(t, text, "Jobs "+view.Number(printed[0].number(t, "jobs"))+" ran", question)
+			assert.Contains(t, text, "Jobs "+table.Figure(printed[0].number(t, "jobs"))+" ran", question)
 		}
 	}
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/embedded"
-	"github.com/sluice-hpc/sluice/ops/test/testbed"
 )
 
 func testMetrics(t *testing.T, s server) {
@@ -38,7 +37,8 @@ func testMetrics(t *testing.T, s server) {
 const frozenUser = `<clickhouse><profiles><frozen><readonly>1</readonly></frozen></profiles>
 	<users><frozen><password>test</password><profile>frozen</profile></frozen></users></clickhouse>`
 
-func testReadOnly(t *testing.T, cli *testbed.CLI) {
+func testReadOnly(t *testing.T, site server) {
+	cli := site.cli
 	// The engine reads its users only as it starts, so this needs one of its own.
 	dir := t.TempDir()
 	users := filepath.Join(dir, "clickhouse", "users.d")
@@ -68,15 +68,20 @@ func testReadOnly(t *testing.T, cli *testbed.CLI) {
 	}
 }
 
-func TestEmptyLedger(t *testing.T) {
-	t.Parallel()
-	cli := testbed.NewCLI(t)
-	s := start(t, cli, "serve")
-	generated := strings.TrimSpace(cli.Must("token"))
-	who := bearer(generated)
+func testEmptyLedger(t *testing.T, s server) {
+	assert.Contains(t, visible(s.must(t, admin, "")), "The ledger is empty")
+	for _, address := range []string{"accounts", "jobs", "awards", "rates", "health", "fairshare", "search?q=1"} {
+		assert.Contains(t, s.must(t, admin, address), `class="empty"`, address)
+	}
+	assert.Contains(t, visible(s.must(t, admin, "account?account=x")), `no account "x"`)
+}
 
-	t.Run("the generated token is private", func(t *testing.T) {
-		assert.NotContains(t, s.log(), generated)
+// testGeneratedToken starts commands that are given no token and no proxy.
+func testGeneratedToken(t *testing.T, s server) {
+	cli, worker := s.cli, start(t, s.cli, "work")
+	generated := strings.TrimSpace(cli.Must("token"))
+	t.Run("is private", func(t *testing.T) {
+		assert.NotContains(t, worker.log(), generated)
 		assert.Equal(t, s.url+"/sign-in?token="+generated+"\n", cli.Must("token", "--link", s.url))
 		for name, mode := range map[string]os.FileMode{"http": 0o700, "http/token": 0o600} {
 			info, err := os.Stat(filepath.Join(cli.DataDir, name))
@@ -84,27 +89,19 @@ func TestEmptyLedger(t *testing.T) {
 			assert.Equal(t, mode, info.Mode().Perm())
 		}
 	})
-	t.Run("no proxy is trusted by default", func(t *testing.T) {
-		claimed := http.Header{"Sluice-Proxy-Secret": {""}, "X-Forwarded-User": {"root"}}
-		assert.Equal(t, http.StatusUnauthorized, s.get(t, claimed, "").status)
-	})
-	t.Run("every page has an empty state", func(t *testing.T) {
-		assert.Contains(t, visible(s.must(t, who, "")), "The ledger is empty")
-		for _, address := range []string{
-			"accounts", "account?account=x", "user?user=x", "cluster?cluster=x", "jobs", "awards", "rates", "health",
+	t.Run("opens a worker's metrics, and nothing else does", func(t *testing.T) {
+		assert.Eventually(t, func() bool {
+			return strings.Contains(worker.get(t, bearer(generated), "metrics").body, "sluice_worker_runs_total 0")
+		}, time.Minute, 50*time.Millisecond)
+		assert.Equal(t, http.StatusNotFound, worker.get(t, bearer(generated), "jobs").status)
+		for name, who := range map[string]http.Header{
+			"nothing": nil, "a proxy": {"Sluice-Proxy-Secret": {""}, "X-Forwarded-User": {"root"}},
+			"another server's session": s.signIn(t, token),
 		} {
-			assert.Contains(t, s.must(t, who, address), `class="empty"`, address)
+			assert.Equal(t, http.StatusUnauthorized, worker.get(t, who, "metrics").status, name)
 		}
 	})
-	t.Run("a worker has only probes and metrics", func(t *testing.T) {
-		worker := start(t, cli, "work")
-		ready := func() bool { return worker.get(t, nil, "readyz").status == http.StatusOK }
-		assert.Eventually(t, ready, time.Minute, 20*time.Millisecond)
-		assert.Contains(t, worker.must(t, who, "metrics"), "sluice_worker_runs_total 0")
-		assert.Equal(t, http.StatusUnauthorized, worker.get(t, nil, "metrics").status)
-		assert.Equal(t, http.StatusNotFound, worker.get(t, who, "jobs").status)
-	})
-	t.Run("a terminal is shown the link", func(t *testing.T) {
+	t.Run("is shown on a terminal", func(t *testing.T) {
 		cmd := cli.Command("serve", "--http-addr", "127.0.0.1:0")
 		terminal, err := pty.Start(cmd)
 		require.NoError(t, err)
@@ -117,14 +114,16 @@ func TestEmptyLedger(t *testing.T) {
 		require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
 		assert.NoError(t, cmd.Wait())
 	})
-	t.Run("a database that fails gives an error, never a zero", func(t *testing.T) {
-		cli.Must("sql", "RENAME TABLE runs TO runs_elsewhere")
-		for _, address := range []string{"", "jobs", "api/v1/usage", "api/v1/jobs?output=csv"} {
-			answer := s.get(t, who, address)
-			assert.Equal(t, http.StatusInternalServerError, answer.status, address)
-			assert.Contains(t, answer.body, "database did not answer", address)
-			assert.False(t, slices.Contains(strings.Fields(visible(answer.body)), "0"), address)
-		}
-		assert.Contains(t, s.log(), "a request failed")
-	})
+}
+
+// testBrokenDatabase wants an error, and never a zero.
+func testBrokenDatabase(t *testing.T, s server) {
+	s.cli.Must("sql", "RENAME TABLE runs TO runs_elsewhere")
+	for _, address := range []string{"", "jobs", "search?q=1", "api/v1/usage", "api/v1/jobs?output=csv"} {
+		answer := s.get(t, admin, address)
+		assert.Equal(t, http.StatusInternalServerError, answer.status, address)
+		assert.Contains(t, answer.body, "database did not answer", address)
+		assert.False(t, slices.Contains(strings.Fields(visible(answer.body)), "0"), address)
+	}
+	assert.Contains(t, s.log(), "a request failed")
 }

@@ -40,7 +40,8 @@ func testSignIn(t *testing.T, s server) {
 	s.must(t, other, "api/v1/people")
 }
 
-func testPersonalTokens(t *testing.T, s server, cli *testbed.CLI) {
+func testPersonalTokens(t *testing.T, s server) {
+	cli := s.cli
 	issue := func(args ...string) (token, id string, result testbed.Result) {
 		result = cli.Run(append([]string{"token"}, args...)...)
 		require.Zero(t, result.Code, result.Stderr)

@@ -57,22 +57,26 @@ PartitionName=gpu Nodes=n[1-8] TRESBillingWeights=CPU=100,GRES/gpu:a100=4000
 
 const associations = `Cluster|Account|User|Partition|Share|ParentName
 lab|root|||1|
+lab|root|root||1|
 lab|vision|||3|root
 lab|vision|ada||1|
 lab|vision|bob||1|
+lab|vision|cy||1|
 lab|speech|||1|root
 lab|speech|eve||1|
 `
 
-// Eve is not listed. Bob has two supervisors.
+// Eve is not listed. Bob has two supervisors. Cy has run nothing.
 const people = `cluster,login,person,supervisor,split
 lab,ada,Ada,Grace,1
 lab,bob,Bob,Grace,0.75
 lab,bob,Bob,../Alan <b>,0.25
+lab,cy,Cy,Grace,1
 lab,mal,Mal,=1+1,1
 `
 
-const awards = "account,cluster,start,end,rgu_years\nvision,lab,2025-01-01,2026-01-01,2\n"
+const awards = "account,cluster,start,end,rgu_years\nvision,lab,2025-01-01,2026-01-01,2\n" +
+	"secret,lab,2025-01-01,2026-01-01,0.00009\n"
 
 // fillers is how many of Ada's jobs exist only to fill pages.
 const fillers = 120
@@ -81,12 +85,12 @@ const fillers = 120
 func sacct() string {
 	var out strings.Builder
 	out.WriteString("JobID|JobIDRaw|User|Group|Account|Partition|State|Submit|Start|End|ElapsedRaw|" +
-		"NodeList|AllocTRES|JobName\n")
+		"ExitCode|NodeList|AllocTRES|JobName\n")
 	job := func(id string, raw int, user, account, state string, day, hours int, gpus, name string) {
 		start := time.Date(2025, time.March, day, 6, 0, raw, 0, time.UTC).Unix()
-		fmt.Fprintf(&out, "%s|%d|%s|%s|%s|gpu|%s|%d|%d|%d|%d|n1|cpu=4,node=1,%s|%s\n",
+		fmt.Fprintf(&out, "%s|%d|%s|%s|%s|gpu|%s|%d|%d|%d|%d|0:%d|n1|cpu=4,node=1,%s|%s\n",
 			id, raw, user, user+"-group", account, state, start-1800, start,
-			start+int64(hours)*3600, hours*3600, gpus, name)
+			start+int64(hours)*3600, hours*3600, map[string]int{"FAILED": 9}[state], gpus, name)
 	}
 	const one, two = "billing=4000,gres/gpu=1,gres/gpu:a100=1", "billing=8000,gres/gpu=2,gres/gpu:a100=2"
 	job("1", 1, "ada", "vision", "COMPLETED", 2, 10, two, "ada-private")
@@ -100,13 +104,19 @@ func sacct() string {
 	for task, state := range []string{"COMPLETED", "FAILED", "COMPLETED"} {
 		job(fmt.Sprint("10_", task), 10+task, "bob", "vision", state, 8, 2, one, "bob-private-sweep")
 	}
+	// An array without GPUs, whose first task ran twice.
+	job("30_0", 30, "bob", "vision", "NODE_FAIL", 12, 3, "billing=400", "bob-private-cpu")
+	for task, state := range []string{"COMPLETED", "FAILED", "FAILED"} {
+		job(fmt.Sprint("30_", task), 30+task, "bob", "vision", state, 13, 1, "billing=400", "bob-private-cpu")
+	}
 	job("21", 21, "mal", markupLab, "COMPLETED", 9, 3, one, markupName)
 	job("22", 22, "mal", sqlName, "COMPLETED", 10, 4, one, sqlName)
 	job("23", 23, "mal", formulaName, "COMPLETED", 11, 5, one, formulaName)
 	for i := range fillers {
 		job(fmt.Sprint(100+i), 100+i, "ada", "vision", "COMPLETED", 1+i%30, 1+i%3, one, "ada-private-filler")
 	}
-	out.WriteString("99|99|eve|eve|speech|gpu|COMPLETED|never|0|0|0|n1|cpu=1|eve-private-reject\n")
+	out.WriteString("98|98|wait|wait|speech|gpu|PENDING|1743000000|Unknown|Unknown|0|0:0|None assigned||waiting\n")
+	out.WriteString("99|99|eve|eve|speech|gpu|COMPLETED|never|0|0|0|0:0|n1|cpu=1|eve-private-reject\n")
 	return out.String()
 }
 
@@ -116,26 +126,34 @@ func writeFile(t *testing.T, name, content string) string {
 	return path
 }
 
-// loadSite returns the commands of a small ledger, with measurements of Ada's jobs.
-func loadSite(t *testing.T) *testbed.CLI {
-	cli := testbed.NewCLI(t)
+// earlierWeights has a change of one weight in each month of 2024.
+func earlierWeights() string {
+	weights := "since,partition,gpu_type,billing\n"
+	for month := 1; month <= 12; month++ {
+		weights += fmt.Sprintf("2024-%02d-01,gpu,a100,%d\n2024-%02[1]d-01,gpu,v100,2200\n", month, 3000+month)
+	}
+	return weights
+}
+
+// loadSite fills the ledger with a small site, with measurements of Ada's jobs.
+func loadSite(t *testing.T, cli *testbed.CLI) {
 	cli.Must("apply", writeFile(t, "site.yaml", siteFile))
 	cli.Must("rates", "add", "--cluster", "lab", "--since", "2025-01-01",
 		writeFile(t, "slurm.conf", slurmConf), writeFile(t, "assoc.txt", associations))
+	cli.Must("rates", "add", "--cluster", "lab", writeFile(t, "weights.csv", earlierWeights()))
 	imported := cli.Run("import", "--cluster", "lab", writeFile(t, "sacct.txt", sacct()))
 	require.Equal(t, 3, imported.Code, "one record is unreadable\n%s", imported.Stderr)
-	cli.Must("people", "load", writeFile(t, "people.csv", people))
 	cli.Must("awards", "load", writeFile(t, "awards.csv", awards))
 	cli.Must("invoices", "close", "--month", "2025-03", "--by", "account", "--force")
 	cli.Must("invoices", "close", "--month", "2025-04", "--by", "supervisor", "--force")
 	cli.Must("sql", `INSERT INTO measurements (cluster, submit_time, key_id, key_task, attempt, gpu_utilization)
 		SELECT cluster, submit_time, key_id, key_task, attempt, 0.75 FROM runs WHERE user = 'ada'`)
-	return cli
 }
 
 // server is a running command that listens.
 type server struct {
 	url string
+	cli *testbed.CLI
 	// log returns what it has written to standard error.
 	log func() string
 }
@@ -152,7 +170,7 @@ func start(t *testing.T, cli *testbed.CLI, command string, env ...string) server
 	require.NoError(t, cmd.Start())
 	var mu sync.Mutex
 	var log strings.Builder
-	s := server{log: func() string { mu.Lock(); defer mu.Unlock(); return log.String() }}
+	s := server{cli: cli, log: func() string { mu.Lock(); defer mu.Unlock(); return log.String() }}
 	address, ended := make(chan string, 1), make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -179,15 +197,15 @@ func start(t *testing.T, cli *testbed.CLI, command string, env ...string) server
 // serveSite trusts a sign-on proxy beside the token.
 func serveSite(t *testing.T, cli *testbed.CLI) server {
 	return start(t, cli, "serve", "SLUICE_HTTP_TOKEN="+token, "SLUICE_HTTP_PROXY_SECRET="+proxySecret,
-		"SLUICE_HTTP_PERSON_HEADER=X-Name", "SLUICE_HTTP_LOGIN_HEADER=X-Login", "SLUICE_HTTP_ADMINS=root,ops")
+		"SLUICE_HTTP_PERSON_HEADER=X-Person", "SLUICE_HTTP_LOGIN_HEADER=X-Login", "SLUICE_HTTP_ADMINS=root,ops")
 }
 
 func bearer(token string) http.Header { return http.Header{"Authorization": {"Bearer " + token}} }
 
-var admin = bearer(token)
+var admin, supervisor, student = bearer(token), viaProxy("Grace", ""), viaProxy("Ada", "ada")
 
 func viaProxy(person, login string) http.Header {
-	return http.Header{auth.ProxySecretHeader: {proxySecret}, "X-Name": {person}, "X-Login": {login}}
+	return http.Header{auth.ProxySecretHeader: {proxySecret}, "X-Person": {person}, "X-Login": {login}}
 }
 
 type response struct {

@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/test/testbed"
-	"github.com/sluice-hpc/sluice/sinks/web/view"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
-func testStatements(t *testing.T, cli *testbed.CLI) {
+func testStatements(t *testing.T, s server) {
+	cli := s.cli
 	rows := func(args ...string) (rows []row) {
 		printed := cli.Must(append(args, "--timezone", "America/Montreal", "--output", "json")...)
 		require.NoError(t, json.Unmarshal([]byte(printed), &rows))
@@ -37,8 +37,8 @@ func testStatements(t *testing.T, cli *testbed.CLI) {
 			var path string
 			require.NoError(t, json.Unmarshal(written[i]["file"], &path))
 			assert.Regexp(t, `^2025-03-`+by+`-[\w.-]*\.html$`, filepath.Base(path))
-			page, table := readFile(t, path), readFile(t, strings.TrimSuffix(path, "html")+"csv")
-			assert.Contains(t, visible(page), "RGU-hours "+view.Number(total.number(t, "rgu_hours"))+" held")
+			page, sheet := readFile(t, path), readFile(t, strings.TrimSuffix(path, "html")+"csv")
+			assert.Contains(t, visible(page), "RGU-hours "+table.Figure(total.number(t, "rgu_hours"))+" held")
 			assert.Regexp(t, `At message [1-9]\d* of the jobs stream and message [1-9]\d* of the rates stream\.<`, page)
 			assert.NotContains(t, page, "<script")
 			assert.NotContains(t, page, "href=")
@@ -46,9 +46,9 @@ func testStatements(t *testing.T, cli *testbed.CLI) {
 				"jobs", "cpu_hours", "rgu_hours", "billed_rgu_hours", "wasted_rgu_hours", "unmeasured_rgu_hours",
 				"unknown_gpu_hours",
 			} {
-				assert.InDelta(t, total.number(t, column), sumOf(t, table, column), 1e-9, "%s of %s", column, path)
+				assert.InDelta(t, total.number(t, column), sumOf(t, sheet, column), 1e-9, "%s of %s", column, path)
 			}
-			assert.NotContains(t, table, ",=", "a name stays text in a spreadsheet")
+			assert.NotContains(t, sheet, ",=", "a name stays text in a spreadsheet")
 		}
 		if by == "supervisor" {
 			grace := visible(readFile(t, filepath.Join(dir, "2025-03-supervisor-Grace.html")))
@@ -73,8 +73,8 @@ func readFile(t *testing.T, path string) string {
 	return string(content)
 }
 
-func sumOf(t *testing.T, table, column string) (sum float64) {
-	records, err := csv.NewReader(strings.NewReader(table)).ReadAll()
+func sumOf(t *testing.T, sheet, column string) (sum float64) {
+	records, err := csv.NewReader(strings.NewReader(sheet)).ReadAll()
 	require.NoError(t, err)
 	for _, record := range records[1:] {
 		if text := record[slices.Index(records[0], column)]; text != "" {

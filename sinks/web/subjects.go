@@ -85,12 +85,14 @@ func (s subject) showOne(v *pageRequest) error {
 	if err := v.readPeriod(); err != nil {
 		return err
 	}
-	b := v.breakdowns()
-	v.headlineOf(b)
+	b, queue := v.breakdowns(), v.share(report.Queue, "every", v.period.every)
+	if s.dimension == "cluster" { // One answer serves both of its charts.
+		queue = v.share(report.Queue, "every", v.period.every, "by", "gpu_model")
+	}
+	v.headlineOf(b, queue)
 	v.overTime(b, "gpu_model")
 	switch s.dimension {
 	case "cluster":
-		queue := v.share(report.Queue, "every", v.period.every, "by", "gpu_model")
 		v.top(v.utilizationFigures)
 		v.panel("In use against capacity", half, v.capacity)
 		v.inUseAndQueued(queue)
@@ -101,13 +103,13 @@ func (s subject) showOne(v *pageRequest) error {
 		v.leaders(b, "Top accounts", "account")
 		v.leaders(b, "Top users", "user")
 	case "user", "person":
-		v.inUseAndQueued(v.share(report.Queue, "every", v.period.every))
+		v.inUseAndQueued(queue)
 		v.fairShare(b, true)
 		v.panel("Used against wasted", half, v.waste)
 		v.leaders(b, "Accounts", "account")
 		v.states(b)
 	default:
-		v.inUseAndQueued(v.share(report.Queue, "every", v.period.every))
+		v.inUseAndQueued(queue)
 		v.awardsOn(b, "Awards", wide, "awards")
 		v.groupShare(s.dimension)
 		v.awardsOn(b, burnDownTitle, half, "burn-down")
