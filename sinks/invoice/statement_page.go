@@ -65,7 +65,7 @@ func (s *Statement) usagePanels() []view.Panel {
 
 func (s *Statement) figures() []view.Figure {
 	figure := func(column, note string) view.Figure {
-		return view.Figure{Label: view.Title(column), Value: view.Number(s.Total.Number(column)), Note: note}
+		return view.Figure{Label: view.Title(column), Value: table.Figure(s.Total.Number(column)), Note: note}
 	}
 	figures := []view.Figure{
 		figure("rgu_hours", "held"), figure("billed_rgu_hours", "charged"), figure("gpu_hours", "held"),
@@ -80,7 +80,7 @@ func (s *Statement) figures() []view.Figure {
 	for _, gap := range s.batch.gaps() {
 		if size := s.Total.Number(gap.Column); size > 0 {
 			figures = append(figures, view.Figure{
-				Label: "Left out", Value: view.Number(size), Note: gap.Words, Tone: view.Warn,
+				Label: "Left out", Value: table.Figure(size), Note: gap.Words, Tone: view.Warn,
 			})
 		}
 	}
@@ -130,7 +130,7 @@ func (s *Statement) awardPanel() view.Panel {
 	for _, row := range awards.Rows {
 		row[start].Text += " to " + row[end].Text
 	}
-	usual := map[string]string{"kind": "budget", "covered_share": view.Percent(1)}
+	usual := map[string]string{"kind": "budget", "covered_share": table.Percent(1)}
 	var kept []int
 	for i, column := range columns {
 		isUnusual := func(row []view.Cell) bool { return usual[column] == "" || row[i].Text != usual[column] }
@@ -182,7 +182,7 @@ func (s *Statement) basis() []view.Fact {
 	var gaps []string
 	for _, gap := range s.batch.gaps() {
 		if size := s.Total.Number(gap.Column); size > 0 {
-			gaps = append(gaps, view.Number(size)+" "+gap.Words)
+			gaps = append(gaps, table.Figure(size)+" "+gap.Words)
 		}
 	}
 	if batch.uncovered != nil {

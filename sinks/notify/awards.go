@@ -108,11 +108,11 @@ func (n *Notifier) describeAward(award view.Row) Content {
 		Summary: fmt.Sprintf("%s has used %s of its %s %s on %s. %s %s, and it ends on %s.",
 			name, amount("used"), amount("awarded"), unit, cmp.Or(award["cluster"].Text, "all clusters"),
 			forecast, state, day(award.Time("end"))),
-		Details: []string{"Its pace so far is " + view.Percent(award.Number("pace")) + "; 100% would just last."},
+		Details: []string{"Its pace so far is " + table.Percent(award.Number("pace")) + "; 100% would just last."},
 		Advice:  "Run less on this award, or have it raised.",
 	}
 	if covered := award.Number("covered_share"); covered < 0.99 {
-		content.Details = append(content.Details, "The ledger covers "+view.Percent(covered)+" of its time so far.")
+		content.Details = append(content.Details, "The ledger covers "+table.Percent(covered)+" of its time so far.")
 	}
 	return content
 }

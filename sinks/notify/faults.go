@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -32,7 +33,7 @@ func (n *Notifier) findFaults(ctx context.Context, rule site.NoticeRule) ([]noti
 		}
 		cause, topic := view.Capitalize(f.Cause), f.Check
 		if f.GPUHours > 0 {
-			cause += " (" + view.Number(f.GPUHours) + " GPU-hours)"
+			cause += " (" + table.Figure(f.GPUHours) + " GPU-hours)"
 		}
 		if f.Cluster != "" {
 			topic += " on " + f.Cluster

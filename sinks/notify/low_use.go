@@ -78,7 +78,7 @@ func (n *Notifier) findLowUse(ctx context.Context, rule site.NoticeRule) ([]noti
 
 func (r resource) describe(measured, wasted float64) string {
 	return fmt.Sprintf("%s of %s measured %s went unused (%s)",
-		view.Number(wasted), view.Number(measured), r.unit, view.Percent(wasted/measured))
+		table.Figure(wasted), table.Figure(measured), r.unit, table.Percent(wasted/measured))
 }
 
 func (r resource) ranking() ranking {

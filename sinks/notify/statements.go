@@ -100,7 +100,7 @@ func (n *Notifier) usageFields() string {
 func (n *Notifier) describeUsage(row view.Row) string {
 	parts := []string{audit.Count(int(row.Number("jobs")), "job")}
 	for _, column := range []string{"cpu_hours", "gpu_hours", "rgu_hours"} {
-		parts = append(parts, view.Number(row.Number(column))+" "+view.Title(column))
+		parts = append(parts, table.Figure(row.Number(column))+" "+view.Title(column))
 	}
 	if n.Currency != "" {
 		parts = append(parts, view.Show(row, "cost").Text+" "+n.Currency)
@@ -108,7 +108,7 @@ func (n *Notifier) describeUsage(row view.Row) string {
 	var gaps []string
 	for _, gap := range append(slices.Clone(view.Gaps), view.Unpriced) {
 		if size := row.Number(gap.Column); size > 0 {
-			gaps = append(gaps, view.Number(size)+" "+gap.Words)
+			gaps = append(gaps, table.Figure(size)+" "+gap.Words)
 		}
 	}
 	if gaps == nil {

@@ -19,9 +19,6 @@ import (
 // Absent stands for a value that does not exist, such as the end of a running job.
 const Absent = "–"
 
-// Number and Percent spell figures as package table does.
-var Number, Percent = table.Figure, table.Percent
-
 // Instant spells a time in its own zone, as a date if it is midnight.
 func Instant(t time.Time) string {
 	return strings.TrimSuffix(t.Format("2 Jan 2006 15:04"), " 00:00")
