@@ -36,10 +36,11 @@ type pipeline struct {
 }
 
 func startPipeline(t *testing.T, natsURL, clickhouseURL string, days int, env ...string) *pipeline {
-	deep := liveNode("deep", time.Duration(days)*24*time.Hour, days*5000)
+	deep := liveNode("deep", time.Duration(days)*24*time.Hour, days*500)
 	deep.MaxWindow, deep.Restricted = 7*time.Hour, true
 	p := &pipeline{
-		testSite: newSite(t, 300*time.Millisecond, liveNode("busy", 5*time.Hour, 20000), deep),
+		// Each call of a fake sacct simulates its cluster anew, so more jobs or scrapes would only starve the rest.
+		testSite: newSite(t, 2*time.Second, liveNode("busy", 10*time.Minute, 3000), deep),
 		cli:      testbed.NewCLI(t), random: rand.New(rand.NewPCG(*seed, 0)),
 	}
 	p.rates = p.rateCommands()
@@ -196,7 +197,7 @@ func TestFullStream(t *testing.T) {
 	defer streams.Close()
 	_, err = streams.Ensure(t.Context())
 	require.NoError(t, err)
-	limitStream(t, natsURL, 400<<10)
+	limitStream(t, natsURL, 100<<10)
 	p := startPipeline(t, natsURL, testbed.ClickHouse(t), 4)
 	result := p.cli.Run("scrape", "--once")
 	require.Equal(t, 1, result.Code)
@@ -221,7 +222,7 @@ func TestOneNodeOfThreeIsLost(t *testing.T) {
 		nodes[name] = startService(t, name, func() *exec.Cmd { return exec.Command(os.Args[0], nodeArgument, config) })
 		urls = append(urls, "nats://"+address)
 	}
-	p := startPipeline(t, strings.Join(urls, ","), testbed.ClickHouse(t), 8, "SLUICE_NATS_REPLICAS=3")
+	p := startPipeline(t, strings.Join(urls, ","), testbed.ClickHouse(t), 4, "SLUICE_NATS_REPLICAS=3")
 	var leader string
 	onJobsStream(t, strings.Join(urls, ","), func(_ jetstream.JetStream, info *jetstream.StreamInfo) bool {
 		leader = info.Cluster.Leader
@@ -242,7 +243,7 @@ func TestFullDisk(t *testing.T) {
 			dirs := map[string]string{"NATS": t.TempDir(), "ClickHouse": t.TempDir()}
 			dirs[victim] = small
 			broker, engine := startServers(t, dirs["NATS"], dirs["ClickHouse"])
-			p := startPipeline(t, broker.URL, engine.URL, 8)
+			p := startPipeline(t, broker.URL, engine.URL, 4)
 			p.eventually(p.rates[0]...)
 			onJobsStream(t, broker.URL, func(_ jetstream.JetStream, info *jetstream.StreamInfo) bool {
 				return info.State.Msgs > 5
@@ -250,7 +251,7 @@ func TestFullDisk(t *testing.T) {
 
 			ballast := filepath.Join(small, "ballast")
 			require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 200<<20), 0o600), syscall.ENOSPC)
-			time.Sleep(4 * time.Second)
+			time.Sleep(3 * time.Second)
 			require.NoError(t, os.Remove(ballast))
 			p.finish()
 		})

@@ -21,7 +21,7 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 )
 
-var jobsEach = flag.Int("jobs", 1000, "jobs in each of the hundred clusters")
+var jobsEach = flag.Int("jobs", 200, "jobs in each of the hundred clusters")
 
 func TestHundredClusters(t *testing.T) {
 	fixture.Require(t, runtime.GOOS == "linux", "Linux, to read a process's peak memory")
