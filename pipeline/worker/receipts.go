@@ -46,28 +46,29 @@ func (s *session) takeJobs(ctx context.Context, messages []*stream.Message) erro
 	return s.Sink.SaveReceipts(ctx, receipts)
 }
 
-// takeRates follows the rates, for the holder of the one message that their queue lets out.
-func (s *session) takeRates(ctx context.Context) error {
+// takeRates follows the rates, for the holder of the one message that their queue lets out. It returns the
+// sequence that it has reached.
+func (s *session) takeRates(ctx context.Context) (uint64, error) {
 	marks, err := s.Sink.Watermarks(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	last, err := s.Streams.LastSequence(ctx, stream.RatesStream)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// The copies go first, so that the database has every event that its figures rest on.
 	unread := stream.Range{Stream: stream.RatesStream, After: marks.Values[schemas.RatesRead], Through: last}
 	if err := s.copyRates(ctx, unread); err != nil {
-		return err
+		return 0, err
 	}
 	if err := s.followRates(ctx); err != nil {
-		return err
+		return 0, err
 	}
 	if err := s.Sink.NoteParts(ctx); err != nil {
-		return err
+		return 0, err
 	}
-	return s.raise(ctx, schemas.RatesRead, last)
+	return last, s.raise(ctx, schemas.RatesRead, last)
 }
 
 // copiedBytes is the size at which copies of the rates are written, rather than gathered further.

@@ -13,13 +13,16 @@ import (
 type Rollups interface {
 	// BuildRollups sums what has changed, if that is at least fewestRows. Days and months are the zone's.
 	BuildRollups(ctx context.Context, zone *time.Location, fewestRows uint64) error
+	// Compact merges the runs of each month that has at least fewestRows, which speeds up what rollups cannot answer.
+	Compact(ctx context.Context, fewestRows uint64) error
 }
 
 const (
 	// rollUpEvery is how soon a running worker sums what has changed.
 	rollUpEvery = 15 * time.Second
 	// fewestRowsToRollUp are read in some 10 ms, which rollups could hardly better.
-	fewestRowsToRollUp = 100_000
+	fewestRowsToRollUp  = 100_000
+	fewestRowsToCompact = 20_000
 )
 
 // rollUp brings the rollups up to date. A failure is only logged, since every figure is right without them.
@@ -39,7 +42,10 @@ func (s *session) buildRollups(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.Sink.BuildRollups(ctx, zone, fewestRowsToRollUp)
+	if err := s.Sink.BuildRollups(ctx, zone, fewestRowsToRollUp); err != nil {
+		return err
+	}
+	return s.Sink.Compact(ctx, fewestRowsToCompact)
 }
 
 // KeepRollingUp builds rollups until ctx ends, and takes no events. Run does so too. A command that ends by itself

@@ -266,7 +266,14 @@ func (s *session) serve(ctx context.Context, watch func(context.Context) error) 
 	})
 	group.Go(func() error { return s.Streams.RelayRates(intake) })
 	group.Go(func() error {
-		return s.rates.Serve(intake, 1, func([]*stream.Message) error { return s.takeRates(intake) })
+		var followed uint64
+		return s.rates.Serve(intake, 1, func(held []*stream.Message) (err error) {
+			// One pass covers a whole backlog. Its last message still gets a pass, since a rewind delivers that one.
+			if held[0].Sequence >= followed {
+				followed, err = s.takeRates(intake)
+			}
+			return err
+		})
 	})
 	group.Go(func() error {
 		return s.jobs.Serve(intake, inserters, func(batch []*stream.Message) error { return s.takeJobs(writes, batch) })

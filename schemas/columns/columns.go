@@ -7,7 +7,6 @@
 package columns
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -71,8 +70,10 @@ type Set []Column
 
 // Find returns the column of a name.
 func (s Set) Find(name string) (Column, bool) {
-	if i := slices.IndexFunc(s, func(c Column) bool { return c.Name == name }); i >= 0 {
-		return s[i], true
+	for i := range s {
+		if s[i].Name == name {
+			return s[i], true
+		}
 	}
 	return Column{}, false
 }

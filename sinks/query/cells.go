@@ -24,10 +24,7 @@ func (s *summary) sumCells(u *rollup, rolled []Slice, g grouping) Clauses {
 	}
 	selected = append(selected, s.keys(g.by)...)
 	keys := len(selected)
-	for _, m := range s.measures {
-		if m.Kind == columns.Derived {
-			continue
-		}
+	for _, m := range s.summed() {
 		sum := noSum(m)
 		if kept, _ := s.stored(m); s.sums(m, Running) && adds(rolled, kept) {
 			arrays, sum = append(arrays, arraysOf(kept)...), "sum(r.cell_sum_"+kept.Name+" * @split)"

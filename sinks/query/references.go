@@ -2,7 +2,6 @@ package query
 
 import (
 	"regexp"
-	"slices"
 
 	"github.com/sluice-hpc/sluice/schemas/columns"
 )
@@ -61,7 +60,10 @@ func (e *expansion) resolve(name string) string {
 	case "start_period":
 		sql = e.frame.periodAt("r.start_time")
 	default:
-		column := slices.Concat(e.defined, columns.Run).Pick(name)[0]
+		column, found := e.defined.Find(name)
+		if !found {
+			column = columns.Run.Pick(name)[0]
+		}
 		e.joined[column.Join] = true
 		switch sql = column.SQL; {
 		case e.queued && column.InQueue != "":

@@ -18,6 +18,9 @@ type summary struct {
 	cut bool
 	// singlePeriods says that no piece spans several periods, so that no sum has to be spread.
 	singlePeriods bool
+	// zero has the measures that are known to be 0 in every row. Most say what others leave out. They are not summed,
+	// since ClickHouse's analysis takes longer with each column of each step.
+	zero map[string]bool
 }
 
 func (r Runs) newSummary(t Totals) *summary {
@@ -33,8 +36,12 @@ func (s *summary) add(name string, extra []columns.Measure) {
 	if slices.ContainsFunc(s.measures, named) {
 		return
 	}
-	all := slices.Concat(extra, columns.Measures)
-	m := all[slices.IndexFunc(all, named)]
+	m, declared := columns.FindMeasure(name)
+	if i := slices.IndexFunc(extra, named); i >= 0 {
+		m = extra[i]
+	} else if !declared {
+		panic("no measure is declared as " + name)
+	}
 	s.measures = append(s.measures, m)
 	for _, other := range m.LeftOut {
 		s.add(other, extra)
@@ -43,6 +50,26 @@ func (s *summary) add(name string, extra []columns.Measure) {
 		for _, other := range reference.FindAllString(m.SQL, -1) {
 			s.add(other[1:], extra)
 		}
+	}
+}
+
+// summed returns the measures that pass through the steps.
+func (s *summary) summed() []columns.Measure {
+	return slices.DeleteFunc(slices.Clone(s.measures), func(m columns.Measure) bool {
+		return m.Kind == columns.Derived || s.zero[m.Name]
+	})
+}
+
+// findZeros notes the measures to which a plan's rollups add nothing, if it reads no runs. Means are left in, because
+// they may be NULL.
+func (s *summary) findZeros(p plan) {
+	if p.live != nil {
+		return
+	}
+	s.zero = map[string]bool{}
+	for _, m := range s.measures {
+		kept, _ := s.stored(m)
+		s.zero[m.Name] = s.sums(m, Running) && m.Kind != columns.Mean && !adds(p.rolled, kept)
 	}
 }
 
@@ -155,11 +182,9 @@ func (s *summary) sum(activity Activity, wholeTime string) Clauses {
 	if result.Columns = slices.Clone(result.GroupBy); result.GroupBy == nil {
 		result.Having = hasRows
 	}
-	for _, m := range s.measures {
+	for _, m := range s.summed() {
 		sum := "sum(rate_" + m.Name + " * " + weights[m.Kind] + ")"
 		switch {
-		case m.Kind == columns.Derived:
-			continue
 		case !s.sums(m, activity):
 			sum = noSum(m)
 		case m.Kind == columns.Runs && wholeTime != "":
@@ -230,6 +255,8 @@ func (s *summary) total(spread Clauses, keys []string) Clauses {
 			result.With = append(result.With, reference.ReplaceAllStringFunc(m.SQL, func(found string) string {
 				return "total_" + found[1:]
 			})+" AS total_"+m.Name)
+		case s.zero[m.Name]:
+			result.With = append(result.With, noSum(m)+" AS total_"+m.Name)
 		case m.Kind == columns.Runs:
 			total = "sum(sum_%s)"
 		case m.Kind == columns.Mean:
@@ -247,10 +274,16 @@ func (s *summary) total(spread Clauses, keys []string) Clauses {
 		var lacking []string
 		if m.Unit != columns.Share { // a share is of what is known, so its 0 is a true one
 			for _, name := range m.LeftOut {
-				lacking = append(lacking, "total_"+name)
+				if !s.zero[name] {
+					lacking = append(lacking, "total_"+name)
+				}
 			}
 		}
-		result.Columns = append(result.Columns, Named(UnlessLacking("total_"+m.Name, lacking...), m.Name))
+		value := UnlessLacking("total_"+m.Name, lacking...)
+		if lacking == nil && m.LeftOut != nil && m.Unit != columns.Share {
+			value = "toNullable(" + value + ")" // a column has one type, whatever it is read from
+		}
+		result.Columns = append(result.Columns, Named(value, m.Name))
 	}
 	return result
 }

@@ -35,7 +35,7 @@ func (r Runs) Totals(t Totals) Clauses {
 	var passes []Clauses
 	if s.sumsSome(Running) {
 		p := s.plan(grouping{by: t.By})
-		if p.live != nil {
+		if s.findZeros(p); p.live != nil {
 			passes = append(passes, p.live.sum(Running, ""))
 		}
 		for _, source := range p.sources {
@@ -60,8 +60,9 @@ func (r Runs) Breakdowns(measures, overTime, inAll []string) Clauses {
 	for _, name := range inAll {
 		groupings = append(groupings, grouping{by: []string{name}, wholeTime: true})
 	}
-	shared := s.sumNames()
 	p := s.plan(groupings...)
+	s.findZeros(p)
+	shared := s.sumNames()
 	s.singlePeriods = p.live == nil
 	var passes []Clauses
 	if p.live != nil {
@@ -113,10 +114,8 @@ func (s *summary) sumNames() []string {
 	for _, name := range s.clusterKey() {
 		names = append(names, "by_"+name)
 	}
-	for _, m := range s.measures {
-		if m.Kind != columns.Derived {
-			names = append(names, "sum_"+m.Name)
-		}
+	for _, m := range s.summed() {
+		names = append(names, "sum_"+m.Name)
 	}
 	return names
 }

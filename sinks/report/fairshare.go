@@ -103,12 +103,15 @@ func (q *request) fairShare(ctx context.Context, instants []int64, leading ...st
 
 // fairShareCluster returns the cluster that was named, or else the only one. It is empty for all clusters together.
 func (q *request) fairShareCluster(ctx context.Context) string {
+	cluster := q.text("cluster")
+	if slices.Contains(q.facts.Clusters(), cluster) {
+		return cluster
+	}
 	known := selectOne[struct {
 		Clusters []string `ch:"clusters"`
 	}](ctx, q, query.Query{SQL: `SELECT arraySort(groupUniqArray(name)) AS clusters FROM (
 		SELECT CAST(cluster AS String) AS name FROM runs GROUP BY cluster
 		UNION ALL SELECT cluster FROM lookups WHERE kind = 'associations' AND rows != '[]')`}).Clusters
-	cluster := q.text("cluster")
 	switch {
 	case cluster == "" && len(known) == 1:
 		return known[0]

@@ -22,7 +22,8 @@ func (r *Reader) Holdings(ctx context.Context) (Holdings, error) {
 	var holdings Holdings
 	err := r.conn.QueryRow(ctx, `SELECT
 		toBool(ifNull((SELECT count() FROM measurements), 0)
-			OR EXISTS (SELECT 1 FROM runs WHERE jobstats_gpu >= 0 OR gpu_peaks > 0)) AS measurements,
+			OR EXISTS (SELECT 1 FROM runs WHERE jobstats_gpu >= 0)
+			OR EXISTS (SELECT 1 FROM runs WHERE gpu_peaks > 0)) AS measurements,
 		toBool(ifNull((SELECT count() FROM awards), 0)) AS has_awards,
 		(SELECT groupUniqArray(cluster) FROM lookups FINAL WHERE kind = 'associations' AND rows != '[]') AS sharing,
 		(SELECT groupUniqArray("group") FROM contributions) AS contributors`).ScanStruct(&holdings)

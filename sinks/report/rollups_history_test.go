@@ -76,6 +76,8 @@ func TestRollupsFollowAHistoryOnTwoShards(t *testing.T) {
 		s.requireLiveAnswer(report.Usage, questions[random.IntN(len(questions))]...)
 		require.NoError(t, worker.CatchUp(t.Context(), published))
 		require.NoError(t, s.ledger.BuildRollups(t.Context(), time.UTC, 1))
+		require.NoError(t, s.ledger.Compact(t.Context(), 1))
+		require.Empty(t, s.sql("SELECT 1 FROM system.parts WHERE active AND table = 'runs_local' AND level = 0"))
 		runs := s.sql("SELECT count() AS n FROM ledger")[0]["n"]
 		require.Contains(t, cli.Must("status", "--output", "csv"), ","+runs+",")
 		for _, pairs := range questions {

@@ -13,7 +13,7 @@
             <grants>
                 <query>GRANT SELECT, INSERT, ALTER DELETE, CHECK ON sluice.*</query>
                 <query>GRANT ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER ORDER BY ON sluice.*</query>
-                <query>GRANT ALTER ADD INDEX ON sluice.*</query>
+                <query>GRANT ALTER ADD INDEX, ALTER SETTINGS, OPTIMIZE ON sluice.*</query>
                 <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW ON sluice.*</query>
                 <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
                 <!-- A question as of an earlier time is answered from a database that lasts as long as the command. -->

@@ -61,6 +61,11 @@ func (b *bench) timeImport() error {
 		return err
 	}
 	row("building all rollups, as `run`, `work` and `serve` do", perSecond(b.jobs, time.Since(began)), "")
+	began = time.Now()
+	if err := b.ledger.Compact(b.ctx, 1); err != nil {
+		return err
+	}
+	row("merging each month into one part, as they do next", perSecond(b.jobs, time.Since(began)), "")
 	return b.reportDisk()
 }
 
