@@ -175,29 +175,3 @@ func (f *Frame) inSet(set nameSet, value string, anyCase bool) string {
 	}
 	return "(" + strings.Join(either, " OR ") + ")"
 }
-
-// Viewer is who asks. The zero value sees no run.
-type Viewer struct {
-	// Everything is for administrators.
-	Everything bool
-	// Person sees the runs that the people list gives to them, or to those whom they supervise.
-	Person string
-	// Login sees the runs of that login that the people list gives to nobody.
-	Login string
-}
-
-// scope returns the one condition that decides who sees a run.
-func (f *Frame) scope(viewer Viewer) string {
-	if viewer.Everything {
-		return "true"
-	}
-	own := []string{"false"}
-	if viewer.Person != "" {
-		person := f.Bind(viewer.Person)
-		own = append(own, "ifNull(@person = "+person+", false)", "has(@supervisors, "+person+")")
-	}
-	if viewer.Login != "" {
-		own = append(own, "@person IS NULL AND r.user = "+f.Bind(viewer.Login))
-	}
-	return "(" + strings.Join(own, " OR ") + ")"
-}

@@ -90,7 +90,11 @@ type Selection struct {
 
 // Select returns a SELECT that defines and joins only what it uses.
 func (r Runs) Select(s Selection) Clauses {
-	return r.selectFrom("runs AS r FINAL", r.frame.during(s.During), s)
+	conditions := r.frame.during(s.During)
+	if r.frame.known != nil { // only a ledger with rollups is large enough for these to pay
+		conditions = append(conditions, r.possibleLogins()...)
+	}
+	return r.selectFrom("runs AS r FINAL", conditions, s)
 }
 
 // selectFrom is Select on any table r that has the columns in use.

@@ -141,6 +141,13 @@ func TestRollupsAnswerAsRunsDo(t *testing.T) {
 			used(w.as(viewers[seed]), report.Usage, "by=person")
 			used(w.site, report.Usage, "supervisor=Prof B", "with=means")
 
+			for _, viewer := range viewers {
+				w.as(viewer).requireLiveAnswer(report.Usage, "by=qos")
+			}
+			for _, filter := range []string{"supervisor=Prof*", "supervisor=(unknown),Prof B", "person=Bob"} {
+				w.requireLiveAnswer(report.Usage, "by=qos", filter)
+			}
+
 			// Any period in any zone may be cut where the rollups are not, and is then read live in part or in whole.
 			for _, every := range []string{"", "hour", "day", "week", "month", "year"} {
 				asked := w.question(every).pairs()
