@@ -131,16 +131,27 @@ func Digits(text string) (n int64, ok bool) {
 	return n, true
 }
 
-var inThousands = regexp.MustCompile(`^[1-9]\d{0,2}([,.' \x{a0}\x{202f}]\d{3})+$`)
+var (
+	inThousands  = regexp.MustCompile(`^[1-9]\d{0,2}([,.' \x{a0}\x{202f}]\d{3})+$`)
+	withExponent = regexp.MustCompile(`^(\d)(?:[.,](\d+))?[Ee]\+(\d\d?)$`)
+)
 
 // Whole reads a count, which a spreadsheet or a data frame may have written as
-// "6.0" or "6,000". It refuses "6E+07", which has lost digits.
+// "6.0", "6,000" or "6.001E+03". It refuses "6E+07", which has lost digits.
 func Whole(text string) (n int64, ok bool) {
 	if n, ok = Digits(text); ok {
 		return n, true
 	}
 	if text = strings.TrimSpace(text); text == "" || text[0] > '9' {
 		return 0, false
+	}
+	if parts := withExponent.FindStringSubmatch(text); parts != nil {
+		fraction := parts[2]
+		exponent, _ := Digits(parts[3])
+		if int(exponent) > len(fraction) || strings.Trim(fraction[exponent:], "0") != "" {
+			return 0, false
+		}
+		return Digits(parts[1] + fraction[:exponent])
 	}
 	mark := strings.LastIndexAny(text, ".,")
 	if mark > 0 && strings.Trim(text[mark+1:], "0") == "" && len(text)-mark != len(".000") {

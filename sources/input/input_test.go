@@ -48,12 +48,13 @@ func TestClockAgreesWithTheStandardLibrary(t *testing.T) {
 func TestWhole(t *testing.T) {
 	for text, want := range map[string]int64{
 		"6": 6, "6.0": 6, "6,00": 6, "35,555": 35555, "22,000": 22000, "1.000.000": 1e6, "1 200.0": 1200,
+		"2E+00": 2, "2.371E+03": 2371, "1.20e+01": 12,
 	} {
 		n, ok := input.Whole(text)
 		require.True(t, ok, text)
 		require.Equal(t, want, n)
 	}
-	for _, text := range []string{"", "-1", "6.5", "6.000", "6E+07", "1,23", "six"} {
+	for _, text := range []string{"", "-1", "6.5", "6.000", "6E+07", "1.25E+01", "1,23", "six"} {
 		_, ok := input.Whole(text)
 		require.False(t, ok, text)
 	}

@@ -163,6 +163,9 @@ func ReadCSV(r io.Reader, opts input.Options, out schemas.Receiver) error {
 		err = errors.New("SARC's rows need the columns submit_time, start_time and end_time")
 	}
 	for err == nil && table.Next() {
+		if table.IsTotal() {
+			continue
+		}
 		for field := range p.fields[1:] {
 			p.fields[field+1] = table.Cell(field + 1)
 		}

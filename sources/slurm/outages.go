@@ -145,6 +145,9 @@ func readOutage(row *input.Table, clock *input.Clock) (*schemas.Outage, error) {
 	}
 	if row.Has(outageName) {
 		outage.Name, outage.Kind = row.Keep(outageName), schemas.OutageKind_OUTAGE_KIND_RESERVED
+		if outage.Name == "" {
+			return nil, errors.New("a reservation has no name")
+		}
 		if id, _ := input.Whole(row.Cell(outageID)); id < noValue {
 			outage.ReservationId = uint32(id)
 		}

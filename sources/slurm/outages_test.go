@@ -81,3 +81,8 @@ func FuzzOutages(f *testing.F) {
 		}
 	})
 }
+
+func TestAReservationNeedsAName(t *testing.T) {
+	_, err := outagesIn(someEvents + someReservations + "lab||1735689600|1735689660|h1||cpu=48\n")
+	require.ErrorContains(t, err, "no name")
+}

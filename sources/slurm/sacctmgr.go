@@ -181,9 +181,17 @@ func (r *sacctmgrRow) sharedLimits(running, submitted, tres int) *schemas.Shared
 	return limits
 }
 
+// isTotal reports whether the row is a spreadsheet's sum. Slurm's names are in lower case, so "total" is a name.
+func isTotal(table *input.Table) bool {
+	return table.IsTotal() && !strings.HasPrefix(strings.TrimLeft(table.Text, ` "`), "t")
+}
+
 func readQos(table *input.Table) (*schemas.QosList, error) {
 	list := &schemas.QosList{}
 	for table.Next() {
+		if isTotal(table) {
+			continue
+		}
 		row, flags := newSacctmgrRow(table), upperWords(table.Cell(colQosFlags))
 		qos := &schemas.Qos{
 			Name: table.Keep(colName), Limits: row.limits(),
@@ -212,6 +220,9 @@ func readAssociations(table *input.Table, cluster string) (*schemas.Associations
 	var names []string
 	byCluster, depths := map[string][]*schemas.Association{}, map[*schemas.Association]int{}
 	for table.Next() {
+		if isTotal(table) {
+			continue
+		}
 		row := newSacctmgrRow(table)
 		a := &schemas.Association{
 			Account: table.Keep(colAccount), User: table.Keep(colUser), Partition: table.Keep(colPartition),
