@@ -128,6 +128,11 @@ func TestAnAccountThatImitatesWholeRecordsBooksNoHours(t *testing.T) {
 				log.add(2, "eve", account, now-60)
 				log.add(2, "eve", account, now-60, now)
 			},
+			"a prompt start": func(log *pbsLog) {
+				account := "x" + l.tail(now, now) + forged + l.head(now, "S", 98, "eve") + "x"
+				log.add(2, "eve", account, now-10)
+				log.add(2, "eve", account, now-10, now)
+			},
 		} {
 			var log pbsLog
 			log.add(1, "ann", "a", 0)

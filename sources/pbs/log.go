@@ -117,8 +117,15 @@ func (r *logReader) read(lines input.Record, how ending) (used int, err error) {
 		}
 		r.source = input.Record{Line: number, Text: lines.Text[used:next.end]}
 		r.inSpan = used < r.Span.End
+		spanEnd := r.Span.End
+		leavesSpan := r.inSpan && next.end > spanEnd
+		if leavesSpan {
+			next.fault = errAmbiguous
+		}
 		r.noteSpanAfter(&next)
-		err = r.take(&next)
+		if err = r.take(&next); leavesSpan {
+			r.noteSpansOfLines(spanEnd, next.end)
+		}
 		r.pastBanner = r.pastBanner || next.hasHeader
 		number, used = number+1, next.end
 		if next.end > next.firstLineEnd {

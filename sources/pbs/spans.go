@@ -40,6 +40,9 @@ func (r *logReader) noteSpanAfter(record *framed) {
 		return
 	}
 	id, wall := record.job, record.wall
+	if r.inSpan && (wall < r.Span.From || wall > r.Span.To) {
+		return // it will be rejected, and must not draw later records into the span
+	}
 	r.learnAhead(record.start)
 	found := span{From: wall, To: wall + writingDelay, Offset: r.Clock.Offset}
 	if altersAccount {
@@ -58,6 +61,17 @@ func (r *logReader) noteSpanAfter(record *framed) {
 		r.Span.End = max(r.Span.End, found.End)
 	} else if found.End != 0 {
 		r.Span = found
+	}
+}
+
+// noteSpansOfLines is for the lines after a span that a record in the span seems to include. If that record is an
+// account's text, they are records of their own, whose accounts may go on in turn.
+func (r *logReader) noteSpansOfLines(from, to int) {
+	for from < to {
+		record := r.framer.recordAt(from, &r.keys)
+		record.fault, r.inSpan = errAmbiguous, from < r.Span.End
+		r.noteSpanAfter(&record)
+		from = record.firstLineEnd
 	}
 }
 
