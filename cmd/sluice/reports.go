@@ -39,6 +39,7 @@ func init() {
 // catalogueCommand makes a report's command, with those of the reports that also stand under it.
 func (a *app) catalogueCommand(asked *report.Report) *cobra.Command {
 	command := a.reportCommand(asked, &cobra.Command{Use: asked.Name, Aliases: asked.Aliases})
+	command.Example = cmp.Or(command.Example, "  sluice "+asked.Name)
 	for _, other := range report.Reports() {
 		if parent, name, _ := strings.Cut(other.Under, " "); parent == asked.Name {
 			command.AddCommand(a.reportCommand(other, &cobra.Command{Use: name}))

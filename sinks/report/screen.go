@@ -157,6 +157,10 @@ func (r *Report) Screen(values url.Values, names []string, zone string) table.Sc
 	}
 	if _, found := screen.Looks[plan.whole]; plan.whole != "" && !found {
 		screen.Bar = ""
+	} else if plan.bar != "" && !slices.Contains(names, plan.bar) { // The first figure that was asked for stands in.
+		if i := slices.IndexFunc(names, func(name string) bool { return screen.Looks[name].Sums }); i >= 0 {
+			screen.Bar = names[i]
+		}
 	}
 	return screen
 }

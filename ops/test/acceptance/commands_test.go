@@ -38,7 +38,7 @@ func TestExitStatuses(t *testing.T) {
 		{2, "cluster", []string{"import", broken}},
 		{2, "cluster name", []string{"import", "--cluster", "a.b", broken}},
 		{2, "time zone", []string{"import", "--cluster", "c", "--timezone", "Mars/Olympus", broken}},
-		{2, "table, csv", []string{"rgus", "-o", "xml"}},
+		{2, "table, wide, csv", []string{"rgus", "-o", "xml"}},
 		{2, "not a date", []string{"rates", "add", "--cluster", "c", "--since", "01/02/2024", u.lab("slurm.conf.1")}},
 		{2, "--since", []string{"rates", "add", "--cluster", "c", u.lab("slurm.conf.1")}},
 		{1, "no such file", []string{"import", "--cluster", "c", "missing.txt"}},

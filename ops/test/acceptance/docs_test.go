@@ -1,10 +1,11 @@
 package acceptance
 
 import (
-	"os"
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,8 +18,13 @@ import (
 func pages(t *testing.T) []string {
 	paths, err := filepath.Glob(filepath.Join(fixture.Root(t), "docs", "*.md"))
 	require.NoError(t, err)
-	return append(paths, filepath.Join(fixture.Root(t), "README.md"))
+	guides, err := filepath.Glob(filepath.Join(fixture.Root(t), "docs", "guides", "*.md"))
+	require.NoError(t, err)
+	return append(append(paths, guides...), filepath.Join(fixture.Root(t), "README.md"))
 }
+
+// pageName is a page's path in the repository.
+func pageName(t *testing.T, path string) string { return strings.TrimPrefix(path, fixture.Root(t)+"/") }
 
 // block is a fenced block of a page.
 type block struct{ page, language, text string }
@@ -30,32 +36,36 @@ func blocks(t *testing.T, languages ...string) (found []block) {
 	for _, path := range pages(t) {
 		for _, match := range fenced.FindAllStringSubmatch(read(t, path), -1) {
 			if languages == nil || slices.Contains(languages, match[1]) {
-				found = append(found, block{filepath.Base(path), match[1], match[2]})
+				found = append(found, block{pageName(t, path), match[1], match[2]})
 			}
 		}
 	}
 	return found
 }
 
-func TestTheDocsSiteFilesApply(t *testing.T) {
-	t.Parallel()
-	u, applied := newUser(t), 0
-	for _, b := range blocks(t, "yaml") {
-		if regexp.MustCompile(`(?m)^(clusters|rgu|prices):`).MatchString(b.text) {
-			result := u.Run("apply", "--dry-run", u.file("site.yaml", b.text))
-			assert.Zero(t, result.Code, "%s: %s", b.page, result.Stderr)
-			applied++
-		}
-	}
-	assert.NotZero(t, applied)
-}
-
 func TestTheDocsLinksLeadSomewhere(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
+	punctuation := regexp.MustCompile(`[^\w -]`)
 	for _, path := range pages(t) {
 		for _, match := range link.FindAllStringSubmatch(read(t, path), -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(path), match[1]))
-			assert.NoError(t, err, path)
+			target := filepath.Join(filepath.Dir(path), cmp.Or(match[1], filepath.Base(path)))
+			if !assert.FileExists(t, target, path) || match[2] == "" {
+				continue
+			}
+			if !slices.ContainsFunc(heading.FindAllStringSubmatch(read(t, target), -1), func(h []string) bool {
+				return match[2] == strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-")
+			}) {
+				t.Errorf("%s: no heading for %s", path, match[0])
+			}
+		}
+	}
+}
+
+func TestTheREADMEListsEveryPage(t *testing.T) {
+	readme := read(t, filepath.Join(fixture.Root(t), "README.md"))
+	for _, path := range pages(t) {
+		if page := pageName(t, path); page != "README.md" && !strings.Contains(readme, "("+page+")") {
+			t.Errorf("the README has no link to %s", page)
 		}
 	}
 }

@@ -10,14 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/embedded"
 	"github.com/sluice-hpc/sluice/ops/simulate"
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
@@ -27,33 +25,35 @@ import (
 // exampleSite is the site that the docs' examples speak of: the demo's clusters, a local Slurm cluster named beluga,
 // and the files that the examples name.
 type exampleSite struct {
+	*workplace
 	// files are the contents of the working folder, by relative path.
 	files map[string]string
-	// env puts only the test's own programs on the path, so that no example can reach a real scheduler or host.
-	env []string
+	// loginNode is the variable by which the fake scheduler answers.
+	loginNode string
+	// done has the statements that have run.
+	done map[string]bool
 }
 
-// exampleBackup is the backup that examples restore. Every example's ledger is restored from it too.
+// exampleBackup is the backup that examples restore.
 const exampleBackup = "backups/sluice-2026-10-01.zip"
 
 // exampleTools are the programs of this machine that examples may run.
-var exampleTools = []string{"cat", "curl", "date", "env", "gzip", "head", "sed", "shuf"}
+var exampleTools = []string{"cat", "curl", "date", "env", "grep", "gzip", "head", "sed", "shuf"}
 
 func newExampleSite(t *testing.T) *exampleSite {
 	now := time.Now().Truncate(time.Second)
 	node := simulate.LoginNode{Timezone: "America/Montreal", Frozen: now, Config: simulate.Config{
 		Name: "beluga", From: time.Date(2024, time.May, 24, 0, 0, 0, 0, time.UTC), To: now,
 	}}
-	node.Jobs = 5 * int(now.Sub(node.From).Hours()/24)
+	node.Jobs = 2 * int(now.Sub(node.From).Hours()/24)
 	beluga, err := node.Sacct(now)
 	require.NoError(t, err)
 	described, err := json.Marshal(node)
 	require.NoError(t, err)
 	s := &exampleSite{
-		files: map[string]string{".curlrc": "fail\nnoproxy = *\n"},
-		env: []string{
-			"PATH=" + examplePrograms(t), loginNodeVariable + "=" + string(described), "SLUICE_HTTP_ADDR=127.0.0.1:0",
-		},
+		workplace: newWorkplace(t), done: map[string]bool{},
+		files:     map[string]string{".curlrc": "fail\nnoproxy = *\n"},
+		loginNode: loginNodeVariable + "=" + string(described),
 	}
 	prometheus := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"status": "success", "data": {"resultType": "matrix", "result": []}}`)
@@ -61,7 +61,7 @@ func newExampleSite(t *testing.T) *exampleSite {
 	t.Cleanup(prometheus.Close)
 	s.addSlurmFiles(t, beluga.Cluster, prometheus.URL)
 	s.addSARCFiles(t, now, prometheus.URL)
-	s.addBackup(t, beluga.Cluster)
+	s.loadLedger(t, beluga.Cluster)
 	return s
 }
 
@@ -137,73 +137,24 @@ func (s *exampleSite) addSARCFiles(t *testing.T, now time.Time, prometheusURL st
 			c.From.Format(time.RFC3339), c.From.Add(time.Minute).Format(time.RFC3339))
 }
 
-// addBackup loads the ledger that examples start from, and keeps it as exampleBackup.
-func (s *exampleSite) addBackup(t *testing.T, beluga *simulate.Cluster) {
+// loadLedger adds beluga to a copy of the guides' demo, and keeps a backup as exampleBackup.
+func (s *exampleSite) loadLedger(t *testing.T, beluga *simulate.Cluster) {
 	const arrayTask = "47622800_3|ada|cpu|COMPLETED|1716600000|1716600000|1716603600|3600|billing=1,cpu=1|sweep\n"
-	t.Run("loading the ledger", func(t *testing.T) {
-		w := s.newWorkplace(t)
-		w.write("array.txt", header+arrayTask)
-		w.write("test.txt", header+"1|u1|p|COMPLETED|1717200000|1717200000|1717203600|3600|cpu=1|a\n")
-		w.Must("demo", "--jobs", "4000")
-		w.Env = append(w.Env, "SLUICE_DATA_DIR="+filepath.Join(w.DataDir, "demo"))
-		nats, err := embedded.NATS(t.Context(), filepath.Join(w.DataDir, "demo"))
-		require.NoError(t, err)
-		defer nats.Close()
-		engine, err := embedded.ClickHouse(t.Context(), filepath.Join(w.DataDir, "demo"), nil)
-		require.NoError(t, err)
-		defer engine.Close()
-		since := beluga.From.Format(time.RFC3339)
-		for _, statement := range []string{
-			"sluice apply site.yaml",
-			"sluice rates add --cluster beluga --since 2024-04-01T04:00:00Z testdata/sarc/beluga-partition.conf",
-			"sluice rates add --cluster beluga --since " + since + " slurm.conf assoc.txt",
-			"sluice import --cluster beluga jobs.txt array.txt testdata/sarc/beluga-job.json",
-			"sluice import --cluster test test.txt",
-			"sluice backup " + exampleBackup,
-		} {
-			w.runToEnd(statement)
-		}
-		s.files[exampleBackup] = read(t, filepath.Join(w.dir, exampleBackup))
-	})
-	require.Contains(t, s.files, exampleBackup)
-}
-
-// workplace is a user in a folder of the site's files.
-type workplace struct {
-	user
-	dir string
-}
-
-// newWorkplace returns a workplace with an empty ledger.
-func (s *exampleSite) newWorkplace(t *testing.T) *workplace {
-	w := &workplace{user: newUser(t), dir: t.TempDir()}
-	w.Env = append(append(w.Env, s.env...), "CURL_HOME="+w.dir)
+	s.Env = append(s.Env, s.loginNode)
 	for path, content := range s.files {
-		w.write(path, content)
+		s.write(path, content)
 	}
-	require.NoError(t, os.MkdirAll(filepath.Join(w.dir, filepath.Dir(exampleBackup)), 0o700))
-	require.NoError(t, os.Symlink(fixture.Testdata(t), filepath.Join(w.dir, "testdata")))
-	return w
-}
-
-// restoredWorkplace returns a workplace with the site's ledger.
-func (s *exampleSite) restoredWorkplace(t *testing.T) *workplace {
-	w := s.newWorkplace(t)
-	w.runToEnd("sluice restore " + exampleBackup)
-	return w
-}
-
-func (w *workplace) write(path, content string) {
-	path = filepath.Join(w.dir, path)
-	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o600))
-}
-
-// renameLocalCluster changes the name under which the fake scheduler answers.
-func (w *workplace) renameLocalCluster(from, to string) {
-	for _, variable := range slices.Clone(w.Env) {
-		if strings.HasPrefix(variable, loginNodeVariable+"=") {
-			w.Env = append(w.Env, strings.ReplaceAll(variable, from, to))
-		}
+	require.NoError(t, os.MkdirAll(filepath.Join(s.dir, filepath.Dir(exampleBackup)), 0o700))
+	require.NoError(t, os.Symlink(fixture.Testdata(t), filepath.Join(s.dir, "testdata")))
+	s.write("array.txt", header+arrayTask)
+	s.useLedger(copyFolder(t, guideLedger(t), s.DataDir))
+	for _, statement := range []string{
+		"sluice apply site.yaml",
+		"sluice rates add --cluster beluga --since 2024-04-01T04:00:00Z testdata/sarc/beluga-partition.conf",
+		"sluice rates add --cluster beluga --since " + beluga.From.Format(time.RFC3339) + " slurm.conf assoc.txt",
+		"sluice import --cluster beluga jobs.txt array.txt testdata/sarc/beluga-job.json",
+		"sluice backup " + exampleBackup,
+	} {
+		s.runToEnd(statement)
 	}
 }

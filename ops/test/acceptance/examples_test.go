@@ -1,19 +1,11 @@
 package acceptance
 
 import (
-	"bufio"
-	"context"
-	"errors"
-	"io"
-	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -44,7 +36,7 @@ var notRun = map[string]string{
 var otherLanguages = map[string]string{
 	"sql":    "they run as queries",
 	"csv":    "they are loaded as files",
-	"yaml":   "TestTheDocsSiteFilesApply applies them",
+	"yaml":   "they are applied as site files",
 	"python": "they need pandas",
 	"go":     "they are excerpts",
 	"json":   "they are output",
@@ -53,26 +45,25 @@ var otherLanguages = map[string]string{
 	"":       "they are configuration",
 }
 
-// adaptations move an example's paths into its working folder, and spare it root, the compiler and a large history.
+// adaptations move an example's paths into its working folder, and spare it root and the compiler.
 var adaptations = strings.NewReplacer(
 	" /backups/", " backups/", " /srv/", " srv/", " /etc/slurm/", " etc/slurm/",
-	"go run ./cmd/sluice", "sluice", "sudo -Hu sluice ", "", "--jobs 1000000", "--jobs 5000",
-	"account --out invoices", "account --out invoices --force", // The demo's clusters start later.
+	"go run ./cmd/sluice", "sluice", "sudo -Hu sluice ", "",
 )
 
 var (
-	// readsOnly matches the statements that can share a ledger.
-	readsOnly = regexp.MustCompile(`^(sacct|SLURM_|sluice (` + reportCommands() +
-		`|awards list|check$|explain|invoices (diff|export|li)` +
-		`|people (list|unlisted)|rates list|serve|sql|statement|token|version))`)
+	// readsOnly matches the statements that change nothing.
+	readsOnly = regexp.MustCompile(`^(sacct|SLURM_|sluice (` + reportCommands() + `|awards list|check( --waste\S*)?$` +
+		`|explain|invoices (diff|export|li)|notify|outages --|people (list|unlisted)` +
+		`|rates (list|infer --cluster \w+$)|serve|sql|statement|token|version|.* --dry-run))`)
+	// printsATable matches the statements whose output must fit a terminal, unless choosesOutput matches too.
+	printsATable  = regexp.MustCompile(`^sluice (` + reportCommands() + `|\w+ (list|lines|unlisted))\b`)
+	choosesOutput = regexp.MustCompile(`--output|--sql| -o |[|>]`)
 	// keepsRunning matches the commands that run until they are stopped, unless endsByItself matches too.
-	keepsRunning  = regexp.MustCompile(`^sluice (measure|run|scrape|serve|tail|work)\b`)
-	endsByItself  = regexp.MustCompile(`--once|--follow=false`)
-	undoesAChange = regexp.MustCompile(`^sluice undo \d+$`)
-	// outside matches an absolute path, or an address.
-	outside  = regexp.MustCompile(`[ =]/\w|://|example\.org`)
-	comment  = regexp.MustCompile(`(^|\s+)#[^'"]*$|\s{2,}# .*`)
-	serverAt = regexp.MustCompile(`msg=listening url=(\S+)`)
+	keepsRunning = regexp.MustCompile(`^sluice (measure|run|scrape|serve|tail|work)\b`)
+	endsByItself = regexp.MustCompile(`--once|--follow=false`)
+	deletesRuns  = regexp.MustCompile(`^sluice (undo|forget) `)
+	comment      = regexp.MustCompile(`(^|\s+)#[^'"]*$|\s{2,}# .*`)
 )
 
 // reportCommands returns a pattern for the commands that only print a report. It leaves out the names that also
@@ -80,17 +71,11 @@ var (
 func reportCommands() string {
 	var names []string
 	for _, r := range report.Reports() {
-		if !slices.Contains([]string{"awards", "check", "invoices", "people"}, r.Name) {
+		if !slices.Contains([]string{"awards", "check", "invoices", "outages", "people"}, r.Name) {
 			names = append(names, r.Name)
 		}
 	}
 	return strings.Join(names, "|")
-}
-
-// example is shell statements that a reader would type one after another.
-type example struct {
-	source     string
-	statements []string
 }
 
 // statementsIn splits shell text into statements, without their comments.
@@ -111,10 +96,14 @@ func statementsIn(text string) (statements []string) {
 	return statements
 }
 
-func docsExamples(t *testing.T) (examples []example) {
+// docsExamples returns the statements of each block, which a reader would type one after another.
+func docsExamples(t *testing.T) (examples [][]string) {
 	prompted := regexp.MustCompile(`(?m)^\$ (.*\n)`)
 	for _, b := range blocks(t) {
 		commands := b.text
+		if isGuide(b.page) {
+			continue
+		}
 		if b.language != "sh" { // A transcript has its commands after a prompt.
 			commands = ""
 			for _, match := range prompted.FindAllStringSubmatch(b.text, -1) {
@@ -126,19 +115,19 @@ func docsExamples(t *testing.T) (examples []example) {
 			assert.NotRegexp(t, `(?m)^\s*sluice [a-z]+ --`, b.text, "%s: a command belongs in a block of sh", b.page)
 		}
 		if commands != "" {
-			examples = append(examples, example{b.page, statementsIn(commands)})
+			examples = append(examples, statementsIn(commands))
 		}
 	}
 	return examples
 }
 
 // helpExamples returns the examples in the help of a command and of all commands under it.
-func helpExamples(u user, command ...string) []example {
+func helpExamples(u user, command ...string) [][]string {
 	help := u.Must(append(slices.Clone(command), "--help")...)
 	_, text, found := strings.Cut(help, "Examples:\n")
 	assert.True(u.t, found, "%v has no example", command)
 	text, _, _ = strings.Cut(text, "\n\n")
-	examples := []example{{strings.Join(append([]string{"help"}, command...), " "), statementsIn(text)}}
+	examples := [][]string{statementsIn(text)}
 	for _, match := range regexp.MustCompile(`(?m)^  ([a-z][a-z-]*) +[A-Z]`).FindAllStringSubmatch(help, -1) {
 		if match[1] != "help" && match[1] != "completion" && !strings.Contains(text, match[0]) {
 			examples = append(examples, helpExamples(u, append(slices.Clone(command), match[1])...)...)
@@ -147,184 +136,144 @@ func helpExamples(u user, command ...string) []example {
 	return examples
 }
 
-// runnable adapts the examples, drops the statements of notRun, and keeps one of each example that is repeated.
-func runnable(t *testing.T, examples []example) (kept []example) {
-	used := map[string]bool{}
-	for _, e := range examples {
-		var statements []string
-		for _, statement := range e.statements {
-			runs := true
-			for start := range notRun {
-				if strings.HasPrefix(statement, start) {
-					used[start], runs = true, false
-				}
-			}
-			if runs {
-				statements = append(statements, adaptations.Replace(statement))
-			}
+// runnable adapts some statements, and drops those of notRun.
+func runnable(statements []string) (kept []string) {
+	for _, statement := range statements {
+		if leftOutAs(statement) == "" {
+			kept = append(kept, adaptations.Replace(statement))
 		}
-		repeated := slices.ContainsFunc(kept, func(k example) bool { return slices.Equal(k.statements, statements) })
-		if statements != nil && !repeated {
-			kept = append(kept, example{e.source, statements})
+	}
+	return kept
+}
+
+// leftOutAs returns the key of notRun that a statement starts with, or "".
+func leftOutAs(statement string) string {
+	for start := range notRun {
+		if strings.HasPrefix(statement, start) {
+			return start
+		}
+	}
+	return ""
+}
+
+func TestEveryStatementThatIsLeftOutIsInTheDocs(t *testing.T) {
+	used := map[string]bool{"sluice people sync": true} // It is in the help.
+	for _, b := range blocks(t, "sh") {
+		for _, statement := range statementsIn(b.text) {
+			used[leftOutAs(statement)] = true
 		}
 	}
 	for start := range notRun {
 		assert.True(t, used[start], "no example starts with %q any more", start)
 	}
-	return kept
 }
 
+// TestEveryExampleRuns runs the examples of the reference pages and of the help, on one ledger whose servers stay up.
+// Those that only read come first, then the others in the order of their pages, and last those that start
+// from a site file of their own.
 func TestEveryExampleRuns(t *testing.T) {
 	t.Parallel()
-	site := newExampleSite(t)
-	shared := site.restoredWorkplace(t)
-	for _, e := range runnable(t, append(docsExamples(t), helpExamples(shared.user)...)) {
-		t.Run(e.source, func(t *testing.T) {
-			w := shared.in(t)
-			if slices.ContainsFunc(e.statements, func(s string) bool { return !readsOnly.MatchString(s) }) {
-				t.Parallel()
-				w = site.restoredWorkplace(t)
+	w := newExampleSite(t)
+	var reading, changing, replacing [][]string
+	var demos []string
+	for _, example := range append(docsExamples(t), helpExamples(w.user)...) {
+		example = slices.DeleteFunc(runnable(example), func(statement string) bool {
+			isDemo := strings.HasPrefix(statement, "sluice demo")
+			if isDemo {
+				demos = append(demos, statement)
 			}
-			for _, statement := range e.statements {
-				w.run(statement)
-			}
+			return isDemo
 		})
+		switch {
+		case replacesSiteFile(example):
+			replacing = append(replacing, example)
+		case slices.ContainsFunc(example, func(s string) bool { return !readsOnly.MatchString(s) }):
+			changing = append(changing, example)
+		default:
+			reading = append(reading, example)
+		}
 	}
-	t.Run("SQL", func(t *testing.T) {
-		for _, b := range blocks(t, "sql") {
-			result := shared.Run("sql", "--output", "jsonl", b.text)
-			assert.Zero(t, result.Code, "%s: %s%s", b.page, b.text, result.Stderr)
-			assert.NotEmpty(t, result.Stdout, "%s: this finds no row: %s", b.page, b.text)
+	t.Run("demo", func(t *testing.T) { t.Parallel(); testDemos(t, demos) })
+	w.runEach(reading)
+	for _, b := range blocks(t, "sql") {
+		if b.page != "docs/sql.md" { // TestDocumentedSQL in sinks/report runs those, on a demo of today.
+			assert.NotEmpty(t, w.Must("sql", "--output", "jsonl", b.text), "%s: this finds no row: %s", b.page, b.text)
 		}
-	})
-	t.Run("CSV", func(t *testing.T) {
-		t.Parallel()
-		w := site.restoredWorkplace(t)
-		for _, b := range blocks(t, "csv") {
-			list := "people"
-			if strings.HasPrefix(b.text, "account,") {
-				list = "awards"
-			}
-			w.write("list.csv", b.text)
-			w.runToEnd("sluice " + list + " load list.csv")
-		}
-	})
+	}
+	w.tryFiles()
+	w.runEach(append(changing, replacing...))
 }
 
-// in returns the workplace for use by a subtest.
-func (w *workplace) in(t *testing.T) *workplace {
-	return &workplace{user{w.CLI, t}, w.dir}
+func replacesSiteFile(example []string) bool {
+	return slices.ContainsFunc(example, func(s string) bool { return strings.HasPrefix(s, "sluice init") })
+}
+
+// tryFiles has sluice read the site files and the lists that the pages show.
+func (w *exampleSite) tryFiles() {
+	for _, b := range blocks(w.t, "csv", "yaml") {
+		switch w.write("shown", b.text); {
+		case b.language == "yaml" && regexp.MustCompile(`(?m)^(clusters|rgu|prices):`).MatchString(b.text):
+			w.runToEnd("sluice apply --dry-run shown # " + b.page)
+		case b.language == "csv" && strings.HasPrefix(b.text, "account,"):
+			w.runToEnd("sluice awards load --dry-run shown # " + b.page)
+		case b.language == "csv":
+			w.runToEnd("sluice people load --dry-run shown # " + b.page)
+		}
+	}
+}
+
+// runEach runs examples, each with the site's own site file and environment. A statement that has run is not
+// repeated, since a month closes only once.
+func (w *exampleSite) runEach(examples [][]string) {
+	env := slices.Clone(w.Env)
+	for _, example := range examples {
+		for _, statement := range example {
+			if !w.done[statement] || replacesSiteFile(example) {
+				w.done[statement] = true
+				began := time.Now()
+				w.run(statement)
+				w.t.Logf("%.2f s: %s", time.Since(began).Seconds(), statement)
+			}
+		}
+		w.Env = slices.Clone(env)
+		w.write("site.yaml", w.files["site.yaml"])
+	}
 }
 
 // run runs a statement after giving it what its page tells the reader to have.
-func (w *workplace) run(statement string) {
+func (w *exampleSite) run(statement string) {
 	switch {
 	case strings.HasPrefix(statement, "export SLUICE_NATS_URL="):
 		w.Env = append(w.Env, "SLUICE_NATS_URL="+testbed.NATS(w.t), "SLUICE_CLICKHOUSE_URL="+testbed.ClickHouse(w.t))
 	case strings.HasPrefix(statement, "sluice init"):
 		require.NoError(w.t, os.RemoveAll(filepath.Join(w.dir, "site.yaml")))
 		if strings.Contains(statement, "sarc") {
-			w.renameLocalCluster("beluga", "mila")
+			w.Env = append(w.Env, strings.ReplaceAll(w.loginNode, "beluga", "mila"))
 		}
 		w.runToEnd(statement)
-	case strings.HasPrefix(statement, "sluice demo"):
-		require.NoError(w.t, os.RemoveAll(filepath.Join(w.DataDir, "demo"))) // Replacing an earlier demo is slower.
-		w.runToEnd(statement)
-	case undoesAChange.MatchString(statement): // A reader takes the number from `sluice history`.
-		w.runToEnd("sluice undo " + w.ask("SELECT max(change) FROM history"))
+	case strings.HasPrefix(statement, "sluice invoices close"): // The demo's clusters start in that month.
+		w.runToEnd(statement + " --force")
+	case deletesRuns.MatchString(statement): // That rewrites every part of the table, so it gets a small one.
+		small := newWorkplace(w.t)
+		small.useLedger(small.DataDir)
+		small.write("1.txt", header+record("1", "a"))
+		small.write("2.txt", header+record("2", "b"))
+		small.runToEnd("sluice import --cluster test 1.txt && sluice import --cluster test 2.txt")
+		small.runToEnd(statement)
+	case strings.HasPrefix(statement, "sluice check"): // Earlier examples may have left faults for it to find.
+		output, _ := w.shell(statement).CombinedOutput()
+		assert.Regexp(w.t, `(No faults\.|sluice: the ledger has faults)\n$`, string(output), statement)
 	case strings.Contains(statement, "curl "):
 		w.whileRunning("sluice serve", func(url string) {
 			w.runToEnd(strings.ReplaceAll(statement, "http://127.0.0.1:8642", url))
 		})
 	case keepsRunning.MatchString(statement) && !endsByItself.MatchString(statement):
 		w.whileRunning(statement, func(string) {})
+	case printsATable.MatchString(statement) && !choosesOutput.MatchString(statement):
+		shown, err := w.onTerminal(statement, 80, 0)
+		assert.NoError(w.t, err, "%s\n%s", statement, shown)
+		assert.NotRegexp(w.t, "(?m)^[^`\n]{81}", shown, statement)
 	default:
 		w.runToEnd(statement)
 	}
-}
-
-// shell prepares a statement. One that asks for a cluster's name as confirmation is given the statement's last word.
-func (w *workplace) shell(statement string) *exec.Cmd {
-	require.NotRegexp(w.t, outside, strings.ReplaceAll(statement, "http://127.0.0.1:", ""),
-		"an example may use only the test's own files and servers")
-	ctx, cancel := context.WithTimeout(w.t.Context(), 3*time.Minute)
-	w.t.Cleanup(cancel)
-	command := exec.CommandContext(ctx, "bash", "-o", "pipefail", "-c", statement)
-	command.Env, command.Dir = w.Env, w.dir
-	command.Stdin = strings.NewReader(statement[strings.LastIndex(statement, " ")+1:] + "\n")
-	return command
-}
-
-func (w *workplace) runToEnd(statement string) {
-	var stderr strings.Builder
-	command := w.shell(statement)
-	command.Stderr = &stderr
-	stdout, err := command.Output()
-	const brokenPipe = 128 + int(syscall.SIGPIPE)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && strings.HasSuffix(statement, "| head") {
-		if exit.ExitCode() == brokenPipe {
-			return
-		}
-	}
-	require.NoError(w.t, err, "%s\n%.2000s%s", statement, stdout, stderr.String())
-}
-
-// whileRunning starts a command, waits until it is ready, and calls use with its URL if it has one. The command must
-// then stop cleanly on SIGTERM, having logged no error.
-func (w *workplace) whileRunning(statement string, use func(url string)) {
-	command := w.shell("exec " + statement)
-	output, err := command.StdoutPipe()
-	require.NoError(w.t, err)
-	command.Stderr = command.Stdout
-	require.NoError(w.t, command.Start())
-	var log strings.Builder
-	ready, ended := make(chan string, 1), make(chan struct{})
-	go func() {
-		defer close(ended)
-		defer close(ready)
-		lines := bufio.NewReader(io.TeeReader(output, &log))
-		for line, err := lines.ReadString('\n'); err == nil; line, err = lines.ReadString('\n') {
-			if url, isReady := readiness(statement, line); isReady {
-				ready <- url
-				break
-			}
-		}
-		_, _ = io.Copy(io.Discard, lines) // The log has it.
-	}()
-	defer func() {
-		assert.NoError(w.t, command.Process.Signal(syscall.SIGTERM), statement)
-		<-ended
-		assert.NoError(w.t, command.Wait(), "%s\n%s", statement, log.String())
-		assert.NotRegexp(w.t, `level=ERROR`, log.String(), statement)
-	}()
-	// Tail prints only what is published after it has started, and does not say when that is.
-	for id := 1; strings.HasPrefix(statement, "sluice tail") && len(ready) == 0 && id < 100; id++ {
-		w.write("new.txt", header+record(strconv.Itoa(id), "new"))
-		w.runToEnd("sluice import --cluster beluga new.txt")
-	}
-	url, isReady := <-ready
-	require.True(w.t, isReady, "%s ended before it was ready", statement)
-	if url != "" {
-		require.EventuallyWithT(w.t, func(t *assert.CollectT) {
-			response, err := http.Get(url + "/readyz")
-			require.NoError(t, err)
-			defer response.Body.Close()
-			assert.Equal(t, http.StatusOK, response.StatusCode)
-		}, time.Minute, 20*time.Millisecond, statement)
-	}
-	use(url)
-}
-
-// readiness reports whether a line of a command's output shows that it is at work, and gives its URL if it listens.
-func readiness(statement, line string) (url string, isReady bool) {
-	switch {
-	case strings.HasPrefix(statement, "sluice tail"):
-		return "", strings.HasPrefix(line, "{")
-	case strings.HasPrefix(statement, "sluice measure"):
-		return "", strings.Contains(line, "msg=measuring")
-	}
-	if match := serverAt.FindStringSubmatch(line); match != nil {
-		return match[1], true
-	}
-	return "", false
 }

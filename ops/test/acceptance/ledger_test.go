@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -49,57 +50,56 @@ func TestEveryFormAndOrderOfTheCapturedClusterGivesOneLedger(t *testing.T) {
 		cut.WriteString(line)
 	}
 	text, json, noRawIDs := u.lab("final.psv"), u.lab("final.json"), u.file("no-raw.psv", cut.String())
-	orders := map[string][]string{
-		"text": {text}, "json": {json}, "noraw": {noRawIDs},
-		"forward": {
-			u.lab("c-mid.psv"), u.lab("c-mid.json"), u.lab("c-end-with-steps.psv"), u.lab("c-array-pending.psv"),
-			json, text, noRawIDs,
-		},
-		"backward": {
-			noRawIDs, text, json, u.lab("c-end-with-steps.psv"), u.lab("c-mid.json"), u.lab("c-mid.psv"), json,
-		},
-	}
-	// Each order has a ledger of its own, because one ledger refuses the same runs under a second cluster's name.
-	ledgers := map[string]user{}
-	for order, files := range orders {
-		ledger := newUser(t)
-		ratesFirst := order == "text" || order == "json" || order == "backward"
-		if ratesFirst {
-			ledger.configureLab("", "lab")
-		}
-		for _, file := range files {
-			ledger.Must("import", "--cluster", "lab", file)
-		}
-		if !ratesFirst {
-			ledger.configureLab("", "lab")
-		}
-		ledgers[order] = ledger
-	}
-
 	const totals = `SELECT count(), count(end_time), sum(gpus * elapsed), sum(cpus * elapsed), sum(billing * elapsed),
 		countIf(billing = expected_billing), count(expected_billing) FROM jobs`
 	const figures = `SELECT submit_time, array_job_id, task_id, start_time, end_time, elapsed, state, gpus, gpu_model,
 		rgu, billed_gpus, billed_rgu FROM jobs ORDER BY ALL`
-	for order, ledger := range ledgers {
-		assert.Equal(t, "94,94,1063,2537,7199520,87,90", ledger.ask(totals), order)
-		assert.Equal(t, ledgers["text"].ask(figures), ledger.ask(figures), order)
-		assert.Contains(t, ledger.Must("check"), "No faults.", order)
-	}
 	// Of reports that state the same facts the later wins, so what only some formats record depends on the order.
 	const accounted = `SELECT submit_time, task_id, start_time, user, account, partition, qos, nodes, cpus, mem_mib,
 		billing, gpu_hours, rgu_hours, billed_rgu_hours, cpu_hours FROM jobs ORDER BY ALL`
-	assert.Equal(t, ledgers["forward"].ask(accounted), ledgers["backward"].ask(accounted))
-	assert.Equal(t, "44,4\n45,2\n46,2",
-		ledgers["text"].ask("SELECT job_id, billed_gpus FROM jobs WHERE job_id IN (44, 45, 46) ORDER BY 1"),
-		"a running job keeps its weights, and a pending one takes the new")
-	assert.Equal(t, "85,requeue\n88,requeue\n89,requeue",
-		ledgers["json"].ask("SELECT job_id, cause FROM billing_mismatches ORDER BY 1"))
-	assert.Contains(t, ledgers["text"].Must("explain", "--cluster", "lab", "85"),
-		"a requeued run keeps its first run's billing")
-	assert.Contains(t, ledgers["noraw"].Must("explain", "--cluster", "lab", "52_3"), "task 3 of array 52")
+	load := func(u user, files ...string) {
+		for _, file := range files {
+			u.Must("import", "--cluster", "lab", file)
+		}
+	}
+
+	// This ledger gets its rates last.
+	forward := newUser(t)
+	load(forward, u.lab("c-mid.psv"), u.lab("c-mid.json"), u.lab("c-end-with-steps.psv"), u.lab("c-array-pending.psv"),
+		json, text, noRawIDs)
+	forward.configureLab("", "lab")
+	assert.Equal(t, "94,94,1063,2537,7199520,87,90", forward.ask(totals))
+	assert.Contains(t, forward.Must("check"), "No faults.")
+	want := forward.ask(totals) + forward.ask(figures)
+
+	// This one has them first, and holds each form alone until its import is undone.
+	u.configureLab("", "lab")
+	alone := func(file string, check func()) {
+		change := regexp.MustCompile(`sluice undo (\d+)`).FindStringSubmatch(u.Must("import", "--cluster", "lab", file))
+		assert.Equal(t, want, u.ask(totals)+u.ask(figures), file)
+		check()
+		u.Must("undo", change[1])
+	}
+	alone(text, func() {
+		assert.Equal(t, "44,4\n45,2\n46,2",
+			u.ask("SELECT job_id, billed_gpus FROM jobs WHERE job_id IN (44, 45, 46) ORDER BY 1"),
+			"a running job keeps its weights, and a pending one takes the new")
+		assert.Contains(t, u.Must("explain", "--cluster", "lab", "85"), "a requeued run keeps its first run's billing")
+	})
+	alone(json, func() {
+		assert.Equal(t, "85,requeue\n88,requeue\n89,requeue",
+			u.ask("SELECT job_id, cause FROM billing_mismatches ORDER BY 1"))
+	})
+	alone(noRawIDs, func() {
+		assert.Contains(t, u.Must("explain", "--cluster", "lab", "52_3"), "task 3 of array 52")
+		assert.Contains(t, u.Must("check"), "No faults.")
+	})
+	load(u, noRawIDs, text, json, u.lab("c-end-with-steps.psv"), u.lab("c-mid.json"), u.lab("c-mid.psv"), json)
+	assert.Equal(t, want, u.ask(totals)+u.ask(figures))
+	assert.Equal(t, forward.ask(accounted), u.ask(accounted))
 }
 
-func TestCheckNamesAMissedChangeOfRates(t *testing.T) {
+func TestCheckNamesAMissedChangeOfRatesAndForgetAsksFirst(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.configureLab("4", "lab")
@@ -108,24 +108,18 @@ func TestCheckNamesAMissedChangeOfRates(t *testing.T) {
 	require.Equal(t, 1, result.Code)
 	assert.Regexp(t, `FAULT mismatch on lab.*\n.*partition gpu.*from 2027-01-02T12:49:52Z`, result.Stdout)
 	u.Must("check", "--skip", "mismatch")
-}
 
-func TestForgetAsksFirst(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.configureLab("", "a")
-	u.Must("import", "--cluster", "a", u.lab("final.psv"))
 	u.Must("import", "--cluster", "b", u.file("b.txt", header+record("1", "x")+record("2", "y")))
-	assert.Equal(t, 1, u.Run("forget", "--cluster", "a").Code)
+	assert.Equal(t, 1, u.Run("forget", "--cluster", "lab").Code)
 	assert.Equal(t, "96", u.ask("SELECT count() FROM jobs"))
 
-	forget := u.Command("forget", "--cluster", "a")
-	forget.Stdin = strings.NewReader("a\n")
+	forget := u.Command("forget", "--cluster", "lab")
+	forget.Stdin = strings.NewReader("lab\n")
 	require.NoError(t, forget.Run())
 	assert.Equal(t, "b,2,0",
 		u.ask("SELECT cluster, count(), (SELECT count() FROM gpu_billing) FROM jobs GROUP BY cluster"))
 	events := u.Must("tail", "--follow=false")
 	assert.Equal(t, 2, strings.Count(events, `{"kind":"job","cluster":"b"`))
-	assert.Equal(t, 1, strings.Count(events, `"cluster":"a"`), "only the cut-off stays")
-	assert.NotContains(t, u.Must("status", "-o", "csv"), "\na,")
+	assert.Equal(t, 1, strings.Count(events, `"cluster":"lab"`), "only the cut-off stays")
+	assert.NotContains(t, u.Must("status", "-o", "csv"), "\nlab,")
 }

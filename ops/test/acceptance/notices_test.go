@@ -20,7 +20,8 @@ func TestRunSendsANoticeThatNoRestoreRepeats(t *testing.T) {
 	var posts atomic.Int32
 	chat := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posts.Add(1) }))
 	defer chat.Close()
-	w := &workplace{newUser(t), t.TempDir()}
+	w := newWorkplace(t)
+	w.useLedger(w.DataDir)
 	const rules = "rules: [{rule: award_running_out}]"
 	w.write("site.yaml", "notices: {send: true, "+rules+"}")
 	w.write("jobs.txt", "Account|"+header+"lab|"+record("1", "a"))
@@ -28,8 +29,7 @@ func TestRunSendsANoticeThatNoRestoreRepeats(t *testing.T) {
 	w.Must("import", "--cluster", "c", filepath.Join(w.dir, "jobs.txt"))
 	w.Must("awards", "load", filepath.Join(w.dir, "awards.csv"))
 	config := "SLUICE_CONFIG=" + filepath.Join(w.dir, "site.yaml")
-	w.Env = append(w.Env, config, "SLUICE_HTTP_ADDR=127.0.0.1:0", "SLUICE_HTTP_TOKEN="+strings.Repeat("t", 32),
-		"PATH="+examplePrograms(t))
+	w.Env = append(w.Env, config, "SLUICE_HTTP_TOKEN="+strings.Repeat("t", 32))
 	assert.Contains(t, w.Run("run").Stderr, "set SLUICE_SMTP_URL or SLUICE_WEBHOOK_URL")
 
 	w.Env = append(w.Env, "SLUICE_WEBHOOK_URL="+chat.URL)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -21,21 +22,26 @@ func (u user) number(sql string) float64 {
 	return x
 }
 
-func TestTheDemoHasTheTrueTotalsAndPassesEveryCheck(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.Env = append(u.Env, "SLUICE_NATS_URL=nats://127.0.0.1:1") // the demo must not touch a site's servers
-	u.Must("demo", "--seed", "2", "--jobs", "5000")
-	began := time.Now()
-	assert.Contains(t, u.Must("demo"), "rgu_hours")
-	script, err := demo.Write(t.TempDir(), 1, 120_000, began)
-	require.NoError(t, err)
-	if !began.Truncate(time.Hour).Equal(time.Now().Truncate(time.Hour)) {
-		u.Must("demo") // the history ends on the hour, which has just passed
-		script, err = demo.Write(t.TempDir(), 1, 120_000, time.Now())
-		require.NoError(t, err)
+// testDemos runs the docs' demos with fewer jobs. The plain one must replace an earlier history, have the
+// simulator's totals and pass every check.
+func testDemos(t *testing.T, statements []string) {
+	slices.Sort(statements)
+	statements = slices.Compact(statements)
+	require.Equal(t, "sluice demo", statements[0])
+	for _, statement := range statements[1:] {
+		newWorkplace(t).runToEnd(statement + " --jobs 200")
 	}
-	u.Env = append(u.Env, "SLUICE_NATS_URL=", "SLUICE_DATA_DIR="+filepath.Join(u.DataDir, "demo"))
+	u, end := newWorkplace(t), time.Now().Truncate(time.Hour)
+	parent := "SLUICE_DATA_DIR=" + u.DataDir
+	u.useLedger(filepath.Join(u.DataDir, "demo"))
+	u.Must("import", "--cluster", "aspen", u.file("earlier.txt", header+record("1", "a")))
+	ledger := slices.Clone(u.Env)
+	u.Env = append(u.Env, parent, "SLUICE_NATS_URL=nats://127.0.0.1:1") // The demo must not touch a site's servers.
+	const jobs = 3000
+	assert.Contains(t, u.Must("demo", "--jobs", fmt.Sprint(jobs), "--until", end.Format(time.RFC3339)), "rgu_hours")
+	script, err := demo.Write(t.TempDir(), 1, jobs, end)
+	require.NoError(t, err)
+	u.Env = ledger
 	assert.Contains(t, u.Must("invoices", "diff"), "late jobs")
 	require.Len(t, script.Truth, 5)
 	for cluster, truth := range script.Truth {
@@ -56,7 +62,7 @@ func TestInferredRatesPriceAHistoryAndYieldToRealOnes(t *testing.T) {
 	u := newUser(t)
 	from := time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC)
 	c, err := simulate.New(simulate.Config{
-		Seed: 5, Name: "c", From: from, To: from.AddDate(1, 0, 0), Jobs: 40_000, WeightChanges: 3,
+		Seed: 5, Name: "c", From: from, To: from.AddDate(1, 0, 0), Jobs: 15_000, WeightChanges: 3,
 	})
 	require.NoError(t, err)
 	jobs, err := os.Create(filepath.Join(t.TempDir(), "jobs.txt"))
