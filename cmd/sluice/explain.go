@@ -33,6 +33,7 @@ func explainCommand(a *app) *cobra.Command {
 	}
 	cluster, format := new(clusterName), outputFlag(command)
 	command.Flags().Var(cluster, "cluster", "the job's cluster (default: the only one that has such a job)")
+	zoneName := siteZoneFlag(command, "of the times, which in CSV and JSON are otherwise in UTC")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		job, err := schemas.ParseJobID(args[0])
@@ -58,7 +59,14 @@ func explainCommand(a *app) *cobra.Command {
 		case len(runs) == audit.MostStoredRuns:
 			fmt.Fprintf(a.stderr, "These are the first %d runs. Name one task as %d_TASK.\n", len(runs), job.ID)
 		}
-		explanations, err := a.explain(ctx, cluster.name, runs)
+		if format.format != "table" {
+			*zoneName = cmp.Or(*zoneName, "UTC")
+		}
+		zone, err := a.siteZone(ctx, *zoneName)
+		if err != nil {
+			return err
+		}
+		explanations, err := a.explain(ctx, cluster.name, runs, zone)
 		if err != nil {
 			return err
 		}
@@ -70,7 +78,9 @@ func explainCommand(a *app) *cobra.Command {
 	return command
 }
 
-func (a *app) explain(ctx context.Context, cluster string, runs []audit.StoredRun) ([]audit.Explanation, error) {
+func (a *app) explain(
+	ctx context.Context, cluster string, runs []audit.StoredRun, zone *time.Location,
+) ([]audit.Explanation, error) {
 	ledger, ledgerErr := a.ledger(ctx)
 	streams, streamsErr := a.streams(ctx)
 	book, bookErr := a.book(ctx)
@@ -78,7 +88,7 @@ func (a *app) explain(ctx context.Context, cluster string, runs []audit.StoredRu
 	if err := cmp.Or(ledgerErr, streamsErr, bookErr, readerErr); err != nil {
 		return nil, err
 	}
-	explanations := audit.Explain(book, cluster, runs, time.UTC)
+	explanations := audit.Explain(book, cluster, runs, zone)
 	if err := audit.AddUse(ctx, reader, cluster, runs, explanations); err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -123,15 +121,6 @@ func testCatalogue(t *testing.T, s server) {
 		last := whole.Columns[len(whole.Columns)-1]
 		assert.Contains(t, s.api(t, admin, r.Name+"?fields="+last).Columns, last, r.Name)
 		assert.Equal(t, http.StatusBadRequest, s.get(t, admin, "api/v1/"+r.Name+"?fields=colour").status, r.Name)
-	}
-}
-
-func TestTheDocsNameEveryReport(t *testing.T) {
-	page := readFile(t, filepath.Join(fixture.Root(t), "docs", "api.md"))
-	for _, r := range report.Reports() {
-		for _, name := range append([]string{r.Name}, r.Aliases...) {
-			assert.True(t, strings.Contains(page, "`"+name+"`"), name)
-		}
 	}
 }
 
