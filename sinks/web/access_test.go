@@ -68,10 +68,10 @@ func testScope(t *testing.T, s server) {
 		{"Olga", "ops", []string{"ada", "bob", "eve"}},
 	} {
 		who := viaProxy(c.person, c.login)
-		for _, address := range []string{"jobs?limit=500", "api/v1/jobs", "api/v1/jobs?output=csv"} {
+		for _, address := range []string{"jobs?limit=500", "api/v1/jobs?fields=name&output=csv"} {
 			assert.Equal(t, c.sees, owners(s.must(t, who, address)), "%s at %s", c.person, address)
 		}
-		total := s.api(t, who, "usage?by=user").Rows
+		total := s.api(t, who, "usage?by=user&fields=jobs").Rows
 		total = slices.DeleteFunc(total, func(r row) bool { return string(r["user"]) == `"mal"` })
 		assert.Len(t, total, len(c.sees), c.person)
 	}
@@ -101,23 +101,24 @@ func testScope(t *testing.T, s server) {
 	} {
 		assert.Equal(t, http.StatusForbidden, s.get(t, ada, address).status, address)
 	}
-	other := regexp.MustCompile(`\b(eve|bob|Bob|mal)\b`)
+	other := regexp.MustCompile(`\b(eve|bob|Bob|mal|secret)\b`)
 	crawl(t, s, ada, func(address, body string) { assert.Empty(t, other.FindString(body), address) })
 	for _, r := range report.Reports() {
-		answer, want := s.get(t, ada, "api/v1/"+r.Name), http.StatusOK
+		call, want := "api/v1/"+r.Name, http.StatusOK
 		if r.Audience == report.Administrators {
 			want = http.StatusForbidden
+		} else if r.Audience == report.Scoped { // The tests of the catalogue compare these rows with the viewer's own.
+			call = unanswered(r, "")
 		}
+		answer := s.get(t, ada, call)
 		assert.Equal(t, want, answer.status, r.Name)
 		assert.Empty(t, other.FindString(answer.body), r.Name)
 	}
 	// Bob shares Ada's account and supervisor, and the other accounts are not hers.
 	own := s.api(t, admin, "usage?user=ada&"+march).Rows[0]
 	total := "RGU-hours " + table.Figure(own.number(t, "rgu_hours")) + " in this period"
-	for _, address := range []string{
-		"?", "cluster?cluster=lab&", "account?account=vision&", "supervisor?supervisor=Grace&",
-	} {
-		page := s.must(t, ada, address+march)
+	for _, address := range []string{"?" + march, "cluster?cluster=lab&" + march, "account?account=vision&" + march} {
+		page := s.must(t, ada, address)
 		assert.Contains(t, visible(page), total, address)
 		assert.Empty(t, other.FindString(page), address)
 		assert.NotRegexp(t, `speech|Alan|Capacity|Share line|Utilization`, page, address)

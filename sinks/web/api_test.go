@@ -112,6 +112,15 @@ func testOpenAPI(t *testing.T, s server) {
 	}
 }
 
+// unanswered returns a call that proves some parameters to be accepted. Where it can, it spares running the query,
+// which the tests of the catalogue do with every column.
+func unanswered(r *report.Report, parameters string) string {
+	if r.HasSQL() {
+		parameters += "&output=sql"
+	}
+	return "api/v1/" + r.Name + "?" + parameters
+}
+
 func testCatalogue(t *testing.T, s server) {
 	for _, r := range report.Reports() {
 		whole := s.api(t, admin, r.Name)
@@ -119,7 +128,7 @@ func testCatalogue(t *testing.T, s server) {
 			assert.Equal(t, whole.Columns, s.api(t, admin, alias).Columns, alias)
 		}
 		last := whole.Columns[len(whole.Columns)-1]
-		assert.Contains(t, s.api(t, admin, r.Name+"?fields="+last).Columns, last, r.Name)
+		assert.Contains(t, s.must(t, admin, unanswered(r, "fields="+last)), last, r.Name)
 		assert.Equal(t, http.StatusBadRequest, s.get(t, admin, "api/v1/"+r.Name+"?fields=colour").status, r.Name)
 	}
 }

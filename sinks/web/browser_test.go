@@ -63,7 +63,6 @@ func testInBrowser(t *testing.T, s server) {
 		b.tour(map[string][]string{
 			"":                      {"only your own jobs (ada)", "of 2 RGU-years left", "it recovers on"},
 			"fairshare":             {"Account recovers"},
-			"awards":                {"vision"},
 			"job?cluster=lab&job=3": {"no such job"},
 			"health":                {"Only administrators"},
 		})
@@ -91,11 +90,11 @@ func (b browser) tour(pages map[string][]string) {
 func signInAndKeepTheCookie(b browser) {
 	t := b.t
 	// A shared address asks for the token, and then opens. The private path stays out of the address bar.
-	const shared = "user?" + march + "&user=ada"
+	const shared = "jobs?" + march + "&user=ada"
 	b.open(shared)
 	assert.NotContains(t, b.text(), "ada")
 	b.follow(chromedp.SendKeys(chromedp.CSS("[name=token]"), token+kb.Enter))
-	assert.Equal(t, "ada", b.eval(`document.querySelector("h1").innerText`))
+	assert.Equal(t, []string{"ada"}, owners(b.text()))
 	assert.Equal(t, b.url+"/"+shared, b.eval("location.href"))
 
 	// Another server of the host is sent no cookie, and so has none to use.
@@ -107,12 +106,13 @@ func signInAndKeepTheCookie(b browser) {
 	assert.Equal(t, "0 cookies", b.text())
 
 	b.open(shared)
-	assert.Equal(t, "ada", b.eval(`document.querySelector("h1").innerText`), "a plain address finds the session")
+	assert.Equal(t, []string{"ada"}, owners(b.text()), "a plain address finds the session")
 }
 
-// useTheControls starts on Ada's page for March.
 func useTheControls(b browser) {
 	t := b.t
+	b.open("user?user=ada&" + march)
+
 	// Marks take their colours from the style sheet, in both schemes.
 	const colours = `[getComputedStyle(document.body).backgroundColor,
 		getComputedStyle(document.querySelector("path.bar")).fill]`

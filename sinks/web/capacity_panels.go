@@ -59,7 +59,8 @@ func (v *pageRequest) utilizationByCluster(p *view.Panel) error {
 
 // capacity charts a whole cluster's use against what it had installed.
 func (v *pageRequest) capacity(p *view.Panel) error {
-	a, err := v.ask(report.Utilization, "every", v.period.every)
+	a, err := v.ask(report.Utilization, "every", v.period.every,
+		"fields", "reason,"+utilizationFields(v.unit)+",down_"+v.unit.resource+",reserved_"+v.unit.resource)
 	if err != nil {
 		return err
 	}

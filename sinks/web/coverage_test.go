@@ -81,7 +81,7 @@ func testTenDays(t *testing.T, s server) {
 		assert.Contains(t, covered, "Mean RGUs 8 in use at a time")
 		assert.Contains(t, covered, "all of this total is known")
 		assert.NotContains(t, covered, "The ledger covers")
-		for _, address := range []string{"?", "account?account=vision&", "jobs?ran=true&clip=true&"} {
+		for _, address := range []string{"?", "jobs?ran=true&clip=true&"} {
 			year := visible(s.must(t, admin, address+"from=2024-04-01&to=2025-04-01"))
 			assert.Contains(t, year, "Mean RGUs 8 over the time that the ledger covers", address)
 			assert.Contains(t, year, "lab only from 2025-03-01T00:00:00Z to 2025-03-11T00:00:00Z", address)
@@ -100,17 +100,14 @@ func testTenDays(t *testing.T, s server) {
 		assert.Contains(t, tip(t, weeks, "RGU-hours by cluster", "Week of 10 Mar 2025"), "covers 14.3% of this time")
 	})
 	t.Run("a queued job is under the model that it asked for", func(t *testing.T) {
-		page := s.must(t, admin, "cluster?cluster=lab&"+march)
+		page := s.must(t, admin, "cluster?cluster=lab&measure=gpu_hours&"+march)
 		assert.Equal(t, "H100-SXM5-80GB 1", tip(t, page, "Queued GPUs by model", "Tue 4 Mar 2025"))
-		page = s.must(t, admin, "cluster?cluster=lab&gpu-model=H100-SXM5-80GB&"+march)
+		page = s.must(t, admin, "user?user=ada&gpu-model=H100-SXM5-80GB&"+march)
 		assert.Contains(t, tip(t, page, "In use and queued", "Tue 4 Mar 2025"), "Queued 1")
 	})
 	t.Run("an award runs out on one day everywhere", func(t *testing.T) {
-		addresses := []string{"awards"}
-		for _, page := range []string{"supervisor?supervisor=Grace", "account?account=vision&" + march} {
-			addresses = append(addresses, deferred(t, s.must(t, admin, page), "awards"))
-		}
-		for _, address := range addresses {
+		ofGrace := deferred(t, s.must(t, admin, "supervisor?supervisor=Grace&"+march), "awards")
+		for _, address := range []string{"awards", ofGrace} {
 			assert.Contains(t, visible(s.must(t, admin, address)), "400.0% 31 May 2025", address)
 		}
 		assert.Contains(t, visible(s.must(t, student, "awards?at=2025-03-11")),

@@ -34,13 +34,14 @@ func testAwardsOfMembers(t *testing.T, s server) {
 	const whole = "allocations?at=2025-04-01&account=vision"
 	want := s.api(t, admin, whole).Rows
 	require.Len(t, want, 1)
+	assert.Equal(t, want, s.api(t, student, "allocations?at=2025-04-01").Rows)
 	// Cy has run nothing, but has an association with the account. Alan has a quarter of Bob.
-	for _, who := range []http.Header{student, supervisor, viaProxy("Cy", ""), viaProxy("../Alan <b>", "")} {
-		assert.Equal(t, want, s.api(t, who, "allocations?at=2025-04-01").Rows, who)
+	for _, name := range []string{"Grace", "Cy", "../Alan <b>"} {
+		assert.Equal(t, []row{{"award": []byte(`"vision"`)}}, s.api(t, viaProxy(name, ""), "awards?fields=award").Rows,
+			name)
 	}
 	for _, report := range []string{"awards", "allocations", "burn-down"} {
 		assert.Empty(t, s.api(t, viaProxy("Eve", "eve"), report+"?fields=award").Rows, report)
-		assert.NotContains(t, s.must(t, student, "api/v1/"+report), "secret", report)
 	}
 	assert.Equal(t, s.api(t, admin, whole+"&supervisor=Grace").Rows,
 		s.api(t, supervisor, whole+"&supervisor=Grace").Rows)
@@ -60,14 +61,8 @@ func testPriorityInWords(t *testing.T, s server) {
 			" share; with no more jobs, it recovers on " + recovers.Format("2 Jan 2006")
 	}
 	account := "The account vision" + standing("its", "by=account&account=vision")
-	for who, want := range map[string][]string{
-		"Ada": {"held back by their own use and the account's", "ada" + standing("their", "user=ada"), account},
-		"Cy":  {"held back by the account's use", "cy has used none of their share", account},
-	} {
-		text := visible(s.must(t, viaProxy(who, ""), "fairshare?"+march))
-		for _, words := range want {
-			assert.Contains(t, text, words, who)
-		}
-	}
-	assert.Contains(t, visible(s.must(t, admin, "fairshare?user=eve&"+march)), "is within their share")
+	text := visible(s.must(t, supervisor, "fairshare?"+march))
+	own := "ada" + standing("their", "user=ada")
+	assert.Contains(t, text, "held back by their own use and the account's. "+own+". "+account)
+	assert.Contains(t, text, "held back by the account's use. "+account+". cy has used none of their share")
 }

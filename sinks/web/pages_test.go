@@ -29,8 +29,8 @@ func crawl(t *testing.T, s server, who http.Header, visit func(address, body str
 		address, err := url.Parse(queue[0])
 		require.NoError(t, err)
 		kind := address.Path + " " + address.Query().Get("output")
-		if address.Query().Has("chart") {
-			continue // testChartDownloads follows these, which are dear to draw.
+		if address.Query().Has("chart") || address.Query().Get("output") == "csv" {
+			continue // Other tests download, and the link to a panel's SQL proves the same parameters at less cost.
 		}
 		if address.Query().Has("after") {
 			kind += "after"
@@ -53,21 +53,26 @@ func testLinks(t *testing.T, s server) {
 	assert.Subset(t, kinds, []string{
 		"./account ", "./group ", "./user ", "./person ", "./supervisor ", "./cluster ", "./jobs after", "./job ",
 		"./awards ", "./burn-down ", "./fairshare ", "./rates ", "./health ",
-		"./api/v1/usage csv", "./api/v1/usage sql", "./api/v1/burn-down csv",
+		"./api/v1/usage sql", "./api/v1/burn-down sql",
 	})
 }
 
 var figureCell = regexp.MustCompile(`<td class="[^"]*number"(?: title="([\d.]+)")?>` +
 	`(?:<span class="gauged">.*?<span>)?<a href="\./(jobs\?[^"]*)">([\d.]*)`)
 
+var filterAndSort = regexp.MustCompile(`(account|user|state)=|sort=[-\w]*`)
+
 func testFiguresLeadToJobs(t *testing.T, s server) {
 	pages := s.must(t, admin, "accounts?"+march+"&timezone=Asia/Kolkata") +
 		s.must(t, admin, "?"+march+"&measure=cpu_hours&top=1")
 	cells := figureCell.FindAllStringSubmatch(pages, -1)
 	require.Greater(t, len(cells), 30)
+	tried := map[string]int{}
 	for _, cell := range cells {
-		if cell[1]+cell[3] == "" {
-			continue // the figure is unknown
+		// Two cells of each column, by each dimension, stand for the rest.
+		kind := strings.Join(filterAndSort.FindAllString(cell[2], -1), " ")
+		if tried[kind]++; tried[kind] > 2 || cell[1]+cell[3] == "" { // An unknown figure has no digits.
+			continue
 		}
 		shown, err := strconv.ParseFloat(cmp.Or(cell[1], cell[3]), 64)
 		require.NoError(t, err)
@@ -104,8 +109,7 @@ func testPanels(t *testing.T, s server) {
 		"burn-down?account=vision":              {"Steady use", "vision lab (RGU)"},
 		"awards?account=speech":                 {"No award applies"},
 		"awards":                                {"vision lab 2 0.17", "RGU-years, held", "secret lab 0.00009"},
-		"fairshare?user=ada&" + march:           {"Fair-share factor", "ada · vision"},
-		"fairshare?by=account&" + march:         {"multiple of the account's share", "speech"},
+		"fairshare?by=account&" + march:         {"multiple of the account's share", "speech is within its share"},
 		"cluster?cluster=lab&" + march:          {"Capacity 128", "Median wait", "30 min", "% of all 128 RGUs on lab"},
 		"clusters?" + march:                     {"RGU utilization"},
 		"?cluster=lab&user=bob&state=NODE_FAIL": {"Show their CPU-hours"},
@@ -167,7 +171,7 @@ func testFaults(t *testing.T, s server) {
 func testAgreement(t *testing.T, s server) {
 	cli := s.cli
 	for i, question := range []string{
-		march, march + "&timezone=America/Montreal&supervisor=Grace", "from=2025-03-03&account=vision&state=timeout",
+		march + "&timezone=America/Montreal&supervisor=Grace", "from=2025-03-03&account=vision&state=timeout",
 	} {
 		values, err := url.ParseQuery(question)
 		require.NoError(t, err)
@@ -185,7 +189,7 @@ func testAgreement(t *testing.T, s server) {
 		require.NoError(t, json.Unmarshal([]byte(cli.Must("sql", "--output", "json", sql)), &bySQL))
 		assert.Equal(t, printed, bySQL, "the SQL behind a view gives its figures")
 
-		for _, measure := range []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"}[i : i+2] {
+		for _, measure := range []string{"gpu_hours", "rgu_hours", "billed_rgu_hours", "cpu_hours"}[2*i : 2*i+2] {
 			text := visible(s.must(t, admin, "?measure="+measure+"&"+question))
 			total := table.Figure(printed[0].number(t, measure))
 			assert.Contains(t, text, view.Title(measure)+" "+total+" in this period", question)

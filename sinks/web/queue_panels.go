@@ -12,6 +12,21 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
+// queueColumns are those that a chart of each resource reads. What the others leave out has no bearing on it.
+var queueColumns = map[string][]string{
+	"gpus": {"period", "mean_gpus", "queued_gpus", "mean_uncounted_jobs", "queued_uncounted_jobs"},
+	"cpus": {"period", "mean_cpus", "queued_cpus", "mean_uncounted_cpu_jobs", "queued_uncounted_cpu_jobs"},
+}
+
+// queue gives what was in use and queued in each period. By model, it serves both charts of the queue.
+func (v *pageRequest) queue(byModel bool) shared {
+	pairs := []string{"every", v.period.every, "fields", "mean_gpus,queued_gpus,mean_cpus,queued_cpus"}
+	if byModel {
+		pairs = append(pairs, "by", "gpu_model")
+	}
+	return v.share(report.Queue, pairs...)
+}
+
 // inUseAndQueued charts what was in use and queued. It counts GPUs and not RGUs, because a queued job need not
 // name a model.
 func (v *pageRequest) inUseAndQueued(queue shared) {
@@ -24,6 +39,7 @@ func (v *pageRequest) inUseAndQueued(queue shared) {
 		if v.unit == cpuUnit || a.Sum("mean_gpus")+a.Sum("queued_gpus") == 0 {
 			resource = "cpus"
 		}
+		a.Data = a.Keeping(queueColumns[resource]...)
 		caption := view.Title(resource) + ", mean of each " + v.period.every
 		return v.plot(p, a, caption, func(t view.Timeline, c *chart.Chart) {
 			c.Bars = []chart.Series{t.ZeroIfIdle("In use", a.Data, "mean_"+resource)}
@@ -44,7 +60,6 @@ func (v *pageRequest) queuedByModel(queue shared) {
 			p.Empty = "No GPUs were queued in this period."
 			return nil
 		}
-		// What the other columns leave out has no bearing on this chart.
 		a.Data = a.Keeping("period", "gpu_model", "queued_gpus", "queued_uncounted_jobs")
 		return v.plot(p, a, "GPUs, mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
 			c.Bars = t.Stack(a.Data, "gpu_model", "queued_gpus")

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 // testReleasedAPI checks that the OpenAPI document still has every released parameter and choice; testOpenAPI shows
@@ -39,7 +41,7 @@ func testReleasedAPI(t *testing.T, s server) {
 		assert.Subset(t, parameters, endpoint.Parameters, name)
 		assert.Subset(t, s.api(t, admin, name).Columns, endpoint.Columns, name)
 		if fields := endpoint.Choices["fields"]; fields != nil {
-			s.must(t, admin, "api/v1/"+name+"?fields="+strings.Join(fields, ","))
+			s.must(t, admin, unanswered(report.Find(name), "fields="+strings.Join(fields, ",")))
 		}
 	}
 	assert.Equal(t, s.api(t, admin, "load?"+march), s.api(t, admin, "queue?"+march))

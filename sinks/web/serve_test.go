@@ -22,7 +22,7 @@ import (
 
 func testMetrics(t *testing.T, s server) {
 	assert.Eventually(t, func() bool {
-		return strings.Contains(s.must(t, admin, "metrics"), `sluice_collector_up{collector="checks"} 1`)
+		return strings.Contains(s.get(t, admin, "metrics").body, `sluice_collector_up{collector="checks"} 1`)
 	}, time.Minute, 100*time.Millisecond)
 	assert.Subset(t, strings.Split(s.must(t, admin, "metrics"), "\n"), []string{
 		`sluice_backlog_messages{stream="jobs"} 0`,

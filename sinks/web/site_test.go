@@ -154,6 +154,8 @@ func loadSite(t *testing.T, cli *testbed.CLI) {
 type server struct {
 	url string
 	cli *testbed.CLI
+	// answers, if set, keeps the responses of getOnce. It is for a stage in which the ledger stays as it is.
+	answers *sync.Map
 	// log returns what it has written to standard error.
 	log func() string
 }
@@ -236,10 +238,27 @@ func (s server) do(t *testing.T, method string, who http.Header, address string)
 	return response{answer.StatusCode, answer.Header, string(body)}
 }
 
+// remembering returns the server such that must asks each question only once.
+func (s server) remembering() server {
+	s.answers = new(sync.Map)
+	return s
+}
+
+func (s server) getOnce(t *testing.T, who http.Header, address string) response {
+	get := func() response { return s.get(t, who, address) }
+	if s.answers == nil {
+		return get()
+	}
+	once, _ := s.answers.LoadOrStore(fmt.Sprint(who, strings.TrimPrefix(address, "./")), sync.OnceValue(get))
+	return once.(func() response)()
+}
+
 func (s server) must(t *testing.T, who http.Header, address string) string {
 	t.Helper()
-	answer := s.get(t, who, address)
-	require.Equal(t, http.StatusOK, answer.status, "%s\n%s\n%s", address, visible(answer.body), s.log())
+	answer := s.getOnce(t, who, address)
+	if answer.status != http.StatusOK {
+		require.Fail(t, http.StatusText(answer.status), "%s\n%s\n%s", address, visible(answer.body), s.log())
+	}
 	return answer.body
 }
 

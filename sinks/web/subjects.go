@@ -85,10 +85,7 @@ func (s subject) showOne(v *pageRequest) error {
 	if err := v.readPeriod(); err != nil {
 		return err
 	}
-	b, queue := v.breakdowns(), v.share(report.Queue, "every", v.period.every)
-	if s.dimension == "cluster" { // One answer serves both of its charts.
-		queue = v.share(report.Queue, "every", v.period.every, "by", "gpu_model")
-	}
+	b, queue := v.breakdowns(), v.queue(s.dimension == "cluster")
 	v.headlineOf(b, queue)
 	v.overTime(b, "gpu_model")
 	switch s.dimension {

@@ -15,11 +15,12 @@ func TestDashboard(t *testing.T) {
 	t.Run("empty", func(t *testing.T) { testEmptyLedger(t, s) })
 
 	undo := loadTenDays(t, cli)
-	t.Run("ten days", func(t *testing.T) { testTenDays(t, s) })
+	t.Run("ten days", func(t *testing.T) { testTenDays(t, s.remembering()) })
 	undo()
 
 	loadSite(t, cli)
 	t.Run("site", func(t *testing.T) {
+		s := s.remembering()
 		for name, test := range map[string]func(*testing.T, server){
 			"only the probes answer without a credential": testCredentials,
 			"the generated token":                         testGeneratedToken,

@@ -73,7 +73,8 @@ WITH
     ),
     routes AS (
         WITH
-            arraySort(groupArray((depth, fraction, step_usage, parent_usage, sharing_usage, inherits, step_name))) AS way,
+            arraySort(groupArray((depth, fraction, step_usage, parent_usage, sharing_usage, inherits, step_name)))
+                AS way,
             argMin(parent_usage, depth) AS all_usage,
             greatest(all_usage, 1e-300) AS divisor,
             -- The name of each account from the top down, with its usage as a multiple of its share.
