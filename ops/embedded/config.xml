@@ -22,6 +22,9 @@
     <max_server_memory_usage_to_ram_ratio>0.5</max_server_memory_usage_to_ram_ratio>
     <mark_cache_size>268435456</mark_cache_size>
 
+    <!-- A deletion is a task for each part. By default, every four tasks are followed by a pause of up to 1 s. -->
+    <background_merges_mutations_concurrency_ratio>16</background_merges_mutations_concurrency_ratio>
+    <background_processing_pool_task_sleep_seconds_when_no_work_random_part>0.02</background_processing_pool_task_sleep_seconds_when_no_work_random_part>
     <background_distributed_schedule_pool_size>2</background_distributed_schedule_pool_size>
     <database_atomic_delay_before_drop_table_sec>0</database_atomic_delay_before_drop_table_sec>
 

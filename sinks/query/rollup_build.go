@@ -104,16 +104,20 @@ func (b RollupBuild) sums(u *rollup) (*summary, Clauses) {
 	})
 
 	var sums Clauses
-	started := "countIf(rate_%s AND piece = 0)"
+	started := func(m columns.Measure) string {
+		counts, _ := rate(m)
+		return "countIf(" + counts + " AND piece = 0)"
+	}
 	if u.parent == nil {
 		sums = s.sum(Running, "")
 	} else {
 		s.runs = s.runs.define("month", "r.month")
-		sums, started = s.sumCells(u.parent, b.Slices, grouping{by: s.by}), "sum(r.cell_started_%s)"
+		sums = s.sumCells(u.parent, b.Slices, grouping{by: s.by})
+		started = func(m columns.Measure) string { return "sum(r.cell_started_" + m.Name + ")" }
 	}
 	for _, m := range s.measures {
 		if m.Kind == columns.Runs {
-			sums.Columns = append(sums.Columns, fmt.Sprintf(started, m.Name)+" AS started_"+m.Name)
+			sums.Columns = append(sums.Columns, started(m)+" AS started_"+m.Name)
 		}
 	}
 	return s, sums

@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/sluice-hpc/sluice/schemas/columns"
@@ -121,12 +122,33 @@ var weights = map[columns.Kind]string{
 	columns.OverTime: "counted_seconds", columns.Mean: "covered_seconds", columns.Apportioned: "part_of_run",
 }
 
-// weighted selects each piece of each run with its keys, named by_NAME, its rates, named rate_NAME, and its weights.
+// rate returns the SQL of a measure's rate on a piece, and the columns of the run that the piece must carry for it.
+// Many rates are made of the same few columns, which are then analysed and carried only once.
+func rate(m columns.Measure) (sql string, carried []string) {
+	if storedColumn.MatchString(m.SQL) {
+		return "rate_" + m.Name, []string{knownRate(m) + " AS rate_" + m.Name}
+	}
+	sql = reference.ReplaceAllStringFunc(knownRate(m), func(found string) string {
+		carried = append(carried, found+" AS run_"+found[1:])
+		return "run_" + found[1:]
+	})
+	return "(" + sql + ")", carried
+}
+
+var storedColumn = regexp.MustCompile(`\br\.`)
+
+// weighted selects each piece of each run with its keys, named by_NAME, what its rates need, and its weights.
 func (s *summary) weighted(activity Activity) Clauses {
 	ofRun := Selection{During: activity, By: s.by, Columns: s.keys(s.by)}
 	for _, m := range s.measures {
-		if s.sums(m, activity) {
-			ofRun.Columns = append(ofRun.Columns, knownRate(m)+" AS rate_"+m.Name)
+		if !s.sums(m, activity) {
+			continue
+		}
+		_, carried := rate(m)
+		for _, column := range carried {
+			if !slices.Contains(ofRun.Columns, column) {
+				ofRun.Columns = append(ofRun.Columns, column)
+			}
 		}
 	}
 	ofRun.Columns = append(ofRun.Columns, "@density * @split AS weight")
@@ -183,14 +205,15 @@ func (s *summary) sum(activity Activity, wholeTime string) Clauses {
 		result.Having = hasRows
 	}
 	for _, m := range s.summed() {
-		sum := "sum(rate_" + m.Name + " * " + weights[m.Kind] + ")"
+		each, _ := rate(m)
+		sum := "sum(" + each + " * " + weights[m.Kind] + ")"
 		switch {
 		case !s.sums(m, activity):
 			sum = noSum(m)
 		case m.Kind == columns.Runs && wholeTime != "":
-			sum = fmt.Sprintf("if(%s, countIf(rate_%s AND piece = 0), countIf(rate_%[2]s))", wholeTime, m.Name)
+			sum = fmt.Sprintf("if(%s, countIf(%s AND piece = 0), countIf(%[2]s))", wholeTime, each)
 		case m.Kind == columns.Runs:
-			sum = "countIf(rate_" + m.Name + ")"
+			sum = "countIf(" + each + ")"
 		}
 		result.Columns = append(result.Columns, sum+" AS sum_"+m.Name)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/columns"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -110,9 +111,34 @@ func (w *world) typical(asked *report.Report, more ...string) []string {
 
 // inFull is typical, with every column that the report has but for the dimensions, which come with `by`.
 func (w *world) inFull(asked *report.Report, more ...string) []string {
+	return w.typical(asked, append(more, "fields="+strings.Join(allFields(asked), ","))...)
+}
+
+func allFields(asked *report.Report) []string {
 	fields := asked.Columns.Names()
 	if by, _ := asked.Parameter("by"); by.Type == report.TypeList {
 		fields = slices.DeleteFunc(fields, func(name string) bool { return slices.Contains(by.Choices, name) })
+	}
+	return fields
+}
+
+// broadly is inFull, but of a report with dozens of measures it takes a part that depends on the world's seed.
+// Analysing them all takes ClickHouse seconds, and the builder treats them alike.
+func (w *world) broadly(asked *report.Report, more ...string) []string {
+	const fewMeasures, parts = 40, 10
+	isMeasure := func(name string) bool {
+		_, found := columns.FindMeasure(name)
+		return found
+	}
+	all := allFields(asked)
+	fields := slices.DeleteFunc(slices.Clone(all), isMeasure)
+	if len(all)-len(fields) <= fewMeasures {
+		return w.inFull(asked, more...)
+	}
+	for i, name := range all {
+		if isMeasure(name) && (i%parts == w.seed%parts || name == "rgu_hours") {
+			fields = append(fields, name)
+		}
 	}
 	return w.typical(asked, append(more, "fields="+strings.Join(fields, ","))...)
 }

@@ -35,7 +35,7 @@ func TestAViewerGetsTheAnswerOfALedgerWithOnlyTheirRuns(t *testing.T) {
 			theirs := fullWorld(newSite(t), seed, func(w *world) { w.runs = w.visibleTo(viewer) })
 			require.Less(t, len(theirs.runs), len(whole.runs)*2/3)
 			eachReport(t, isFor(report.Scoped), func(t *testing.T, asked *report.Report) {
-				questions := [][]string{whole.inFull(asked, "every=week")}
+				questions := [][]string{whole.broadly(asked, "every=week")}
 				if by, _ := asked.Parameter("by"); slices.Contains(by.Choices, "supervisor") {
 					questions = append(questions, whole.typical(asked, "by=supervisor,gpu_model"))
 				}
@@ -49,7 +49,7 @@ func TestAViewerGetsTheAnswerOfALedgerWithOnlyTheirRuns(t *testing.T) {
 			})
 			// What everyone may see does not depend on who ran what.
 			eachReport(t, isFor(report.Everyone), func(t *testing.T, asked *report.Report) {
-				pairs := whole.inFull(asked)
+				pairs := whole.broadly(asked)
 				requireSameRows(t, theirs.in(t).ask(asked, pairs...), whole.in(t).as(viewer).ask(asked, pairs...))
 			})
 		})

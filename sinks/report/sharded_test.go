@@ -61,7 +61,7 @@ func TestShardsGiveTheSameAnswers(t *testing.T) {
 	eachReport(t, hasSQL, func(t *testing.T, asked *report.Report) {
 		for _, viewer := range []report.Viewer{administrator, {Person: "Prof B"}} {
 			if viewer == administrator || asked.Audience == report.Scoped {
-				pairs := single.inFull(asked, "limit=60")
+				pairs := single.broadly(asked, "limit=60")
 				requireSameRows(t, single.in(t).as(viewer).ask(asked, pairs...),
 					sharded.in(t).as(viewer).ask(asked, pairs...))
 			}

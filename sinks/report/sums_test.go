@@ -54,7 +54,7 @@ func TestPartsAddUpToTheWhole(t *testing.T) {
 		eachReport(t, hasSums(isHoursOrMean, "by"), func(t *testing.T, asked *report.Report) {
 			by, _ := asked.Parameter("by")
 			sum := func(dimensions ...string) figures {
-				pairs := w.inFull(asked, "every=month", "by="+strings.Join(dimensions, ","))
+				pairs := w.broadly(asked, "every=month", "by="+strings.Join(dimensions, ","))
 				return sumOf(asked, isHoursOrMean, w.in(t).ask(asked, pairs...))
 			}
 			whole := sum()
@@ -69,7 +69,11 @@ func TestPartsAddUpToTheWhole(t *testing.T) {
 	t.Run("periods", func(t *testing.T) {
 		eachReport(t, hasSums(isHours, "from", "every"), func(t *testing.T, asked *report.Report) {
 			sum := func(every string) figures {
-				return sumOf(asked, isHours, w.in(t).ask(asked, w.inFull(asked, "every="+every)...))
+				pairs := w.broadly(asked, "every="+every)
+				if asked == report.Usage { // so that each measure is added up once
+					pairs = w.inFull(asked, "every="+every)
+				}
+				return sumOf(asked, isHours, w.in(t).ask(asked, pairs...))
 			}
 			requireSameSums(t, sum("year"), sum("day"), "by day")
 		})
@@ -81,9 +85,9 @@ func TestPartsAddUpToTheWhole(t *testing.T) {
 		eachReport(t, divides, func(t *testing.T, asked *report.Report) {
 			var parts []row
 			for _, supervisor := range []string{"Prof, A", "Prof B", report.FilterUnknown} {
-				parts = append(parts, w.in(t).ask(asked, w.inFull(asked, "supervisor="+supervisor)...)...)
+				parts = append(parts, w.in(t).ask(asked, w.broadly(asked, "supervisor="+supervisor)...)...)
 			}
-			whole := w.in(t).ask(asked, w.inFull(asked)...)
+			whole := w.in(t).ask(asked, w.broadly(asked)...)
 			requireSameSums(t, sumOf(asked, isHoursOrMean, whole), sumOf(asked, isHoursOrMean, parts), "filtered")
 		})
 	})
@@ -148,6 +152,9 @@ func TestEachTotalStatesWhatItLeftOut(t *testing.T) {
 			}
 		}
 		pairs, short := known.inFull(asked, more...), 0
+		if asked == report.Overview || asked == report.Unlisted { // whose measures are those of usage
+			pairs = known.broadly(asked, more...)
+		}
 		truth := byKey(known.in(t).ask(asked, pairs...), keys...)
 		for _, r := range lacking.in(t).ask(asked, pairs...) {
 			for _, c := range totalsOf(asked) {

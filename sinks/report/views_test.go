@@ -35,11 +35,12 @@ var viewChecks = map[string]viewCheck{
 	"ledger":      {report.Jobs, []string{"from=", "to="}, "SELECT job_id, elapsed, gpus, rgu FROM VIEW"},
 	"job_series": {report.Jobs, []string{"clip=true"}, `SELECT job_id, state, rgu, clipped_start_time AS start_time,
 		clipped_end_time AS end_time, clipped_elapsed AS elapsed FROM VIEW`},
-	"usage": {report.Usage, []string{byWeek, "by=cluster"}, `SELECT period, cluster, count() AS jobs,
-		COLUMNS('_hours$') APPLY sum FROM VIEW GROUP BY period, cluster`},
-	"run_pieces": {report.Usage, []string{"by=cluster"},
+	"usage": {report.Usage, []string{byWeek, "by=cluster", "fields=", "with=overbilling"}, `SELECT period, cluster,
+		count() AS jobs, COLUMNS('_hours$') APPLY sum FROM VIEW GROUP BY period, cluster`},
+	"run_pieces": {report.Usage, []string{"by=cluster", "fields=rgu_hours"},
 		"SELECT cluster, sum(rgu * seconds) / 3600 AS rgu_hours FROM VIEW GROUP BY cluster"},
-	"measured": {report.Usage, nil, `SELECT sum(j.rgu * j.clipped_elapsed * m.used_share) / 3600 AS used_rgu_hours
+	"measured": {report.Usage, []string{"fields=used_rgu_hours"},
+		`SELECT sum(j.rgu * j.clipped_elapsed * m.used_share) / 3600 AS used_rgu_hours
 		FROM job_series(from = FROM_, to = TO_) AS j JOIN VIEW AS m USING (run_hash)`},
 	"efficiency": {report.Jobs, nil, "SELECT job_id, cpu_efficiency, gpu_utilization, gpu_source, advice FROM VIEW"},
 	"periods":    {report.Periods, []string{byWeek}, allOfView},

@@ -18,6 +18,7 @@ import (
 // what the views must say.
 type world struct {
 	*site
+	seed         int
 	random       *rand.Rand
 	begin, end   int64
 	runs         []*run
@@ -56,7 +57,7 @@ func newWorld(s *site, seed int) *world {
 func drawWorld(s *site, seed int) *world {
 	begin := unix(seasons[seed%len(seasons)])
 	w := &world{
-		site: s, random: rand.New(rand.NewPCG(uint64(seed), 1)), begin: begin, end: begin + 55*day,
+		site: s, seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 1)), begin: begin, end: begin + 55*day,
 		awkwardLogin: "o'hara\\, {p0:String}\t",
 	}
 	for id := range uint64(400) {
