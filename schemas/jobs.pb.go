@@ -24,7 +24,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Format is the kind of record that a job was read from.
+// Format is the kind of record that a job was read from. Those named here imply
+// traits. A later one has the next free number, in its descriptor in sources/.
 type Format int32
 
 const (
@@ -34,8 +35,6 @@ const (
 	Format_FORMAT_SLURM_TEXT  Format = 3
 	Format_FORMAT_GRIDENGINE  Format = 4
 	Format_FORMAT_OAR         Format = 5
-	Format_FORMAT_PBS         Format = 6
-	Format_FORMAT_LSF         Format = 7
 )
 
 // Enum value maps for Format.
@@ -47,8 +46,6 @@ var (
 		3: "FORMAT_SLURM_TEXT",
 		4: "FORMAT_GRIDENGINE",
 		5: "FORMAT_OAR",
-		6: "FORMAT_PBS",
-		7: "FORMAT_LSF",
 	}
 	Format_value = map[string]int32{
 		"FORMAT_UNSPECIFIED": 0,
@@ -57,8 +54,6 @@ var (
 		"FORMAT_SLURM_TEXT":  3,
 		"FORMAT_GRIDENGINE":  4,
 		"FORMAT_OAR":         5,
-		"FORMAT_PBS":         6,
-		"FORMAT_LSF":         7,
 	}
 )
 
@@ -1666,7 +1661,7 @@ const file_jobs_proto_rawDesc = "" +
 	"fair_share\x18\x04 \x01(\x01R\tfairShare\x12\x1c\n" +
 	"\tpartition\x18\x05 \x01(\x01R\tpartition\x12\x10\n" +
 	"\x03qos\x18\x06 \x01(\x01R\x03qos\x12\x14\n" +
-	"\x05total\x18\a \x01(\x01R\x05total*\xa6\x01\n" +
+	"\x05total\x18\a \x01(\x01R\x05total*\x86\x01\n" +
 	"\x06Format\x12\x16\n" +
 	"\x12FORMAT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vFORMAT_SARC\x10\x01\x12\x15\n" +
@@ -1674,11 +1669,7 @@ const file_jobs_proto_rawDesc = "" +
 	"\x11FORMAT_SLURM_TEXT\x10\x03\x12\x15\n" +
 	"\x11FORMAT_GRIDENGINE\x10\x04\x12\x0e\n" +
 	"\n" +
-	"FORMAT_OAR\x10\x05\x12\x0e\n" +
-	"\n" +
-	"FORMAT_PBS\x10\x06\x12\x0e\n" +
-	"\n" +
-	"FORMAT_LSF\x10\a*3\n" +
+	"FORMAT_OAR\x10\x05*3\n" +
 	"\x04Edge\x12\r\n" +
 	"\tEDGE_NONE\x10\x00\x12\f\n" +
 	"\bEDGE_DAY\x10\x01\x12\x0e\n" +

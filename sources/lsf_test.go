@@ -24,7 +24,7 @@ func TestLSFRecord(t *testing.T) {
 	text := lsfRecord(7, `3 "n1" "n1" "16*n2@far"`, "")
 	out := readClean(t, `"JOB_RESIZE" "10.1" 1700000050 7`+"\n"+text)
 	require.Len(t, out.Jobs, 1)
-	requireMessage(t, `format: FORMAT_LSF job_id: 7 array_id: 7 task: 3 attempt: 11 stated_traits: 18
+	requireMessage(t, `format: 7 job_id: 7 array_id: 7 task: 3 attempt: 11 stated_traits: 18
 		submit: 1700000000 start: 1700000010 end: 1700000100 elapsed: 80 suspended: 10 time_limit: 3600
 		state: "TIMEOUT" exit_code: 130 user: "ann" account: "vision" partition: "gpu" name: "say \"hi\" \\"
 		allocated: "cpu=18,node=2" requested: "cpu=2" nodes: "n[1-2]" work_dir: "/home" command: "run"

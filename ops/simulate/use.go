@@ -29,10 +29,10 @@ func (r *Run) Use() Use {
 }
 
 // StepFields are TextFields and the columns in which a batch step tells what its run used.
-var StepFields = slices.Concat(TextFields, []string{"TotalCPU", "TRESUsageInTot"})
+var StepFields = slices.Concat(TextFields, []string{"Reservation", "TotalCPU", "TRESUsageInTot"})
 
 // JobstatsFields are TextFields and the column that has the summary of Jobstats.
-var JobstatsFields = slices.Concat(TextFields, []string{"AdminComment"})
+var JobstatsFields = slices.Concat(TextFields, []string{"Reservation", "AdminComment"})
 
 func (r *Run) hasRun() bool { return r.Start != 0 && r.End != 0 }
 

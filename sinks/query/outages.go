@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // OutageListing is a time, in Unix seconds, for which the ledger has all of a cluster's outages.
@@ -45,6 +47,24 @@ func (c Coverage) TouchesSQL(cluster, since, until string) string {
 		return fmt.Sprintf("%s = %s AND %s < %d AND %s > %d",
 			cluster, Quote(s.Cluster), Unix(since), s.Until.Unix(), Unix(until), s.Since.Unix())
 	}) + "], 1)"
+}
+
+// UnclearReservations selects, as a Span each, the reservations in which runs started whose records do not say whether
+// they were inside. What was reserved and unused is unknown for that time.
+func (r Runs) UnclearReservations() Clauses {
+	const reservations = "(SELECT * FROM outages WHERE kind != 'down')"
+	unstated := r.Where("r.cluster GLOBAL IN (SELECT cluster FROM "+reservations+")", "r.reservation = ''",
+		"NOT "+schemas.TraitReportsReservation.SQL("r"),
+	).Select(Selection{During: Running, GroupBy: groupByAll, Columns: []string{
+		"CAST(r.cluster AS String) AS cluster", "min(r.start_time) AS first", "max(r.start_time) AS last",
+	}})
+	return Clauses{
+		Columns: []string{"o.cluster AS Cluster", "o.since AS Since", "o.until AS Until"},
+		From:    reservations + " AS o",
+		Joins:   []Join{{"INNER", unstated.As("j"), "j.cluster = o.cluster"}},
+		Where:   []string{"o.since <= j.last", "o.until > j.first"},
+		OrderBy: []string{"Cluster", "Since"},
+	}
 }
 
 // Resources are what a cluster's capacity is counted in.

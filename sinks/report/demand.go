@@ -53,6 +53,7 @@ func buildDemand(ctx context.Context, q *request) query.Clauses {
 	q.readPeriod(ctx)
 	q.noteOn([]string{"mean_gpus"})
 	_, withOutages := q.readOutageGaps(ctx)
+	withOutages = withOutages && q.readUnclearReservations(ctx) == nil
 	runs := q.runs("gpu_model")
 	rows := query.Clauses{
 		Columns: []string{

@@ -72,6 +72,9 @@ func TestUnusedCapacityIsDownReservedOrIdle(t *testing.T) {
 		question.Notes)
 	assert.Equal(t, []string{"n4|2025-01-06T00:00:00Z", "n1|2025-01-06T00:00:00Z"},
 		keysOf(s.ask(report.Outages, "from=2025-01-05", "kind=down"), "name", "until"))
+
+	s.write(onA100s(2, at(1.25), day/4, 1)) // Its record does not say whether it was inside the course.
+	assert.Equal(t, []string{"5.5", "NULL", "8"}, keysOf(s.ask(report.Utilization, period...)[:3], "idle_gpus"))
 }
 
 // Every time is a whole hour, so that the expected figures can be counted hour by hour.

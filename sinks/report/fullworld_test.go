@@ -33,6 +33,9 @@ func fullWorld(s *site, seed int, edit func(*world)) *world {
 		w.runs = append(w.runs, link)
 	}
 	shares := &schemas.Snapshot{Since: 1, Associations: &schemas.Associations{Associations: w.associations()}}
+	for _, r := range w.runs {
+		r.Job.SetTraits(r.Job.Traits() | schemas.TraitReportsReservation)
+	}
 	if edit != nil {
 		edit(w)
 	}

@@ -54,6 +54,28 @@ func (q *request) readOutageGaps(ctx context.Context) (gaps query.Coverage, some
 	return gaps, gaps.Duration() < q.Coverage.Duration()
 }
 
+// readUnclearReservations returns, for each cluster, the part of the period from the first to the last reservation
+// that runs may or may not have been in. It says so in a note.
+func (q *request) readUnclearReservations(ctx context.Context) (unclear query.Coverage) {
+	asked := q.clone()
+	asked.frame.SetFacts(q.facts)
+	asked.frame.SetPeriod(q.period)
+	all := selectFacts[query.Span](ctx, q, asked.frame.Query(asked.runs("gpu_model").UnclearReservations()))
+	for _, span := range query.Coverage(all).Within(q.From, q.To) {
+		if n := len(unclear); n == 0 || unclear[n-1].Cluster != span.Cluster {
+			unclear = append(unclear, span)
+		} else if span.Until.After(unclear[n-1].Until) {
+			unclear[n-1].Until = span.Until
+		}
+	}
+	for _, span := range unclear {
+		q.Notes = append(q.Notes, fmt.Sprintf("Runs of %s do not say whether they were in the reservations from %s "+
+			"to %s. Import them again with sacct's Reservation column.",
+			span.Cluster, table.Instant(span.Since), table.Instant(span.Until)))
+	}
+	return unclear
+}
+
 func (q *request) noteOutageGaps(gaps query.Coverage) {
 	for _, gap := range gaps {
 		q.Notes = append(q.Notes, fmt.Sprintf("The ledger has no node events of %s from %s to %s.",

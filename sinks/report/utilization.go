@@ -122,9 +122,6 @@ func buildUtilization(ctx context.Context, q *request) query.Clauses {
 			"NOT ifNull(max(r.covered), false), 'capacity_unknown', NULL) AS reason")
 
 	gaps, someListed := q.readOutageGaps(ctx)
-	rows.Columns = append(rows.Columns, "covered_seconds AS known_seconds",
-		"NOT "+gaps.TouchesSQL("r.cluster", "any(p.since)", "any(p.until)")+" AS has_outages")
-
 	usual = append(usual, "mean_unknown_gpus", "mean_uncounted_jobs", "reason", "covered_share")
 	if someListed {
 		for _, resource := range resources {
@@ -139,7 +136,10 @@ func buildUtilization(ctx context.Context, q *request) query.Clauses {
 	})
 	if needed {
 		q.noteOutageGaps(gaps)
+		gaps = append(gaps, q.readUnclearReservations(ctx)...)
 	}
+	rows.Columns = append(rows.Columns, "covered_seconds AS known_seconds",
+		"NOT "+gaps.TouchesSQL("r.cluster", "any(p.since)", "any(p.until)")+" AS has_outages")
 	rows = q.besideOutages(rows, keys, needed)
 	return l.over(query.Clauses{Columns: l.selected(), From: rows.As("r")}.Nested(), keys...)
 }

@@ -31,7 +31,7 @@ var Descriptor = scheduler.Descriptor{
 }
 
 var format = input.Format{
-	Number: schemas.Format_FORMAT_LSF, Traits: schemas.TraitTasksShareID | schemas.TraitNoEligibleTime,
+	Number: 7, Traits: schemas.TraitTasksShareID | schemas.TraitNoEligibleTime,
 }
 
 var nameInLsid = regexp.MustCompile(`My cluster name is (\S+)`)

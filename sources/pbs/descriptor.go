@@ -34,6 +34,6 @@ var Descriptor = scheduler.Descriptor{
 }
 
 var format = input.Format{
-	Number: schemas.Format_FORMAT_PBS,
+	Number: 6,
 	Traits: schemas.TraitTasksShareID | schemas.TraitIDsFromZero | schemas.TraitLatestIsAttemptZero,
 }

@@ -253,7 +253,7 @@ func (w *exampleSite) run(statement string) {
 		w.runToEnd(statement)
 	case strings.HasPrefix(statement, "sluice invoices close"): // The demo's clusters start in that month.
 		w.runToEnd(statement + " --force")
-	case deletesRuns.MatchString(statement): // That rewrites every part of the table, so it gets a small one.
+	case deletesRuns.MatchString(statement): // These name a cluster and a change of their own.
 		small := newWorkplace(w.t)
 		small.useLedger(small.DataDir)
 		small.write("1.txt", header+record("1", "a"))
