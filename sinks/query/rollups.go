@@ -44,7 +44,7 @@ var rolledUp = []string{
 var rolledUpIfPriced = []string{"cost", "unpriced_jobs", "unpriced_gpu_hours", "unpriced_job_hours"}
 
 // rolledUpIfMeasured join them once the ledger has measurements.
-var rolledUpIfMeasured = columns.Bundles["waste"]
+var rolledUpIfMeasured = append([]string{"measured_rgu_hours"}, columns.Bundles["waste"]...)
 
 func (u *rollup) name() string { return string(u.cell) + " by " + strings.Join(u.by, ", ") }
 

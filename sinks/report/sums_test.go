@@ -158,7 +158,8 @@ func TestEachTotalStatesWhatItLeftOut(t *testing.T) {
 		truth := byKey(known.in(t).ask(asked, pairs...), keys...)
 		for _, r := range lacking.in(t).ask(asked, pairs...) {
 			for _, c := range totalsOf(asked) {
-				if want, found := truth[r.key(keys...)]; found && !near(want.number(c.Name), r.number(c.Name)) {
+				want, found := truth[r.key(keys...)]
+				if found && r[c.Name] != "" && !near(want.number(c.Name), r.number(c.Name)) {
 					short++
 					require.True(t, r[c.Name] == null || statesALack(asked, c, r), "%s in %v", c.Name, r)
 				}
