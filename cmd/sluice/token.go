@@ -21,8 +21,8 @@ func tokenCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "token",
 		Short: "Print a token that opens the dashboard and the API",
-		Long: "Alone, this prints the administrator's token, which sees every job. That is SLUICE_HTTP_TOKEN, or else\n" +
-			"the data folder's http/token. To replace it, delete that file and restart the server.\n\n" +
+		Long: "Alone, this prints the administrator's token, which sees every job. That is SLUICE_HTTP_TOKEN, or\n" +
+			"else the data folder's http/token. To replace it, delete that file and restart the server.\n\n" +
 			"With --person or --login, it makes a token that sees only what that person may, and prints it once.\n" +
 			"Run it on the data folder that the server uses.",
 		Example: "  sluice token\n  sluice token --link http://" + web.DefaultAddr +

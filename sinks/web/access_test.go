@@ -105,9 +105,10 @@ func testScope(t *testing.T, s server) {
 	crawl(t, s, ada, func(address, body string) { assert.Empty(t, other.FindString(body), address) })
 	for _, r := range report.Reports() {
 		call, want := "api/v1/"+r.Name, http.StatusOK
-		if r.Audience == report.Administrators {
+		switch r.Audience {
+		case report.Administrators:
 			want = http.StatusForbidden
-		} else if r.Audience == report.Scoped { // The tests of the catalogue compare these rows with the viewer's own.
+		case report.Scoped: // The tests of the catalogue compare these rows with the viewer's own.
 			call = unanswered(r, "")
 		}
 		answer := s.get(t, ada, call)

@@ -23,7 +23,7 @@ func (v *pageRequest) headline(usage, queue shared) {
 		if len(a.Rows) == 0 && v.route.path != "jobs" { // That page explains its own list.
 			if queue != nil {
 				if waiting, err := queue(); err != nil || len(waiting.Rows) > 0 {
-					return nil // The filters do match jobs, and the queue's panel shows them or the failure.
+					return nil //nolint:nilerr // The queue's panel shows the jobs that match, or the failure.
 				}
 			}
 			return v.explainNoRows(p, report.Usage, v.filters)

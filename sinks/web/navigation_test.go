@@ -75,7 +75,7 @@ func testNearestNames(t *testing.T, s server) {
 		assert.NotContains(t, page, `class="figures"`, address)
 		assert.Contains(t, s.must(t, admin, linkTo(t, page, nearest)), "vision", address)
 	}
-	assert.NotContains(t, s.must(t, student, "?account=speach"), "speech")
+	assert.NotContains(t, s.must(t, student, "?account=spech"), "speech")
 	assert.Equal(t, []string{"bob", "eve"}, owners(s.must(t, admin, "jobs?user=!a*")))
 }
 

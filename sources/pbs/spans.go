@@ -101,7 +101,8 @@ func (r *logReader) endOfImitation(record *framed, id jobID, at int64) int {
 	case started:
 		end = min(end, f.starts.endOfLinesBy(at, f, started))
 	}
-	for start := end; end > max(record.end, r.Span.End); end = start {
+	var start int
+	for ; end > max(record.end, r.Span.End); end = start {
 		start = strings.LastIndexByte(f.text[:end-1], '\n') + 1
 		if start > record.firstLineEnd+maxAccountBytes {
 			continue

@@ -71,7 +71,7 @@ func (c *Config) addGresLine(p pairs) error {
 	gpus, filesErr := hostlist.Count(p["file"])
 	nodes, nodesErr := hostlist.Expand(p["nodename"])
 	if err := cmp.Or(countErr, filesErr, nodesErr, c.countHosts(len(nodes))); err != nil {
-		return fmt.Errorf("Name=%s: %w", p["name"], err)
+		return fmt.Errorf("the line with Name=%s: %w", p["name"], err)
 	}
 	if len(nodes) == 0 {
 		nodes = []string{""}
