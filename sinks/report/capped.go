@@ -29,6 +29,10 @@ func (r *Reader) Capped(ctx context.Context, limit Cap) (*Reader, error) {
 	settings := clickhouse.Settings{}
 	if !fixed {
 		settings["max_execution_time"], settings["max_memory_usage"] = limit.Time.Seconds(), limit.Memory
+		// By default these spill to disk only near the server's own limit, which is far above the cap.
+		settings["max_bytes_before_external_group_by"] = limit.Memory / 4
+		settings["max_bytes_before_external_sort"] = limit.Memory / 4
+		settings["max_bytes_ratio_before_external_sort"] = 0
 	}
 	return &Reader{conn: cappedConn{r.conn, settings}, auditor: r.auditor}, nil
 }
