@@ -91,7 +91,7 @@ func TestTLSAndCredentials(t *testing.T) {
 		assert.Equal(t, fmt.Sprint(8*(i+1)), value(cli, "SELECT sum(gpu_hours) FROM jobs"))
 	}
 
-	closed := testbed.FreeAddress(t)
+	const closed = "127.0.0.1:1"
 	for setting, cause := range map[string]string{
 		"SLUICE_NATS_CA=" + stranger:                                              "certificate",
 		"SLUICE_CLICKHOUSE_CA=" + stranger:                                        "certificate",

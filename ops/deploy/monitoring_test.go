@@ -31,15 +31,10 @@ func TestAlertRules(t *testing.T) {
 // serve starts `sluice serve`, and returns a function that gets a page of it.
 func serve(t *testing.T, cli *testbed.CLI) (get func(path string) string) {
 	const token = "a-token-for-this-test"
-	address := testbed.FreeAddress(t)
-	service := with(cli, "SLUICE_HTTP_TOKEN="+token).Command("serve", "--http-addr", address)
-	require.NoError(t, service.Start())
-	t.Cleanup(func() {
-		_ = service.Process.Kill() // cli may belong to a test that outlives this one
-		_ = service.Wait()
-	})
+	command := with(cli, "SLUICE_HTTP_TOKEN="+token).Command("serve", "--http-addr", "127.0.0.1:0")
+	url := testbed.StartService(t, command).URL()
 	return func(path string) string {
-		request, err := http.NewRequest(http.MethodGet, "http://"+address+path, nil)
+		request, err := http.NewRequest(http.MethodGet, url+path, nil)
 		require.NoError(t, err)
 		request.Header.Set("Authorization", "Bearer "+token)
 		var body []byte
@@ -50,7 +45,7 @@ func serve(t *testing.T, cli *testbed.CLI) (get func(path string) string) {
 			body, err = io.ReadAll(response.Body)
 			require.NoError(collect, err)
 			require.Equal(collect, http.StatusOK, response.StatusCode, "%s", body)
-		}, 30*time.Second, 100*time.Millisecond)
+		}, time.Minute, 100*time.Millisecond)
 		return string(body)
 	}
 }

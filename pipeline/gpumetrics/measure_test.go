@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -185,10 +184,7 @@ func TestOutageHoldsBackNothingAndLosesNothing(t *testing.T) {
 
 	cli := testbed.NewCLI(t)
 	cli.Must("apply", site)
-	var log strings.Builder
-	service := cli.Command("measure", "--config", site)
-	service.Stderr = &log
-	require.NoError(t, service.Start())
+	service := testbed.StartService(t, cli.Command("measure", "--config", site))
 	assert.Contains(t, cli.Must("import", "--cluster", "beluga", writeFile(t, "jobs.txt", knownRuns)),
 		"The ledger has 16 runs")
 	require.Eventually(t, func() bool { return refused.Load() > 1 }, time.Minute, 10*time.Millisecond)
@@ -199,10 +195,8 @@ func TestOutageHoldsBackNothingAndLosesNothing(t *testing.T) {
 		cli.Must("replay")
 		return figures(cli) == knownFigures
 	}, time.Minute, 100*time.Millisecond)
-	require.NoError(t, service.Process.Signal(syscall.SIGTERM))
-	require.NoError(t, service.Wait())
-	assert.Contains(t, log.String(), "503")
-	assert.NotRegexp(t, "s3cret|t3nant", log.String())
+	service.Await("503")
+	assert.NotRegexp(t, "s3cret|t3nant", service.Stop())
 	assert.NotContains(t, cli.Must("sql", "SELECT * FROM lookups"), gateway.Listener.Addr().String())
 }
 

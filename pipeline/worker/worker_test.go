@@ -194,7 +194,7 @@ func TestAnOutageOfClickHouseLosesNothing(t *testing.T) {
 	require.NoError(t, err)
 	s.Ledger = openLedger(t, address.String())
 	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "clickhouse",
-		"127.0.0.1:0", address.Host)
+		testbed.FreeAddress(t), address.Host)
 	require.NoError(t, proxy.Start())
 	t.Cleanup(proxy.Stop)
 	address.Host = proxy.Listen

@@ -39,8 +39,8 @@ func testCredentials(t *testing.T, s server) {
 	policy := s.get(t, admin, "").header.Get("Content-Security-Policy")
 	assert.Contains(t, policy, "default-src 'none'")
 	assert.NotContains(t, policy, "unsafe")
-	assert.NotContains(t, s.log(), token)
-	assert.NotContains(t, s.log(), proxySecret)
+	assert.NotContains(t, s.service.Log(), token)
+	assert.NotContains(t, s.service.Log(), proxySecret)
 }
 
 var privateName = regexp.MustCompile(`(\w+)-private`)

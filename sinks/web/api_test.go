@@ -101,7 +101,7 @@ func testOpenAPI(t *testing.T, s server) {
 			all.Set(parameter.Name, parameter.Schema.example(parameter.Name))
 		}
 		answer := s.get(t, admin, "api/v1"+path+"?"+all.Encode())
-		require.Equal(t, http.StatusOK, answer.status, "%s?%s: %s%s", path, all.Encode(), answer.body, s.log())
+		require.Equal(t, http.StatusOK, answer.status, "%s?%s: %s%s", path, all.Encode(), answer.body, s.service.Log())
 		mediaType, _, _ := strings.Cut(answer.header.Get("Content-Type"), ";")
 		assert.Contains(t, document.Components.Responses["Rows"].Content, mediaType)
 

@@ -81,7 +81,7 @@ func testGeneratedToken(t *testing.T, s server) {
 	cli, worker := s.cli, start(t, s.cli, "work")
 	generated := strings.TrimSpace(cli.Must("token"))
 	t.Run("is private", func(t *testing.T) {
-		assert.NotContains(t, worker.log(), generated)
+		assert.NotContains(t, worker.service.Log(), generated)
 		assert.Equal(t, s.url+"/sign-in?token="+generated+"\n", cli.Must("token", "--link", s.url))
 		for name, mode := range map[string]os.FileMode{"http": 0o700, "http/token": 0o600} {
 			info, err := os.Stat(filepath.Join(cli.DataDir, name))
@@ -125,5 +125,5 @@ func testBrokenDatabase(t *testing.T, s server) {
 		assert.Contains(t, answer.body, "database did not answer", address)
 		assert.False(t, slices.Contains(strings.Fields(visible(answer.body)), "0"), address)
 	}
-	assert.Contains(t, s.log(), "a request failed")
+	s.service.Await("a request failed")
 }

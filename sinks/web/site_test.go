@@ -1,7 +1,6 @@
 package web_test
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -13,11 +12,9 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
@@ -156,44 +153,15 @@ type server struct {
 	cli *testbed.CLI
 	// answers, if set, keeps the responses of getOnce. It is for a stage in which the ledger stays as it is.
 	answers *sync.Map
-	// log returns what it has written to standard error.
-	log func() string
+	service *testbed.Service
 }
-
-var listening = regexp.MustCompile(`msg=listening url=(\S+)`)
 
 // start runs a command on a free port of loopback until the test ends, and expects it to stop cleanly.
 func start(t *testing.T, cli *testbed.CLI, command string, env ...string) server {
 	cmd := cli.Command(command, "--http-addr", "127.0.0.1:0")
 	cmd.Env = append(cmd.Env, env...)
-	cmd.Cancel = nil // the cleanup stops it, as a service manager would
-	stderr, err := cmd.StderrPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	var mu sync.Mutex
-	var log strings.Builder
-	s := server{cli: cli, log: func() string { mu.Lock(); defer mu.Unlock(); return log.String() }}
-	address, ended := make(chan string, 1), make(chan struct{})
-	go func() {
-		defer close(ended)
-		defer close(address)
-		for lines := bufio.NewScanner(stderr); lines.Scan(); {
-			mu.Lock()
-			log.WriteString(lines.Text() + "\n")
-			mu.Unlock()
-			if found := listening.FindStringSubmatch(lines.Text()); found != nil {
-				address <- found[1]
-			}
-		}
-	}()
-	t.Cleanup(func() {
-		assert.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
-		<-ended
-		assert.NoError(t, cmd.Wait(), s.log())
-	})
-	s.url = <-address
-	require.NotEmpty(t, s.url, s.log())
-	return s
+	service := testbed.StartService(t, cmd)
+	return server{url: service.URL(), cli: cli, service: service}
 }
 
 // serveSite trusts a sign-on proxy beside the token.
@@ -257,7 +225,7 @@ func (s server) must(t *testing.T, who http.Header, address string) string {
 	t.Helper()
 	answer := s.getOnce(t, who, address)
 	if answer.status != http.StatusOK {
-		require.Fail(t, http.StatusText(answer.status), "%s\n%s\n%s", address, visible(answer.body), s.log())
+		require.Fail(t, http.StatusText(answer.status), "%s\n%s\n%s", address, visible(answer.body), s.service.Log())
 	}
 	return answer.body
 }

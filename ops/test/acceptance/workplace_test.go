@@ -1,7 +1,6 @@
 package acceptance
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -66,8 +65,7 @@ func (w *workplace) write(path, content string) {
 
 var (
 	// outside matches an absolute path, or an address.
-	outside  = regexp.MustCompile(`[ =]/\w|://|example\.org`)
-	serverAt = regexp.MustCompile(`msg=listening url=(\S+)`)
+	outside = regexp.MustCompile(`[ =]/\w|://|example\.org`)
 	// overwritten matches what a progress bar has drawn on a line and erased again.
 	overwritten = regexp.MustCompile(`(?m)^.*\r`)
 )
@@ -76,7 +74,7 @@ var (
 func (w *workplace) shell(statement string) *exec.Cmd {
 	require.NotRegexp(w.t, outside, strings.ReplaceAll(statement, "http://127.0.0.1:", ""),
 		"an example may use only the test's own files and servers")
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute) // A server stops in a cleanup.
+	ctx, cancel := context.WithTimeout(w.t.Context(), 5*time.Minute)
 	w.t.Cleanup(cancel)
 	command := exec.CommandContext(ctx, "bash", "-o", "pipefail", "-c", statement)
 	command.Env, command.Dir = w.Env, w.dir
@@ -126,42 +124,20 @@ func (w *workplace) whileRunning(statement string, use func(url string)) {
 // start waits until a command is ready, and returns its URL if it has one. At stop, the command must end cleanly on
 // SIGTERM, having logged no error.
 func (w *workplace) start(statement string) (url string, stop func()) {
-	command := w.shell("exec " + statement)
-	output, err := command.StdoutPipe()
-	require.NoError(w.t, err)
-	command.Stderr = command.Stdout
-	require.NoError(w.t, command.Start())
-	var log strings.Builder
-	ready, ended := make(chan string, 1), make(chan struct{})
-	go func() {
-		defer close(ended)
-		defer close(ready)
-		lines := bufio.NewReader(io.TeeReader(output, &log))
-		for line, err := lines.ReadString('\n'); err == nil; line, err = lines.ReadString('\n') {
-			if url, isReady := readiness(statement, line); isReady {
-				ready <- url
-				break
-			}
+	service := testbed.StartService(w.t, w.shell("exec "+statement))
+	stop = func() { assert.NotContains(w.t, service.Stop(), "level=ERROR", statement) }
+	switch {
+	case strings.HasPrefix(statement, "sluice tail"):
+		// Tail prints only what is published after it has started, and does not say when that is.
+		for id := 1; !strings.Contains(service.Log(), "{") && id < 100; id++ {
+			w.write("new.txt", header+record(strconv.Itoa(id), "new"))
+			w.runToEnd("sluice import --cluster beluga new.txt")
 		}
-		_, _ = io.Copy(io.Discard, lines) // The log has it.
-	}()
-	stop = func() {
-		assert.NoError(w.t, command.Process.Signal(syscall.SIGTERM), statement)
-		<-ended
-		assert.NoError(w.t, command.Wait(), "%s\n%s", statement, log.String())
-		assert.NotRegexp(w.t, `level=ERROR`, log.String(), statement)
-	}
-	// Tail prints only what is published after it has started, and does not say when that is.
-	for id := 1; strings.HasPrefix(statement, "sluice tail") && len(ready) == 0 && id < 100; id++ {
-		w.write("new.txt", header+record(strconv.Itoa(id), "new"))
-		w.runToEnd("sluice import --cluster beluga new.txt")
-	}
-	url, isReady := <-ready
-	if !isReady {
-		<-ended
-		require.FailNow(w.t, "it ended before it was ready", "%s\n%s", statement, log.String())
-	}
-	if url != "" {
+		service.Await(`(?m)^\{`)
+	case strings.HasPrefix(statement, "sluice measure"):
+		service.Await("msg=measuring")
+	default:
+		url = service.URL()
 		require.EventuallyWithT(w.t, func(t *assert.CollectT) {
 			response, err := http.Get(url + "/readyz")
 			require.NoError(t, err)
@@ -170,18 +146,4 @@ func (w *workplace) start(statement string) (url string, stop func()) {
 		}, time.Minute, 20*time.Millisecond, statement)
 	}
 	return url, stop
-}
-
-// readiness reports whether a line of a command's output shows that it is at work, and gives its URL if it listens.
-func readiness(statement, line string) (url string, isReady bool) {
-	switch {
-	case strings.HasPrefix(statement, "sluice tail"):
-		return "", strings.HasPrefix(line, "{")
-	case strings.HasPrefix(statement, "sluice measure"):
-		return "", strings.Contains(line, "msg=measuring")
-	}
-	if match := serverAt.FindStringSubmatch(line); match != nil {
-		return match[1], true
-	}
-	return "", false
 }

@@ -1,8 +1,6 @@
 package books
 
 import (
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -40,10 +38,7 @@ func TestPeopleFollowTheDirectory(t *testing.T) {
 	// With nothing on its PATH, `run` finds no scheduler to scrape.
 	configure(func(l *site.LDAP) { l.Interval = time.Second })
 	c.Env = append(c.Env, "PATH="+t.TempDir(), "SLUICE_HTTP_ADDR=127.0.0.1:0")
-	var log strings.Builder
-	run := c.Command("run")
-	run.Stderr = &log
-	require.NoError(t, run.Start())
+	run := testbed.StartService(t, c.Command("run"))
 	follower := settings.Follow(testbed.Streams(t, natsURL))
 	awaitSyncs := func(count int) {
 		require.EventuallyWithT(t, func(collect *assert.CollectT) {
@@ -63,8 +58,6 @@ func TestPeopleFollowTheDirectory(t *testing.T) {
 	awaitSyncs(2)
 	directory.Remove("s1")
 	awaitSyncs(3)
-	require.NoError(t, run.Process.Signal(syscall.SIGTERM))
-	require.NoError(t, run.Wait(), log.String())
-	assert.Contains(t, log.String(), `logins="1 new, 0 changed, 0 gone"`)
-	assert.NotContains(t, log.String(), "level=ERROR")
+	run.Await(`logins="1 new, 0 changed, 0 gone"`)
+	assert.NotContains(t, run.Stop(), "level=ERROR")
 }

@@ -2,15 +2,13 @@ package slurmlab_test
 
 import (
 	"fmt"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/slurmlab"
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
@@ -23,21 +21,16 @@ func TestTheFirstRunPricesEarlierJobsAndSaysWhatIsLeft(t *testing.T) {
 	lab.Drain()
 
 	cli := newCLI(t, "UTC", site.Access{Exec: []string{lab.Exec()}})
-	var log strings.Builder
-	service := cli.Command("run", "--http-addr", "127.0.0.1:0")
-	service.Stderr = &log
-	require.NoError(t, service.Start())
+	service := testbed.StartService(t, cli.Command("run", "--http-addr", "127.0.0.1:0"))
 	for _, condition := range []string{
 		"jobs WHERE billed_gpus = 2 AND rgu > 0 AND notes = ['inferred_rates'] AND job_id = " + newer,
 		fmt.Sprint("last_scrapes WHERE scraped > ", time.Now().Unix()),
 	} {
 		lab.Await(condition, func() bool { return len(rows(t, cli, "SELECT 1 FROM "+condition)) > 0 })
 	}
-	require.NoError(t, service.Process.Signal(syscall.SIGTERM))
-	require.NoError(t, service.Wait(), log.String())
+	service.Await("sluice rates add --cluster lab --since 20")
+	service.Await("label=h100 .*H100-SXM5-80GB")
 
+	assert.NotContains(t, service.Stop(), "label=v100", "the site file names it")
 	assert.Equal(t, []string{older}, rows(t, cli, "SELECT job_id FROM jobs WHERE has(notes, 'no_rates')"))
-	assert.Contains(t, log.String(), "sluice rates add --cluster lab --since 20")
-	assert.Regexp(t, `label=h100 .*H100-SXM5-80GB`, log.String())
-	assert.NotContains(t, log.String(), "label=v100", "the site file names it")
 }

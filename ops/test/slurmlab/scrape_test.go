@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -91,14 +90,12 @@ func ledgerEqualsSacct(t *testing.T, lab *slurmlab.Lab) {
 	if lab.Current {
 		cli.Env = append(cli.Env, "SLUICE_NATS_URL="+testbed.OldestNATS(t))
 	}
-	var log strings.Builder
-	service := cli.Command("run", "--http-addr", "127.0.0.1:0")
-	service.Stderr = &log
-	require.NoError(t, service.Start())
+	service := testbed.StartService(t, cli.Command("run", "--http-addr", "127.0.0.1:0"))
 	await := func(condition string) {
 		t.Helper()
 		lab.Await(condition, func() bool { return len(rows(t, cli, "SELECT 1 FROM "+condition)) > 0 })
 	}
+	service.Await(`published a snapshot.*nodes`)
 	await("gpu_billing")
 
 	requeued := lab.Submit("alice", `[ -n "$SLURM_RESTART_COUNT" ] || sleep 300`, "--gres=gpu:1")
@@ -128,15 +125,14 @@ func ledgerEqualsSacct(t *testing.T, lab *slurmlab.Lab) {
 	lab.Drain()
 	await(fmt.Sprint("last_scrapes WHERE scraped > ", time.Now().Unix()))
 
-	require.NoError(t, service.Process.Signal(syscall.SIGTERM))
-	require.NoError(t, service.Wait(), log.String())
+	log := service.Stop()
 	requireSameAsSacct(t, lab, cli)
 	requireSameAsSeff(t, lab, cli, busy, resized)
 	assert.Equal(t, []string{forgery + "|" + forgery + "|1"},
 		rows(t, cli, "SELECT name, comment, billed_gpus FROM jobs WHERE job_id = "+forged))
 	assert.Equal(t, []string{"6000|2"}, rows(t, cli, "SELECT billing, billed_gpus FROM jobs WHERE job_id = "+unseen))
-	assert.Equal(t, 3, strings.Count(log.String(), "published a snapshot"), log.String())
-	assert.NotContains(t, log.String(), "could not read the rates")
+	assert.Equal(t, 3, strings.Count(log, "published a snapshot"), log)
+	assert.NotContains(t, log, "could not read the rates")
 }
 
 // strictWrapper is a restricted key as national clusters have them: it cannot set

@@ -2,9 +2,11 @@ package testbed
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,11 +62,23 @@ func NATSCluster(tb testing.TB, config string) []*server.Server {
 	return servers
 }
 
-// FreeAddress returns a host and port on loopback that nothing listens on.
+// FreeAddress returns a host and port on loopback that nothing listens on. The port is above those of embedded servers
+// and below those that the kernel hands out, so that neither takes it before its user does.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(tb, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	const first, count = 30100, 2600
+	for range count {
+		address := fmt.Sprint("127.0.0.1:", first+nextPort.Add(1)%count)
+		if listener, err := net.Listen("tcp", address); err == nil {
+			require.NoError(tb, listener.Close())
+			return address
+		}
+	}
+	require.FailNow(tb, "no port is free")
+	return ""
 }
+
+// nextPort rises, so that no two tests of a package get one port. Each package begins somewhere else.
+var nextPort atomic.Uint32
+
+func init() { nextPort.Store(uint32(rand.Int32())) }
