@@ -27,7 +27,7 @@ func (a *Audit) checkCapacity(ctx context.Context) ([]Finding, error) {
 	var findings []Finding
 	for _, e := range excesses {
 		findings = append(findings, Finding{
-			Cluster: e.Cluster, Fault: true, GPUHours: e.GPUHours,
+			Cluster: e.Cluster, Fault: true, GPUHours: e.GPUHours, Runs: runsBetween(e.First.Unix(), e.First.Unix()),
 			Cause: table.Prose.Sprintf("more GPUs were in use than the cluster has, first at %s, and up to %d of %d",
 				table.Instant(e.First), e.InUse, e.Installed),
 			Remedy: "if nodes were added, " + addSlurmConf(e.Cluster, e.First.Unix()) + ";\n" +

@@ -1,6 +1,11 @@
 package audit
 
-import "github.com/sluice-hpc/sluice/sinks/table"
+import (
+	"net/url"
+	"slices"
+
+	"github.com/sluice-hpc/sluice/sinks/table"
+)
 
 // Finding is something that a check saw.
 type Finding struct {
@@ -14,6 +19,19 @@ type Finding struct {
 	GPUHours float64
 	// Remedy may have several lines.
 	Remedy string
+	// Runs are the parameters with which the report `jobs` lists the runs of Cluster that are affected. They are nil
+	// where the fault is that runs are missing, or lies in none.
+	Runs url.Values
+}
+
+// runsBetween returns Finding.Runs for those that ran at some time from one Unix time through another, and that pass
+// filters given as pairs of name and value.
+func runsBetween(first, last int64, filters ...string) url.Values {
+	runs := url.Values{"from": {table.UnixInstant(first)}, "to": {table.UnixInstant(last + 1)}}
+	for pair := range slices.Chunk(filters, 2) {
+		runs.Set(pair[0], pair[1])
+	}
+	return runs
 }
 
 // Concerns reports whether the finding bears on a cluster. An empty name stands for all.

@@ -49,9 +49,12 @@ func (a *Audit) checkMismatches(ctx context.Context) ([]Finding, error) {
 		for _, day := range stretch {
 			runs, hours = runs+day.Runs, hours+day.GPUHours
 		}
-		since, until := table.Instant(first.First), table.Instant(stretch[len(stretch)-1].Last)
+		last := stretch[len(stretch)-1].Last
+		since, until := table.Instant(first.First), table.Instant(last)
 		findings = append(findings, Finding{
 			Cluster: first.Cluster, Fault: runs >= leastMismatches, GPUHours: hours,
+			Runs: runsBetween(first.First.Unix(), last.Unix(),
+				"note", schemas.NoteBillingMismatch.Codes()[0].Code, "partition", query.Literal(first.Partition)),
 			Cause: fmt.Sprintf("in partition %s, the rates in force do not give the billing of %s "+
 				"that started from %s to %s", first.Partition, Count(runs, "run"), since, until),
 			Remedy: fmt.Sprintf("the weights probably changed by then: %s;\n"+

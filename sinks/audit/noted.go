@@ -106,6 +106,7 @@ func (a *Audit) noted(faults, notices schemas.Notes) ([]Finding, error) {
 	for _, n := range Noted(a.Book, tallies, faults|notices) {
 		findings = append(findings, Finding{
 			Cluster: n.Cluster, Fault: n.Note&faults != 0, GPUHours: n.GPUHours, Remedy: n.Remedy,
+			Runs: runsBetween(n.FirstStart, n.LastStart, "note", n.Code().Code),
 			Cause: fmt.Sprintf("%s that started %s, noted %s: %s",
 				Count(n.Runs, "run"), Days(n.FirstStart, n.LastStart), n.Code().Code, n.Code().Meaning),
 		})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -53,7 +54,7 @@ func (t *zoneTwins) finding(cluster string) Finding {
 			query.JoinEach(t.changes, func(change uint64) string { return fmt.Sprintf("`sluice undo %d`", change) }))
 	}
 	return Finding{
-		Cluster: cluster, Fault: true, GPUHours: t.gpuHours, Remedy: remedy,
+		Cluster: cluster, Fault: true, GPUHours: t.gpuHours, Remedy: remedy, Runs: runsOfJob(t.lowestID),
 		Cause: fmt.Sprintf("%s stored twice, with all times a zone offset apart, such as job %d",
 			Count(t.runs, "run"), t.lowestID),
 	}
@@ -143,7 +144,7 @@ func (a *Audit) copies(ctx context.Context) ([]Finding, error) {
 			pair.First, pair.Second = pair.Second, pair.First
 		}
 		findings = append(findings, Finding{
-			Cluster: pair.First, Fault: true, GPUHours: pair.GPUHours,
+			Cluster: pair.First, Fault: true, GPUHours: pair.GPUHours, Runs: runsOfJob(pair.Job),
 			Cause: fmt.Sprintf("about %s with the same id, user and times as in cluster %s, such as job %d",
 				Count(pair.Runs, "run"), pair.Second, pair.Job),
 			Remedy: fmt.Sprintf("undo the import that named the wrong cluster; `sluice explain --cluster %s %d` "+
@@ -152,3 +153,5 @@ func (a *Audit) copies(ctx context.Context) ([]Finding, error) {
 	}
 	return findings, err
 }
+
+func runsOfJob(id uint64) url.Values { return url.Values{"job": {fmt.Sprint(id)}} }

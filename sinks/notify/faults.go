@@ -42,12 +42,27 @@ func (n *Notifier) findFaults(ctx context.Context, rule site.NoticeRule) ([]noti
 			notices[i].content.Details = append(notices[i].content.Details, cause+".")
 			continue
 		}
-		notices = append(notices, notice{about: f.Check, topic: topic, toAdmins: true, content: Content{
+		found := notice{about: f.Check, topic: topic, toAdmins: true, content: Content{
 			Subject: "A check fails: " + topic, Summary: cause + ".", Advice: view.Capitalize(f.Remedy),
 			Link: n.link("health", nil),
-		}})
+		}}
+		if f.Runs != nil {
+			found.complete = func(ctx context.Context, content *Content) error {
+				return n.nameAffected(ctx, content, f)
+			}
+		}
+		notices = append(notices, found)
 	}
 	return notices, err
+}
+
+// nameAffected adds to a message the largest of the jobs that a finding is about.
+func (n *Notifier) nameAffected(ctx context.Context, content *Content, f audit.Finding) error {
+	by := largestBy("The largest jobs concerned", "gpu_hours", "GPU-hours")
+	if f.GPUHours == 0 { // as when the fault is that their GPUs are unknown
+		by = largestBy("The longest jobs concerned", "elapsed", "long")
+	}
+	return n.nameJobs(ctx, content, administrator, with(f.Runs, "cluster", f.Cluster, "clip", "false"), by)
 }
 
 // PassWithoutLedger is Pass for a ledger that cannot be opened. It applies only the rule failing_check, to that cause.

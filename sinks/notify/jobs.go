@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"strings"
@@ -28,8 +29,9 @@ func largestBy(title, measure, unit string) ranking {
 }
 
 // jobsIn returns the parameters for the parts of some runs that lie in a period, those with most of a measure first.
+// Filters that turn `clip` off give the whole runs.
 func jobsIn(filters url.Values, measure string) url.Values {
-	return with(filters, "ran", "true", "clip", "true", "sort", "-"+measure)
+	return with(filters, "ran", "true", "clip", cmp.Or(filters.Get("clip"), "true"), "sort", "-"+measure)
 }
 
 // nameJobs adds to a message the first of the jobs that pass some filters. It asks as the message's reader, so it can

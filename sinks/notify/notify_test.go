@@ -13,7 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-hpc/sluice/pipeline/settings"
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/notify"
 )
 
@@ -25,6 +28,7 @@ func TestNotices(t *testing.T) {
 		"each rule finds its own": eachRuleFindsItsOwn, "mail arrives once": mailArrivesOnce,
 		"a statement has all that its reader may see": aStatementHasAllThatItsReaderMaySee,
 		"an award names the jobs that use it":         anAwardNamesTheJobsThatUseIt,
+		"a failing check names its jobs":              aFailingCheckNamesItsJobs,
 		"a server that refuses at first":              aServerThatRefusesAtFirst,
 		"a server that hangs at first":                aServerThatHangsAtFirst,
 		"a server that never confirms":                aServerThatNeverConfirms,
@@ -121,6 +125,23 @@ func anAwardNamesTheJobsThatUseIt(t *testing.T, s *stores) {
 	assert.Equal(t, 5, strings.Count(admins, "50.00 CAD.\n"))
 	assert.Equal(t, 2, strings.Count(profs, "- Job "))
 	assert.Equal(t, 2, strings.Count(profs, " of ada on c"))
+}
+
+func aFailingCheckNamesItsJobs(t *testing.T, s *stores) {
+	n := s.notifier(t, notify.Config{}, "{admins: [ops@example.org], rules: [{rule: failing_check}]}")
+	book, err := settings.Follow(s.Streams).Current(t.Context())
+	require.NoError(t, err)
+	checks := audit.Audit{
+		Reader: n.Reader, Ledger: s.Ledger, Book: book, Now: now, Extent: audit.Extent{To: schemas.LatestTime},
+		Durability: s.Streams.Durability,
+	}
+	n.Check = checks.Run
+	deliveries, err := n.Pass(t.Context(), notify.Options{Write: true})
+	require.NoError(t, err)
+	i := slices.IndexFunc(deliveries, func(d notify.Delivery) bool { return d.About == "unknown_gpus" })
+	require.NotEqual(t, -1, i)
+	assert.Contains(t, deliveries[i].Message.Body, "The largest jobs concerned:")
+	assert.Equal(t, 5, strings.Count(deliveries[i].Message.Body, "  100 GPU-hours.\n"))
 }
 
 func mailArrivesOnce(t *testing.T, s *stores) {
