@@ -67,7 +67,7 @@ func PlanSalvage(ctx context.Context, streams *stream.Streams, ledger Ledger) (*
 		return nil, err
 	}
 	s := &Salvage{streams: streams}
-	marks, err := ledger.Watermarks(ctx)
+	watermarks, err := ledger.Watermarks(ctx)
 	if err == nil {
 		_, err = ledger.CheckParts(ctx)
 	}
@@ -77,20 +77,20 @@ func PlanSalvage(ctx context.Context, streams *stream.Streams, ledger Ledger) (*
 	if s.checkpoints, err = streams.Checkpoints(ctx); err != nil {
 		return nil, fmt.Errorf("copying the checkpoints: %w", err)
 	}
-	s.Rates, err = findRemains(ctx, streams, ledger, stream.RatesStream, marks.Values[schemas.RatesRead])
+	s.Rates, err = findRemains(ctx, streams, ledger, stream.RatesStream, watermarks.Values[schemas.RatesRead])
 	if err != nil {
 		return nil, err
 	}
-	s.Jobs, err = findRemains(ctx, streams, ledger, stream.JobsStream, marks.Values[schemas.JobsRead])
+	s.Jobs, err = findRemains(ctx, streams, ledger, stream.JobsStream, watermarks.Values[schemas.JobsRead])
 	if err != nil {
 		return nil, err
 	}
-	if len(marks.Values) == 0 && s.Doubt == nil {
+	if len(watermarks.Values) == 0 && s.Doubt == nil {
 		s.Doubt = errNoReceipts
 	}
 	// Rows of format 1 name no message, so they are all published again until the upgrade is done.
-	_, opened := marks.Values[schemas.JobsDue]
-	if !opened || marks.Filling() || len(s.Jobs.Rebuilt)+len(s.Jobs.Gone) > 0 {
+	_, opened := watermarks.Values[schemas.JobsDue]
+	if !opened || watermarks.Filling() || len(s.Jobs.Rebuilt)+len(s.Jobs.Gone) > 0 {
 		err = s.rebuildJobs(ctx, ledger)
 	}
 	return s, err

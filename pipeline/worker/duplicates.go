@@ -28,10 +28,11 @@ func (in *insertion) dropDuplicates(ctx context.Context) error {
 		// The dropped report is first indexed under the key that stays, so that undoing that row's import restores it.
 		var dropped []schemas.RunKey
 		err = in.Sink.Write(ctx, func(rows schemas.RowWriter) error {
-			stamp := in.provenance(schemas.Envelope{Cluster: cluster})
+			provenance := in.provenance(schemas.Envelope{Cluster: cluster})
 			for _, pair := range pairs {
-				stamp.Sequence, stamp.Change = pair.Dropped.Sequence, pair.Dropped.Change
-				rows.Index(stamp, pair.Kept.Key, schemas.IndexEntry{Sequence: stamp.Sequence, Change: stamp.Change})
+				entry := schemas.IndexEntry{Sequence: pair.Dropped.Sequence, Change: pair.Dropped.Change}
+				provenance.Sequence, provenance.Change = entry.Sequence, entry.Change
+				rows.Index(provenance, pair.Kept.Key, entry)
 				dropped = append(dropped, pair.Dropped.Key)
 			}
 			return nil

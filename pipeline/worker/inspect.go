@@ -28,17 +28,17 @@ type standing struct {
 // inspect finds a loss in either store. It sends back the queues of a database that is
 // behind them, and leaves a damaged one to its caller.
 func (s *session) inspect(ctx context.Context) error {
-	marks, jobs, rates, err := s.survey(ctx)
+	watermarks, jobs, rates, err := s.survey(ctx)
 	if err != nil {
 		return err
 	}
-	if err := s.verifyIfInDoubt(ctx, marks); err != nil {
+	if err := s.verifyIfInDoubt(ctx, watermarks); err != nil {
 		return err
 	}
 	raised := map[schemas.Watermark]uint64{}
-	if _, opened := marks.Values[schemas.JobsDue]; !opened {
+	if _, opened := watermarks.Values[schemas.JobsDue]; !opened {
 		// Filling the database reads every message, which verifies the streams.
-		raised[schemas.LastVerified] = marks.NextTime(time.Now())
+		raised[schemas.LastVerified] = watermarks.NextTime(time.Now())
 		raised[schemas.JobsDue], raised[schemas.RatesDue] = jobs.last, rates.last
 	}
 	jobsBehind, ratesBehind := jobs.read < jobs.acknowledged, rates.read < rates.acknowledged
@@ -53,7 +53,7 @@ func (s *session) inspect(ctx context.Context) error {
 		if err := s.Sink.SaveWatermarks(ctx, schemas.Watermarks{Values: raised}); err != nil {
 			return errors.Join(schemas.ErrIncomplete, err)
 		}
-		maps.Copy(marks.Values, raised)
+		maps.Copy(watermarks.Values, raised)
 	}
 	if jobsBehind {
 		if err := s.rewindJobs(ctx, jobs); err != nil {
@@ -65,20 +65,20 @@ func (s *session) inspect(ctx context.Context) error {
 			return err
 		}
 	}
-	if jobs.read > marks.Values[schemas.JobsRead] {
-		s.noteJobsRead(ctx, marks, jobs.read)
+	if jobs.read > watermarks.Values[schemas.JobsRead] {
+		s.noteJobsRead(ctx, watermarks, jobs.read)
 	}
-	s.filling.Store(marks.Filling())
+	s.filling.Store(watermarks.Filling())
 	s.jobsRead.Store(jobs.read)
 	return nil
 }
 
 // noteJobsRead only shortens later inspections and tells readers that filling is done, so
 // a login that cannot write may leave it to a worker.
-func (s *session) noteJobsRead(ctx context.Context, marks schemas.Watermarks, read uint64) {
+func (s *session) noteJobsRead(ctx context.Context, watermarks schemas.Watermarks, read uint64) {
 	err := s.raise(ctx, schemas.JobsRead, read)
 	if err == nil {
-		marks.Values[schemas.JobsRead] = read
+		watermarks.Values[schemas.JobsRead] = read
 		err = s.Streams.NoteReached(ctx, stream.JobsStream, read)
 	}
 	if err != nil {
@@ -107,17 +107,17 @@ func (s *session) rewindRates(ctx context.Context) error {
 
 // fault returns why the database's figures cannot be trusted, or nil, and changes nothing.
 func (s *session) fault(ctx context.Context) (fault, err error) {
-	marks, jobs, rates, err := s.survey(ctx)
+	watermarks, jobs, rates, err := s.survey(ctx)
 	switch {
 	case errors.Is(err, schemas.ErrLoss) || s.Sink.IsDamage(err):
 		return err, nil
 	case err != nil:
 		return nil, err
-	case marks.Lost() != nil:
-		return marks.Lost(), nil
+	case watermarks.Lost() != nil:
+		return watermarks.Lost(), nil
 	}
-	marks.Values[schemas.JobsRead] = jobs.read
-	if marks.Filling() || jobs.read < jobs.acknowledged || rates.read < rates.acknowledged {
+	watermarks.Values[schemas.JobsRead] = jobs.read
+	if watermarks.Filling() || jobs.read < jobs.acknowledged || rates.read < rates.acknowledged {
 		return schemas.ErrIncomplete, nil
 	}
 	return nil, nil
@@ -125,26 +125,26 @@ func (s *session) fault(ctx context.Context) (fault, err error) {
 
 // survey reads the queues, then the database, then the streams. Each is thus at least as
 // new as the one before, and other workers cannot make it look like a loss.
-func (s *session) survey(ctx context.Context) (marks schemas.Watermarks, jobs, rates standing, err error) {
+func (s *session) survey(ctx context.Context) (watermarks schemas.Watermarks, jobs, rates standing, err error) {
 	jobsQueue, ratesQueue, err := s.backlogs(ctx)
 	if err != nil {
-		return marks, jobs, rates, err
+		return watermarks, jobs, rates, err
 	}
-	if marks, err = s.Sink.Watermarks(ctx); err != nil {
-		return marks, jobs, rates, err
+	if watermarks, err = s.Sink.Watermarks(ctx); err != nil {
+		return watermarks, jobs, rates, err
 	}
-	if _, opened := marks.Values[schemas.JobsDue]; !opened {
+	if _, opened := watermarks.Values[schemas.JobsDue]; !opened {
 		if err := s.checkFormerRevision(ctx); err != nil {
-			return marks, jobs, rates, err
+			return watermarks, jobs, rates, err
 		}
 	}
-	if jobs, err = s.compare(ctx, stream.JobsStream, marks.Values[schemas.JobsRead], jobsQueue); err != nil {
-		return marks, jobs, rates, err
+	if jobs, err = s.compare(ctx, stream.JobsStream, watermarks.Values[schemas.JobsRead], jobsQueue); err != nil {
+		return watermarks, jobs, rates, err
 	}
-	rates, err = s.compare(ctx, stream.RatesStream, marks.Values[schemas.RatesRead], ratesQueue)
-	// The rates' receipts precede the work that they call for, so only the mark says that it is done.
-	rates.read = marks.Values[schemas.RatesRead]
-	return marks, jobs, rates, err
+	rates, err = s.compare(ctx, stream.RatesStream, watermarks.Values[schemas.RatesRead], ratesQueue)
+	// The rates' receipts precede the work that they call for, so only the watermark says that it is done.
+	rates.read = watermarks.Values[schemas.RatesRead]
+	return watermarks, jobs, rates, err
 }
 
 // checkFormerRevision compares a database that has no receipts yet, as one of format 1,
@@ -161,7 +161,7 @@ func (s *session) checkFormerRevision(ctx context.Context) error {
 	return err
 }
 
-// compare checks a stream against the database's receipts from its "read" mark on.
+// compare checks a stream against the database's receipts from its "read" watermark on.
 func (s *session) compare(ctx context.Context, name string, read uint64, queue schemas.QueueBacklog) (standing, error) {
 	digests, err := s.Sink.Digests(ctx, name, read)
 	if err != nil {
@@ -249,15 +249,16 @@ func (w *Worker) noteFault(ctx context.Context, fault error) error {
 	if !lost && !w.Sink.IsDamage(fault) {
 		return fault
 	}
-	marks, err := w.Sink.Watermarks(ctx)
-	if err != nil || marks.Lost() != nil {
-		return fault // a database whose marks cannot be read is refused by every reader
+	watermarks, err := w.Sink.Watermarks(ctx)
+	if err != nil || watermarks.Lost() != nil {
+		return fault // a database whose watermarks cannot be read is refused by every reader
 	}
-	mark, cause := schemas.LastSuspected, ""
+	watermark, cause := schemas.LastSuspected, ""
 	if lost {
-		mark, cause = schemas.LastLost, loss.Cause
+		watermark, cause = schemas.LastLost, loss.Cause
 	}
-	note := schemas.Watermarks{Values: map[schemas.Watermark]uint64{mark: marks.NextTime(time.Now())}, Loss: cause}
+	now := watermarks.NextTime(time.Now())
+	note := schemas.Watermarks{Values: map[schemas.Watermark]uint64{watermark: now}, Loss: cause}
 	if err := w.Sink.SaveWatermarks(ctx, note); err != nil {
 		return errors.Join(fault, fmt.Errorf("recording that in the database: %w", err))
 	}

@@ -20,7 +20,7 @@ type Receipts interface {
 	// NoteParts remembers the files that the database has, and Watermarks fails if one is gone.
 	NoteParts(ctx context.Context) error
 	Watermarks(ctx context.Context) (schemas.Watermarks, error)
-	SaveWatermarks(ctx context.Context, marks schemas.Watermarks) error
+	SaveWatermarks(ctx context.Context, watermarks schemas.Watermarks) error
 	// CheckParts verifies every file, and returns what it had no right to verify.
 	CheckParts(ctx context.Context) (unchecked []string, err error)
 	// Uptime is how long the server that started last has run.
@@ -49,7 +49,7 @@ func (s *session) takeJobs(ctx context.Context, messages []*stream.Message) erro
 // takeRates follows the rates, for the holder of the one message that their queue lets out. It returns the
 // sequence that it has reached.
 func (s *session) takeRates(ctx context.Context) (uint64, error) {
-	marks, err := s.Sink.Watermarks(ctx)
+	watermarks, err := s.Sink.Watermarks(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -58,7 +58,7 @@ func (s *session) takeRates(ctx context.Context) (uint64, error) {
 		return 0, err
 	}
 	// The copies go first, so that the database has every event that its figures rest on.
-	unread := stream.Range{Stream: stream.RatesStream, After: marks.Values[schemas.RatesRead], Through: last}
+	unread := stream.Range{Stream: stream.RatesStream, After: watermarks.Values[schemas.RatesRead], Through: last}
 	if err := s.copyRates(ctx, unread); err != nil {
 		return 0, err
 	}
@@ -105,6 +105,6 @@ func (s *session) copyRates(ctx context.Context, unread stream.Range) error {
 	return s.Streams.NoteReached(ctx, stream.RatesStream, unread.Through)
 }
 
-func (w *Worker) raise(ctx context.Context, mark schemas.Watermark, value uint64) error {
-	return w.Sink.SaveWatermarks(ctx, schemas.Watermarks{Values: map[schemas.Watermark]uint64{mark: value}})
+func (w *Worker) raise(ctx context.Context, watermark schemas.Watermark, value uint64) error {
+	return w.Sink.SaveWatermarks(ctx, schemas.Watermarks{Values: map[schemas.Watermark]uint64{watermark: value}})
 }

@@ -28,9 +28,9 @@ func (w *Worker) Verify(ctx context.Context) (unchecked []string, err error) {
 	return unchecked, s.fill(ctx)
 }
 
-func (s *session) verifyIfInDoubt(ctx context.Context, marks schemas.Watermarks) (err error) {
-	inDoubt := marks.InDoubt()
-	if verified, ever := marks.Values[schemas.LastVerified]; ever && !inDoubt && s.VerifyAfterRestart {
+func (s *session) verifyIfInDoubt(ctx context.Context, watermarks schemas.Watermarks) (err error) {
+	inDoubt := watermarks.InDoubt()
+	if verified, ever := watermarks.Values[schemas.LastVerified]; ever && !inDoubt && s.VerifyAfterRestart {
 		uptime, err := s.Sink.Uptime(ctx)
 		if err != nil {
 			return err
@@ -44,8 +44,8 @@ func (s *session) verifyIfInDoubt(ctx context.Context, marks schemas.Watermarks)
 }
 
 func (s *session) verifyIfDue(ctx context.Context) error {
-	marks, err := s.Sink.Watermarks(ctx)
-	if err == nil && time.Since(time.Unix(int64(marks.Values[schemas.LastVerified]), 0)) > verifyEvery {
+	watermarks, err := s.Sink.Watermarks(ctx)
+	if err == nil && time.Since(time.Unix(int64(watermarks.Values[schemas.LastVerified]), 0)) > verifyEvery {
 		_, err = s.verify(ctx)
 	}
 	return err
@@ -53,11 +53,11 @@ func (s *session) verifyIfDue(ctx context.Context) error {
 
 func (s *session) verify(ctx context.Context) (unchecked []string, err error) {
 	// A fault that another process notes from here on stays in force.
-	marks, err := s.Sink.Watermarks(ctx)
+	watermarks, err := s.Sink.Watermarks(ctx)
 	if err != nil {
 		return nil, err
 	}
-	began := marks.NextTime(time.Now())
+	began := watermarks.NextTime(time.Now())
 	if err := s.verifyStreams(ctx); err != nil {
 		return nil, err
 	}

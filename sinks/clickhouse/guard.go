@@ -17,20 +17,20 @@ const trustTime = 2 * time.Second
 // Whole fails if the database's figures cannot be trusted: it has lost a part, it is being
 // filled, or a worker has found a loss in its streams. It needs only the right to read.
 func (l *Ledger) Whole(ctx context.Context) error {
-	marks, err := l.Watermarks(ctx)
+	watermarks, err := l.Watermarks(ctx)
 	if l.IsDamage(err) {
 		return fmt.Errorf("%w; `sluice work` or `sluice check` fills it again from the streams", err)
 	}
 	if err != nil {
 		return err
 	}
-	if err := marks.Lost(); err != nil {
+	if err := watermarks.Lost(); err != nil {
 		return err
 	}
-	if marks.Filling() {
+	if watermarks.Filling() {
 		return schemas.ErrIncomplete
 	}
-	if len(marks.Values) > 0 {
+	if len(watermarks.Values) > 0 {
 		return nil
 	}
 	// No worker has opened it since it was created or migrated. A migration leaves rows
@@ -76,8 +76,8 @@ func (c *guardedConn) explain(err error) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), trustTime)
 	defer cancel()
-	if marks, err := c.ledger.Watermarks(ctx); err == nil {
-		suspected := map[schemas.Watermark]uint64{schemas.LastSuspected: marks.NextTime(time.Now())}
+	if watermarks, err := c.ledger.Watermarks(ctx); err == nil {
+		suspected := map[schemas.Watermark]uint64{schemas.LastSuspected: watermarks.NextTime(time.Now())}
 		_ = c.ledger.SaveWatermarks(ctx, schemas.Watermarks{Values: suspected}) // a reader's login may not write
 	}
 	return fmt.Errorf("%w\nif the database is damaged, `sluice check` fills it again from the streams", err)

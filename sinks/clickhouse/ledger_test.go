@@ -74,19 +74,19 @@ func TestReadersAreRefusedWhileTheFiguresAreWrong(t *testing.T) {
 	ledger := testbed.NewPipeline(t).Ledger
 	later := uint64(time.Now().Add(time.Hour).Unix())
 	for _, step := range []struct {
-		mark  schemas.Watermark
-		value uint64
-		want  error
+		watermark schemas.Watermark
+		value     uint64
+		want      error
 	}{
 		{schemas.JobsDue, 5, schemas.ErrIncomplete},
 		{schemas.JobsRead, 5, nil},
-		{schemas.JobsRead, 4, nil}, // marks only rise
+		{schemas.JobsRead, 4, nil}, // watermarks only rise
 		{schemas.LastLost, later, schemas.ErrLoss},
 		{schemas.LastVerified, later + 1, nil},
 	} {
-		marks := schemas.Watermarks{Values: map[schemas.Watermark]uint64{step.mark: step.value}}
-		require.NoError(t, ledger.SaveWatermarks(t.Context(), marks))
-		assert.ErrorIs(t, ledger.Whole(t.Context()), step.want, "%s at %d", step.mark, step.value)
+		watermarks := schemas.Watermarks{Values: map[schemas.Watermark]uint64{step.watermark: step.value}}
+		require.NoError(t, ledger.SaveWatermarks(t.Context(), watermarks))
+		assert.ErrorIs(t, ledger.Whole(t.Context()), step.want, "%s at %d", step.watermark, step.value)
 	}
 }
 

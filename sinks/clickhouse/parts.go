@@ -124,13 +124,13 @@ func mayHaveBeenEmptied(ctx context.Context, server *pool, p part) (bool, error)
 // and keeps the earlier list, if a part of that is lost.
 func (l *Ledger) NoteParts(ctx context.Context) error {
 	for _, server := range l.recordKeepers() {
-		marks, err := l.readWatermarks(ctx, server)
+		watermarks, err := l.readWatermarks(ctx, server)
 		if err != nil {
 			return err
 		}
 		// Of two lists that are written at once, the one that was taken later stays.
-		version := max(uint64(time.Now().UnixNano()), marks[partsList].Value+1)
-		parts, changed, err := l.compareParts(ctx, server, marks[partsList])
+		version := max(uint64(time.Now().UnixNano()), watermarks[partsList].Value+1)
+		parts, changed, err := l.compareParts(ctx, server, watermarks[partsList])
 		if err != nil && !errors.Is(err, errPartsHidden) {
 			return err
 		}

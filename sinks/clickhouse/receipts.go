@@ -124,13 +124,13 @@ func (l *Ledger) readWatermarks(ctx context.Context, server *pool) (map[schemas.
 	statement := "SELECT name, max(value) AS greatest, argMax(text, value) AS its_text FROM " +
 		l.recordTable("watermarks") + " GROUP BY name"
 	if err := server.Select(ctx, &rows, statement); err != nil {
-		return nil, fmt.Errorf("reading the database's marks: %w", err)
+		return nil, fmt.Errorf("reading the database's watermarks: %w", err)
 	}
-	marks := map[schemas.Watermark]watermarkRow{}
+	watermarks := map[schemas.Watermark]watermarkRow{}
 	for _, row := range rows {
-		marks[schemas.Watermark(row.Name)] = watermarkRow{schemas.Watermark(row.Name), row.Value, row.Text}
+		watermarks[schemas.Watermark(row.Name)] = watermarkRow{schemas.Watermark(row.Name), row.Value, row.Text}
 	}
-	return marks, nil
+	return watermarks, nil
 }
 
 func (l *Ledger) writeWatermarks(ctx context.Context, server *pool, rows ...watermarkRow) error {
@@ -144,46 +144,46 @@ func (l *Ledger) writeWatermarks(ctx context.Context, server *pool, rows ...wate
 	return in.finish(nil)
 }
 
-// Watermarks returns the database's marks. It fails with schemas.ErrDamaged if a server has
+// Watermarks returns the database's watermarks. It fails with schemas.ErrDamaged if a server has
 // lost a part that it had. It costs two queries of each server, and writes nothing.
 func (l *Ledger) Watermarks(ctx context.Context) (schemas.Watermarks, error) {
-	marks := schemas.Watermarks{Values: map[schemas.Watermark]uint64{}}
+	watermarks := schemas.Watermarks{Values: map[schemas.Watermark]uint64{}}
 	var ofServers []map[schemas.Watermark]watermarkRow
 	for _, server := range l.recordKeepers() {
 		rows, err := l.readWatermarks(ctx, server)
 		if err != nil {
-			return marks, err
+			return watermarks, err
 		}
 		if _, _, err := l.compareParts(ctx, server, rows[partsList]); err != nil && !errors.Is(err, errPartsHidden) {
-			return marks, err
+			return watermarks, err
 		}
 		delete(rows, partsList)
 		ofServers = append(ofServers, rows)
 		for name, row := range rows {
-			if name == schemas.LastLost && row.Value > marks.Values[name] {
-				marks.Loss = row.Text
+			if name == schemas.LastLost && row.Value > watermarks.Values[name] {
+				watermarks.Loss = row.Text
 			}
-			marks.Values[name] = max(marks.Values[name], row.Value)
+			watermarks.Values[name] = max(watermarks.Values[name], row.Value)
 		}
 	}
 	// The database has read only as far as the shard that is furthest behind.
-	for name := range marks.Values {
+	for name := range watermarks.Values {
 		if slices.Contains(schemas.ReadWatermarks, name) {
 			least := uint64(math.MaxUint64)
 			for _, rows := range ofServers {
 				least = min(least, rows[name].Value)
 			}
-			marks.Values[name] = least
+			watermarks.Values[name] = least
 		}
 	}
-	return marks, nil
+	return watermarks, nil
 }
 
-// SaveWatermarks raises the given marks, and leaves the others.
-func (l *Ledger) SaveWatermarks(ctx context.Context, marks schemas.Watermarks) error {
+// SaveWatermarks raises the given watermarks, and leaves the others.
+func (l *Ledger) SaveWatermarks(ctx context.Context, watermarks schemas.Watermarks) error {
 	var rows []watermarkRow
-	for name, value := range marks.Values {
-		rows = append(rows, watermarkRow{Name: name, Value: value, Text: marks.Loss})
+	for name, value := range watermarks.Values {
+		rows = append(rows, watermarkRow{Name: name, Value: value, Text: watermarks.Loss})
 	}
 	for _, server := range l.recordKeepers() {
 		if err := l.writeWatermarks(ctx, server, rows...); err != nil {
