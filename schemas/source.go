@@ -3,6 +3,7 @@ package schemas
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -54,3 +55,17 @@ type LogPosition struct {
 
 // ErrWrongCluster means that a scheduler's answers would be booked to a cluster that they are not from.
 var ErrWrongCluster = errors.New("refusing to book one cluster as another")
+
+// MaxClockSkew is how far a scraper's clock may be from another. Its windows overlap by more.
+const MaxClockSkew = 10 * time.Minute
+
+// ClockError means that this machine's clock is further than MaxClockSkew from that of NATS or of the scheduler.
+type ClockError struct {
+	Ours, Theirs time.Time
+	Other        string
+}
+
+func (e *ClockError) Error() string {
+	return fmt.Sprintf("this machine's clock says %s, and that of %s %s; scraping waits until they agree",
+		e.Ours.UTC().Format(time.RFC3339), e.Other, e.Theirs.UTC().Format(time.RFC3339))
+}

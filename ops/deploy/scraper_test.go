@@ -27,7 +27,7 @@ func yesterdaysCluster() (*simulate.Cluster, error) {
 func actAsSacct() int {
 	cluster, err := yesterdaysCluster()
 	if err == nil {
-		err = simulate.Sacct{Cluster: cluster, Now: cluster.To,
+		err = simulate.Sacct{Cluster: cluster, Now: time.Now(),
 			Epoch: os.Getenv("SLURM_TIME_FORMAT") == "%s"}.Run(os.Args[1:], os.Stdout, os.Stderr)
 	}
 	if err != nil {

@@ -64,8 +64,8 @@ func Freshness(reader *report.Reader, log *slog.Logger) prometheus.Collector {
 			if c.SucceededMs > 0 {
 				g.add(lastScrape, float64(c.Succeeded().Unix()), c.Cluster)
 			}
-			if c.SucceededMs > 0 || c.Failing() {
-				g.add(scrapeFailing, oneIf(c.Failing()), c.Cluster)
+			if c.SucceededMs > 0 || c.Failing {
+				g.add(scrapeFailing, oneIf(c.Failing), c.Cluster)
 				g.add(scrapeInterval, float64(c.IntervalSeconds), c.Cluster)
 			}
 		}

@@ -15,6 +15,8 @@ import (
 type Sacct struct {
 	*Cluster
 	Now time.Time
+	// Stalled is how long the clock has gone on since Now, with no job starting or ending.
+	Stalled time.Duration
 	// Epoch is whether SLURM_TIME_FORMAT is %s.
 	Epoch bool
 	// MaxWindow is slurmdbd's MaxQueryTimeRange; 0 for none.
@@ -63,7 +65,9 @@ func (s Sacct) Run(args []string, stdout, stderr io.Writer) error {
 	_, err := s.WriteText(stdout, func(yield func(*Run) bool) {
 		var run Run
 		for whole := range s.inOrder {
-			run = whole.At(now)
+			if run = whole.At(now); run.State == "RUNNING" {
+				run.Elapsed = s.Now.Add(s.Stalled).Unix() - run.Start
+			}
 			selected := run.Eligible < to && (run.End == 0 || run.End >= from)
 			if has("jobs") {
 				selected = listed(run.JobID) || listed(run.ArrayID)
@@ -87,7 +91,7 @@ type LoginNode struct {
 	MaxWindow time.Duration
 	// Restricted is a key that cannot set the environment.
 	Restricted bool
-	// Frozen, unless it is zero, is when the cluster's clock stopped.
+	// Frozen, unless it is zero, is when jobs stopped starting and ending.
 	Frozen time.Time
 }
 
@@ -96,9 +100,10 @@ func (n LoginNode) Sacct(now time.Time) (sacct Sacct, err error) {
 	if n.Zone, err = time.LoadLocation(n.Timezone); err != nil {
 		return sacct, err
 	}
+	sacct = Sacct{Now: now, MaxWindow: n.MaxWindow}
 	if !n.Frozen.IsZero() {
-		now = n.Frozen
+		sacct.Now, sacct.Stalled = n.Frozen, now.Sub(n.Frozen)
 	}
-	cluster, err := New(n.Config)
-	return Sacct{Cluster: cluster, Now: now, MaxWindow: n.MaxWindow}, err
+	sacct.Cluster, err = New(n.Config)
+	return sacct, err
 }

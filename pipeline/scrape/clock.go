@@ -9,15 +9,12 @@ import (
 )
 
 // A scraper asks for windows and dates snapshots by its own clock, so a wrong clock is refused where another clock
-// can expose it: that of NATS, or the scheduler's. A fast clock that NATS shares cannot be told while it lasts. What
-// it did is mended once it has been put back.
+// can expose it: that of NATS, or the scheduler's. A fast clock that NATS shares shows only while a job is running.
+// What it did before that is mended once it has been put back.
 
-const (
-	// maxSkew is how far this machine's clock may be from that of NATS, in seconds. Windows overlap by more.
-	maxSkew = 10 * 60
-	// clockTolerance is how far a saved time may be ahead of the present: another scraper may be skewed the other way.
-	clockTolerance = 2 * maxSkew
-)
+// clockTolerance is how many seconds a saved time may be ahead of the present: another scraper may be skewed the other
+// way.
+const clockTolerance = int64(2 * schemas.MaxClockSkew / time.Second)
 
 // checkSkew returns an error if the clocks of this machine and of NATS disagree.
 func (s *Scraper) checkSkew(ctx context.Context) error {
@@ -25,9 +22,8 @@ func (s *Scraper) checkSkew(ctx context.Context) error {
 		return nil
 	}
 	theirs, err := s.streams.Now(ctx)
-	if ours := s.Now(); err == nil && ours.Sub(theirs).Abs() > maxSkew*time.Second {
-		return fmt.Errorf("this machine's clock says %s, and that of NATS %s; scraping waits until they agree",
-			ours.UTC().Format(time.RFC3339), theirs.UTC().Format(time.RFC3339))
+	if ours := s.Now(); err == nil && ours.Sub(theirs).Abs() > schemas.MaxClockSkew {
+		return &schemas.ClockError{Ours: ours, Theirs: theirs, Other: "NATS"}
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/pipeline/scrape"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
 const year = 365 * day
@@ -74,6 +75,27 @@ func TestAFastClockThatNATSSharesDoesNotStick(t *testing.T) {
 		w.add("COMPLETED", 2*hour+6, 2*hour).JobId = 4
 		assert.Equal(t, []string{"4 COMPLETED 6"}, summary(w.scrape(hour)), "sweeps are due again")
 	}
+}
+
+func TestAClockThatTheSchedulerExposesLeavesNoTrace(t *testing.T) {
+	p, w := testbed.NewPipeline(t), newWorld(t)
+	w.streams = p.Streams
+	failing := func() bool {
+		p.CatchUp()
+		scrapes, err := report.New(p.Ledger.Conn()).Scrapes(t.Context())
+		require.NoError(t, err)
+		return scrapes[0].Failing
+	}
+	w.configure(1)
+	w.skew, w.down = year, &schemas.ClockError{Other: "Slurm"}
+	w.add("COMPLETED", 100, 50)
+	w.scrape(0)
+	assert.Empty(t, w.rates().Snapshots)
+	assert.True(t, failing())
+
+	w.skew, w.down = 0, nil
+	assert.Equal(t, []string{"1 COMPLETED 50"}, summary(w.scrape(minute)))
+	assert.False(t, failing(), "though the failure is dated later")
 }
 
 func TestASlowClockHarmsNoHistory(t *testing.T) {

@@ -23,6 +23,9 @@ func (s *Scraper) scrapeCurrent(ctx context.Context) (more bool, err error) {
 		mark.BackfillLeft = s.state.progress.backfillLeft()
 		more, err = s.publishCurrent(ctx, mark)
 	}
+	if _, wrongClock := errors.AsType[*schemas.ClockError](err); wrongClock {
+		s.cleared = false // A snapshot would be dated by that clock.
+	}
 	if err != nil {
 		if !s.discardState(ctx, err) {
 			return false, err

@@ -34,7 +34,7 @@ func (a *Audit) checkScrapes(ctx context.Context) ([]Finding, error) {
 				return nil, err
 			}
 		}
-		if s.Failing() {
+		if s.Failing {
 			finding.Cause += "; the last attempt failed: " + s.Error
 		}
 		findings = append(findings, finding)

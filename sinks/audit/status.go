@@ -40,7 +40,7 @@ func Status(
 			last = table.Time(c.scrapes.Succeeded().Truncate(time.Second))
 			backfill = table.Count(uint64(max(c.scrapes.BackfillLeft, 0)+daySeconds-1) / daySeconds)
 		}
-		if c.scrapes.Failing() {
+		if c.scrapes.Failing {
 			failure = table.Text(c.scrapes.Error)
 		}
 		rows = append(rows, []table.Cell{

@@ -65,22 +65,21 @@ func (s Scrapes) Overdue(now time.Time) bool {
 
 // Scrapes is the last attempts to scrape a cluster. A time of 0 means "never".
 type Scrapes struct {
-	Cluster         string `ch:"cluster"`
-	SucceededMs     uint64 `ch:"succeeded_ms"`
-	FailedMs        uint64 `ch:"failed_ms"`
+	Cluster     string `ch:"cluster"`
+	SucceededMs uint64 `ch:"succeeded_ms"`
+	// Failing is whether the last attempt failed. The order is the stream's, since a wrong clock dates its failures.
+	Failing         bool   `ch:"failing"`
 	Error           string `ch:"last_error"`
 	IntervalSeconds uint32 `ch:"every"`
 	BackfillLeft    int64  `ch:"backfill"`
 }
 
-// Failing reports whether the last attempt failed.
-func (s Scrapes) Failing() bool { return s.FailedMs > s.SucceededMs }
-
 // Scrapes returns the state of each cluster that was ever scraped.
 func (r *Reader) Scrapes(ctx context.Context) ([]Scrapes, error) {
 	return query.Select[Scrapes](ctx, r.Conn(), query.Query{SQL: `
-		SELECT cluster, maxIf(at_ms, succeeded) AS succeeded_ms, maxIf(at_ms, NOT succeeded) AS failed_ms,
-			argMaxIf(error, at_ms, NOT succeeded) AS last_error, argMax(interval_seconds, at_ms) AS every,
+		SELECT cluster, maxIf(at_ms, succeeded) AS succeeded_ms,
+			CAST(NOT argMax(succeeded, sequence) AS Bool) AS failing,
+			argMaxIf(error, at_ms, NOT succeeded) AS last_error, argMax(interval_seconds, sequence) AS every,
 			argMaxIf(backfill_left, at_ms, succeeded) AS backfill
 		FROM scrape_marks FINAL GROUP BY cluster ORDER BY cluster`})
 }

@@ -122,7 +122,7 @@ func (v *pageRequest) freshnessTable(clusters []report.Freshness) *view.Table {
 	for _, c := range clusters {
 		state := view.Cell{Text: "current", Tone: view.Good}
 		switch {
-		case c.Failing():
+		case c.Failing:
 			state = view.Cell{Text: "scrapes fail", Tone: view.Bad}
 		case c.SucceededMs == 0:
 			state = view.Cell{Text: "from files", Tone: view.Faint}

@@ -43,7 +43,11 @@ func NewSacct(cluster site.Cluster) (*Sacct, error) {
 
 // Window reads the runs that were eligible before `to` and had not ended before `from`.
 func (s *Sacct) Window(ctx context.Context, from, to time.Time, into schemas.Receiver) error {
-	return s.query(ctx, s.window(from.Unix(), to.Unix()), into)
+	asked, clock := time.Now(), &slurmClock{Receiver: into}
+	if err := s.query(ctx, s.window(from.Unix(), to.Unix()), clock); err != nil || to.Before(asked) {
+		return err // A window in the past lacks most running jobs, and so the readings that correct an early one.
+	}
+	return clock.checkAsked(asked)
 }
 
 // uts is a time in the one spelling that no time zone affects.

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -74,6 +75,27 @@ func TestSacctTellsAnswersFromFailures(t *testing.T) {
 			assert.ErrorContains(t, err, c.fault, c.script)
 		} else if assert.NoError(t, err, c.script) {
 			assert.Equal(t, c.want, got, c.script)
+		}
+	}
+}
+
+func TestARunningJobExposesAFastClock(t *testing.T) {
+	running := func(behind time.Duration) string {
+		start := time.Now().Add(-behind - time.Hour).Unix()
+		return fmt.Sprintf("row 8 8 %d RUNNING %[1]d Unknown 01:00:00 cpu=1 a;", start)
+	}
+	for rows, fast := range map[string]bool{
+		running(0): false, running(3 * time.Minute): false, running(-time.Hour): false, "job a": false,
+		running(time.Hour) + running(0): false, running(11 * time.Minute): true, running(9000 * time.Hour): true,
+	} {
+		path := writeScript(t, t.TempDir(), "sacct", scriptedSacct+"header;"+rows)
+		sacct, err := NewSacct(site.Cluster{Access: site.Access{Commands: map[string]string{"sacct": path}}})
+		require.NoError(t, err)
+		err = sacct.Window(t.Context(), time.Now(), time.Now().Add(time.Hour), &answered{})
+		if fast {
+			assert.ErrorContains(t, err, "and that of Slurm", rows)
+		} else {
+			assert.NoError(t, err, rows)
 		}
 	}
 }
