@@ -47,6 +47,8 @@ const (
 	// TraitSiteResourceOnNodes means that the run held, on its nodes, some resource that the site has defined and that
 	// is counted in whole units. A licence is not on a node, and scratch space has a size.
 	TraitSiteResourceOnNodes
+	// TraitEndInDoubt means that the record which ended the run stood where a user's text could have imitated it.
+	TraitEndInDoubt
 )
 
 // TraitsOfPartialKey mark a run whose key may differ from the one that a fuller record of it has.

@@ -52,7 +52,8 @@ func Assemble(reports []schemas.Report) []Assembled {
 			continue
 		}
 		byKey[job.Key()] = append(byKey[job.Key()], report)
-		if job.End == 0 && started(job) && !job.Traits().Has(schemas.TraitStartUnseen) {
+		mayBeOpen := job.End == 0 || job.Traits().Has(schemas.TraitEndInDoubt)
+		if mayBeOpen && started(job) && !job.Traits().Has(schemas.TraitStartUnseen) {
 			log.openings = append(log.openings, report)
 		}
 	}
@@ -87,7 +88,7 @@ func (c *Converter) AssembledRows(reports []schemas.Report, visit func(schemas.E
 
 // jobLog is what is known of a job beside the reports that stand. Both lists are in order of time.
 type jobLog struct {
-	// openings are the reports of open runs whose start was read.
+	// openings are the reports of runs whose start was read, and whose end was not or is in doubt.
 	openings []schemas.Report
 	changes  []*schemas.Job
 }

@@ -73,13 +73,16 @@ func stageAndObservation(job *schemas.Job) uint64 {
 func rangeRank(job *schemas.Job) uint64 { return uint64(min(*job.FirstTask, 1<<18-1)) }
 
 // Facts are what figures rest on, in the words that messages use.
-var Facts = [...]string{"user", "account", "partition", "GPUs", "exact GPU model", "submit time", "start"}
+var Facts = [...]string{"user", "account", "partition", "GPUs", "exact GPU model", "submit time", "start", "end"}
 
-// StatedFacts says, for each of Facts, whether the job's record states it.
+// StatedFacts says, for each of Facts, whether the job's record states it. A record that may be an imitation states
+// neither start nor end, so that it loses to a true end whose start is in another report.
 func StatedFacts(job *schemas.Job) [len(Facts)]bool {
+	traits := job.Traits()
 	return [...]bool{
 		job.User != "", job.Account != "", job.Partition != "", !job.GpusUnlisted, job.GpuModel != "",
-		!job.Traits().Has(schemas.TraitNoSubmitTime), !job.Traits().Has(schemas.TraitStartUnseen),
+		!traits.Has(schemas.TraitNoSubmitTime), !traits.Has(schemas.TraitStartUnseen | schemas.TraitEndInDoubt),
+		!traits.Has(schemas.TraitEndInDoubt),
 	}
 }
 

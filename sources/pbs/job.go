@@ -17,7 +17,7 @@ type openJob struct {
 	RecordedStart int64
 	// Deleted says that somebody has asked for the end of a job that runs.
 	Deleted bool
-	// Run is zero while the job waits.
+	// Run has no start while the job waits.
 	Run openRun
 }
 
@@ -33,6 +33,26 @@ type openRun struct {
 	Phased bool
 	// Span is the From of the span in which the run was opened, or 0 if that record stood in none.
 	Span int64
+	// InDoubt says that a record in a span has suspended, resumed, resized or requeued the run.
+	InDoubt bool
+}
+
+// walltimeSlack is how many seconds a node's measure of a run may be from the log's.
+const walltimeSlack = 60
+
+// settleDoubt sets a run in doubt against the record that closes it. If the node measured another length, the records
+// in spans were imitations, and the closing record's allocation and walltime stand.
+func (r *openRun) settleDoubt(closing *attributes, held allocation) {
+	walltime, measured := parseDuration(closing.walltime)
+	length := closing.end - r.Start
+	excess := walltime - (length - r.suspendedUntil(closing.end))
+	if !measured || -walltimeSlack <= excess && excess <= walltimeSlack {
+		return
+	}
+	r.Suspended, r.SuspendedAt = max(length-walltime, 0), 0
+	if r.Phased && walltime > length {
+		r.Held = held
+	}
 }
 
 func (j *openJob) isRunning() bool { return j.Run.Start != 0 }

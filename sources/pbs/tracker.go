@@ -122,10 +122,12 @@ func (t *tracker) jobFor(id jobID, a *attributes, asked *request) (*openJob, err
 		t.Jobs[id] = job
 	}
 	job.Eligible, job.TimeLimit, job.Requested = max(job.Eligible, a.eligible), asked.timeLimit, asked.tres
-	t.update(&job.User, a.user)
-	t.update(&job.Group, a.group)
-	t.update(&job.Queue, a.queue)
-	t.update(&job.Account, clip(a.chargedTo()))
+	if !t.inSpan || !job.isRunning() { // PBS lets nobody change these while the job runs.
+		t.update(&job.User, a.user)
+		t.update(&job.Group, a.group)
+		t.update(&job.Queue, a.queue)
+		t.update(&job.Account, clip(a.chargedTo()))
+	}
 	if job.AccountLength = len(a.account); job.Name != a.name {
 		job.Name = strings.Clone(clip(a.name))
 	}
@@ -172,10 +174,13 @@ func (t *tracker) describedJob(kind byte, id jobID, a *attributes, at int64) err
 	}
 	known := t.Jobs[id]
 	sameRun := known != nil && known.Submit == a.submit && known.RecordedStart == a.start && a.start != 0
+	if sameRun && !known.isRunning() && known.Run.InDoubt && a.end > known.Eligible+writingDelay {
+		sameRun = false // It ran on, so its requeue was an imitation. The ledger starts the rest from there.
+	}
 	var held allocation
 	// A run's last record needs no allocation if its first was read, and may have the wrong one.
 	closesRun := sameRun && kind != started && kind != pruned && kind != phaseOpened
-	if a.start != 0 && !closesRun {
+	if a.start != 0 && (!closesRun || known.Run.InDoubt) {
 		if held, fault = t.allocator.allocationOf(a, asked); fault != nil {
 			return t.out.Reject(t.source, fault)
 		}
@@ -204,6 +209,11 @@ func (t *tracker) describedJob(kind byte, id jobID, a *attributes, at int64) err
 // advanceRun takes a record of the job's current run.
 func (t *tracker) advanceRun(kind byte, id jobID, job *openJob, a *attributes, held allocation, at int64) error {
 	run := &job.Run
+	if kind != requeued && kind != ended {
+		run.InDoubt = run.InDoubt || t.inSpan && kind != started
+	} else if run.InDoubt {
+		run.settleDoubt(a, held)
+	}
 	switch kind {
 	case pruned:
 		run.Held, run.StartUnseen = held, false
@@ -231,7 +241,7 @@ func (t *tracker) advanceRun(kind byte, id jobID, job *openJob, a *attributes, h
 
 func openPhase(job *openJob, at int64) {
 	at = max(at, job.Run.Start)
-	phase := openRun{Start: at, Held: job.Run.Held, Phased: true, Span: job.Run.Span}
+	phase := openRun{Start: at, Held: job.Run.Held, Phased: true, Span: job.Run.Span, InDoubt: job.Run.InDoubt}
 	if job.Run.SuspendedAt != 0 {
 		phase.SuspendedAt = at
 	}
@@ -251,7 +261,7 @@ func (t *tracker) requeue(id jobID, job *openJob, at int64) (err error) {
 	if job.isRunning() {
 		err = t.closeEarlierRun(id, job, schemas.StateRequeued, at)
 	}
-	job.Run, job.Eligible, job.Deleted = openRun{}, at, false
+	job.Run, job.Eligible, job.Deleted = openRun{InDoubt: t.inSpan}, at, false
 	return err
 }
 
@@ -262,7 +272,9 @@ func (t *tracker) end(id jobID, job *openJob, a *attributes) error {
 	delete(t.Jobs, id)
 	end := max(a.end, job.Run.Start)
 	job.describe(&t.report, id, end)
-	t.report.End = end
+	if t.report.End = end; t.inSpan {
+		t.report.AddTrait(schemas.TraitEndInDoubt)
+	}
 	parent := t.Jobs[jobID{id.Number, wholeArray}]
 	setOutcome(&t.report, a, job.Deleted || id.Task >= 0 && parent != nil && parent.Deleted)
 	if seconds, ok := parseDuration(a.cput); ok && !job.Run.Phased {
@@ -289,6 +301,7 @@ func (t *tracker) bareRecord(kind byte, id jobID, at int64) error {
 		return t.recordOfUnknownJob(kind, id, at)
 	}
 	run := &job.Run
+	run.InDoubt = run.InDoubt || t.inSpan && job.isRunning()
 	switch isEnd := kind == deleted || kind == aborted; {
 	case id.Task == wholeArray:
 		if job.Deleted = job.Deleted || isEnd; isEnd && job.RecordedStart == 0 {
