@@ -151,7 +151,7 @@ func TestAnAccountCannotShortenOrMoveARun(t *testing.T) {
 	const now, end = 100, 36_010
 	ofKind := func(kind string, times ...int) string { return l.head(now, kind, 1, "ann") + "hers" + l.tail(times...) }
 	bare := func(kind string) string { return l.head(now, kind, 1, "")[:len("11/14/2023 22:15:00;z;1.srv;")] + "\n" }
-	trueEnd := strings.Replace(l.record(1, "eve", "a", 0, 10, end), " run_", " resources_used.walltime=09:59:58 run_", 1)
+	trueEnd := strings.TrimSpace(l.record(1, "eve", "a", 0, 10, end)) + " resources_used.walltime=09:59:58\n"
 	for name, forged := range map[string]string{
 		"an end": ofKind("E", 0, 10, now), "a requeue": ofKind("R", 0, 10, now), "a suspension": bare("z"),
 		"a bare requeue": bare("R"), "a requeue and a deletion": ofKind("R", 0, 10, now) + bare("D"),
