@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,13 +48,7 @@ func showAwards(v *pageRequest) error {
 		if values.Has("at") {
 			p.Note = "As they stood on " + view.Instant(at.In(zone)) + ". " + p.Note
 		}
-		const mostSentences = 4
-		for _, award := range allocations.Rows { // Of many, only those that run out are worth words.
-			runsOut := award["runs_out"].Text != "" && award.Time("end").After(at)
-			if len(allocations.Rows) <= mostSentences || runsOut && len(p.Summary) < mostSentences {
-				p.Summary = append(p.Summary, describeAward(award, at))
-			}
-		}
+		p.Summary = describeAwards(allocations.Rows, at)
 		var columns []string
 		p.Table, columns = view.Awards(allocations.Data, func(award view.Row, column string, cell *view.Cell) {
 			v.linkAward(award, column, cell, at)
@@ -62,6 +57,24 @@ func showAwards(v *pageRequest) error {
 		return nil
 	})
 	return nil
+}
+
+// describeAwards has a sentence for each of a few awards. Of many, it takes those that run out first.
+func describeAwards(awards []view.Row, at time.Time) (summary []view.Sentence) {
+	const most = 4
+	if len(awards) > most {
+		awards = slices.DeleteFunc(slices.Clone(awards), func(award view.Row) bool {
+			return award["runs_out"].Text == "" || !award.Time("end").After(at)
+		})
+		slices.SortStableFunc(awards, func(a, b view.Row) int { return a.Time("runs_out").Compare(b.Time("runs_out")) })
+	}
+	for _, award := range awards[:min(len(awards), most)] {
+		summary = append(summary, describeAward(award, at))
+	}
+	if len(awards) > most {
+		summary = append(summary, view.Sentence{Text: fmt.Sprintf("In all, %d run out before their end.", len(awards))})
+	}
+	return summary
 }
 
 // describeAward says what is left of an award at an instant, and when it runs out.
