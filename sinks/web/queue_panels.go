@@ -48,8 +48,9 @@ func (v *pageRequest) inUseAndQueued(queue shared) {
 	})
 }
 
-// queuedByModel charts the queued GPUs under the model that their jobs asked for. The queue must be by model.
-func (v *pageRequest) queuedByModel(queue shared) {
+// queuedByModel charts the queued GPUs under the model that their jobs asked for, in the colours of the chart of
+// usage. The queue must be by model.
+func (v *pageRequest) queuedByModel(b breakdowns, queue shared) {
 	v.panel("Queued GPUs by model", half, func(p *view.Panel) error {
 		a, err := queue()
 		if err != nil {
@@ -60,9 +61,14 @@ func (v *pageRequest) queuedByModel(queue shared) {
 			p.Empty = "No GPUs were queued in this period."
 			return nil
 		}
+		used, err := b.by(v, "gpu_model")
+		if err != nil {
+			return err
+		}
 		a.Data = a.Keeping("period", "gpu_model", "queued_gpus", "queued_uncounted_jobs")
 		return v.plot(p, a, "GPUs, mean of each "+v.period.every, func(t view.Timeline, c *chart.Chart) {
 			c.Bars = t.Stack(a.Data, "gpu_model", "queued_gpus")
+			c.MatchColours(t.Stack(used.Data, "gpu_model", v.unit.hours))
 			for i := range c.Periods {
 				c.Periods[i].Link = "" // The runs behind other bars are those that ran, and not those that waited.
 			}

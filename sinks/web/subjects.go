@@ -93,7 +93,7 @@ func (s subject) showOne(v *pageRequest) error {
 		v.top(v.utilizationFigures)
 		v.panel("In use against capacity", half, v.capacity)
 		v.inUseAndQueued(queue)
-		v.queuedByModel(queue)
+		v.queuedByModel(b, queue)
 		v.slowPanel("Demand by GPU model", v.demand)
 		v.panel("Waits", wide, v.waits)
 		v.slowPanel("Limits", v.limits)

@@ -51,6 +51,8 @@ type Series struct {
 	Values []float64
 	// Muted draws it in grey, as for a remainder.
 	Muted bool
+	// hue counts from 1 among the colours of series. At 0, the series' place decides.
+	hue int
 }
 
 // shape is how a series is drawn, and the class that styles it so.
@@ -76,7 +78,7 @@ func (s styled) Class() string { return string(s.shape) + " " + s.colour.class }
 // styledSeries returns the bars, the lines and the levels, in that order.
 func (c Chart) styledSeries() (all []styled) {
 	for i, s := range slices.Concat(c.Bars, c.Lines) {
-		next := styled{s, barShape, seriesColours[i%Colours]}
+		next := styled{s, barShape, seriesColours[(cmp.Or(s.hue, i+1)-1)%Colours]}
 		if i >= len(c.Bars) {
 			next.shape = lineShape
 		}

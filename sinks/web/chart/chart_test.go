@@ -24,6 +24,16 @@ func render(t *testing.T, c Chart) string {
 	return string(drawn)
 }
 
+func TestANameKeepsItsColourInASecondChart(t *testing.T) {
+	c := Chart{Bars: []Series{{Name: "V100"}, {Name: "L4"}, {Name: "H100"}, {Name: "Others", Muted: true}}}
+	c.MatchColours([]Series{{Name: "H100"}, {Name: "A100"}, {Name: "V100"}})
+	var colours []colour
+	for _, s := range c.styledSeries() {
+		colours = append(colours, s.colour)
+	}
+	assert.Equal(t, []colour{seriesColours[2], seriesColours[Colours-1], seriesColours[0], mutedColour}, colours)
+}
+
 func TestBarsStackToScale(t *testing.T) {
 	drawn := render(t, Chart{
 		Periods: make([]Period, 2), Bars: []Series{{Values: []float64{20, math.NaN()}}, {Values: []float64{30, 100}}},

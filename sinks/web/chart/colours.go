@@ -2,6 +2,7 @@ package chart
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -28,4 +29,23 @@ func coloursCSS() string {
 		fmt.Fprintf(&css, ".chart .%s { --mark: light-dark(%s, %s); }\n", c.class, c.light, c.dark)
 	}
 	return css.String()
+}
+
+// MatchColours gives each bar the colour that a bar of its name has in another chart. The rest take colours that are
+// left, first those that the other chart does not use.
+func (c *Chart) MatchColours(others []Series) {
+	taken := map[int]bool{}
+	for i, s := range c.Bars {
+		if !s.Muted {
+			c.Bars[i].hue = 1 + slices.IndexFunc(others, func(other Series) bool { return other.Name == s.Name })
+			taken[c.Bars[i].hue] = true
+		}
+	}
+	for i := range c.Bars {
+		for hue := Colours; hue > 0 && c.Bars[i].hue == 0; hue-- {
+			if !taken[hue] {
+				c.Bars[i].hue, taken[hue] = hue, true
+			}
+		}
+	}
 }
