@@ -15,17 +15,16 @@ const amountScale = "1e9"
 // sweep cuts the frame into the spans in which no sum changes. For each value of the keys it gives one span after
 // another, from the frame's start to its end, with the sum of each amount over the spans that it was given.
 func (f *Frame) sweep(spans string, keys, amounts []string) Clauses {
+	byKeys := strings.Join(keys, ", ")
 	steps := Clauses{
 		// Over shards, an ARRAY JOIN here would be confused with one among the runs.
-		With: []string{
-			"arrayJoin([1, -1, 0]) AS direction",
-			"multiIf(direction = 1, since, direction = -1, until, " + Unix(f.from) + ") AS instant",
-		},
-		Columns: append(slices.Clone(keys), "instant"), GroupBy: append(slices.Clone(keys), "instant"),
-		From: spans, Where: []string{"until > since"},
+		With:    []string{"arrayJoin([1, -1]) AS direction", "if(direction = 1, since, until) AS instant"},
+		Columns: append(slices.Clone(keys), "instant"), From: spans, Where: []string{"until > since"},
+		// The second set gives the step that opens the frame: its instant is 0, and its starts and ends cancel.
+		GroupBy: []string{"GROUPING SETS ((" + byKeys + ", instant), (" + byKeys + "))"},
 	}
-	over := "OVER (PARTITION BY " + strings.Join(keys, ", ") + " ORDER BY instant ROWS BETWEEN "
-	sums := append(slices.Clone(keys), "instant AS since",
+	over := "OVER (PARTITION BY " + byKeys + " ORDER BY instant ROWS BETWEEN "
+	sums := append(slices.Clone(keys), "greatest(instant, "+Unix(f.from)+") AS since",
 		"leadInFrame(instant, 1, "+Unix(f.to)+") "+over+"CURRENT ROW AND 1 FOLLOWING) AS until")
 	for _, name := range amounts {
 		steps.Columns = append(steps.Columns,
