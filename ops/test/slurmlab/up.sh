@@ -42,7 +42,8 @@ if [ "${1:-}" != --inside ]; then
     setsid unshare --net --mount bash "$0" --namespace </dev/null >"$S/log/ns.log" 2>&1 &
     await alive ns sleep
   fi
-  cat >"$S/in" <<E
+  # It is written once, since a scraper may be running it when the lab resumes.
+  [ -f "$S/in" ] || cat >"$S/in" <<E
 #!/bin/sh
 export SLURM_CONF=$S/etc/slurm.conf
 exec nsenter -t "\$(cat $S/run/ns.pid)" -n -m --wdns="\$PWD" "\$@"
