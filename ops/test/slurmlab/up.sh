@@ -109,7 +109,7 @@ PartitionName=both Nodes=a1,h1 TRESBillingWeights=$BASE,$A100,GRES/gpu=2200.0
 PartitionName=noweights Nodes=v1,v2,c1
 PartitionName=cpu Nodes=c1 TRESBillingWeights=CPU=1.0,Mem=0.25G
 E
-cat >"$S/etc/gres.conf" <<E
+[ -f "$S/etc/gres.conf" ] || cat >"$S/etc/gres.conf" <<E
 NodeName=v1 Name=gpu Type=v100 File=$S/dev/gpu[0-3]
 NodeName=v2 Name=gpu Type=v100 File=$S/dev/gpu[0-3]
 NodeName=a1 Name=gpu Type=a100 File=$S/dev/gpu[0-2]
@@ -117,7 +117,8 @@ NodeName=a1 Name=gpu Type=a100_3g.20gb File=$S/dev/gpu[3-4]
 NodeName=h1 Name=gpu Type=h100 File=$S/dev/gpu[0-3]
 E
 # The lab uses no cgroups, but Slurm 22.05 cannot turn the plugin off.
-echo "CgroupPlugin=$([ -n "${SLURM_UNPACKED:-}" ] && echo disabled || echo cgroup/v1)" >"$S/etc/cgroup.conf"
+[ -f "$S/etc/cgroup.conf" ] ||
+  echo "CgroupPlugin=$([ -n "${SLURM_UNPACKED:-}" ] && echo disabled || echo cgroup/v1)" >"$S/etc/cgroup.conf"
 [ -f "$S/etc/slurmdbd.conf" ] || (umask 077; cat >"$S/etc/slurmdbd.conf" <<E
 AuthType=auth/munge
 AuthInfo=socket=$S/run/munge.sock
