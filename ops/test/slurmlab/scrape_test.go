@@ -114,7 +114,6 @@ func ledgerEqualsSacct(t *testing.T, lab *slurmlab.Lab) {
 	lab.Run("scontrol", "update", "PartitionName=gpu", "TRESBillingWeights=CPU=222.22,GRES/gpu=3000")
 	await("gpu_billing WHERE billing = 3000")
 	lab.Run("scontrol", "resume", suspended)
-	assert.NotContains(t, service.Log(), "could not read the rates", "while all of Slurm is up")
 
 	lab.StopDatabase()
 	unseen := lab.Submit("alice", "sleep 1", "--gres=gpu:2")
@@ -133,6 +132,7 @@ func ledgerEqualsSacct(t *testing.T, lab *slurmlab.Lab) {
 		rows(t, cli, "SELECT name, comment, billed_gpus FROM jobs WHERE job_id = "+forged))
 	assert.Equal(t, []string{"6000|2"}, rows(t, cli, "SELECT billing, billed_gpus FROM jobs WHERE job_id = "+unseen))
 	assert.Equal(t, 3, strings.Count(log, "published a snapshot"), log)
+	assert.NotContains(t, log, "could not read the rates")
 }
 
 // strictWrapper is a restricted key as national clusters have them: it cannot set
