@@ -103,8 +103,10 @@ type stepsAnswer struct {
 	jobs   map[schemas.RunKey]*schemas.Job
 }
 
+// Job passes over a record that contradicts the window's. The scraper remembers only the window's, so it would never
+// correct the other.
 func (a *stepsAnswer) Job(job *schemas.Job) error {
-	if run, found := a.wanted[job.Key()]; found && run.job.End == job.End {
+	if run, found := a.wanted[job.Key()]; found && run.job.End == job.End && run.job.Allocated == job.Allocated {
 		a.jobs[job.Key()] = job.Clone()
 	}
 	return nil

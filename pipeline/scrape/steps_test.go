@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -18,6 +19,8 @@ type stepsOf struct {
 	asked      [][]uint64
 	unfinished uint64
 	refusal    error
+	// blank leaves out the runs' resources.
+	blank bool
 }
 
 func (w *world) withSteps() *stepsOf {
@@ -26,7 +29,9 @@ func (w *world) withSteps() *stepsOf {
 		steps.asked = append(steps.asked, ids)
 		for _, job := range w.jobs {
 			if _, wanted := slices.BinarySearch(ids, job.JobId); wanted && job.JobId != steps.unfinished {
-				job = job.Clone()
+				if job = job.Clone(); steps.blank {
+					job.Allocated = ""
+				}
 				if job.CpuSeconds = new(1.0); steps.refusal == nil {
 					assert.NoError(w.t, into.Job(job))
 				}
@@ -67,6 +72,20 @@ func TestStepsAreAskedForOnceAndNeverHoldUpARun(t *testing.T) {
 	assert.Empty(t, timed(w.scrape(30*minute)))
 	steps.refusal = nil
 	assert.Equal(t, []string{"5 true"}, timed(w.scrape(hour)), "a sweep asks again")
+}
+
+func TestStepsThatContradictTheWindowAreAskedForAgain(t *testing.T) {
+	w := newWorld(t)
+	steps := w.withSteps()
+	w.scrape(0)
+	w.add("COMPLETED", minute, 1).Allocated = "cpu=1,gres/gpu=1"
+	steps.blank = true
+	for _, want := range []string{"1 false", "1 true"} {
+		batch := w.scrape(minute)
+		require.Equal(t, []string{want}, timed(batch))
+		assert.Equal(t, "cpu=1,gres/gpu=1", batch.Jobs[0].Allocated)
+		steps.blank = false
+	}
 }
 
 func TestABurstOfStepsIsSpreadOverScrapes(t *testing.T) {

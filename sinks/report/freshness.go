@@ -79,7 +79,7 @@ func (r *Reader) Scrapes(ctx context.Context) ([]Scrapes, error) {
 	return query.Select[Scrapes](ctx, r.Conn(), query.Query{SQL: `
 		SELECT cluster, maxIf(at_ms, succeeded) AS succeeded_ms,
 			CAST(NOT argMax(succeeded, sequence) AS Bool) AS failing,
-			argMaxIf(error, at_ms, NOT succeeded) AS last_error, argMax(interval_seconds, sequence) AS every,
+			argMaxIf(error, sequence, NOT succeeded) AS last_error, argMax(interval_seconds, sequence) AS every,
 			argMaxIf(backfill_left, at_ms, succeeded) AS backfill
 		FROM scrape_marks FINAL GROUP BY cluster ORDER BY cluster`})
 }

@@ -147,11 +147,16 @@ func (s *Sacct) run(ctx context.Context, asked request, into schemas.Receiver) e
 		return err
 	}
 	// sacct may print its header before it fails, and a wrapper may hide its exit status.
-	said := stderr + string(rows.held)
-	if answer.runs == 0 && strings.Contains(said, "sacct: error:") && !s.dialect.isNoise(said) {
+	switch said := stderr + string(rows.held); {
+	case s.dialect.isNoise(said):
+		return nil
+	case answer.runs == 0:
 		return fmt.Errorf("sacct gave no runs and said: %s", shell.Excerpt(said))
+	case answer.lacksNames:
+		return fmt.Errorf("sacct gave runs without their resources or QOS, and said: %s", shell.Excerpt(said))
+	default:
+		return nil
 	}
-	return nil
 }
 
 // answer counts what one query gives.
@@ -161,10 +166,14 @@ type answer struct {
 	visibility    *visibility
 	runs, rejects int
 	refused       bool
+	// lacksNames says that some run has no resources or no QOS. sacct asks slurmdbd for their names only as it
+	// prints. If slurmdbd has stopped by then, it leaves the cells empty and still exits with 0.
+	lacksNames bool
 }
 
 func (a *answer) Job(job *schemas.Job) error {
 	a.runs++
+	a.lacksNames = a.lacksNames || job.Qos == "" || job.Requested == "" && job.Allocated == ""
 	a.visibility.saw(job.User)
 	return a.Receiver.Job(job)
 }

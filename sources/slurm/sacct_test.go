@@ -79,6 +79,25 @@ func TestSacctTellsAnswersFromFailures(t *testing.T) {
 	}
 }
 
+func TestSacctThatLosesSlurmdbdWhileItPrints(t *testing.T) {
+	script := strings.Replace(scriptedSacct, "AllocTRES JobName;", "AllocTRES QOS;", 1) +
+		`header; row 7 7 1700000000 "$qos" COMPLETED 1700000000 1700000009 00:00:09 "$tres"; echo "$said" >&2`
+	const lost = `said='sacct: error: Sending PersistInit msg: Connection refused'`
+	for cells, fails := range map[string]bool{
+		"qos=normal tres=cpu=1": false, "qos=normal": false, "qos=normal tres=cpu=1 " + lost: false,
+		"qos=normal " + lost: true, "tres=cpu=1 " + lost: true,
+	} {
+		path := writeScript(t, t.TempDir(), "sacct", cells+"\n"+script)
+		sacct, err := NewSacct(site.Cluster{Access: site.Access{Commands: map[string]string{"sacct": path}}})
+		require.NoError(t, err)
+		if err = sacct.Recall(t.Context(), []uint64{7}, &answered{}); fails {
+			assert.ErrorContains(t, err, "without their resources or QOS", cells)
+		} else {
+			assert.NoError(t, err, cells)
+		}
+	}
+}
+
 func TestARunningJobExposesAFastClock(t *testing.T) {
 	running := func(behind time.Duration) string {
 		start := time.Now().Add(-behind - time.Hour).Unix()
