@@ -246,6 +246,14 @@ func TestComparesWithTheScheduler(t *testing.T) {
 	s.CatchUp()
 	scheduler = soundHistory().jobs
 	assert.Empty(t, faultsOf(compare().Findings(false), "c"))
+
+	// Of a run's several records, the one that the ledger would keep counts.
+	corrected, open, ended := scheduler[0].Clone(), scheduler[1].Clone(), scheduler[1]
+	corrected.User, open.State, open.End, ended.User = "typo", schemas.StateRunning, 0, "u2"
+	scheduler = append([]*schemas.Job{corrected, open}, scheduler...)
+	comparison = compare()
+	require.Len(t, slices.Concat(comparison.Repairs, comparison.Replacements), 1)
+	assert.Equal(t, "u2", comparison.Repairs[0].User)
 }
 
 func TestNamesThoseWhoWasteMost(t *testing.T) {

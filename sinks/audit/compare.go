@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -26,8 +27,9 @@ type Comparison struct {
 	extent    Extent
 	converter *convert.Converter
 	stored    map[schemas.RunKey]schemas.Report
-	seen      map[schemas.RunKey]bool
-	// example is the first difference that was seen.
+	// reported has what the scheduler's records of each run come to.
+	reported map[schemas.RunKey]*schemas.Job
+	// example is a difference in the earliest run that has one.
 	example string
 
 	missing, differing, beyondRepair, onlyInLedger, malformed discrepancy
@@ -62,7 +64,7 @@ func (a *Audit) Compare(ctx context.Context, fetch Fetch) (*Comparison, error) {
 	}
 	c := &Comparison{
 		extent: extent, converter: convert.New(a.Book),
-		stored: map[schemas.RunKey]schemas.Report{}, seen: map[schemas.RunKey]bool{},
+		stored: map[schemas.RunKey]schemas.Report{}, reported: map[schemas.RunKey]*schemas.Job{},
 	}
 	filter := schemas.RunFilter{Cluster: extent.Cluster, To: extent.To, ReachFrom: extent.From}
 	if err := a.Ledger.EachStored(ctx, filter, func(stored schemas.Report) error {
@@ -74,9 +76,16 @@ func (a *Audit) Compare(ctx context.Context, fetch Fetch) (*Comparison, error) {
 	if err := fetch(time.Unix(extent.From, 0), time.Unix(extent.To, 0), c); err != nil {
 		return nil, err
 	}
+	for _, key := range slices.SortedFunc(maps.Keys(c.reported), compareKeys) {
+		if job := c.reported[key]; c.covers(job.End) {
+			c.compareRun(key, job)
+		}
+	}
 	for key, stored := range c.stored {
-		run := c.converter.Run(extent.Cluster, stored.Job)
-		if !c.seen[key] && run.Start != 0 && c.covers(stored.Job.End) {
+		if c.reported[key] != nil || !c.covers(stored.Job.End) {
+			continue
+		}
+		if run := c.converter.Run(extent.Cluster, stored.Job); run.Start != 0 {
 			c.onlyInLedger.add(key.ID, gpuHoursOf(&run))
 		}
 	}
@@ -106,26 +115,42 @@ func (a *Audit) comparedPeriod(ctx context.Context) (Extent, error) {
 
 func (c *Comparison) covers(end int64) bool { return c.extent.From <= end && end < c.extent.To }
 
-// Job compares one of the scheduler's records.
+func compareKeys(a, b schemas.RunKey) int {
+	return cmp.Or(cmp.Compare(a.Submit, b.Submit), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Task, b.Task),
+		cmp.Compare(a.Attempt, b.Attempt))
+}
+
+// Job takes one of the scheduler's records. A log or a retried query may give a run several, which are ranked as the
+// ledger ranks them. A repair could otherwise publish a record that the scheduler has since corrected.
 func (c *Comparison) Job(job *schemas.Job) error {
+	if job.IsStateChange() {
+		return nil
+	}
 	key := job.Key()
-	if c.seen[key] || job.IsStateChange() {
-		return nil
-	}
-	if c.seen[key] = true; !c.covers(job.End) {
-		return nil
-	}
 	job = job.Clone() // the source reuses the job and its strings
+	if earlier := c.reported[key]; earlier != nil {
+		standing, _ := convert.Reconcile(key, []schemas.Report{{Job: earlier}, {Job: job}})
+		job = standing.Job
+	}
+	if stored, found := c.stored[key]; found && len(materialDifferences(stored.Job, job)) == 0 {
+		job = stored.Job // Most runs agree, and one copy of each halves the memory.
+	}
+	c.reported[key] = job
+	return nil
+}
+
+// compareRun counts how the ledger differs from the scheduler's record of an ended run, and notes the repair.
+func (c *Comparison) compareRun(key schemas.RunKey, job *schemas.Job) {
 	run := c.converter.Run(c.extent.Cluster, job)
 	stored, found := c.stored[key]
 	if !found {
 		c.missing.add(key.ID, gpuHoursOf(&run))
 		c.Repairs = append(c.Repairs, job)
-		return nil
+		return
 	}
 	differences := materialDifferences(stored.Job, job)
 	if len(differences) == 0 {
-		return nil
+		return
 	}
 	// Where the times and the allocation agree, it is all of the run's hours that are booked to the wrong name.
 	before := c.converter.Run(c.extent.Cluster, stored.Job)
@@ -139,17 +164,16 @@ func (c *Comparison) Job(job *schemas.Job) error {
 	case repaired:
 		c.Repairs = append(c.Repairs, job)
 	case verdict == convert.Taken:
-		return nil // the ledger keeps what a resized run was seen to hold, which the scheduler has lost
+		return // the ledger keeps what a resized run was seen to hold, which the scheduler has lost
 	default:
 		if _, repaired := repairedBy(true); !repaired {
 			c.beyondRepair.add(key.ID, size)
-			return nil
+			return
 		}
 		c.Replacements = append(c.Replacements, job)
 	}
 	c.differing.add(key.ID, size)
 	c.example = cmp.Or(c.example, fmt.Sprintf(" (the scheduler gives job %d %s)", key.ID, differences[0]))
-	return nil
 }
 
 // materialDifferences are those that change a total. A scheduler's silence on a fact is none.
@@ -168,7 +192,7 @@ func (c *Comparison) Reject(*schemas.Reject) error {
 // Findings reports the differences; repaired says that Repairs and Replacements were published.
 func (c *Comparison) Findings(repaired bool) []Finding {
 	finding := Finding{Check: "scheduler", Cluster: c.extent.Cluster, Cause: fmt.Sprintf("compared %s from %s to %s",
-		Count(len(c.seen), "run"), table.UnixInstant(c.extent.From), table.UnixInstant(c.extent.To))}
+		Count(len(c.reported), "run"), table.UnixInstant(c.extent.From), table.UnixInstant(c.extent.To))}
 	findings := []Finding{finding}
 	add := func(d discrepancy, what string, mended bool, remedy string) {
 		if d.runs == 0 {
