@@ -12,12 +12,12 @@ import (
 // OneLine is Printable with newlines spelled out too.
 func OneLine(s string) string { return Printable(strings.ReplaceAll(s, "\n", `\n`)) }
 
-// Printable spells out control characters other than newlines. A job's name could
-// otherwise drive the terminal.
+// Printable spells out control characters other than newlines, and Unicode's own line breaks. A job's name could
+// otherwise drive the terminal, or add a line to a mail.
 func Printable(s string) string {
 	var out strings.Builder
 	for _, r := range s {
-		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if r != '\n' && (unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)

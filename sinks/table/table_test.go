@@ -47,6 +47,10 @@ func TestTextCannotDriveTheTerminal(t *testing.T) {
 	assert.Contains(t, text, "NULL")
 }
 
+func TestOneLineSpellsOutEveryLineBreak(t *testing.T) {
+	assert.Equal(t, `a\n\r\v\f\u0085\u2028\u2029é`, table.OneLine("a\n\r\v\f\u0085\u2028\u2029é"))
+}
+
 func TestTextKeepsEveryDigitOfAWholeNumber(t *testing.T) {
 	ids := table.Of([]string{"id"}, [][]table.Cell{{table.Count(math.MaxUint64)}})
 	assert.Contains(t, written(t, ids.WriteText), "18446744073709551615")
