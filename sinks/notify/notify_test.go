@@ -111,6 +111,11 @@ func aStatementHasAllThatItsReaderMaySee(t *testing.T, s *stores) {
 	require.Len(t, letters["other"], 1)
 	assert.Regexp(t, `The largest jobs:\s+- Job \d+ of bob on c, named "unmeasured job"\s+100 GPU-hours`,
 		letters["other"][0].body)
+
+	n.Settings.Rules[0].Clusters = []string{"c"}
+	narrowed, err := n.Pass(t.Context(), notify.Options{})
+	require.NoError(t, err)
+	assert.Regexp(t, `^February 2025 on c: `, narrowed[0].Summary, "a part does not pass for the whole")
 }
 
 func anAwardNamesTheJobsThatUseIt(t *testing.T, s *stores) {

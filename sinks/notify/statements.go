@@ -31,6 +31,10 @@ func (n *Notifier) findStatements(ctx context.Context, rule site.NoticeRule) ([]
 		})
 	})
 	name := from.Format("January 2006")
+	scope := name
+	if len(rule.Clusters) > 0 {
+		scope += " on " + strings.Join(rule.Clusters, ", ")
+	}
 	var notices []notice
 	for _, total := range totals.Rows {
 		supervisor := total["supervisor"].Text
@@ -41,7 +45,7 @@ func (n *Notifier) findStatements(ctx context.Context, rule site.NoticeRule) ([]
 		notices = append(notices, notice{
 			about: supervisor, topic: name, person: supervisor,
 			content: Content{
-				Subject: "Your group's usage in " + name, Summary: name + ": " + n.describeUsage(total),
+				Subject: "Your group's usage in " + scope, Summary: scope + ": " + n.describeUsage(total),
 				Link: n.link("supervisor", theirs),
 			},
 			complete: func(ctx context.Context, content *Content) error {
