@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -275,4 +276,24 @@ func TestNamesThoseWhoWasteMost(t *testing.T) {
 	assert.Regexp(t, `^idle hardly used the GPUs: 90% of .* were idle, worth 0.6 RGU-hours$`, findings[0].Cause)
 	assert.Regexp(t, `^u1 used the GPUs only in part: 50% of .* worth 0.3 RGU-hours$`, findings[1].Cause)
 	assert.Regexp(t, `^busy kept the GPUs busy: only 10% of`, findings[2].Cause)
+}
+
+func TestADryRunOfAwardsCountsUsageInAnyLetterCase(t *testing.T) {
+	s, h := newSite(t), soundHistory()
+	h.jobs[0].Account, h.jobs[1].Account = "lab", "LAB_gpu"
+	s.publish("beluga", h)
+	s.CatchUp()
+	change := settings.Change{Kind: schemas.KindAwardsLoad, Events: []settings.Event{{Site: &schemas.SiteEvent{
+		Awards: &schemas.Awards{Awards: []*schemas.Award{
+			{Name: "Lab", Cluster: "Beluga", Start: june, End: june + 30*day, Resource: "gpu", Years: 2},
+		}},
+	}}}}
+	after, err := change.Preview(s.book())
+	require.NoError(t, err)
+	restated, err := audit.DryRun(t.Context(), s.reader, change.Kind, s.book(), after)
+	require.NoError(t, err)
+	var csv strings.Builder
+	require.NoError(t, restated.WriteCSV(&csv))
+	assert.Equal(t, "award,cluster,resource,years_before,years_after,used_hours_before,used_hours_after\n"+
+		"Lab,beluga,gpu,0,2,0,1\n", csv.String())
 }

@@ -159,7 +159,7 @@ func DryRun(ctx context.Context, r *report.Reader, kind string, before, after *r
 	case schemas.KindPeopleLoad, schemas.KindPeopleSync:
 		return RestatePeople(ctx, r, before, after)
 	case schemas.KindAwardsLoad:
-		return RestateAwards(ctx, r, before.Awards, after.Awards)
+		return RestateAwards(ctx, r, before, after)
 	}
 	restatement, err := Restate(ctx, r, after, after.ReachSince(before.Revision))
 	return RestatementTable(restatement), err

@@ -87,10 +87,13 @@ func RestatePeople(ctx context.Context, r *report.Reader, before, after *rates.B
 
 // RestateAwards lists the awards that another list would add, drop or alter, with the hours that are awarded and that
 // count against them, before and after. Awards of one name, cluster and resource are summed.
-func RestateAwards(ctx context.Context, r *report.Reader, before, after *schemas.Awards) (*table.Table, error) {
+func RestateAwards(ctx context.Context, r *report.Reader, before, after *rates.Book) (*table.Table, error) {
+	spell := after.Speller()
 	byName := map[[3]string][2][]*schemas.Award{}
-	for side, list := range []*schemas.Awards{before, after} {
-		for _, award := range list.GetAwards() {
+	for side, book := range []*rates.Book{before, after} {
+		for _, award := range book.Awards.GetAwards() {
+			award = proto.CloneOf(award)
+			award.Cluster = spell(award.Cluster)
 			name := [3]string{award.Name, award.Cluster, award.Resource}
 			sides := byName[name]
 			sides[side] = append(sides[side], award)
@@ -99,7 +102,7 @@ func RestateAwards(ctx context.Context, r *report.Reader, before, after *schemas
 	}
 	columns := append([]string{"award", "cluster", "resource"}, beforeAndAfter("years", "used_hours")...)
 	isMoney := func(award *schemas.Award) bool { return award.Resource == schemas.ResourceCost }
-	if slices.ContainsFunc(slices.Concat(before.GetAwards(), after.GetAwards()), isMoney) {
+	if slices.ContainsFunc(slices.Concat(before.Awards.GetAwards(), after.Awards.GetAwards()), isMoney) {
 		columns = append(columns, beforeAndAfter("awarded_cost", "used_cost")...)
 	}
 	usage := awardUsage{reader: r, byPeriod: map[string]map[string]float64{}}

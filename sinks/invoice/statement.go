@@ -227,7 +227,8 @@ func (batch *Batch) byPayer(data view.Data) map[table.Cell]view.Data {
 	return groups
 }
 
-// covering returns a function that finds the month's awards that cover some usage.
+// covering returns a function that finds the month's awards that cover some usage. An award covers its accounts in any
+// letter case, and lists each in lower case too.
 func (batch *Batch) covering(allocations view.Data) func(usage view.Data) view.Data {
 	byAccount := map[string][]int{}
 	for i, award := range allocations.Rows {
@@ -240,7 +241,7 @@ func (batch *Batch) covering(allocations view.Data) func(usage view.Data) view.D
 	return func(usage view.Data) view.Data {
 		covers := map[int]bool{}
 		for _, row := range usage.Rows {
-			for _, i := range byAccount[row["account"].Text] {
+			for _, i := range byAccount[strings.ToLower(row["account"].Text)] {
 				if cluster := allocations.Rows[i]["cluster"].Text; cluster == "" || cluster == row["cluster"].Text {
 					covers[i] = true
 				}

@@ -58,3 +58,14 @@ func TestAMonthStartsAtItsFirstInstant(t *testing.T) {
 		assert.ErrorContains(t, err, "such as 2025-03", text)
 	}
 }
+
+func TestAnAwardCoversItsAccountInAnyLetterCase(t *testing.T) {
+	award := view.Row{
+		"start": table.Time(march.Month), "end": table.Time(march.end()),
+		"accounts": {Kind: table.KindJSON, Text: `["Ucub01","ucub01"]`},
+	}
+	awardsOf := (&Batch{Request: march}).covering(view.Data{Rows: []view.Row{award}})
+	for account, want := range map[string]int{"ucub01": 1, "Ucub01": 1, "UCUB01": 1, "ucub02": 0} {
+		assert.Len(t, awardsOf(view.Data{Rows: []view.Row{{"account": table.Text(account)}}}).Rows, want, account)
+	}
+}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -24,6 +26,9 @@ func (n *Notifier) findAwards(ctx context.Context, rule site.NoticeRule) ([]noti
 		"at", table.Instant(n.Now), "current", "true", "fields", view.AwardFields+",projected_runs_out",
 		"sort", "runs_out")
 	horizon := day(n.Now.Add(rule.Within.Duration()))
+	ledgerAccounts := sync.OnceValues(func() ([]string, error) {
+		return n.Reader.AskAs(administrator).Names(ctx, "account")
+	})
 	var notices []notice
 	for _, award := range awards.Rows {
 		lastDay, _ := runsOut(award)
@@ -31,9 +36,14 @@ func (n *Notifier) findAwards(ctx context.Context, rule site.NoticeRule) ([]noti
 		if lastDay == "" || lastDay > horizon || isGuess {
 			continue
 		}
-		notices = append(notices, n.awardNotice(award, administrator))
+		accounts, err := ledgerAccounts()
+		if err != nil {
+			return nil, err
+		}
+		used := usageOf(award, accounts)
+		notices = append(notices, n.awardNotice(award, used, administrator))
 		if *rule.Supervisors {
-			theirs, err := n.toSupervisors(ctx, award)
+			theirs, err := n.toSupervisors(ctx, award, used)
 			if err != nil {
 				return nil, err
 			}
@@ -53,9 +63,9 @@ func runsOut(award view.Row) (lastDay, pace string) {
 	return steady, "its pace so far"
 }
 
-// awardNotice is for the administrators, or for one person.
-func (n *Notifier) awardNotice(award view.Row, reader report.Viewer) notice {
-	name, used := award["award"].Text, usageOf(award)
+// awardNotice is for the administrators, or for one person. used is what usageOf returned.
+func (n *Notifier) awardNotice(award view.Row, used url.Values, reader report.Viewer) notice {
+	name := award["award"].Text
 	found := notice{
 		about: name, toAdmins: reader.Everything, person: reader.Person, content: n.describeAward(award),
 		topic: fmt.Sprint(name, " ", award["cluster"].Text, " ", award.Time("start").Unix(), " ",
@@ -76,10 +86,17 @@ func (n *Notifier) awardNotice(award view.Row, reader report.Viewer) notice {
 	return found
 }
 
-// usageOf returns the parameters for the runs that count against an award.
-func usageOf(award view.Row) url.Values {
+// usageOf returns the parameters for the runs that count against an award. An award covers its accounts in any letter
+// case and a filter does not, so this adds the spellings that the ledger has.
+func usageOf(award view.Row, ledgerAccounts []string) url.Values {
+	accounts := award.List("accounts")
+	for _, account := range ledgerAccounts {
+		if slices.Contains(accounts, strings.ToLower(account)) && !slices.Contains(accounts, account) {
+			accounts = append(accounts, account)
+		}
+	}
 	used := url.Values{"from": {award["start"].Text}}
-	for _, account := range award.List("accounts") {
+	for _, account := range accounts {
 		used.Add("account", report.Literal(account))
 	}
 	if cluster := award["cluster"].Text; cluster != "" {
@@ -118,11 +135,11 @@ func (n *Notifier) describeAward(award view.Row) Content {
 }
 
 // toSupervisors gives a notice to each supervisor whose people have used an award, and whose statement so shows it.
-func (n *Notifier) toSupervisors(ctx context.Context, award view.Row) (notices []notice, err error) {
-	users, err := n.ask(ctx, administrator, report.Usage, usageOf(award), "by", "supervisor", "fields", "jobs")
+func (n *Notifier) toSupervisors(ctx context.Context, award view.Row, used url.Values) (notices []notice, err error) {
+	users, err := n.ask(ctx, administrator, report.Usage, used, "by", "supervisor", "fields", "jobs")
 	for _, row := range users.Rows {
 		if supervisor := row["supervisor"].Text; supervisor != "" {
-			notices = append(notices, n.awardNotice(award, report.Viewer{Person: supervisor}))
+			notices = append(notices, n.awardNotice(award, used, report.Viewer{Person: supervisor}))
 		}
 	}
 	return notices, err

@@ -55,6 +55,7 @@ func (j ownJournal) SaveSentNotices(ctx context.Context, to string, record []byt
 
 // newStores has runs that each held a GPU for 100 hours. Bob used his, Dee's was not measured, and the others left
 // theirs idle. Ada and Bob also ran in February, Eve's login had another owner before her, and ghost is nobody's.
+// The awards spell the runs' account in another letter case.
 func newStores(t *testing.T) *stores {
 	p := testbed.NewPipeline(t)
 	siteFile, err := site.ReadSite(strings.NewReader("{currency: CAD, prices: [{per: gpu_hour, amount: 0.5}]}"))
@@ -68,7 +69,7 @@ func newStores(t *testing.T) *stores {
 		start := now.Unix() - daysAgo*day
 		id++
 		j := &schemas.Job{
-			Format: schemas.Format_FORMAT_SLURM_TEXT, JobId: id, Name: name, User: user, Account: "lab",
+			Format: schemas.Format_FORMAT_SLURM_TEXT, JobId: id, Name: name, User: user, Account: "LAB",
 			State: "COMPLETED", Submit: start, Eligible: start, Start: start, End: start + 100*hour,
 			Elapsed:   100 * hour,
 			Allocated: "cpu=20,gres/gpu=1,mem=204800,node=1",
