@@ -93,11 +93,17 @@ func (r *run) add(kind int, scale float64, labels model.Metric, samples []model.
 func (r *run) finish() *schemas.Measurement {
 	// Memory adds up over nodes. The other metrics are pooled.
 	var parts [site.MetricCount]map[model.LabelValue]weightedSum
+	cpuCovered := map[model.LabelValue]model.Time{}
 	for key, s := range r.series {
 		if s.weight == 0 {
 			continue
 		}
 		s.covered += min(model.TimeFromUnix(r.End)-s.last.Timestamp, lookBack)
+		if key.kind == site.MetricCPU {
+			// A node's cores are sampled side by side, so together they cover only as much time as the best of them.
+			s.covered = max(s.covered-cpuCovered[s.host], 0)
+			cpuCovered[s.host] += s.covered
+		}
 		if key.kind != site.MetricMemory {
 			s.host = ""
 		}
