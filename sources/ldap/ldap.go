@@ -44,7 +44,7 @@ func (d Directory) People(ctx context.Context, history *schemas.People) (*schema
 }
 
 func (d Directory) read(ctx context.Context, history *schemas.People) (*schemas.People, error) {
-	conn, err := d.connect()
+	conn, err := d.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (d Directory) columns() map[string]string {
 
 // connect uses TLS unless the server is on this machine or the site file says not to. The list decides who sees whose
 // jobs, so it needs that even without a password.
-func (d Directory) connect() (*ldap.Conn, error) {
+func (d Directory) connect(ctx context.Context) (*ldap.Conn, error) {
 	address, err := url.Parse(d.URL)
 	if err != nil {
 		return nil, err
@@ -99,6 +99,10 @@ func (d Directory) connect() (*ldap.Conn, error) {
 	if address.Scheme == "ldaps" || d.Plaintext || isLocal && d.CAFile == "" {
 		return conn, nil
 	}
+	// The library's timeout covers the request for TLS, but not the handshake.
+	handshake, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	defer context.AfterFunc(handshake, func() { _ = conn.Close() })()
 	if err := conn.StartTLS(config); err != nil {
 		_ = conn.Close() // it is of no use
 		return nil, fmt.Errorf("StartTLS: %w; give ca_file, or `plaintext: true` on a network that you trust", err)

@@ -1,7 +1,11 @@
 package ldap_test
 
 import (
+	"context"
 	"fmt"
+	"io"
+	"net"
+	"os"
 	"testing"
 	"time"
 
@@ -67,6 +71,33 @@ func TestAnAnswerThatIsEmptyOrCutShortIsRefused(t *testing.T) {
 	s.Add("ou=away,"+slapd.Base, "objectClass=referral", "objectClass=extensibleObject",
 		"ref="+s.URL+"/ou=elsewhere,dc=lab")
 	refused("a part of the tree is at", func(*site.LDAP) {})
+}
+
+func TestAHandshakeThatStallsEndsWithTheContext(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		const startTLSAccepted = "\x30\x0c\x02\x01\x01\x78\x07\x0a\x01\x00\x04\x00\x04\x00"
+		received := make([]byte, 4096)
+		_, _ = conn.Read(received)
+		_, _ = io.WriteString(conn, startTLSAccepted)
+		_, _ = conn.Read(received) // the client's hello
+		cancel()
+		_ = conn.SetDeadline(time.Now().Add(20 * time.Second))
+		_, err = io.Copy(io.Discard, conn)
+		assert.NotErrorIs(t, err, os.ErrDeadlineExceeded, "the client must hang up")
+	}()
+	config := site.LDAP{URL: "ldap://" + listener.Addr().String(), CAFile: slapd.Start(t).CAFile}
+	_, err = ldap.Directory{LDAP: config}.People(ctx, nil)
+	require.ErrorIs(t, err, context.Canceled)
 }
 
 func TestSyncDatesWhatChanged(t *testing.T) {
