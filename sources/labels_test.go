@@ -1,15 +1,11 @@
 package sources_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sources"
-	"github.com/sluice-hpc/sluice/sources/input"
 )
 
 // labels spells a job's wckey and reservation, with ? for one that is unknown.
@@ -46,16 +42,4 @@ func TestWCKeysAndReservations(t *testing.T) {
 	} {
 		assert.Equal(t, want, labels(readClean(t, text).Jobs[0]), text)
 	}
-}
-
-func TestAPeopleListKeepsItsFurtherColumns(t *testing.T) {
-	people, err := sources.ReadPeople("-", strings.NewReader("Member Type;login;person;E-mail;部門;;supervisor\n"+
-		" PhD  student ;ada;Ada;ada@example.org;物理;stray\n;bob;Bob;n/a\n"), input.Options{})
-	require.NoError(t, err)
-	requireSame(t, &schemas.People{Memberships: []*schemas.Membership{
-		{Login: "ada", Person: "Ada", Email: "ada@example.org", Attributes: []*schemas.Property{
-			{Name: "member_type", Value: "PhD student"}, {Name: "部門", Value: "物理"},
-		}},
-		{Login: "bob", Person: "Bob"},
-	}}, people)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -135,5 +136,43 @@ func TestSiteFromSARCConfig(t *testing.T) {
 	} {
 		_, err := sarc.SiteFromConfig(strings.NewReader(text))
 		require.ErrorContains(t, err, cause)
+	}
+}
+
+// sarcRows are rows of runs that ran for 100 s, each after its own first cells.
+func sarcRows(header string, firstCells ...string) string {
+	text := header + ",job_state,submit_time,start_time,end_time\n"
+	for _, cells := range firstCells {
+		text += cells + ",COMPLETED,1700000000,1700000100,1700000200\n"
+	}
+	return text
+}
+
+func TestFreeTextInSARCRowsStaysText(t *testing.T) {
+	forgery := strings.Repeat("\n", 300) + "x,/,666,COMPLETED,1700000000,1700000100,1700000200\n."
+	out := readClean(t, sarcRows("name,work_dir,job_id",
+		"Total,/,1", "#2,/,2", "job_id,/job/state,3", `"`+forgery+`",/,4`)+"# a comment\nTotal,,,,,,\n")
+	require.Equal(t, []uint64{1, 2, 3, 4}, out.ids())
+	require.Equal(t, strings.TrimSpace(forgery), out.Jobs[3].Name)
+}
+
+func TestWhenSARCRowsLeaveGPUsUnknown(t *testing.T) {
+	const request = "requested_cpu,requested_gres_gpu,allocated_cpu,allocated_gres_gpu"
+	for _, c := range []struct {
+		columns, cells, allocated string
+		unlisted, unread          bool
+	}{
+		{"allocated_cpu", "4", "cpu=4", true, false},
+		{request, "4,,4,", "cpu=4", false, false},
+		{request, "4,NA,4,n/a", "cpu=4", false, false},
+		{request, "4.000,2,4,2", "cpu=4,gres/gpu=2", false, true},
+		{request, "4.000,2,4,", "cpu=4", true, true},
+		{request, "4.000,0,4,", "cpu=4", false, true},
+		{request, "4,#REF!,4,", "cpu=4", true, true},
+	} {
+		job := readClean(t, sarcRows("job_id,"+c.columns, "1,"+c.cells)).Jobs[0]
+		assert.Equal(t, c.allocated, job.Allocated, c)
+		assert.Equal(t, c.unlisted, job.GpusUnlisted, c)
+		assert.Equal(t, c.unread, job.Traits().Has(schemas.TraitUnreadCell), c)
 	}
 }

@@ -114,3 +114,24 @@ func TestAHeaderAloneWipesNoList(t *testing.T) {
 	_, err := sources.ReadAwards("-", strings.NewReader(storageOnly), options())
 	require.ErrorContains(t, err, "no row has an amount")
 }
+
+func TestAPeopleListKeepsItsFurtherColumns(t *testing.T) {
+	people, err := sources.ReadPeople("-", strings.NewReader("Member Type;login;person;E-mail;部門;;supervisor\n"+
+		" PhD  student ;ada;Ada;ada@example.org;物理;stray\n;bob;Bob;n/a\n"), input.Options{})
+	require.NoError(t, err)
+	requireSame(t, &schemas.People{Memberships: []*schemas.Membership{
+		{Login: "ada", Person: "Ada", Email: "ada@example.org", Attributes: []*schemas.Property{
+			{Name: "member_type", Value: "PhD student"}, {Name: "部門", Value: "物理"},
+		}},
+		{Login: "bob", Person: "Bob"},
+	}}, people)
+}
+
+func TestALoginOrAnAccountMayBeCalledTotal(t *testing.T) {
+	people, err := tryPeople("login,person\ntotal,Tom Tal\nTotal,1\ntotal,\n")
+	require.NoError(t, err)
+	requireMessage(t, `memberships {login: "total" person: "Tom Tal"}`, people)
+	awards, err := tryAwards(awardsHeader + "total,lab,2024-04-01,2025-04-01,5\ntotal,,,,5\n")
+	require.NoError(t, err)
+	require.Len(t, awards.Awards, 1)
+}

@@ -40,8 +40,9 @@ func Split(cells []string, text, delimiter string) []string {
 	return append(cells, text[start:])
 }
 
-// maxQuotedLines bounds the search for a closing quote.
-const maxQuotedLines = 200
+// maxQuotedBytes bounds the search for a closing quote. It must exceed any text that a user can give a job, such as a
+// wrapped script, or else the lines of that text would be read as rows.
+const maxQuotedBytes = MaxLineBytes / 2
 
 // Unquoter reads CSV one record at a time, so that a stray quote spoils at most
 // its own record.
@@ -59,9 +60,9 @@ func (u *Unquoter) Record(s *Scanner, delimiter byte) (cells []string, end int, 
 	if quotes == 0 {
 		return nil, 0, false
 	}
-	for lines := 1; quotes%2 == 1; lines++ {
+	for quotes%2 == 1 {
 		next, nextEnd := s.LineAt(end)
-		if nextEnd == end || lines == maxQuotedLines {
+		if nextEnd == end || end > maxQuotedBytes {
 			return nil, 0, false
 		}
 		quotes, end = quotes+strings.Count(next, `"`), nextEnd

@@ -132,7 +132,8 @@ func Digits(text string) (n int64, ok bool) {
 }
 
 var (
-	inThousands  = regexp.MustCompile(`^[1-9]\d{0,2}([,.' \x{a0}\x{202f}]\d{3})+$`)
+	// All the groups have the same mark, since a different last one is a decimal mark.
+	inThousands  = regexp.MustCompile(`^[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+|([' \x{a0}\x{202f}]\d{3})+)$`)
 	withExponent = regexp.MustCompile(`^(\d)(?:[.,](\d+))?[Ee]\+(\d\d?)$`)
 )
 

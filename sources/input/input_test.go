@@ -54,7 +54,9 @@ func TestWhole(t *testing.T) {
 		require.True(t, ok, text)
 		require.Equal(t, want, n)
 	}
-	for _, text := range []string{"", "-1", "6.5", "6.000", "6E+07", "1.25E+01", "1,23", "six"} {
+	for _, text := range []string{
+		"", "-1", "6.5", "6.000", "6E+07", "1.25E+01", "1,23", "six", "1,234.000", "1.234,567", "1 234,000",
+	} {
 		_, ok := input.Whole(text)
 		require.False(t, ok, text)
 	}

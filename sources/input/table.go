@@ -22,6 +22,10 @@ type Columns map[string]int
 type Table struct {
 	// Record is the current row.
 	Record
+	// IDColumn, if set, is a column of numeric ids. A row that has one is never taken for a comment, a header or a
+	// total, whatever its free text spells.
+	IDColumn int
+
 	in        *Scanner
 	columns   Columns
 	needed    []int
@@ -120,11 +124,22 @@ func (t *Table) Next() bool {
 		}
 		t.cells, t.Record = cells, Record{Line: t.in.Line(), Text: t.in.Text()[:end]}
 		t.in.Advance(end)
-		// A header has no dates or times, which spares most rows the test.
-		if !Blank(t.Text) && t.Text[0] != '#' && (strings.Contains(t.Text, ":") || !t.takeHeader(t.Text)) {
+		switch {
+		case t.hasID():
+			return true
+		case Blank(t.Text), t.Text[0] == '#':
+		case strings.Contains(t.Text, ":") || !t.takeHeader(t.Text): // A header has no times, which spares the test.
 			return true
 		}
 	}
+}
+
+func (t *Table) hasID() bool {
+	if t.IDColumn == 0 {
+		return false
+	}
+	_, ok := Whole(t.Cell(t.IDColumn))
+	return ok
 }
 
 // Err returns what ended the table, unless that was its proper end.
@@ -166,9 +181,15 @@ func Tidy(name string) string {
 	return strings.Clone(norm.NFC.String(strings.ToValidUTF8(strings.Join(words, " "), "\uFFFD")))
 }
 
-// IsTotal reports whether the row is a spreadsheet's sum of those above it.
+// IsTotal reports whether the row is a spreadsheet's sum of those above it. Logins and accounts are in lower case, so
+// "total" is a name in a row that has all the needed cells.
 func (t *Table) IsTotal() bool {
-	return slices.Contains([]string{"total", "totals", "grandtotal"}, Word(t.cells[0]))
+	first := t.cells[0]
+	if t.hasID() || !slices.Contains([]string{"total", "totals", "grandtotal"}, Word(first)) {
+		return false
+	}
+	lacks := func(column int) bool { return t.Cell(column) == "" }
+	return first != strings.ToLower(first) || slices.ContainsFunc(t.needed, lacks)
 }
 
 // Short reports whether the row has fewer cells than the header.

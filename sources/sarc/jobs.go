@@ -51,7 +51,9 @@ const (
 	fieldCount     = fieldAllocated + len(resourceKeys)
 )
 
-// The last two are the count and the type of the GPUs.
+// The places of the GPUs' count and type among resourceKeys.
+const atGPUCount, atGPUType = 4, 5
+
 var (
 	resourceKeys = [...]string{"billing", "cpu", "mem", "node", "gres_gpu", "gpu_type"}
 	resourceTRES = [...]string{schemas.TRESBilling, schemas.TRESCPU, schemas.TRESMem, schemas.TRESNode, schemas.TRESGPU}
@@ -89,6 +91,8 @@ type parser struct {
 	hosts  input.Cache[string]
 	text   []byte
 	err    error
+	// noGPUColumn says that the table does not count allocated GPUs, so that a run without any may have held some.
+	noGPUColumn bool
 }
 
 var errNoJobs = errors.New("no jobs")
@@ -158,11 +162,19 @@ func isHeader(line string) bool { return columns.IsHeader(line, fieldJobID, fiel
 func ReadCSV(r io.Reader, opts input.Options, out schemas.Receiver) error {
 	in := input.NewScanner(r)
 	p := &parser{out: input.NewEmitter(opts, out), clock: input.Clock{Zone: opts.Zone}}
+	return p.out.Finish(in, p.readRows(in), errNoJobs)
+}
+
+func (p *parser) readRows(in *input.Scanner) error {
 	table, err := input.NewTable(in, columns, fieldJobID, fieldState)
-	if err == nil && !hasTimes(table) {
-		err = errors.New("SARC's rows need the columns submit_time, start_time and end_time")
+	if err != nil {
+		return err
 	}
-	for err == nil && table.Next() {
+	if !hasTimes(table) {
+		return errors.New("SARC's rows need the columns submit_time, start_time and end_time")
+	}
+	table.IDColumn = fieldJobID
+	for table.Next() {
 		if table.IsTotal() {
 			continue
 		}
@@ -175,9 +187,12 @@ func ReadCSV(r io.Reader, opts input.Options, out schemas.Receiver) error {
 		} else if table.Short() {
 			fault = errors.New("fewer cells than the header has")
 		}
-		err = p.emit(table.Record, fault)
+		p.noGPUColumn = !table.Has(fieldAllocated + atGPUCount) // joined files may have different headers
+		if err := p.emit(table.Record, fault); err != nil {
+			return err
+		}
 	}
-	return p.out.Finish(in, err, errNoJobs)
+	return nil
 }
 
 func hasTimes(table *input.Table) bool {
@@ -193,13 +208,19 @@ func (p *parser) emit(record input.Record, fault error) error {
 	}
 	job, f := &p.job, &p.fields
 	job.Begin(format)
-	p.err = slurm.ReadState(job, strings.TrimPrefix(f[fieldState], "SlurmState."))
+	p.err = nil
+	if err := slurm.ReadState(job, strings.TrimPrefix(f[fieldState], "SlurmState.")); err != nil {
+		p.fail(fmt.Errorf("%s: %w", keyOf(fieldState), err))
+	}
 	job.JobId = uint64(max(p.count(fieldJobID), 0))
 	job.User, job.Group, job.Account = cmp.Or(f[fieldClusterUser], f[fieldUser]), f[fieldGroup], f[fieldAccount]
 	job.Name, job.WorkDir, job.Command = f[fieldName], f[fieldWorkDir], f[fieldSubmitLine]
 	job.Partition, job.Qos, job.GpuModel = f[fieldPartition], f[fieldQOS], p.value(fieldModel)
 	job.Backfilled = f[fieldBackfilled] != "" && strings.Contains("tT1", f[fieldBackfilled][:1])
-	job.Requested, job.Allocated = p.resources(fieldRequested), p.resources(fieldAllocated)
+	job.Allocated = p.resources(fieldAllocated)
+	if !p.optional(func() { job.Requested = p.resources(fieldRequested) }) {
+		job.Requested = ""
+	}
 	var err error
 	job.Nodes, err = p.hosts.Get(p.value(fieldNodes), compressNodes)
 	if err != nil {
@@ -217,7 +238,7 @@ func (p *parser) emit(record input.Record, fault error) error {
 		job.SetExit(int32(max(code, 0)), uint32(max(signal, 0)))
 	}
 	p.readTimes()
-	slurm.Normalize(&job.Job, job.Allocated != "", f[fieldCount-1] != "" && f[fieldCount-2] == "")
+	slurm.Normalize(&job.Job, job.Allocated != "" && !p.noGPUColumn, p.hintsAtGPUs())
 	switch array, task := p.count(fieldArrayID), p.count(fieldTaskID); {
 	case array > 0 && task >= 0 && task < math.MaxUint32-1:
 		job.SetTask(uint64(array), uint32(task))
@@ -230,6 +251,19 @@ func (p *parser) emit(record input.Record, fault error) error {
 	return p.out.Emit(&job.Job, record, p.err)
 }
 
+// hintsAtGPUs reports whether the record shows a sign of GPUs that its lists of resources may lack: a type with no
+// count, or a request for some among cells that could not all be read.
+func (p *parser) hintsAtGPUs() bool {
+	if p.fields[fieldAllocated+atGPUType] != "" && p.fields[fieldAllocated+atGPUCount] == "" {
+		return true
+	}
+	if p.job.Requested != "" {
+		return false
+	}
+	count, ok := input.Whole(cmp.Or(p.fields[fieldRequested+atGPUCount], "0"))
+	return !ok || count > 0
+}
+
 func (p *parser) fail(err error) {
 	if p.err == nil {
 		p.err = err
@@ -240,7 +274,7 @@ func (p *parser) fail(err error) {
 // write for none.
 func (p *parser) value(field int) string {
 	switch text := p.fields[field]; text {
-	case "NULL", "null", "None", "NaN", "nan", "NaT", "<NA>", `\N`:
+	case "NULL", "null", "None", "NaN", "nan", "NaT", "<NA>", "NA", "N/A", "n/a", `\N`:
 		return ""
 	default:
 		return text
@@ -260,14 +294,22 @@ func (p *parser) count(field int) int64 {
 	return -1
 }
 
-// optionalCount is count for a field on which no usage rests, so that its fault does not cost the run.
-func (p *parser) optionalCount(field int) int64 {
+// optional reads fields on which no usage rests, so that their fault does not cost the run. It reports whether they
+// were sound.
+func (p *parser) optional(read func()) bool {
 	earlier := p.err
-	n := p.count(field)
-	if earlier == nil && p.err != nil {
-		p.err = nil
+	p.err = nil
+	read()
+	sound := p.err == nil
+	if p.err = earlier; !sound {
 		p.job.AddTrait(schemas.TraitUnreadCell)
 	}
+	return sound
+}
+
+// optionalCount is count for such a field.
+func (p *parser) optionalCount(field int) (n int64) {
+	p.optional(func() { n = p.count(field) })
 	return n
 }
 
@@ -309,7 +351,7 @@ func (p *parser) resources(first int) string {
 	for i := range resourceTRES {
 		p.text = append(strconv.AppendInt(p.text, p.count(first+i), 10), ',')
 	}
-	p.text = append(p.text, p.fields[first+len(resourceTRES)]...)
+	p.text = append(p.text, p.fields[first+atGPUType]...)
 	list, err := p.tres.Get(input.Alias(p.text), formatResources)
 	p.fail(err)
 	return list
@@ -331,7 +373,7 @@ func formatResources(text string) (string, error) {
 			return "", err
 		}
 		list = append(list, schemas.TRES{Name: name, Count: uint64(count)})
-		if label := parts[len(resourceTRES)]; name == schemas.TRESGPU && label != "" {
+		if label := parts[atGPUType]; name == schemas.TRESGPU && label != "" {
 			typed := schemas.TRESTypedGPU + notInTRES.Replace(strings.TrimPrefix(label, "gpu:"))
 			list = append(list, schemas.TRES{Name: typed, Count: uint64(count)})
 		}

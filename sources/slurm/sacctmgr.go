@@ -181,7 +181,8 @@ func (r *sacctmgrRow) sharedLimits(running, submitted, tres int) *schemas.Shared
 	return limits
 }
 
-// isTotal reports whether the row is a spreadsheet's sum. Slurm's names are in lower case, so "total" is a name.
+// isTotal reports whether the row is a spreadsheet's sum. "total" in lower case is always a name here, since the row of
+// an account leaves needed cells empty.
 func isTotal(table *input.Table) bool {
 	return table.IsTotal() && !strings.HasPrefix(strings.TrimLeft(table.Text, ` "`), "t")
 }
