@@ -162,3 +162,17 @@ func TestOARsFirstTaskIsToldByTheOthers(t *testing.T) {
 	}
 	assert.EqualValues(t, 2, got.byID(t, 2).ArrayId)
 }
+
+// The ledger takes a reject as mended once the run that it names is stored again.
+func TestARejectNamesNoOtherRunThanItsOwn(t *testing.T) {
+	sound := accountingLine{1600000000, 1600000000, 1600000090, 0, 1, 1, "NONE", "NONE"}.String()
+	for text, want := range map[string]uint64{
+		lines("JobID|"+figures, "1|"+ran, "2|alice|COMPL"):                               2,
+		lines("JobID|"+figures, "1|"+ran, "garbage"):                                     0,
+		sound + strings.NewReplacer(":12:", ":13:", ":1.000000:", ":-1:").Replace(sound): 13,
+	} {
+		out := read(t, text)
+		require.Len(t, out.Rejects, 1, text)
+		assert.Equal(t, want, out.Rejects[0].KeyId, text)
+	}
+}

@@ -65,13 +65,13 @@ type converter struct {
 
 // convert fills c.job.
 func (c *converter) convert(e *entry) error {
+	job := &c.job
+	job.Begin(format)
+	job.JobId, job.Name, job.User, job.Group, job.Partition = uint64(e.id), e.name, e.owner, e.group, e.queue
 	cpuInRange := e.cpu >= 0 && e.cpu < 1e15
 	if e.task > math.MaxUint32 || e.slots > math.MaxInt32 || e.exitStatus > math.MaxInt32 || !cpuInRange {
 		return errors.New("a task, a count of slots, an exit status or a CPU time is out of range")
 	}
-	job := &c.job
-	job.Begin(format)
-	job.JobId, job.Name, job.User, job.Group, job.Partition = uint64(e.id), e.name, e.owner, e.group, e.queue
 	job.Command, job.WorkDir = orEmpty(e.command), orEmpty(e.workDir)
 	if job.Account = orEmpty(e.project); job.Account == "" && e.account != "sge" {
 		job.Account = orEmpty(e.account)

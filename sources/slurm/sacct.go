@@ -182,7 +182,9 @@ func (a *answer) Job(job *schemas.Job) error {
 func (a *answer) Reject(reject *schemas.Reject) error {
 	a.rejects++
 	record := strings.ReplaceAll(string(reject.Record), a.delimiter, "|")
-	err := a.Receiver.Reject(&schemas.Reject{Source: "sacct", Reason: reject.Reason, Record: []byte(record)})
+	err := a.Receiver.Reject(&schemas.Reject{
+		Source: "sacct", Reason: reject.Reason, Record: []byte(record), KeyId: reject.KeyId, KeyTask: reject.KeyTask,
+	})
 	a.refused = a.refused || err != nil
 	return err
 }

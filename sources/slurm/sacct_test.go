@@ -45,7 +45,7 @@ func (a *answered) Job(job *schemas.Job) error {
 }
 
 func (a *answered) Reject(reject *schemas.Reject) error {
-	a.rejects = append(a.rejects, string(reject.Record))
+	a.rejects = append(a.rejects, fmt.Sprintf("job %d: %s", reject.KeyId, reject.Record))
 	return nil
 }
 
@@ -59,7 +59,7 @@ func TestSacctTellsAnswersFromFailures(t *testing.T) {
 			want: answered{names: []string{"a"}}},
 		{script: "header; job '\n8|8|\n'; job b", want: answered{names: []string{"\n8|8|\n", "b"}}},
 		{script: `header; job a soon`,
-			want: answered{rejects: []string{"7|7|1700000000|COMPLETED|1700000000|1700000009|soon|cpu=1|a|"}}},
+			want: answered{rejects: []string{"job 7: 7|7|1700000000|COMPLETED|1700000000|1700000009|soon|cpu=1|a|"}}},
 		{script: `true`, fault: "no header"},
 		{script: `echo "Command rejected: $*"`, fault: "Command rejected"},
 		{script: `header; echo 'sacct: error: Too wide' >&2`, fault: "Too wide"},

@@ -179,6 +179,8 @@ func (r *textReader) readRecord() error {
 	if fault == nil {
 		fault = r.parse()
 		record.Cluster = r.word(fieldCluster)
+	} else {
+		r.job.Begin(r.format) // The reject must not get the key of the row before.
 	}
 	if fault != nil {
 		if skipped, err := r.skipNonRecord(); skipped {
@@ -193,16 +195,11 @@ func (r *textReader) readRecord() error {
 			fault = input.ErrCutShort
 		}
 	}
-	if job := &r.job; ambiguous || lines.textCut || lines.holdsRows {
-		job.Name, job.Comment, job.WorkDir, job.Command, job.TextAmbiguous = "", "", "", "", true
-		r.dropLabelsAmongText()
+	if ambiguous || lines.textCut || lines.holdsRows {
+		r.dropFreeText()
 	}
 	if lines.cellCut {
-		r.job.AddTrait(schemas.TraitUnreadCell)
-		r.job.SetTraits(r.job.Traits() &^ (schemas.TraitReportsWCKey | schemas.TraitReportsReservation))
-		if r.cell(fieldFlags) == "" {
-			r.job.SetTraits(r.job.Traits() &^ schemas.TraitReportsBackfill)
-		}
+		r.markCutCells()
 	}
 	r.in.Advance(lines.end)
 	if fault == nil && lines.holdsRows {
@@ -221,6 +218,22 @@ func (r *textReader) readRecord() error {
 		record.Cluster = ""
 	}
 	return r.emit(record, fault)
+}
+
+// dropFreeText is for a row whose free text is cut, or could not be told apart.
+func (p *rowParser) dropFreeText() {
+	job := &p.job
+	job.Name, job.Comment, job.WorkDir, job.Command, job.TextAmbiguous = "", "", "", "", true
+	p.dropLabelsAmongText()
+}
+
+// markCutCells is for a fixed-width row of which some cut cell was left out. An empty cell then proves nothing.
+func (p *rowParser) markCutCells() {
+	unknown := schemas.TraitReportsWCKey | schemas.TraitReportsReservation
+	if p.cell(fieldFlags) == "" {
+		unknown |= schemas.TraitReportsBackfill
+	}
+	p.job.SetTraits(p.job.Traits()&^unknown | schemas.TraitUnreadCell)
 }
 
 // skipNonRecord consumes a blank line, or the banner and header of a further dump.
