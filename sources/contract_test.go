@@ -264,6 +264,18 @@ func TestImportOfFilesAndFolders(t *testing.T) {
 	require.ErrorIs(t, sources.ImportJobs([]string{filepath.Join(folder, "b")}, nil, opts, &refuser{}), errFull)
 }
 
+func TestLinksToFoldersAreFollowedOnce(t *testing.T) {
+	folder := writeFiles(t, map[string]string{"a/1.psv": lines("JobID|"+figures, "1|"+ran)})
+	elsewhere := writeFiles(t, map[string]string{"2.psv": lines("JobID|"+figures, "2|"+ran)})
+	for link, target := range map[string]string{"archive": elsewhere, "latest": "a", "a/loop": ".."} {
+		require.NoError(t, os.Symlink(target, filepath.Join(folder, link)))
+	}
+	out := &collector{}
+	require.NoError(t, sources.ImportJobs([]string{folder}, nil, options(), out))
+	require.Equal(t, []uint64{1, 2}, out.ids())
+	require.Empty(t, out.Rejects)
+}
+
 func TestEveryReaderOfLocalTimesMarksAGuessInTheRepeatedHour(t *testing.T) {
 	opts := options()
 	opts.Zone = montreal

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,9 +44,12 @@ func listFiles(paths []string) ([]file, error) {
 		case err != nil:
 			return nil, err
 		case info.IsDir():
-			found, err := listFolder(path)
+			found, err := listFolder(path, map[string]bool{})
 			if err != nil {
 				return nil, err
+			}
+			if len(found) == 0 {
+				return nil, fmt.Errorf("%s: the folder has no files", path)
 			}
 			files = append(files, found...)
 		case info.Mode().IsRegular():
@@ -59,29 +61,40 @@ func listFiles(paths []string) ([]file, error) {
 	return files, nil
 }
 
-func listFolder(folder string) ([]file, error) {
+// listFolder follows links. seen has the real paths of the folders that were listed, so that none is listed twice.
+func listFolder(folder string, seen map[string]bool) ([]file, error) {
+	target, err := filepath.Abs(folder)
+	if err == nil {
+		target, err = filepath.EvalSymlinks(target)
+	}
+	if err != nil || seen[target] {
+		return nil, err
+	}
+	seen[target] = true
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, err
+	}
 	var files []file
-	root := folder + string(filepath.Separator) // so that a link to a folder is followed
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == root {
-			return err
-		}
+	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), ".") {
-			if entry.IsDir() {
-				return filepath.SkipDir
-			}
-			return nil
+			continue
 		}
-		info, err := os.Stat(path)
-		if err == nil && info.Mode().IsRegular() {
+		path := filepath.Join(folder, entry.Name())
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			return nil, err
+		case info.IsDir():
+			below, err := listFolder(path, seen)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, below...)
+		case info.Mode().IsRegular():
 			files = append(files, file{path: path, size: info.Size(), found: true})
 		}
-		return err
-	})
-	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s: the folder has no files", folder)
 	}
-	return files, err
+	return files, nil
 }
 
 // Size returns the stored bytes of the files and folders, which is what

@@ -1,18 +1,19 @@
 package sources
 
-import (
-	"os"
-	"strings"
-)
+import "strings"
 
 // OtherClusterIn returns the name of another cluster than the expected one, if some files of rates give one. It leaves
 // pipes unread, and a file that cannot be read to ReadRates.
 func OtherClusterIn(paths []string, expected string) string {
-	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	files, err := listFiles(paths)
+	if err != nil {
+		return ""
+	}
+	for _, f := range files {
+		if f.size < 0 {
 			continue
 		}
-		found, err := DiscoverInFile(path)
+		found, err := DiscoverInFile(f.path)
 		if err == nil && found.Name != "" && !strings.EqualFold(found.Name, expected) {
 			return found.Name
 		}

@@ -107,6 +107,14 @@ func TestFragmentSaysNothingOfFlagsOrNodes(t *testing.T) {
 	requireMessage(t, `tres: "gres/gpu" value: 2200`, snapshot.Weights.Partitions[0].Weights[1])
 }
 
+func TestAnotherClustersRatesAreNoticedInAFolderToo(t *testing.T) {
+	folder := writeFiles(t, map[string]string{"slurm.conf": "ClusterName=cedar\nPartitionName=p\n"})
+	for _, path := range []string{filepath.Join(folder, "slurm.conf"), folder} {
+		require.Equal(t, "cedar", sources.OtherClusterIn([]string{"-", path}, "lab"))
+		require.Empty(t, sources.OtherClusterIn([]string{path}, "Cedar"))
+	}
+}
+
 func TestWeightsTable(t *testing.T) {
 	const want = `weights {gpus_only: true
 		partitions {weights {tres: "gres/gpu" value: 1} weights {tres: "gres/gpu:v100" value: 2200.5}}
