@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
 
@@ -67,15 +66,17 @@ func TestStepsAddUpAsInSeff(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			// Reading a byte at a time overwrites the scanner's text as often as can be.
-			out, text := &collector{}, lines(header, strings.Join(c.rows, "\n"), next)
-			require.NoError(t, slurm.ReadText(iotest.OneByteReader(strings.NewReader(text)), options(), out))
+			out := read(t, lines(header, strings.Join(c.rows, "\n"), next))
 			require.Equal(t, []uint64{7, 8}, out.ids())
 			require.Equal(t, "alice", out.Jobs[0].User)
 			requireUse(t, c.want, out.Jobs[0])
 			requireUse(t, "", out.Jobs[1])
 		})
 	}
+	t.Run("a run outlasts the scanner's buffer while it waits for its steps", func(t *testing.T) {
+		text := lines(header, job, batch)
+		require.Equal(t, distinct(readClean(t, text)), distinct(readClean(t, repeatAfter(1, text, 3000))))
+	})
 	t.Run("a file that ends inside a step", func(t *testing.T) {
 		requireUse(t, "", read(t, lines(header, job)+strings.TrimSuffix(batch, "24K,vmem=9G")).byID(t, 7))
 	})

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
@@ -129,7 +127,7 @@ func (r *runs) addTask(key schemas.RunKey, task taskKey, record input.Record) er
 
 func (r *runs) emit(run *parallelRun) error {
 	if run.taskCPU > 0 {
-		run.job.CpuSeconds = proto.Float64(run.job.GetCpuSeconds() + run.taskCPU)
+		run.job.CpuSeconds = new(run.job.GetCpuSeconds() + run.taskCPU)
 	}
 	return r.out.Emit(run.job, input.Record{Line: run.line}, nil)
 }

@@ -99,34 +99,39 @@ func clusterNameIn(text string) string {
 
 // readConfigFiles makes one snapshot of files of slurm.conf and of scontrol, which refer to one another's nodes.
 func readConfigFiles(files []scheduler.File) ([]*schemas.Snapshot, error) {
-	var config Config
 	var names []string
 	for _, file := range files {
-		var err error
-		text, head := strings.NewReader(file.Text), file.Text[:min(len(file.Text), file.Start+input.MaxBannerBytes)]
-		switch rest := file.Text[file.Start:]; {
-		case input.IsJSON(rest):
-			err = config.ReadScontrolJSON(strings.NewReader(rest), file.Options)
-		case isScontrol(head):
-			err = config.ReadScontrol(text, file.Options)
-		default:
-			err = config.ReadConf(text, file.Options, includeFrom(file.Folder))
-		}
-		if err != nil {
-			return nil, err
-		}
 		names = append(names, file.Options.Name)
 	}
-	for _, file := range files {
-		if err := config.readGresConf(file.Options, includeFrom(file.Folder)); err != nil {
-			return nil, err
+	snapshot, err := snapshotOf(input.Options{Name: strings.Join(names, ", ")}, func(config *Config) error {
+		for _, file := range files {
+			if err := config.readFile(file); err != nil {
+				return err
+			}
 		}
+		for _, file := range files {
+			if err := config.readGresConf(file.Options, includeFrom(file.Folder)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	snapshot, err := config.Snapshot()
-	if err == nil && snapshot.SizeVT() == 0 {
-		err = errNoConfig
+	return []*schemas.Snapshot{snapshot}, nil
+}
+
+// readFile adds a file of scontrol's JSON, of scontrol's text, or in slurm.conf's syntax.
+func (c *Config) readFile(file scheduler.File) error {
+	head, rest := file.Text[:min(len(file.Text), file.Start+input.MaxBannerBytes)], file.Text[file.Start:]
+	switch {
+	case input.IsJSON(rest):
+		return c.ReadScontrolJSON(strings.NewReader(rest), file.Options)
+	case isScontrol(head):
+		return c.ReadScontrol(strings.NewReader(file.Text), file.Options)
 	}
-	return []*schemas.Snapshot{snapshot}, input.Options{Name: strings.Join(names, ", ")}.Wrap(err)
+	return c.ReadConf(strings.NewReader(file.Text), file.Options, includeFrom(file.Folder))
 }
 
 // includeFrom opens the files that a slurm.conf in a folder includes. A copy
