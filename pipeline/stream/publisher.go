@@ -29,8 +29,8 @@ const (
 var batchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Publisher packs one cluster's events into messages. Nothing is known to be
-// stored until Flush returns. It is not safe for concurrent use, and after an
-// error it keeps failing.
+// stored until Flush returns. It is not safe for concurrent use. After an
+// error it stores nothing more and keeps failing, so what is stored has no hole.
 type Publisher struct {
 	// Change is the number of the change that the events belong to, or 0. Replaces makes its reports win even over
 	// those that state more facts, and a scraper's over those with a later stamp. Set both before the first event.
@@ -103,16 +103,25 @@ func (p *Publisher) Priority(priority *schemas.Priority) error {
 	return p.add(&schemas.Batch{Priorities: []*schemas.Priority{priority}})
 }
 
-// Scrape adds the mark that ends a scrape, and flushes. The mark is never
-// stored before the jobs that it vouches for.
+// Scrape adds the mark that ends a scrape, and flushes.
 func (p *Publisher) Scrape(scrape *schemas.Scrape) error {
-	mark := &schemas.Batch{Scrape: scrape}
-	if err := p.makeRoom(mark.SizeVT()); err != nil {
-		return err
+	return p.finishWith(&schemas.Batch{Scrape: scrape})
+}
+
+// Outages adds some outages and then the mark that says that they are all those of [since, until), and flushes.
+func (p *Publisher) Outages(outages []*schemas.Outage, since, until int64) error {
+	for _, outage := range outages {
+		if err := p.add(&schemas.Batch{Outages: []*schemas.Outage{outage}}); err != nil {
+			return err
+		}
 	}
-	if err := p.sending.Wait(); err != nil {
-		return err
-	}
+	mark := &schemas.Outage{Kind: schemas.OutageKind_OUTAGE_KIND_LISTED, Since: since, Until: until}
+	return p.finishWith(&schemas.Batch{Outages: []*schemas.Outage{mark}})
+}
+
+// finishWith adds a mark and flushes. Messages are stored in order and none follows a failure, so the mark is never
+// stored without the events that it vouches for.
+func (p *Publisher) finishWith(mark *schemas.Batch) error {
 	if err := p.add(mark); err != nil {
 		return err
 	}
@@ -166,13 +175,13 @@ func (p *Publisher) send(more bool) {
 		header.Set(replacesHeader, "1")
 	}
 	p.batch, p.latest = batchBuffers.Get().(*[]byte), 0
-	p.sending.Go(func() error {
-		_, err := p.streams.sendFor(p.ctx, jobsPrefix, p.cluster, header, *batch)
+	p.sending.Go(func() (err error) {
+		if !p.failed.Load() { // otherwise Wait returns the earlier error
+			_, err = p.streams.sendFor(p.ctx, jobsPrefix, p.cluster, header, *batch)
+			p.failed.Store(err != nil)
+		}
 		*batch = (*batch)[:0]
 		batchBuffers.Put(batch)
-		if err != nil {
-			p.failed.Store(true)
-		}
 		return err
 	})
 }

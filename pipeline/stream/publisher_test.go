@@ -70,6 +70,25 @@ func TestAFullStreamRefusesAndKeepsItsHistory(t *testing.T) {
 	assert.NoError(t, err)
 }
 
+func TestNothingIsStoredAfterAMessageThatWasRefused(t *testing.T) {
+	url := testbed.NATS(t)
+	streams, js := ensured(t, stream.Config{URL: url}), plainClient(t, url)
+	jobs, err := js.Stream(t.Context(), stream.JobsStream)
+	require.NoError(t, err)
+	config := jobs.CachedInfo().Config
+	config.MaxMsgSize = 100_000
+	_, err = js.UpdateStream(t.Context(), config)
+	require.NoError(t, err)
+
+	publisher := streams.Publisher(t.Context(), "c")
+	require.NoError(t, publisher.Job(&schemas.Job{JobId: 1, Comment: noise(rand.New(rand.NewPCG(1, 1)), 600_000)}))
+	require.NoError(t, publisher.Job(&schemas.Job{JobId: 2, Comment: strings.Repeat("x", 600_000)}))
+	require.ErrorContains(t, publisher.Flush(), "message size")
+	last, err := streams.LastSequence(t.Context(), stream.JobsStream)
+	require.NoError(t, err)
+	assert.Zero(t, last)
+}
+
 func TestCheckpointsMoveOnlyFromTheRevisionThatWasRead(t *testing.T) {
 	streams, ctx := ensured(t, stream.Config{URL: testbed.NATS(t)}), t.Context()
 	for _, cluster := range []string{"a", "b"} {
