@@ -34,9 +34,10 @@ func (s *Snapshot) Parts() []string {
 	return parts
 }
 
-// Prices reports whether the snapshot has a part that the figures of runs rest on.
+// Prices reports whether the snapshot has a part that the figures of runs rest on. A QOS's MaxWall bounds how long
+// an open run counts, so only the associations are no such part.
 func (s *Snapshot) Prices() bool {
-	return s.Weights != nil || s.Flags != nil || s.Nodes != nil || s.Consumables != nil
+	return s.Weights != nil || s.Flags != nil || s.Nodes != nil || s.Qos != nil || s.Consumables != nil
 }
 
 // CompareAssociations orders associations by account, user and partition.

@@ -44,13 +44,14 @@ func TestASnapshotHoldsFromItsDateUntilTheNext(t *testing.T) {
 	apply(t, book, "c", weigh(200, 2))
 	before := book.Clone()
 	apply(t, book, "c", weigh(100, 1))
-	apply(t, book, "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{Since: 150, Qos: &schemas.QosList{}}}})
+	associations := &schemas.Snapshot{Since: 150, Associations: &schemas.Associations{}}
+	apply(t, book, "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{associations}})
 	for at, want := range map[int64]float64{99: 0, 100: 1, 150: 1, 199: 1, 200: 2} {
 		assert.Equal(t, want, weightAt(book, "c", at), at)
 	}
 	assert.Zero(t, weightAt(before, "c", 100), "a clone is apart from its book")
 	assert.Equal(t, rates.Reach{"c": 100}, book.ReachSince(1))
-	assert.Empty(t, book.ReachSince(2), "QOS price nothing")
+	assert.Empty(t, book.ReachSince(2), "associations price nothing")
 }
 
 func TestAFaultyEventChangesNothing(t *testing.T) {
@@ -59,7 +60,11 @@ func TestAFaultyEventChangesNothing(t *testing.T) {
 	other := apply(t, book, "d", weigh(100, 1))
 	mixed := weigh(50, 3)
 	mixed.Snapshots = append(mixed.Snapshots, weigh(60, math.NaN()).Snapshots...)
+	infiniteQOS := &schemas.QosList{Qos: []*schemas.Qos{{UsageFactor: math.Inf(1)}}}
+	faultyFlags := &schemas.Flags{DampeningFactor: math.NaN()}
 	for name, event := range map[string]*schemas.RatesEvent{
+		"an infinite usage factor":   {Snapshots: []*schemas.Snapshot{{Qos: infiniteQOS}}},
+		"a factor that is no number": {Snapshots: []*schemas.Snapshot{{Flags: faultyFlags}}},
 		"a weight that is no number": mixed,
 		"an unknown zone":            {Settings: new("timezone: Mars/Olympus")},
 		"another cluster's undo":     {Change: undo(other)},

@@ -77,7 +77,7 @@ func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 		boundaries = append(boundaries, value.Since)
 	}
 	for _, snapshot := range c.Snapshots {
-		if snapshot.Prices() || snapshot.Qos != nil {
+		if snapshot.Prices() {
 			boundaries = append(boundaries, snapshot.Since)
 		}
 	}

@@ -166,16 +166,27 @@ func checkHostlists(settings site.Settings) error {
 	return errors.Join(faults...)
 }
 
+// checkSnapshot refuses what cannot be priced by, or put into a lookup: JSON has no NaN and no infinity.
 func checkSnapshot(snapshot *schemas.Snapshot) error {
 	if snapshot.Since < 0 || snapshot.Since >= schemas.LatestTime {
 		return errors.New("a snapshot must be dated between 1970 and 2100")
 	}
 	for _, partition := range snapshot.GetWeights().GetPartitions() {
 		for _, weight := range partition.Weights {
-			if weight.Value < 0 || math.IsNaN(weight.Value) || math.IsInf(weight.Value, 0) {
+			if weight.Value < 0 || !isFinite(weight.Value) {
 				return fmt.Errorf("partition %q weighs %s at %g", partition.Name, weight.Tres, weight.Value)
 			}
 		}
 	}
+	for _, qos := range snapshot.GetQos().GetQos() {
+		if !isFinite(qos.UsageFactor) {
+			return fmt.Errorf("QOS %q has a usage factor of %g", qos.Name, qos.UsageFactor)
+		}
+	}
+	if factor := snapshot.GetFlags().GetDampeningFactor(); !isFinite(factor) {
+		return fmt.Errorf("the dampening factor is %g", factor)
+	}
 	return nil
 }
+
+func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

@@ -49,6 +49,23 @@ func TestRepricingWritesOnlyTheRunsThatItReaches(t *testing.T) {
 	assert.Equal(t, "10", s.ask("SELECT count(billed_gpus) FROM jobs"))
 }
 
+func TestAQOSThatLiftsATimeLimitRepricesAnOpenRun(t *testing.T) {
+	s := newSite(t)
+	add := func(snapshot *schemas.Snapshot) {
+		_, err := s.Streams.PublishRates(t.Context(), "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{snapshot}})
+		require.NoError(t, err)
+		s.CatchUp()
+	}
+	job := runs(1, 1)[0]
+	job.State, job.End, job.Elapsed, job.Qos = schemas.StateRunning, 0, 90_000, "long"
+	s.Publish("c", job)
+	add(&schemas.Snapshot{Since: june, Weights: &schemas.Weights{Partitions: []*schemas.Partition{{MaxTime: 60}}}})
+	require.Equal(t, "21660", s.ask("SELECT elapsed FROM jobs"))
+	long := &schemas.Qos{Name: "long", Limits: &schemas.Limits{MaxWall: new(int64(100_000))}}
+	add(&schemas.Snapshot{Since: june, Qos: &schemas.QosList{Qos: []*schemas.Qos{long}}})
+	assert.Equal(t, "90000", s.ask("SELECT elapsed FROM jobs"))
+}
+
 // interposed is the real database, with something done before each insert.
 type interposed struct {
 	worker.Sink
