@@ -17,8 +17,9 @@ var anyWeight = Bounds{0, largestWeight}
 // it to be stated. Truncation alone leaves a weight of 16 anywhere up to 17.
 const widestDecided = 0.1
 
-// Decided reports whether the bounds are close enough for a weight to be stated.
-func (b Bounds) Decided() bool { return b.Low > 0 && b.High <= b.Low*(1+widestDecided) }
+// Decided reports whether the bounds are close enough for a weight to be stated. A lower bound within the tolerance
+// of 0 is a rounding error, and decides nothing.
+func (b Bounds) Decided() bool { return b.Low > tolerance && b.High <= b.Low*(1+widestDecided) }
 
 // Weight returns the number with the fewest digits within the bounds, which is what an administrator would have
 // typed. It returns false if the weight is not decided.
@@ -67,10 +68,18 @@ func solve(shapes []*shape, weights int) solution {
 			v.bounds[i] = Bounds{min(all.Low, own.Low), max(all.High, own.High)}
 		}
 	}
-	if len(fitting) == 1 {
+	switch len(fitting) {
+	case 0: // Rounding lost the model that the shapes were gathered under.
+		return undecided(weights)
+	case 1:
 		v.mode = fitting[0]
 	}
 	return v
+}
+
+// undecided is the solution that says nothing of the mode or of any weight.
+func undecided(weights int) solution {
+	return solution{bounds: slices.Repeat([]Bounds{anyWeight}, weights)}
 }
 
 // bound returns the range of one weight among the models of m's mode.

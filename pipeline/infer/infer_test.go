@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-hpc/sluice/pipeline/infer"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
@@ -112,4 +113,20 @@ func TestTheJobsBetweenTwoScrapesDateAChange(t *testing.T) {
 	for at, want := range map[int64]float64{3000: 100, 4999: 100, 5000: 150, 9000: 150} {
 		assert.Equal(t, want, book.Cluster("c").At(at).Partition("p").Weights[0].Value, "at %d", at)
 	}
+}
+
+func TestInferredWeightsLeaveAPartitionsOtherSettings(t *testing.T) {
+	configured := &schemas.Partition{
+		Name: "p", Nodes: "n1", MaxTime: 60, Exclusive: true, Qos: "q", OverTimeLimit: new(uint32(600)),
+		Weights: []*schemas.Weight{{Tres: schemas.TRESTypedGPU + "t4", Value: 100}},
+	}
+	book := rates.NewBook()
+	snapshot := &schemas.Snapshot{Since: 500, Weights: &schemas.Weights{Partitions: []*schemas.Partition{configured}}}
+	require.NoError(t, book.Apply(1, "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{snapshot}}))
+	apply(t, book, slices.Concat(told("p", "t4", 100, 1000), told("p", "t4", 150, 3000)))
+	require.Equal(t, map[string]float64{"t4": 150}, gpuWeights(book, "p", 3005))
+
+	inferred := proto.CloneOf(book.Cluster("c").At(3005).Partition("p"))
+	inferred.Weights, inferred.Inference = configured.Weights, nil
+	assert.True(t, proto.Equal(configured, inferred), "%v", inferred)
 }

@@ -96,7 +96,7 @@ func partitionPeriods(partition string, samples []Sample) []Period {
 
 // period states what a segment's runs decide.
 func (g *segmenter) period(partition string, labels []string, s *segment) Period {
-	v := solution{bounds: slices.Repeat([]Bounds{anyWeight}, g.weights)}
+	v := undecided(g.weights)
 	if s.model != nil && (s.model.mode != gpuCount || g.countsGPUs(s)) {
 		v = solve(s.shapes, g.weights)
 	}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -105,11 +107,9 @@ func overlay(known *schemas.Weights, inferred map[string]*schemas.Partition) *sc
 // It returns nil if the period has no GPU weight that can be applied.
 func (p Period) partition(configured *schemas.Partition) *schemas.Partition {
 	allDecided := p.allDecided()
-	partition := &schemas.Partition{
-		Name: p.Partition, Nodes: configured.GetNodes(), MaxTime: configured.GetMaxTime(),
-		Exclusive: configured.GetExclusive(), Qos: configured.GetQos(),
-		Inference: &schemas.Inference{Mode: p.Mode, GpusOnly: !p.complete || !allDecided},
-	}
+	partition := proto.CloneOf(cmp.Or(configured, &schemas.Partition{}))
+	partition.Name, partition.Weights = p.Partition, nil
+	partition.Inference = &schemas.Inference{Mode: p.Mode, GpusOnly: !p.complete || !allDecided}
 	if p.Mode == gpuCount && !allDecided {
 		// This mode prices every type of GPU, whether or not it has a weight.
 		partition.Inference.Mode = schemas.BillingMode_BILLING_MODE_UNKNOWN

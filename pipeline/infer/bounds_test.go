@@ -1,0 +1,18 @@
+package infer
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestRoundingErrorsDecideNoWeight(t *testing.T) {
+	assert.False(t, Bounds{1e-13, 1e-13}.Decided(), "that is 0, as the simplex method may give it")
+
+	contradictory := []*shape{
+		{gpus: 1, billing: 100, gpuWeight: firstGPUWeight}, {gpus: 1, billing: 200, gpuWeight: firstGPUWeight},
+	}
+	for _, bounds := range solve(contradictory, firstGPUWeight+1).bounds {
+		assert.Equal(t, anyWeight, bounds, "no mode fits")
+	}
+}
