@@ -78,11 +78,22 @@ func DecodeYAML[T Site | Settings | RGUSettings | Pricing](text string) (T, erro
 	if err := decoder.Decode(&value); err != nil && !errors.Is(err, io.EOF) {
 		return value, explainYAML(err, text)
 	}
-	var next yaml.Node
-	if decoder.Decode(&next) == nil && next.Content[0].Tag != "!!null" {
-		return value, fmt.Errorf("line %d: a second YAML document; write one", next.Line)
+	return value, checkRestIsEmpty(decoder)
+}
+
+// checkRestIsEmpty refuses any further document that has content, since its keys would be ignored.
+func checkRestIsEmpty(decoder *yaml.Decoder) error {
+	for {
+		var next yaml.Node
+		switch err := decoder.Decode(&next); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case next.Content[0].Tag != "!!null":
+			return fmt.Errorf("line %d: a second YAML document; write one", next.Line)
+		}
 	}
-	return value, nil
 }
 
 // explainYAML puts the library's errors in the terms of the file.

@@ -48,6 +48,8 @@ func TestFaultsOfASiteFileAreNamed(t *testing.T) {
 		strings.ReplaceAll(siteFile, "  ", "\t"):                 "spaces, not tabs",
 		siteFile + "  Beluga: {}\n":                              "differ only in case",
 		siteFile + "---\n" + siteFile:                            "a second YAML document",
+		siteFile + "---\n---\n" + siteFile:                       "a second YAML document",
+		siteFile + "---\nprices: [\n":                            "line 12",
 		siteFile + strings.Repeat("#", site.MaxSiteFileBytes):    "at most 8 MiB",
 	} {
 		_, err := site.ReadSite(strings.NewReader(text))
