@@ -139,8 +139,8 @@ func (m *Measurer) step(ctx context.Context, last uint64, counts *Counts) (uint6
 	return through, nil
 }
 
-// collect returns a batch of the ended runs in (after, last], and the sequence of the
-// last message that it read. It brings the open runs up to that message.
+// collect returns a batch of the ended runs in (after, last], and the sequence up to
+// which it has read the stream. It brings the open runs up to there.
 func (m *Measurer) collect(
 	ctx context.Context, after, last uint64, open *openRuns,
 ) (_ []schemas.MonitoredRun, through uint64, err error) {
@@ -150,13 +150,14 @@ func (m *Measurer) collect(
 	}
 	converter := convert.New(book)
 	byKey := map[schemas.RunKey]schemas.MonitoredRun{}
-	through = after
+	// The scan reads past other clusters' messages too, so it counts as having reached the end unless it stops early.
+	through = max(after, last)
 	unread := stream.Range{Stream: stream.JobsStream, Cluster: m.Cluster, After: after, Through: last}
 	for message, err := range m.Streams.Scan(ctx, unread) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if through = message.Sequence; book.Undone(message.Change) {
+		if book.Undone(message.Change) {
 			continue
 		}
 		_, err = message.ReadBatch(func(job *schemas.Job, _ uint64) {
@@ -174,6 +175,7 @@ func (m *Measurer) collect(
 			return nil, 0, err
 		}
 		if len(byKey) >= batchRuns {
+			through = message.Sequence
 			break
 		}
 	}
