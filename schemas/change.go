@@ -39,3 +39,6 @@ func NewChange(kind, source string) *Change {
 	}
 	return &Change{Kind: kind, Source: strings.ToValidUTF8(source, "\uFFFD"), Login: login}
 }
+
+// UndoSource returns what the history shows as the source of the undo of a change.
+func UndoSource(number uint64) string { return "change " + strconv.FormatUint(number, 10) }

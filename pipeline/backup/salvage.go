@@ -49,7 +49,7 @@ type Remains struct {
 	// Gone are those that neither can vouch for.
 	Gone stream.Sequences
 	// Displaced are messages that an older copy of the stream took under sequences which the
-	// database has for others. They move to the end.
+	// database has for others, or as part of a change that is displaced. They move to the end.
 	Displaced stream.Sequences
 
 	kept stream.Sequences
@@ -77,11 +77,12 @@ func PlanSalvage(ctx context.Context, streams *stream.Streams, ledger Ledger) (*
 	if s.checkpoints, err = streams.Checkpoints(ctx); err != nil {
 		return nil, fmt.Errorf("copying the checkpoints: %w", err)
 	}
-	s.Rates, err = findRemains(ctx, streams, ledger, stream.RatesStream, watermarks.Values[schemas.RatesRead])
+	s.Rates, err = findRemains(ctx, streams, ledger, stream.RatesStream, watermarks.Values[schemas.RatesRead], nil)
 	if err != nil {
 		return nil, err
 	}
-	s.Jobs, err = findRemains(ctx, streams, ledger, stream.JobsStream, watermarks.Values[schemas.JobsRead])
+	s.Jobs, err = findRemains(ctx, streams, ledger, stream.JobsStream, watermarks.Values[schemas.JobsRead],
+		s.Rates.Displaced)
 	if err != nil {
 		return nil, err
 	}
@@ -126,8 +127,10 @@ func checkSameSite(ctx context.Context, streams *stream.Streams, ledger Ledger) 
 }
 
 // findRemains compares a stream with the receipts of a database that had read it up to a sequence.
+// displacedChanges are the numbers of the changes that will get new ones.
 func findRemains(
 	ctx context.Context, streams *stream.Streams, ledger Ledger, name string, read uint64,
+	displacedChanges stream.Sequences,
 ) (*Remains, error) {
 	receipts, err := ledger.Receipts(ctx, name)
 	if err != nil {
@@ -148,7 +151,10 @@ func findRemains(
 	err = eachSurvivor(ctx, streams, inventory, func(record schemas.Record) {
 		span := stream.Span{record.Sequence, record.Sequence}
 		receipt := stored[record.Sequence]
-		if len(displaced) > 0 || receipt != nil && receipt.Digest != record.Digest() {
+		tookOthersPlace := receipt != nil && receipt.Digest != record.Digest()
+		followsItsChange := receipt == nil && displacedChanges.Contains(stream.ChangeOf(record))
+		// All that comes after a displaced message moves too, which keeps the order of reports.
+		if tookOthersPlace || followsItsChange || len(displaced) > 0 {
 			displaced = append(displaced, span)
 		} else {
 			kept = append(kept, span)
@@ -186,21 +192,19 @@ func (s *Salvage) Incomplete() error {
 	return errors.Join(reasons...)
 }
 
-// Write writes the salvage as a backup.
+// Write writes the salvage as a backup. It may be called only once.
 func (s *Salvage) Write(ctx context.Context, w io.Writer) (Manifest, error) {
-	contents := stream.Contents{Last: map[string]uint64{}, Checkpoints: s.checkpoints}
+	contents := stream.Contents{
+		Last:        map[string]uint64{stream.JobsStream: s.Jobs.last, stream.RatesStream: s.Rates.last},
+		Checkpoints: s.checkpoints,
+	}
 	if s.Incomplete() != nil {
-		// The scrapers' may vouch for what is gone, which they must fetch again.
+		// The scrapers' checkpoints may vouch for what is gone, which they must fetch again.
 		contents.Checkpoints = maps.Clone(s.checkpoints)
 		maps.DeleteFunc(contents.Checkpoints, func(key string, _ []byte) bool { return !stream.IsSentNotices(key) })
 	}
-	// The rates go first, because a batch of jobs must name its change by its new number.
-	numbers := map[uint64]uint64{}
-	for _, r := range []*Remains{s.Rates, s.Jobs} {
-		if err := s.appendDisplaced(ctx, r, numbers); err != nil {
-			return Manifest{}, err
-		}
-		contents.Last[r.Stream] = r.last
+	if err := s.moveDisplaced(ctx); err != nil {
+		return Manifest{}, err
 	}
 	contents.Records = func(name string) iter.Seq2[schemas.Record, error] {
 		if name == stream.JobsStream {
@@ -209,24 +213,6 @@ func (s *Salvage) Write(ctx context.Context, w io.Writer) (Manifest, error) {
 		return s.Rates.all(ctx, s.streams)
 	}
 	return write(w, contents)
-}
-
-func (s *Salvage) appendDisplaced(ctx context.Context, r *Remains, numbers map[uint64]uint64) error {
-	for _, span := range r.Displaced {
-		for message, err := range s.streams.Scan(ctx, span.In(r.Stream)) {
-			if err != nil {
-				return err
-			}
-			record := message.Record()
-			if r.Stream == stream.RatesStream {
-				numbers[record.Sequence] = r.last + uint64(len(r.added)) + 1
-			} else if number, moved := numbers[message.Change]; moved {
-				record = stream.WithChange(record, number)
-			}
-			r.added = append(r.added, record)
-		}
-	}
-	return nil
 }
 
 // all yields the kept and the rebuilt messages in order, and then the added ones.

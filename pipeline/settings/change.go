@@ -52,7 +52,7 @@ func undoOf(number uint64, cluster string) Change {
 	if cluster != "" {
 		event = Event{Cluster: cluster, Rates: &schemas.RatesEvent{}}
 	}
-	return Change{Kind: schemas.KindUndo, Source: fmt.Sprint("change ", number), Events: []Event{event}, undoes: number}
+	return Change{Kind: schemas.KindUndo, Source: schemas.UndoSource(number), Events: []Event{event}, undoes: number}
 }
 
 // Preview returns the book as it would be after the change, or the first fault in it.

@@ -94,6 +94,9 @@ func AsRebuilt(record schemas.Record) schemas.Record {
 	return record
 }
 
+// ChangeOf returns the number of the change that a record of the jobs stream is part of, or 0.
+func ChangeOf(record schemas.Record) uint64 { return messageOf(record).Change }
+
 // WithChange returns a record of the jobs stream as part of another change.
 func WithChange(record schemas.Record, change uint64) schemas.Record {
 	return withHeader(record, changeHeader, change)
