@@ -59,12 +59,21 @@ func UnknownName(kind, name string, known []string) string {
 	return fmt.Sprintf("the ledger has no %s %q", kind, name) + OfferNearest(NearestNames(name, known))
 }
 
+// KnownSpelling returns a name as it is if it is known, or like no known one. Otherwise it returns the first known
+// name that differs from it only in letter case.
+func KnownSpelling(name string, known []string) string {
+	i := slices.IndexFunc(known, func(other string) bool { return strings.EqualFold(name, other) })
+	if i < 0 || slices.Contains(known, name) {
+		return name
+	}
+	return known[i]
+}
+
 // CheckClusterCase refuses a new name that differs from a known one only in letter case. It would be a second cluster,
 // and the same runs would count under both.
 func CheckClusterCase(name string, known []string) error {
-	i := slices.IndexFunc(known, func(other string) bool { return strings.EqualFold(name, other) })
-	if i < 0 || slices.Contains(known, name) {
-		return nil
+	if other := KnownSpelling(name, known); other != name {
+		return fmt.Errorf("the ledger has cluster %q, and %q would be a second one: letter case counts", other, name)
 	}
-	return fmt.Errorf("the ledger has cluster %q, and %q would be a second one: letter case counts", known[i], name)
+	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
 // Ledger is the stored runs.
@@ -165,13 +166,9 @@ func (f failing) Reject(*schemas.Reject) error { return f.err }
 // Zone returns the zone of a cluster that records name.
 func (i *Import) Zone(name string) (*time.Location, error) { return i.ZoneOf(i.ledgerName(name)) }
 
+// ledgerName returns the ledger's name for the one in a record. It is a copy, since a source may reuse its strings.
 func (i *Import) ledgerName(name string) string {
-	name = strings.ReplaceAll(name, ".", "-") // a dot would split a NATS subject
-	known := slices.IndexFunc(i.known, func(other string) bool { return strings.EqualFold(name, other) })
-	if known < 0 || slices.Contains(i.known, name) {
-		return strings.Clone(name)
-	}
-	return i.known[known]
+	return strings.Clone(schemas.KnownSpelling(site.NameFor(name), i.known))
 }
 
 // Named is told what the records that are booked to the cluster in Config call it.

@@ -2,7 +2,8 @@ package rates
 
 import (
 	"slices"
-	"strings"
+
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // Speller returns a function that gives the name of a cluster or a domain in the letter case that the book has it in.
@@ -24,11 +25,5 @@ func (b *Book) Speller() func(name string) string {
 		}
 	}
 	known = slices.Concat(b.ConfiguredClusters(), changed, known)
-	return func(name string) string {
-		i := slices.IndexFunc(known, func(other string) bool { return strings.EqualFold(name, other) })
-		if i < 0 || slices.Contains(known, name) {
-			return name
-		}
-		return known[i]
-	}
+	return func(name string) string { return schemas.KnownSpelling(name, known) }
 }
