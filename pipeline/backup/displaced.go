@@ -61,14 +61,12 @@ func (n newNumbers) rewriteEvent(message *stream.Message) (schemas.Record, error
 		event, fault = message.ReadRates()
 	}
 	record := message.Record()
-	if fault == nil && n.renumber(event.GetChange()) {
-		payload, err := event.MarshalVT()
-		if err != nil {
-			return record, err
-		}
-		record.Data = stream.Compress(payload)
+	if altered := fault == nil && n.renumber(event.GetChange()); !altered {
+		return record, nil
 	}
-	return record, nil
+	payload, err := event.MarshalVT()
+	record.Data = stream.Compress(payload)
+	return record, err
 }
 
 // renumber updates the record of a change, which may be nil, and reports whether that altered it.

@@ -1,7 +1,6 @@
 package imports
 
 import (
-	"cmp"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -159,27 +158,37 @@ func (c *Cluster) release() error {
 		}
 		c.chunks++
 	}
-	var job schemas.Job
-	for _, record := range c.held {
-		job = schemas.Job{}
-		if err := cmp.Or(job.UnmarshalVTUnsafe(c.encoded(record)), c.publish(&job)); err != nil {
-			return err
-		}
-	}
-	for _, reject := range c.heldRejects {
-		if c.parent.DryRun {
-			break
-		}
-		if err := c.open(); err != nil {
-			return err
-		}
-		if err := c.publisher.Reject(reject); err != nil {
-			return err
-		}
+	if err := c.publishHeld(); err != nil {
+		return err
 	}
 	c.held, c.heldBytes, c.heldRejects = c.held[:0], c.heldBytes[:0], nil
 	if len(c.stored) == 0 && !c.parent.DryRun {
 		c.held, c.heldBytes = nil, nil // no further record will wait
+	}
+	return nil
+}
+
+func (c *Cluster) publishHeld() error {
+	if c.parent.DryRun || len(c.held)+len(c.heldRejects) == 0 {
+		return nil
+	}
+	if err := c.open(); err != nil {
+		return err
+	}
+	var job schemas.Job
+	for _, record := range c.held {
+		job = schemas.Job{}
+		if err := job.UnmarshalVTUnsafe(c.encoded(record)); err != nil {
+			return err
+		}
+		if err := c.publisher.Job(&job); err != nil {
+			return err
+		}
+	}
+	for _, reject := range c.heldRejects {
+		if err := c.publisher.Reject(reject); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -72,38 +72,40 @@ func (c *Cluster) checkCopies() error {
 		if filter.Cluster == c.Name || !slices.ContainsFunc(c.parent.stored[filter.Cluster], overlaps) {
 			continue
 		}
-		copied, err := c.findCopy(filter, sample)
+		ids, err := c.findCopies(filter, sample)
 		switch {
 		case err != nil:
 			return err
-		case copied == 0:
+		case len(ids) == 0:
 		case len(c.stored) > 0:
 			return fmt.Errorf("%w: job %d, with its user, times and allocation, is a run of cluster %s, "+
-				"and would count under %s as well", ErrRefused, copied, filter.Cluster, c.Name)
+				"and would count under %s as well", ErrRefused, slices.Min(ids), filter.Cluster, c.Name)
 		default:
 			c.parent.Notices = append(c.parent.Notices, fmt.Sprintf(
 				"Cluster %s has these runs too, such as job %d. Until one of the two is gone, they count twice.",
-				filter.Cluster, copied))
+				filter.Cluster, slices.Min(ids)))
 		}
 	}
 	return nil
 }
 
-// findCopy returns the id of a sampled run that another cluster has, or 0.
-func (c *Cluster) findCopy(filter schemas.RunFilter, sample map[schemas.RunKey]*schemas.Job) (id uint64, err error) {
+// findCopies returns the ids of the sampled runs that another cluster has. It reads that cluster's whole reports only
+// if it has one of the keys.
+func (c *Cluster) findCopies(filter schemas.RunFilter, sample map[schemas.RunKey]*schemas.Job) ([]uint64, error) {
 	shared := false
-	err = c.parent.Ledger.EachStoredKey(c.parent.ctx, filter, func(stored schemas.StoredKey) {
+	err := c.parent.Ledger.EachStoredKey(c.parent.ctx, filter, func(stored schemas.StoredKey) {
 		shared = shared || sample[stored.Key] != nil
 	})
 	if err != nil || !shared {
-		return 0, err
+		return nil, err
 	}
+	var ids []uint64
 	err = c.parent.Ledger.EachStored(c.parent.ctx, filter, func(stored schemas.Report) error {
 		job := sample[stored.Job.Key()]
 		if job != nil && !slices.ContainsFunc(convert.Differences(stored.Job, job), convert.Difference.Contradicts) {
-			id = min(cmp.Or(id, job.Key().ID), job.Key().ID)
+			ids = append(ids, job.Key().ID)
 		}
 		return nil
 	})
-	return id, err
+	return ids, err
 }

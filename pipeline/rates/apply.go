@@ -19,11 +19,10 @@ type Event struct {
 	// Site returns the same event at each call. A book keeps every event, and so need not keep every list decoded.
 	Site func() *schemas.SiteEvent
 
-	// These say which parts a site's event has.
-	hasRGU, hasPeople, hasAwards bool
-	mergesPeople, hasTimezone    bool
-	id                           uint64
-	hasPrices                    bool
+	// id is the random one that tells a copy which a retry stored; 0 if the event has none.
+	id uint64
+	// These say which parts a site's event has, so that an undo decodes only the events that it needs.
+	hasRGU, hasPrices, hasTimezone, hasAwards, hasPeople, mergesPeople bool
 }
 
 // Apply adds a cluster's event, as ApplyEvent does.
@@ -47,14 +46,14 @@ func (b *Book) ApplyEvent(event Event) error {
 	var ofSite *schemas.SiteEvent
 	if event.Site != nil {
 		ofSite = event.Site()
-		event.hasRGU, event.hasPeople, event.hasAwards = ofSite.Rgu != nil, ofSite.People != nil, ofSite.Awards != nil
-		event.mergesPeople, event.hasTimezone = ofSite.PeopleMerge != nil, ofSite.Timezone != nil
+		event.hasRGU, event.hasPrices = ofSite.Rgu != nil, ofSite.Prices != nil
+		event.hasTimezone, event.hasAwards = ofSite.Timezone != nil, ofSite.Awards != nil
+		event.hasPeople, event.mergesPeople = ofSite.People != nil, ofSite.PeopleMerge != nil
 	}
 	if b.isOvertaken(ofSite) {
 		b.Revision = event.Sequence
 		return nil
 	}
-	event.hasPrices = ofSite != nil && ofSite.Prices != nil
 	change := changeOf(event, ofSite)
 	event.id = change.GetEventId()
 	b.dropEarlierCopy(event)

@@ -25,8 +25,8 @@ type Book struct {
 	Edition uint32
 	People  *schemas.People
 	Awards  *schemas.Awards
+	Prices  PriceList
 	// HasHadPrices stays set when Prices are removed or undone.
-	Prices       PriceList
 	HasHadPrices bool
 	// Closings and Credits are oldest first. Entries counts both: a new one counts only if it follows them all.
 	Closings []Closing

@@ -161,7 +161,8 @@ func nodeLists(settings site.Settings) []string {
 func checkHostlists(settings site.Settings) error {
 	var faults []error
 	for _, list := range nodeLists(settings) {
-		faults = append(faults, hostlist.Each(list, func([]byte) {}))
+		_, err := hostlist.Count(list)
+		faults = append(faults, err)
 	}
 	return errors.Join(faults...)
 }

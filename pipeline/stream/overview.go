@@ -37,3 +37,23 @@ func (s *Streams) Clusters(ctx context.Context) ([]string, error) {
 	slices.Sort(names)
 	return names, nil
 }
+
+// CountByCluster counts each cluster's messages in the jobs stream after a sequence.
+func (s *Streams) CountByCluster(ctx context.Context, after uint64) (map[string]uint64, error) {
+	clusters, err := s.Clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	counts := map[string]uint64{}
+	for _, cluster := range clusters {
+		consumer, err := s.js.CreateConsumer(ctx, JobsStream, jetstream.ConsumerConfig{
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+			FilterSubject: JobsSubject(cluster), MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,
+		})
+		if err != nil {
+			return nil, err
+		}
+		counts[cluster] = consumer.CachedInfo().NumPending
+	}
+	return counts, nil
+}

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
@@ -116,24 +113,4 @@ func visitAll(ctx context.Context, source recordSource, r Range, visit recordVis
 			return err
 		}
 	}
-}
-
-// CountByCluster counts each cluster's messages in the jobs stream after a sequence.
-func (s *Streams) CountByCluster(ctx context.Context, after uint64) (map[string]uint64, error) {
-	clusters, err := s.Clusters(ctx)
-	if err != nil {
-		return nil, err
-	}
-	counts := map[string]uint64{}
-	for _, cluster := range clusters {
-		consumer, err := s.js.CreateConsumer(ctx, JobsStream, jetstream.ConsumerConfig{
-			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-			FilterSubject: JobsSubject(cluster), MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,
-		})
-		if err != nil {
-			return nil, err
-		}
-		counts[cluster] = consumer.CachedInfo().NumPending
-	}
-	return counts, nil
 }

@@ -45,7 +45,7 @@ func (s *session) idle(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	jobs, rates, err := s.backlogs(ctx)
-	if err != nil || !last.reachedBy(jobs, rates) {
+	if err != nil || !acknowledgedThrough(last, jobs, rates) {
 		return false, err
 	}
 	return true, s.confirm(ctx, jobs.Done)
@@ -64,7 +64,7 @@ func (s *session) await(ctx context.Context, report func(done uint64)) error {
 		if err != nil {
 			return err
 		}
-		if report(jobs.Done); last.reachedBy(jobs, rates) {
+		if report(jobs.Done); acknowledgedThrough(last, jobs, rates) {
 			return s.confirm(ctx, jobs.Done)
 		}
 		// A queue that has come to a corrupt message waits there for ever.
@@ -92,16 +92,15 @@ func (s *session) confirm(ctx context.Context, jobs uint64) error {
 	return nil
 }
 
-type sequences struct{ jobs, rates uint64 }
-
-func (s *session) lastSequences(ctx context.Context) (last sequences, err error) {
-	if last.jobs, err = s.Streams.LastSequence(ctx, stream.JobsStream); err != nil {
+func (s *session) lastSequences(ctx context.Context) (last schemas.Position, err error) {
+	if last.Jobs, err = s.Streams.LastSequence(ctx, stream.JobsStream); err != nil {
 		return last, err
 	}
-	last.rates, err = s.Streams.LastSequence(ctx, stream.RatesStream)
+	last.Rates, err = s.Streams.LastSequence(ctx, stream.RatesStream)
 	return last, err
 }
 
-func (last sequences) reachedBy(jobs, rates schemas.QueueBacklog) bool {
-	return jobs.Done >= last.jobs && rates.Done >= last.rates
+// acknowledgedThrough reports whether both queues have been emptied up to a position.
+func acknowledgedThrough(last schemas.Position, jobs, rates schemas.QueueBacklog) bool {
+	return jobs.Done >= last.Jobs && rates.Done >= last.Rates
 }

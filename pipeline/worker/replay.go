@@ -86,7 +86,7 @@ func (s *session) rewriteLookups(ctx context.Context) error {
 // selection narrows a replay. A nil function accepts everything.
 type selection struct {
 	message func(*stream.Message) bool
-	run     func(cluster string, run *schemas.Run) bool
+	run     runFilter
 }
 
 // replay stores a range of the jobs stream. It calls stored, in order, with each

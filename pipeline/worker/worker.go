@@ -22,6 +22,9 @@ import (
 // Sink is the database. Every write is on disk when it returns, and may be repeated.
 type Sink interface {
 	Receipts
+	ReportIndex
+	Rollups
+
 	Bind(ctx context.Context, streams string, revision uint64) (schemas.Identity, error)
 	Identity(ctx context.Context) (schemas.Identity, error)
 	Write(ctx context.Context, fill func(schemas.RowWriter) error) error
@@ -30,8 +33,6 @@ type Sink interface {
 	SaveProgress(ctx context.Context, progress schemas.Repricing, lookups []schemas.Lookup) error
 	PricedEdition(ctx context.Context) (uint64, error)
 	SaveEdition(ctx context.Context, lookups []schemas.Lookup) error
-	ReportIndex
-	Rollups
 }
 
 // Worker moves events from the streams to a sink.

@@ -52,7 +52,8 @@ func TestRepricingWritesOnlyTheRunsThatItReaches(t *testing.T) {
 func TestAQOSThatLiftsATimeLimitRepricesAnOpenRun(t *testing.T) {
 	s := newSite(t)
 	add := func(snapshot *schemas.Snapshot) {
-		_, err := s.Streams.PublishRates(t.Context(), "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{snapshot}})
+		event := &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{snapshot}}
+		_, err := s.Streams.PublishRates(t.Context(), "c", event)
 		require.NoError(t, err)
 		s.CatchUp()
 	}
