@@ -60,7 +60,7 @@ func (v *pageRequest) nameLink(dimension, value string) string {
 	if !v.period.adjustable {
 		return address(dimension, with(only(v.query, "timezone"), dimension, value))
 	}
-	query := with(only(v.query, usageParameters...), dimension, value, "fields", "", "with", "")
+	query := with(only(v.query, usageParameters...), dimension, value)
 	if dimension == "cluster" && !query.Has("from") { // Its page would count back from its own last job.
 		query = with(query, "last", "", "from", v.filters.Get("from"))
 	}

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -70,10 +72,18 @@ const (
 	wide = true
 )
 
-// start adds a part, and starts to fill it.
+// start adds a part, and starts to fill it. A panic fails only that part. The HTTP server does not recover one in this
+// goroutine, so it would end the process, and with it the scrapers of `sluice run`.
 func (v *pageRequest) start(p *part, fill func(*part) error) {
 	v.parts = append(v.parts, p)
-	v.working.Go(func() { p.err = fill(p) })
+	v.working.Go(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				p.err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			}
+		}()
+		p.err = fill(p)
+	})
 }
 
 // top adds a part for the top of the page.

@@ -29,7 +29,10 @@ func parameterNames(parameters []report.Parameter, more ...string) []string {
 }
 
 var (
-	usageParameters = parameterNames(report.Overview.Parameters, "last")
+	// usageParameters leave out the choice of columns, since each chart and total needs its own.
+	usageParameters = slices.DeleteFunc(parameterNames(report.Overview.Parameters, "last"),
+		func(name string) bool { return name == "fields" || name == "with" })
+	listParameters = append([]string{"sort", "limit", "fields", "with"}, usageParameters...)
 	// menuParameters are the parameters that follow a visitor through the menu.
 	menuParameters = []string{"from", "to", "last", "timezone", "measure"}
 )
@@ -51,7 +54,7 @@ func routes() []route {
 	}
 	for _, s := range subjects {
 		all = append(all,
-			route{s.plural, s.section, append([]string{"sort", "limit"}, usageParameters...), s.showAll},
+			route{s.plural, s.section, listParameters, s.showAll},
 			route{s.dimension, s.section, usageParameters, s.showOne})
 	}
 	return all

@@ -31,11 +31,12 @@ func (s subject) showAll(v *pageRequest) error {
 	}
 	v.page.Tabs = s.siblings(v)
 	sort := cmp.Or(v.query.Get("sort"), "-"+v.unit.hours)
-	pairs := []string{"by", s.dimension, "sort", sort, "limit", strconv.Itoa(limit + 1)}
+	extra := v.query["with"]
 	if v.unit == costUnit {
-		pairs = append(pairs, "with", strings.Join(append([]string{"cost"}, v.query["with"]...), ","))
+		extra = append([]string{"cost"}, extra...)
 	}
-	usage := v.share(report.Usage, pairs...)
+	usage := v.share(report.Usage, "by", s.dimension, "sort", sort, "limit", strconv.Itoa(limit+1),
+		"fields", strings.Join(v.query["fields"], ","), "with", strings.Join(extra, ","))
 	v.explainIfEmpty(report.Usage, v.filters, usage)
 	v.panel("Usage by "+s.dimension, wide, func(p *view.Panel) error {
 		a, err := usage()
