@@ -57,9 +57,7 @@ func (v *pageRequest) read(r *report.Report, values url.Values) (answer, error) 
 func sources(r *report.Report, values url.Values) []view.Link {
 	link := func(output string) view.Link {
 		all := with(values, "output", output, "limit", "", "after", "")
-		return view.Link{
-			Text: strings.ToUpper(output), URL: address(api.Root[1:]+r.Name, all), Download: output == "csv",
-		}
+		return view.Link{Text: strings.ToUpper(output), URL: address(api.Root[1:]+r.Name, all), Download: true}
 	}
 	if r.HasSQL() {
 		return []view.Link{link("csv"), link("sql")}

@@ -97,6 +97,14 @@ func signInAndKeepTheCookie(b browser) {
 	assert.Equal(t, []string{"ada"}, owners(b.text()))
 	assert.Equal(t, b.url+"/"+shared, b.eval("location.href"))
 
+	// A link that is copied lacks it too, and one that is followed has it.
+	b.do(chromedp.Click(chromedp.CSS("h1")))
+	b.await(`![...document.links].some(link => link.href.includes("/s-"))`)
+	assert.Regexp(t, `/plain/s-\w{16}/api/v1/jobs\?`, b.eval(`new Promise(resolve => {
+		addEventListener("click", event => (event.preventDefault(), resolve(event.target.href)), {once: true});
+		document.querySelector(".sources a").click();
+	})`))
+
 	// Another server of the host is sent no cookie, and so has none to use.
 	neighbour := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "%d cookies", len(r.Cookies()))

@@ -1,6 +1,10 @@
 "use strict";
 // Pages work without this script. It only adds comforts.
 
+// Requests are relative to this address, which has the session's private path. session.js hides that path afterwards.
+const loadedFrom = location.href;
+const request = (address) => fetch(new URL(address, loadedFrom));
+
 // A chart is one stop for Tab, and the arrow keys move through its periods.
 function limitTabStops() {
   for (const period of document.querySelectorAll(".columns > a:not(:last-child)")) period.tabIndex = -1;
@@ -42,26 +46,26 @@ async function offerChoices({ target: field }) {
   if (!field.list || field.dataset.asked) return;
   field.dataset.asked = true;
   const choices = field.name === "timezone" ? ["UTC", ...Intl.supportedValuesOf("timeZone")] :
-    await fetch("./choices?of=" + field.name).then((response) => response.ok ? response.json() : [], () => []);
+    await request("./choices?of=" + field.name).then((response) => response.ok ? response.json() : [], () => []);
   field.list.replaceChildren(...choices.map((choice) => new Option(choice)));
 }
 document.addEventListener("focusin", offerChoices);
 document.addEventListener("pointerover", offerChoices);
 
 async function fetchPage(address) {
-  const response = await fetch(address).catch(() => null);
+  const response = await request(address).catch(() => null);
   return response?.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : null;
 }
 
 // A slow panel is a link to a page of its own, and is fetched once the rest shows.
 function sourceOf(link) {
-  const address = new URL(link.getAttribute("href"), document.baseURI);
+  const address = new URL(link.getAttribute("href"), loadedFrom);
   return address.searchParams.get("panel") ?? address.pathname.split("/").pop();
 }
 function fetchDeferred() {
   return Promise.all([...document.querySelectorAll("a.deferred")].map(async (link) => {
     link.textContent = "Working it out…";
-    const page = await fetchPage(link.href);
+    const page = await fetchPage(link.getAttribute("href"));
     const panel = page?.querySelector("section.panel");
     if (!page) link.textContent = "This could not be loaded. Open it to see why.";
     else if (!panel) link.closest(".panel").remove();
@@ -78,7 +82,7 @@ fetchDeferred();
 async function refresh() {
   const content = document.querySelector("main[data-live]");
   if (!content || document.hidden || content.querySelector(":focus, .controls details[open]")) return;
-  const fresh = (await fetchPage(document.baseURI))?.querySelector("main");
+  const fresh = (await fetchPage(loadedFrom))?.querySelector("main");
   if (!fresh) {
     content.querySelector(".lead").textContent = "Could not refresh: these figures may be out of date.";
     return;

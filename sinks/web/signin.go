@@ -27,7 +27,8 @@ func (s *Server) requireViewer(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		if s.Dashboard != nil && !strings.HasPrefix(r.URL.Path, api.Root) && r.URL.Path != "/metrics" {
+		// The form's address is relative, so it works only at the depth of the pages.
+		if s.Dashboard != nil && strings.Count(r.URL.Path, "/") == 1 && r.URL.Path != "/metrics" {
 			s.askToSignIn(w, r, ownPageOrHome("."+r.URL.RequestURI()), "")
 			return
 		}
@@ -67,8 +68,12 @@ func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
 		s.askToSignIn(w, r, next, "")
 	case !s.Access.IsToken(token):
 		s.askToSignIn(w, r, next, "That is not a token of this server, or it has been revoked.")
-	case auth.PrivatePathOf(r) == "":
-		w.Header().Set("Location", address(auth.NewPrivatePath()+"/sign-in", r.URL.Query()))
+	case !auth.IsPrivatePathFor(auth.PrivatePathOf(r), token):
+		path := auth.NewPrivatePath(token) + "/sign-in"
+		if auth.PrivatePathOf(r) != "" {
+			path = "../" + path
+		}
+		w.Header().Set("Location", address(path, r.URL.Query()))
 		w.WriteHeader(http.StatusTemporaryRedirect) // The browser sends its form again.
 	default:
 		s.afterChangingSession(w, s.Access.StartSession(w, r, token), next)

@@ -27,6 +27,10 @@ func (s server) signIn(t *testing.T, token string) http.Header {
 
 func testSignIn(t *testing.T, s server) {
 	assert.Equal(t, http.StatusUnauthorized, s.get(t, nil, "sign-in?token=wrong").status)
+	const chosen = "s-aaaaaaaaaaaaaaaa/"
+	moved := s.get(t, nil, chosen+"sign-in?token="+token).header
+	assert.Empty(t, moved.Get("Set-Cookie"), "a link cannot choose the private path")
+	assert.Regexp(t, `^\./\.\./s-\w{16}/sign-in`, moved.Get("Location"))
 	for next, want := range map[string]string{
 		"": "./", "./jobs?user=ada": "./jobs?user=ada", "//example.org": "./", ".//example.org": "./",
 	} {
@@ -34,7 +38,8 @@ func testSignIn(t *testing.T, s server) {
 		assert.Equal(t, want, s.get(t, nil, private).header.Get("Location"))
 	}
 	one, other := s.signIn(t, token), s.signIn(t, token)
-	s.must(t, one, "api/v1/people")
+	assert.Equal(t, `attachment; filename="people.sql"`,
+		s.get(t, one, chosen+"api/v1/people?output=sql").header.Get("Content-Disposition"))
 	assert.Equal(t, http.StatusSeeOther, s.do(t, http.MethodPost, one, "sign-out").status)
 	assert.Equal(t, http.StatusUnauthorized, s.get(t, one, "api/v1/people").status, "a copy of the cookie is dead too")
 	s.must(t, other, "api/v1/people")

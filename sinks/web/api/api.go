@@ -123,6 +123,10 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	w.Header().Set("Content-Type", mediaTypes[output]+"; charset=utf-8")
+	// Text that a browser shows has no script to take a session's private path out of the address bar.
+	if output == "csv" || auth.PrivatePathOf(r) != "" {
+		w.Header().Set("Content-Disposition", `attachment; filename="`+asked.Name+"."+output+`"`)
+	}
 	if output == "sql" {
 		_, err = fmt.Fprintln(w, question.String())
 		return err
@@ -133,7 +137,6 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch output {
 	case "csv":
-		w.Header().Set("Content-Disposition", `attachment; filename="`+asked.Name+`.csv"`)
 		return reply.Rows.WriteCSV(w)
 	case "jsonl":
 		return reply.Rows.WriteJSONLines(w)

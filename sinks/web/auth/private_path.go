@@ -2,7 +2,10 @@ package auth
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"net/http"
 	"regexp"
 	"strings"
@@ -14,8 +17,25 @@ import (
 
 var privatePath = regexp.MustCompile(`^/(s-[a-z2-7]{16})/`)
 
-// NewPrivatePath returns the name of a folder for a new session.
-func NewPrivatePath() string { return "s-" + strings.ToLower(rand.Text()[:16]) }
+// A name is "s-", then halfLength random letters, then as many that sign them with the session's token.
+const halfLength = 8
+
+// NewPrivatePath returns the name of a folder for a new session of a token.
+func NewPrivatePath(token string) string {
+	return signed("s-"+strings.ToLower(rand.Text()[:halfLength]), token)
+}
+
+// IsPrivatePathFor reports whether NewPrivatePath made a name for a token. A session must start under no other, since
+// the author of a link could choose that one.
+func IsPrivatePathFor(name, token string) bool {
+	return len(name) > halfLength && matches(name, signed(name[:len(name)-halfLength], token))
+}
+
+func signed(text, token string) string {
+	mac := hmac.New(sha256.New, []byte(token))
+	mac.Write([]byte(text))
+	return text + strings.ToLower(base32.StdEncoding.EncodeToString(mac.Sum(nil))[:halfLength])
+}
 
 type privatePathKey struct{}
 
