@@ -34,7 +34,7 @@ func showArray(v *pageRequest) error {
 	if err != nil || len(arrays.Rows) == 0 {
 		return cmp.Or(err, error(errNoJob))
 	}
-	v.page.Lead = joinNonEmpty(" · ", arrays.Rows[len(arrays.Rows)-1]["name"].Text,
+	v.page.Lead = joinNonEmpty(" · ", jobName(arrays.Rows[len(arrays.Rows)-1]),
 		"times are in "+arrays.Question.Zone.String())
 	if arrays.Sum("tasks") == 1 && arrays.Sum("runs") > 1 {
 		v.page.Kind = "chain of runs on " + job.cluster

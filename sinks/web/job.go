@@ -94,7 +94,7 @@ func showJob(v *pageRequest) error {
 		return cmp.Or(err, error(errNoJob))
 	}
 	last := runs.Rows[len(runs.Rows)-1]
-	v.page.Lead = joinNonEmpty(" · ", last["name"].Text, "times are in "+runs.Question.Zone.String())
+	v.page.Lead = joinNonEmpty(" · ", jobName(last), "times are in "+runs.Question.Zone.String())
 	totals := jobTotals
 	if runs.Sum("gpus") == 0 {
 		totals = []string{"cpu_hours"}

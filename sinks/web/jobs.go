@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/api"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
@@ -25,6 +26,9 @@ func jobID(row view.Row) string {
 	}
 	return row["job_id"].Text
 }
+
+// jobName spells a run's name for a line that has other text too, which the name must not be able to reorder.
+func jobName(row view.Row) string { return table.OneLine(row["name"].Text) }
 
 func (v *pageRequest) linkJob(row view.Row, column string, cell *view.Cell) {
 	place := with(only(v.query, "timezone"), "cluster", row.Filter("cluster"))

@@ -105,7 +105,7 @@ func (v *pageRequest) findJob(id schemas.JobID) ([]hit, error) {
 	add := func(kind, column string, row view.Row) {
 		cell := view.Show(row, column)
 		v.linkJob(row, column, &cell)
-		detail := joinNonEmpty(", ", row["name"].Text, row["user"].Text, view.Instant(row.Time("submit_time")))
+		detail := joinNonEmpty(", ", jobName(row), row["user"].Text, view.Instant(row.Time("submit_time")))
 		hits = append(hits, hit{kind + " on " + row["cluster"].Text, cell.Text, detail, cell.Link, true})
 	}
 	for i := range lifetimes {

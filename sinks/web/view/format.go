@@ -84,13 +84,13 @@ func Show(row Row, column string) Cell {
 		}
 		return Cell{Text: cmp.Or(map[string]string{"true": "yes", "false": "no"}[cell.Text], cell.Text)}
 	}
-	shown := Cell{Text: cell.Text, Prose: slices.Contains(prose, column)}
+	shown := Cell{Text: table.Printable(cell.Text), Prose: slices.Contains(prose, column)}
 	if column == "state" {
 		shown.Tone = stateTones[cell.Text]
 	}
 	const longestUncut = 20
 	if len(cell.Text) > longestUncut && !shown.Prose {
-		shown.Hint = cell.Text
+		shown.Hint = shown.Text
 	}
 	return shown
 }

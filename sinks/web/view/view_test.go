@@ -21,6 +21,10 @@ func TestNumbersKeepTheirMeaning(t *testing.T) {
 	assert.Equal(t, "47622739", Show(Row{"job_id": table.Count(47622739)}, "job_id").Text)
 }
 
+func TestANameCannotReorderItsLetters(t *testing.T) {
+	assert.Equal(t, `a\u202ebc`, Show(Row{"name": table.Text("a\u202ebc")}, "name").Text)
+}
+
 func TestSumOfOnlyUnknownsIsUnknown(t *testing.T) {
 	assert.True(t, math.IsNaN(Data{Rows: []Row{{}, {"x": table.Number(0)}}}.Sum("x")))
 	assert.Equal(t, 2.0, Data{Rows: []Row{{}, {"x": table.Number(2)}}}.Sum("x"))
