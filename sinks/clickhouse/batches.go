@@ -47,13 +47,12 @@ func (l *Ledger) EachBatch(ctx context.Context, lost [][2]uint64, visit schemas.
 
 // mergedFrom returns, for each run that was put together from several reports, the last that is lost.
 func (l *Ledger) mergedFrom(ctx context.Context, lost [][2]uint64) (map[schemas.ClusterRun]uint64, error) {
-	const key = "cluster, submit_time, key_id, key_task, attempt"
 	merged := map[schemas.ClusterRun]uint64{}
 	var run schemas.ClusterRun
 	var sequences []uint64
 	statement := "SELECT cluster, toInt64(submit_time), key_id, key_task, attempt, groupArray(toUInt64(sequence)) " +
-		"FROM reports WHERE (" + key + ") GLOBAL IN (SELECT " + key + " FROM runs FINAL " +
-		"WHERE report_hash = 0 AND sequence > 0) GROUP BY " + key
+		"FROM reports WHERE (" + runKey + ") GLOBAL IN (SELECT " + runKey + " FROM runs FINAL " +
+		"WHERE report_hash = 0 AND sequence > 0) GROUP BY " + runKey
 	targets := []any{&run.Cluster, &run.Key.Submit, &run.Key.ID, &run.Key.Task, &run.Key.Attempt, &sequences}
 	return merged, l.eachRow(ctx, statement, targets, func() error {
 		for _, sequence := range sequences {

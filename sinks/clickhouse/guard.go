@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// trustTime is how long a database that was found whole is not looked at again.
+// trustTime is how long queries skip the check after Whole has succeeded.
 const trustTime = 2 * time.Second
 
 // Whole fails if the database's figures cannot be trusted: it has lost a part, it is being

@@ -4,14 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // This file reads the table reports, which says where in the jobs stream each report of a run is.
-
-const runKey = "cluster, submit_time, key_id, key_task, attempt"
 
 // IrregularRuns returns the runs that some messages report on, and whose reports are not all irregular in the same
 // way. The extents must hold the messages' submit times.
@@ -111,16 +108,4 @@ func (l *Ledger) RivalMessages(ctx context.Context, change uint64, sequences []u
 		return nil, fmt.Errorf("reading the index of reports: %w", err)
 	}
 	return rivals, nil
-}
-
-func withinExtents(extents schemas.Extents) (string, error) {
-	var conditions []string
-	for cluster, extent := range extents {
-		if err := schemas.CheckClusterName(cluster); err != nil {
-			return "", err
-		}
-		conditions = append(conditions, fmt.Sprintf(
-			"cluster = '%s' AND submit_time BETWEEN toDateTime(%d) AND toDateTime(%d)", cluster, extent[0], extent[1]))
-	}
-	return "(" + strings.Join(conditions, " OR ") + ")", nil
 }

@@ -24,7 +24,7 @@ func (l *Ledger) PlanPast(ctx context.Context, q schemas.PastQuestion) (plan sch
 	if err != nil {
 		return plan, err
 	}
-	// So it is for a job with loose reports, which are under several keys. Its changes of state may come at any time.
+	// The same holds for a job with loose reports: they have several keys, and a change of state may come at any time.
 	looseReports := fmt.Sprintf("sequence <= %d AND attempt = %d", q.Through, uint32(schemas.LooseAttempt))
 	loose, err := l.hasRow(ctx, "reports", looseReports)
 	if err != nil {
@@ -89,7 +89,7 @@ func pastSources(q schemas.PastQuestion) []string {
 			"WHERE submit_time < toDateTime(%d))",
 			had, jobsStream, from, changeHeader, firstStored, q.To),
 	}
-	if len(q.Lost) > 0 { // What their files covered went with them.
+	if len(q.Lost) > 0 { // The time that their files covered is no longer in file_spans.
 		sources = append(sources, fmt.Sprintf("reports WHERE %s AND change IN [%s]", had, numberList(q.Lost)))
 	}
 	return sources
