@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
@@ -34,7 +34,7 @@ func awardsCommand(a *app) *cobra.Command {
 		Example: "  sluice awards load --timezone America/Toronto awards.csv",
 	}, func(file string, options input.Options) (*schemas.SiteEvent, string, error) {
 		awards, err := sources.ReadAwards(file, a.stdin, options)
-		summary := "The list of awards has " + audit.Count(len(awards.GetAwards()), "row") + "."
+		summary := "The list of awards has " + table.Counted(len(awards.GetAwards()), "row") + "."
 		return &schemas.SiteEvent{Awards: awards}, summary, err
 	}))
 	return command

@@ -18,7 +18,7 @@ func (a *app) printImport(ctx context.Context, result *imports.Import, preview *
 		a.say(a.stderr, oneLine(notice))
 	}
 	if result.Snapshots > 0 {
-		fmt.Fprintln(out, audit.Count(result.Snapshots, "snapshot"), "of rates added")
+		fmt.Fprintln(out, table.Counted(result.Snapshots, "snapshot"), "of rates added")
 	}
 	var rejected uint64
 	for _, cluster := range result.Clusters {
@@ -55,7 +55,7 @@ func (a *app) printImport(ctx context.Context, result *imports.Import, preview *
 }
 
 func (a *app) printOutcome(out io.Writer, c *imports.Cluster) {
-	table.Prose.Fprintf(out, "%s: %s read, %d rejected\n", c.Name, audit.Count(c.Records, "run"), c.Rejected)
+	table.Prose.Fprintf(out, "%s: %s read, %d rejected\n", c.Name, table.Counted(c.Records, "run"), c.Rejected)
 	for _, reject := range c.FirstRejects {
 		fmt.Fprintln(a.stderr, indent("  ", printable(reject)))
 	}
@@ -90,12 +90,12 @@ func (a *app) printStored(ctx context.Context, out io.Writer, c *imports.Cluster
 		sum.RGUHours += tally.RGUHours
 	}
 	a.say(out, fmt.Sprintf("The ledger has %s submitted %s: %s GPU-hours, %s RGU-hours",
-		audit.Count(sum.Runs, "run"), audit.Days(c.Earliest, c.Latest), hours(sum.GPUHours), hours(sum.RGUHours)))
+		table.Counted(sum.Runs, "run"), audit.Days(c.Earliest, c.Latest), hours(sum.GPUHours), hours(sum.RGUHours)))
 	unknowns := audit.Noted(book, tallies, audit.Unknown)
 	for _, unknown := range unknowns {
 		code := unknown.Code()
 		a.say(out, fmt.Sprintf("\nUnknown in %s, %s GPU-hours (%s):\n  %s",
-			audit.Count(unknown.Runs, "run"), hours(unknown.GPUHours), code.Code, code.Meaning))
+			table.Counted(unknown.Runs, "run"), hours(unknown.GPUHours), code.Code, code.Meaning))
 		if unknown.Remedy != "" {
 			a.say(out, indent("  ", "To mend it, "+unknown.Remedy))
 		}

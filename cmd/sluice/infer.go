@@ -54,7 +54,7 @@ func describeInference(event *schemas.RatesEvent) string {
 	if len(event.Snapshots) == 0 {
 		return "remove the earlier inference, and add nothing"
 	}
-	return "add " + audit.Count(len(event.Snapshots), "inferred snapshot") + " where real ones are lacking"
+	return "add " + table.Counted(len(event.Snapshots), "inferred snapshot") + " where real ones are lacking"
 }
 
 func (a *app) inferRates(ctx context.Context, cluster string) (infer.Result, error) {

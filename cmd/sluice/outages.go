@@ -11,8 +11,8 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sources"
 	"github.com/sluice-hpc/sluice/sources/input"
 )
@@ -71,7 +71,7 @@ func outagesLoadCommand(a *app) *cobra.Command {
 		})
 		if printChangeNumber(a.stderr, change.Number); err == nil {
 			fmt.Fprintf(a.stdout, "%s: %s, from %s to %s\n",
-				cluster.name, audit.Count(len(outages), "outage"), instant(since), instant(until))
+				cluster.name, table.Counted(len(outages), "outage"), instant(since), instant(until))
 		}
 		return err
 	}

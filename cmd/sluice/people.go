@@ -10,7 +10,6 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/people"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sources"
@@ -60,7 +59,7 @@ func peopleLoadCommand(a *app) *cobra.Command {
 		}
 		list, err := sources.ReadPeople(file, a.stdin, options)
 		if err != nil || !*merge {
-			summary := "The people list has " + audit.Count(len(list.GetMemberships()), "row") + "."
+			summary := "The people list has " + table.Counted(len(list.GetMemberships()), "row") + "."
 			return &schemas.SiteEvent{People: list}, summary, err
 		}
 		from, err := parseInstant("since", cmp.Or(*since, "now"), options.Zone)

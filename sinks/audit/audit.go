@@ -1,5 +1,5 @@
-// Package audit tells of the ledger whether it is current and sound, why a figure
-// is what it is, and what a change of rates would restate.
+// Package audit checks that the ledger is current and sound, explains a run's figures, and works out what a change
+// would restate.
 package audit
 
 import (
@@ -15,7 +15,6 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // Audit is one look at the ledger.
@@ -32,6 +31,8 @@ type Audit struct {
 	tallies func() ([]Tally, error)
 	days    func() ([]Day, error)
 }
+
+var administrator = report.Viewer{Everything: true}
 
 type check struct {
 	name string
@@ -86,14 +87,6 @@ func (a *Audit) Run(ctx context.Context, skip ...string) ([]Finding, error) {
 	}
 	isOfAnother := func(f Finding) bool { return !f.Concerns(a.Extent.Cluster) }
 	return slices.DeleteFunc(slices.Concat(found...), isOfAnother), nil
-}
-
-// Count spells a number of things, such as "1 run" or "1,200 runs".
-func Count[N int | uint64](n N, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return table.Prose.Sprintf("%d %s", n, thing)
 }
 
 // Days spells the days of UTC from one Unix time to another.

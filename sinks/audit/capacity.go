@@ -20,8 +20,7 @@ func (a *Audit) checkCapacity(ctx context.Context) ([]Finding, error) {
 	for _, series := range byCluster(days) {
 		seconds += int64(len(series)) * daySeconds
 	}
-	// The slots are as short as so many of them allow: a second for a day's history,
-	// an hour for a decade's.
+	// The history is cut into about this many slots: of a second if it is a day long, and of an hour if a decade.
 	const slots = 100_000
 	excesses, err := ReadExcesses(ctx, a.Reader, a.Extent, seconds/slots+1)
 	var findings []Finding

@@ -192,14 +192,14 @@ func (c *Comparison) Reject(*schemas.Reject) error {
 // Findings reports the differences; repaired says that Repairs and Replacements were published.
 func (c *Comparison) Findings(repaired bool) []Finding {
 	finding := Finding{Check: "scheduler", Cluster: c.extent.Cluster, Cause: fmt.Sprintf("compared %s from %s to %s",
-		Count(len(c.reported), "run"), table.UnixInstant(c.extent.From), table.UnixInstant(c.extent.To))}
+		table.Counted(len(c.reported), "run"), table.UnixInstant(c.extent.From), table.UnixInstant(c.extent.To))}
 	findings := []Finding{finding}
 	add := func(d discrepancy, what string, mended bool, remedy string) {
 		if d.runs == 0 {
 			return
 		}
 		finding.Fault, finding.GPUHours, finding.Remedy = !mended, d.gpuHours, remedy
-		if finding.Cause = Count(d.runs, "run") + " " + what; d.lowestID != 0 {
+		if finding.Cause = table.Counted(d.runs, "run") + " " + what; d.lowestID != 0 {
 			finding.Cause += fmt.Sprintf(", such as job %d", d.lowestID)
 		}
 		if mended {

@@ -22,7 +22,8 @@ func Explain(book *rates.Book, cluster string, runs []StoredRun, zone *time.Loca
 	for i, run := range runs {
 		e := explainer{run: run, earlier: runs[:i], zone: zone, price: converter.Explain(cluster, run.pricedJob())}
 		e.record()
-		if e.time(); run.Start != 0 {
+		e.time()
+		if run.Start != 0 {
 			e.rates()
 			e.gpus()
 			e.bill()

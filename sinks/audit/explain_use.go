@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/columns"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 // UseTitle heads what UseLines gives.
@@ -83,23 +84,23 @@ func AddUse(
 	var ids []string
 	from, to := int64(schemas.LatestTime), int64(0)
 	for _, run := range runs {
-		ids = append(ids, number(run.JobID))
+		ids = append(ids, strconv.FormatUint(run.JobID, 10))
 		from, to = min(from, run.Submit.Unix()), max(to, run.Until.Unix()+1)
 	}
-	rows, err := reportRows(ctx, reader, report.Jobs, url.Values{
+	jobs, err := view.Ask(ctx, reader, report.Jobs, url.Values{
 		"cluster": {cluster}, "job": ids, "from": {table.UnixInstant(from)}, "to": {table.UnixInstant(to)},
 		"timezone": {"UTC"}, "fields": {"job_id,task_id,submit_time,attempt," + strings.Join(UseFields, ",")},
-	})
+	}, administrator)
 	for i, run := range runs {
-		found := slices.IndexFunc(rows, func(row map[string]table.Cell) bool {
-			return row["job_id"].Text == number(run.JobID) && row["attempt"].Text == number(run.Attempt) &&
+		found := slices.IndexFunc(jobs.Rows, func(row view.Row) bool {
+			return row["job_id"].Text == ids[i] && row["attempt"].Text == number(run.Attempt) &&
 				row["submit_time"] == table.Time(run.Submit.UTC()) &&
 				(run.Task < 0 || row["task_id"].Text == number(run.Task))
 		})
 		if found < 0 {
 			continue
 		}
-		if lines := UseLines(rows[found]); lines != nil {
+		if lines := UseLines(jobs.Rows[found]); lines != nil {
 			explanations[i].Sections = append(explanations[i].Sections, Section{Title: UseTitle, Lines: lines})
 		}
 	}

@@ -1,6 +1,26 @@
 package audit
 
-import "github.com/sluice-hpc/sluice/sinks/table"
+import (
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/table"
+)
+
+// Explanation says why one run's figures are what they are.
+type Explanation struct {
+	Key           schemas.RunKey
+	User, Account string
+	Title         string
+	Sections      []Section
+}
+
+// Section is one step of an explanation.
+type Section struct {
+	Title string
+	Lines []Line
+}
+
+// Line is one fact or one piece of arithmetic.
+type Line struct{ Label, Value string }
 
 // ExplanationsTable lays explanations out as rows.
 func ExplanationsTable(explanations []Explanation) *table.Table {

@@ -1,15 +1,36 @@
 package audit
 
 import (
-	"context"
 	"maps"
 	"net/url"
 	"slices"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
+
+// Extent is the runs that were submitted in [From, To), in Unix seconds.
+type Extent struct {
+	// Cluster is empty for all.
+	Cluster  string
+	From, To int64
+}
+
+// AllRuns is the extent of the whole ledger.
+var AllRuns = Extent{To: schemas.LatestTime}
+
+// within is the condition that Extent.query gives values to.
+const within = `({cluster:String} = '' OR cluster = {cluster:String})
+	AND submit_time >= toDateTime({from:UInt32}) AND submit_time < toDateTime({to:UInt32})`
+
+func (e Extent) query(sql string, more ...driver.NamedValue) query.Query {
+	return query.Query{SQL: sql, Args: append(more,
+		clickhouse.Named("cluster", e.Cluster), clickhouse.Named("from", e.From), clickhouse.Named("to", e.To))}
+}
 
 // narrow adds the extent's cluster and bounds to a report's parameters.
 func (e Extent) narrow(values url.Values) {
@@ -32,34 +53,4 @@ func (e Extent) flags() (flags string) {
 		flags += " --" + name + " " + values.Get(name)
 	}
 	return flags
-}
-
-func usageRows(ctx context.Context, reader *report.Reader, values url.Values) ([]map[string]table.Cell, error) {
-	return reportRows(ctx, reader, report.Usage, values)
-}
-
-// reportRows asks a report as an administrator, and returns its rows by column.
-func reportRows(
-	ctx context.Context, reader *report.Reader, asked *report.Report, values url.Values,
-) ([]map[string]table.Cell, error) {
-	question, err := reader.Prepare(ctx, asked, values, report.Viewer{Everything: true})
-	if err != nil {
-		return nil, err
-	}
-	result, err := reader.Table(ctx, question.Query)
-	if err != nil {
-		return nil, err
-	}
-	var rows []map[string]table.Cell
-	for cells, err := range result.Rows {
-		if err != nil {
-			return nil, err
-		}
-		row := map[string]table.Cell{}
-		for i, column := range result.Columns {
-			row[column] = cells[i]
-		}
-		rows = append(rows, row)
-	}
-	return rows, nil
 }

@@ -72,7 +72,7 @@ func (a *Audit) checkGaps(context.Context) ([]Finding, error) {
 					findings = append(findings, Finding{
 						Cluster: day.Cluster, Fault: true, GPUHours: max(usualHours*length-thinHours, 0),
 						Cause: table.Prose.Sprintf("%s started %s, where about %.0f are usual",
-							Count(thinRuns, "run"), Days(from, to-1), usualRuns*length),
+							table.Counted(thinRuns, "run"), Days(from, to-1), usualRuns*length),
 						Remedy: fmt.Sprintf(gapRemedy, day.Cluster, table.UnixInstant(from), table.UnixInstant(to)),
 					})
 				}

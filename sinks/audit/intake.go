@@ -73,7 +73,7 @@ func (a *Audit) checkRejects(ctx context.Context) ([]Finding, error) {
 		findings = append(findings, Finding{
 			Cluster: c.Cluster, Fault: a.Now.Sub(c.Last) < rejectsMatterFor,
 			Cause: fmt.Sprintf("%s rejected, the last on %s: %s",
-				Count(c.Records, "record"), date(c.Last.Unix()), c.Example),
+				table.Counted(c.Records, "record"), date(c.Last.Unix()), c.Example),
 			Remedy: "see them with `sluice rejects --cluster " + c.Cluster + "`, mend them and import them again",
 		})
 	}

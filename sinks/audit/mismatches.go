@@ -56,7 +56,7 @@ func (a *Audit) checkMismatches(ctx context.Context) ([]Finding, error) {
 			Runs: runsBetween(first.First.Unix(), last.Unix(),
 				"note", schemas.NoteBillingMismatch.Codes()[0].Code, "partition", query.Literal(first.Partition)),
 			Cause: fmt.Sprintf("in partition %s, the rates in force do not give the billing of %s "+
-				"that started from %s to %s", first.Partition, Count(runs, "run"), since, until),
+				"that started from %s to %s", first.Partition, table.Counted(runs, "run"), since, until),
 			Remedy: fmt.Sprintf("the weights probably changed by then: %s;\n"+
 				"or see `sluice rates infer --cluster %s` and `sluice explain --cluster %[2]s %d`",
 				addSlurmConf(first.Cluster, first.First.Unix()), first.Cluster, first.FirstJob),

@@ -21,6 +21,15 @@ func KnownClusters(ctx context.Context, r *report.Reader, book *rates.Book) ([]s
 	return slices.Compact(clusters), err
 }
 
+// ReadClusters returns, in order, the clusters that have runs.
+func ReadClusters(ctx context.Context, r *report.Reader) ([]string, error) {
+	var clusters []string
+	err := r.Conn().QueryRow(ctx,
+		"SELECT arraySort(groupArray(CAST(cluster AS String))) "+
+			"FROM (SELECT DISTINCT cluster FROM runs)").Scan(&clusters)
+	return clusters, err
+}
+
 // UnknownNames says which rows of a people list or of awards name a cluster or an account that the ledger does not
 // have. They are no error: an award may come before its first run.
 func UnknownNames(ctx context.Context, r *report.Reader, book *rates.Book, lists *schemas.SiteEvent) ([]string, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // NotedRuns is the runs of a cluster that carry one reason code.
@@ -108,7 +109,7 @@ func (a *Audit) noted(faults, notices schemas.Notes) ([]Finding, error) {
 			Cluster: n.Cluster, Fault: n.Note&faults != 0, GPUHours: n.GPUHours, Remedy: n.Remedy,
 			Runs: runsBetween(n.FirstStart, n.LastStart, "note", n.Code().Code),
 			Cause: fmt.Sprintf("%s that started %s, noted %s: %s",
-				Count(n.Runs, "run"), Days(n.FirstStart, n.LastStart), n.Code().Code, n.Code().Meaning),
+				table.Counted(n.Runs, "run"), Days(n.FirstStart, n.LastStart), n.Code().Code, n.Code().Meaning),
 		})
 	}
 	return findings, err

@@ -77,15 +77,6 @@ func Restate(ctx context.Context, r *report.Reader, book *rates.Book, reach rate
 	return restatement, err
 }
 
-// ReadClusters returns, in order, the clusters that have runs.
-func ReadClusters(ctx context.Context, r *report.Reader) ([]string, error) {
-	var clusters []string
-	err := r.Conn().QueryRow(ctx,
-		"SELECT arraySort(groupArray(CAST(cluster AS String))) "+
-			"FROM (SELECT DISTINCT cluster FROM runs)").Scan(&clusters)
-	return clusters, err
-}
-
 // restateCluster reads the runs in groups that hold the same resources under the same rates, and prices each once.
 func restateCluster(
 	ctx context.Context, r *report.Reader, book *rates.Book, cluster string, from int64, into convert.Restatement,

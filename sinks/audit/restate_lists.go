@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 // RestatePeople lists, by supervisor and person, the runs that another people list would book otherwise, and their
@@ -154,12 +155,12 @@ func (u awardUsage) of(ctx context.Context, award *schemas.Award) (total float64
 	Extent{award.Cluster, award.Start, award.End}.narrow(values)
 	byAccount := u.byPeriod[values.Encode()]
 	if byAccount == nil {
-		rows, err := usageRows(ctx, u.reader, values)
+		usage, err := view.Ask(ctx, u.reader, report.Usage, values, administrator)
 		if err != nil {
 			return 0, err
 		}
 		byAccount = map[string]float64{}
-		for _, row := range rows {
+		for _, row := range usage.Rows {
 			hours, _ := row[measure].Float() // a NULL is hours that are unknown
 			byAccount[strings.ToLower(row["account"].Text)] += hours
 		}

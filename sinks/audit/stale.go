@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func (a *Audit) checkStaleRates(ctx context.Context) ([]Finding, error) {
@@ -40,7 +41,7 @@ func (a *Audit) checkStaleRates(ctx context.Context) ([]Finding, error) {
 		if stale.Runs > 0 {
 			findings = append(findings, Finding{
 				Cluster: extent.Cluster, Fault: true, GPUHours: stale.GPUHours,
-				Cause: "the rates have changed since the pricing of " + Count(stale.Runs, "run"),
+				Cause: "the rates have changed since the pricing of " + table.Counted(stale.Runs, "run"),
 				Remedy: "a running `sluice work` re-prices them (see `sluice status`); " +
 					"or run `sluice replay --cluster " + extent.Cluster + "`",
 			})
@@ -83,7 +84,8 @@ func (a *Audit) unfinishedUndos(ctx context.Context) ([]Finding, error) {
 	var findings []Finding
 	for _, left := range leftovers {
 		findings = append(findings, Finding{
-			Cluster: left.Cluster, Fault: true, Cause: "an import that was undone still has " + Count(left.Runs, "run"),
+			Cluster: left.Cluster, Fault: true,
+			Cause:  "an import that was undone still has " + table.Counted(left.Runs, "run"),
 			Remedy: "run `sluice replay --cluster " + left.Cluster + "`",
 		})
 	}

@@ -12,23 +12,6 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
-// Explanation says why one run's figures are what they are.
-type Explanation struct {
-	Key           schemas.RunKey
-	User, Account string
-	Title         string
-	Sections      []Section
-}
-
-// Section is one step of an explanation.
-type Section struct {
-	Title string
-	Lines []Line
-}
-
-// Line is one fact or one piece of arithmetic.
-type Line struct{ Label, Value string }
-
 // StoredRun is a run as the ledger has it, with all that its price depends on.
 type StoredRun struct {
 	KeyID   uint64 `ch:"key_id"`
@@ -84,7 +67,7 @@ func (r StoredRun) pricedJob() *schemas.Job {
 	}
 }
 
-// MostStoredRuns is how many runs StoredRuns returns at most.
+// MostStoredRuns is how many runs ReadStoredRuns returns at most.
 const MostStoredRuns = 200
 
 // ReadStoredRuns returns the runs of a job, oldest first. With a task of 0 or more, id

@@ -6,32 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
-
-// Extent is the runs that were submitted in [From, To), in Unix seconds.
-type Extent struct {
-	// Cluster is empty for all.
-	Cluster  string
-	From, To int64
-}
-
-// AllRuns is the extent of the whole ledger.
-var AllRuns = Extent{To: schemas.LatestTime}
-
-// within is the condition that Extent.query gives values to.
-const within = `({cluster:String} = '' OR cluster = {cluster:String})
-	AND submit_time >= toDateTime({from:UInt32}) AND submit_time < toDateTime({to:UInt32})`
-
-func (e Extent) query(sql string, more ...driver.NamedValue) query.Query {
-	return query.Query{SQL: sql, Args: append(more,
-		clickhouse.Named("cluster", e.Cluster), clickhouse.Named("from", e.From), clickhouse.Named("to", e.To))}
-}
 
 // Tally sums the runs of one cluster that share their notes and GPU labels.
 type Tally struct {

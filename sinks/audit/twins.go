@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // checkTwins finds runs that the ledger has twice: under two time zones, or under two clusters' names.
@@ -56,7 +57,7 @@ func (t *zoneTwins) finding(cluster string) Finding {
 	return Finding{
 		Cluster: cluster, Fault: true, GPUHours: t.gpuHours, Remedy: remedy, Runs: runsOfJob(t.lowestID),
 		Cause: fmt.Sprintf("%s stored twice, with all times a zone offset apart, such as job %d",
-			Count(t.runs, "run"), t.lowestID),
+			table.Counted(t.runs, "run"), t.lowestID),
 	}
 }
 
@@ -146,7 +147,7 @@ func (a *Audit) copies(ctx context.Context) ([]Finding, error) {
 		findings = append(findings, Finding{
 			Cluster: pair.First, Fault: true, GPUHours: pair.GPUHours, Runs: runsOfJob(pair.Job),
 			Cause: fmt.Sprintf("about %s with the same id, user and times as in cluster %s, such as job %d",
-				Count(pair.Runs, "run"), pair.Second, pair.Job),
+				table.Counted(pair.Runs, "run"), pair.Second, pair.Job),
 			Remedy: fmt.Sprintf("undo the import that named the wrong cluster; `sluice explain --cluster %s %d` "+
 				"shows where the run came from", pair.First, pair.Job),
 		})

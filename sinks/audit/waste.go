@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
+	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 // Wasters names, as notices, the users whose measured GPUs stood idle the most.
@@ -19,9 +20,9 @@ func Wasters(ctx context.Context, reader *report.Reader, extent Extent, most int
 		"fields": {"wasted_rgu_hours,wasted_gpu_hours,wasted_gpu_share,observed_gpu_hours,measured_gpu_hours"},
 	}
 	extent.narrow(values)
-	rows, err := usageRows(ctx, reader, values)
+	usage, err := view.Ask(ctx, reader, report.Usage, values, administrator)
 	var findings []Finding
-	for _, row := range rows {
+	for _, row := range usage.Rows {
 		if wasted, _ := row["wasted_gpu_hours"].Float(); wasted > 0 {
 			findings = append(findings, wasteFinding(row, wasted, extent))
 		}
@@ -30,7 +31,7 @@ func Wasters(ctx context.Context, reader *report.Reader, extent Extent, most int
 }
 
 // wasteFinding goes by the share that was idle, since a large user who keeps GPUs busy still wastes many hours.
-func wasteFinding(row map[string]table.Cell, wastedGPUHours float64, extent Extent) Finding {
+func wasteFinding(row view.Row, wastedGPUHours float64, extent Extent) Finding {
 	user := row["user"].Text
 	share, _ := row["wasted_gpu_share"].Float()
 	observed, _ := row["observed_gpu_hours"].Float()

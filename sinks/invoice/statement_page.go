@@ -95,6 +95,16 @@ func (r Request) gaps() []view.Gap {
 	return append(slices.Clone(view.Gaps), view.Unpriced)
 }
 
+// LeftOut says what a row of the usage report leaves out, in phrases such as "100 GPU-hours of unknown RGU".
+func LeftOut(usage view.Row) (phrases []string) {
+	for _, gap := range append(slices.Clone(view.Gaps), view.Unpriced) {
+		if size := usage.Number(gap.Column); size > 0 {
+			phrases = append(phrases, table.Figure(size)+" "+gap.Words)
+		}
+	}
+	return phrases
+}
+
 func (s *Statement) measured() bool {
 	wasted, _ := s.Total["wasted_rgu_hours"].Float() // Slurm's peaks show waste, and no use
 	return wasted > 0 || s.Total["used_rgu_share"].Kind != table.KindNull
@@ -179,12 +189,7 @@ func (s *Statement) basis() []view.Fact {
 	if batch.Published != batch.Stored {
 		computed += " Later events, up to " + position(batch.Published) + ", arrived meanwhile and may count too."
 	}
-	var gaps []string
-	for _, gap := range s.batch.gaps() {
-		if size := s.Total.Number(gap.Column); size > 0 {
-			gaps = append(gaps, table.Figure(size)+" "+gap.Words)
-		}
-	}
+	gaps := LeftOut(s.Total)
 	if batch.uncovered != nil {
 		gaps = append(gaps, "any jobs in the time that the ledger does not cover")
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sluice-hpc/sluice/sinks/audit"
+	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 // digestItem is a notice to a person, and the place of its delivery in the pass's list.
@@ -17,7 +17,7 @@ type digestItem struct {
 
 // deliverDigests tells each administrator of the people's notices that no digest of theirs has had yet. A notice that
 // can reach nobody else counts as dealt with once all have had it.
-func (p *pass) deliverDigests(ctx context.Context, items []digestItem, of []Delivery) (digests []Delivery) {
+func (p *pass) deliverDigests(ctx context.Context, items []digestItem, deliveries []Delivery) (digests []Delivery) {
 	isNews := map[int]bool{}
 	for _, to := range p.admins() {
 		d := Delivery{Rule: "digest", To: to.address, State: Failed}
@@ -26,7 +26,7 @@ func (p *pass) deliverDigests(ctx context.Context, items []digestItem, of []Deli
 		added := entries{}
 		for _, item := range items {
 			if key := fmt.Sprintf("digest %q %q %q", item.key(), item.about, item.person); !p.isQuiet(seen[key]) {
-				listed = append(listed, of[item.place])
+				listed = append(listed, deliveries[item.place])
 				added[key], isNews[item.place] = p.newEntry(item.notice), true
 			}
 		}
@@ -42,7 +42,7 @@ func (p *pass) deliverDigests(ctx context.Context, items []digestItem, of []Deli
 		digests = append(digests, d)
 	}
 	for _, item := range items {
-		if d := &of[item.place]; d.State == NoAddress && p.admins() != nil {
+		if d := &deliveries[item.place]; d.State == NoAddress && p.admins() != nil {
 			d.Earlier = !isNews[item.place]
 		}
 	}
@@ -57,7 +57,7 @@ func (p *pass) digest(listed []Delivery) Content {
 		return cmp.Compare(slices.Index(digestOrder, a.State), slices.Index(digestOrder, b.State))
 	})
 	content := Content{
-		Rule: "digest", Subject: "Sluice's digest: " + audit.Count(len(listed), "notice"), Link: p.link("users", nil),
+		Rule: "digest", Subject: "Sluice's digest: " + table.Counted(len(listed), "notice"), Link: p.link("users", nil),
 	}
 	unreached := 0
 	for _, d := range listed {
@@ -68,6 +68,6 @@ func (p *pass) digest(listed []Delivery) Content {
 		}
 	}
 	content.Summary = fmt.Sprintf("%s, %d of them for somebody without an address.",
-		audit.Count(len(listed), "notice"), unreached)
+		table.Counted(len(listed), "notice"), unreached)
 	return content
 }

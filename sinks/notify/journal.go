@@ -47,11 +47,11 @@ func (j journal) read(ctx context.Context) (entries, uint64, error) {
 	if err == nil && revision != 0 {
 		err = json.Unmarshal(record, &current)
 	}
-	maps.DeleteFunc(current, func(_ string, m entry) bool { return m.QuietUntil <= j.now.Unix() })
-	for key, m := range current {
-		if m.State == Sending && j.now.Sub(time.Unix(m.At, 0)) > longestSend {
-			m.State = Unconfirmed
-			current[key] = m
+	maps.DeleteFunc(current, func(_ string, e entry) bool { return e.QuietUntil <= j.now.Unix() })
+	for key, e := range current {
+		if e.State == Sending && j.now.Sub(time.Unix(e.At, 0)) > longestSend {
+			e.State = Unconfirmed
+			current[key] = e
 		}
 	}
 	return current, revision, err

@@ -43,7 +43,7 @@ type Delivery struct {
 type Options struct {
 	// Write only writes them, and Send sends them too.
 	Write, Send bool
-	// Resend takes the unconfirmed ones for due.
+	// Resend counts the unconfirmed ones as due.
 	Resend bool
 }
 
@@ -102,7 +102,7 @@ func (p *pass) admins() (recipients []recipient) {
 func (p *pass) journal(of recipient) journal { return journal{p.Store, of.name, p.Now} }
 
 // isQuiet reports whether the journal's entry for a notice keeps it from being sent. The zero entry does not.
-func (p *pass) isQuiet(m entry) bool { return m.State != "" && (m.State != Unconfirmed || !p.Resend) }
+func (p *pass) isQuiet(e entry) bool { return e.State != "" && (e.State != Unconfirmed || !p.Resend) }
 
 func (p *pass) newEntry(found notice) entry {
 	return entry{Sending, time.Now().Unix(), p.Now.Add(found.rule.Quiet.Duration()).Unix()}
@@ -111,11 +111,11 @@ func (p *pass) newEntry(found notice) entry {
 func (p *pass) deliverNotice(ctx context.Context, to recipient, found notice) Delivery {
 	d := Delivery{Rule: found.rule.Rule, About: found.about, To: to.address, Summary: found.content.Summary}
 	seen, _, err := p.journal(to).read(ctx)
-	switch m := seen[found.key()]; {
+	switch e := seen[found.key()]; {
 	case err != nil:
 		d.State, d.Err = Failed, err
-	case p.isQuiet(m):
-		d.State, d.Earlier, d.SentAt = m.State, true, time.Unix(m.At, 0).In(p.Now.Location())
+	case p.isQuiet(e):
+		d.State, d.Earlier, d.SentAt = e.State, true, time.Unix(e.At, 0).In(p.Now.Location())
 	default:
 		p.deliver(ctx, &d, to, seen, entries{found.key(): p.newEntry(found)}, func() (Message, error) {
 			if found.complete != nil {
@@ -147,7 +147,8 @@ func (p *pass) deliver(
 			d.State, d.Err = p.send(ctx, to, d.Message, seen, added)
 		}
 	}
-	if d.Earlier = d.State == Sending; d.State == Sent || d.State == Unconfirmed {
+	d.Earlier = d.State == Sending // another process took it first
+	if d.State == Sent || d.State == Unconfirmed {
 		d.SentAt = p.Now
 	}
 }

@@ -63,9 +63,9 @@ func (p *pass) attempt(ctx context.Context, to recipient, message Message, seen,
 	outcome := seen
 	if state != Failed {
 		outcome = entries{}
-		for key, m := range added {
-			m.State = state
-			outcome[key] = m
+		for key, e := range added {
+			e.State = state
+			outcome[key] = e
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
-	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/invoice"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
@@ -102,19 +101,14 @@ func (n *Notifier) usageFields() string {
 }
 
 func (n *Notifier) describeUsage(row view.Row) string {
-	parts := []string{audit.Count(int(row.Number("jobs")), "job")}
+	parts := []string{table.Counted(int(row.Number("jobs")), "job")}
 	for _, column := range []string{"cpu_hours", "gpu_hours", "rgu_hours"} {
 		parts = append(parts, table.Figure(row.Number(column))+" "+view.Title(column))
 	}
 	if n.Currency != "" {
 		parts = append(parts, view.Show(row, "cost").Text+" "+n.Currency)
 	}
-	var gaps []string
-	for _, gap := range append(slices.Clone(view.Gaps), view.Unpriced) {
-		if size := row.Number(gap.Column); size > 0 {
-			gaps = append(gaps, table.Figure(size)+" "+gap.Words)
-		}
-	}
+	gaps := invoice.LeftOut(row)
 	if gaps == nil {
 		return strings.Join(parts, ", ") + "."
 	}

@@ -52,6 +52,14 @@ func decimalsFor(x float64) int {
 	return 0
 }
 
+// Counted spells a number of things, such as "1 run" or "1,200 runs".
+func Counted[N int | uint64](n N, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return Prose.Sprintf("%d %s", n, thing)
+}
+
 var beforeThousands = regexp.MustCompile(`^(-?\d+)(\d{3})`)
 
 // Grouped spells a decimal with all its digits, and commas between its thousands.

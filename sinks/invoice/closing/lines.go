@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/table"
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
@@ -179,7 +180,8 @@ func (in *invoices) usageLines(d *invoiceDraft) (lines []*schemas.InvoiceLine) {
 	if d.unpriced > 0 {
 		lines = append(lines, &schemas.InvoiceLine{
 			Kind: schemas.LineUnpriced, Month: in.month.Month, Amount: "0",
-			Description: countRuns(d.unpriced) + " could not be priced yet, and may be charged on a later invoice",
+			Description: table.Counted(d.unpriced, "run") +
+				" could not be priced yet, and may be charged on a later invoice",
 		})
 	}
 	return lines

@@ -34,14 +34,7 @@ func (u unpricedRuns) sentences(month string) (all []string) {
 		return slices.Compare(a[:], b[:])
 	}) {
 		all = append(all, fmt.Sprintf("%s has unpriced usage on %s, in %s such as job %d: %s.",
-			monthName(month), key[0], countRuns(u[key].runs), u[key].example, key[1]))
+			monthName(month), key[0], table.Counted(u[key].runs, "run"), u[key].example, key[1]))
 	}
 	return all
-}
-
-func countRuns(n int) string {
-	if n == 1 {
-		return "1 run"
-	}
-	return table.Prose.Sprintf("%d runs", n)
 }
