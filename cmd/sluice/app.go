@@ -22,6 +22,7 @@ type app struct {
 	stderr messages
 	// flags are the global ones as they were given, and env is those completed by the environment.
 	flags, env environment
+	httpAddr   string // of --http-addr
 	// mayStartLedger says that the command runs where the ledger is, whatever SLUICE_SERVER_URL says.
 	mayStartLedger bool
 	log            *slog.Logger
@@ -73,6 +74,11 @@ func (a *app) currentReader(ctx context.Context) (*report.Reader, error) {
 
 func (a *app) publish(ctx context.Context, send func(*stream.Streams) error) error {
 	return a.stores().Publish(ctx, send)
+}
+
+// catchUp returns once the database has all that the streams hold.
+func (a *app) catchUp(ctx context.Context) error {
+	return a.publish(ctx, func(*stream.Streams) error { return nil })
 }
 
 func (a *app) hasLedger() bool { return a.stores().HasLedger() }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -46,7 +44,7 @@ func applyCommand(a *app) *cobra.Command {
 		}
 		change, diff, err := settings.Apply(book, siteFile, path)
 		if err == nil {
-			err = a.checkClusterCase(ctx, slices.Sorted(maps.Keys(siteFile.Clusters))...)
+			err = a.checkClusterCase(ctx, clusterNames(siteFile)...)
 		}
 		if err == nil && len(siteFile.Prices) > 0 {
 			clusters, listErr := a.publishedClusters(ctx, book)

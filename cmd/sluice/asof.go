@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -24,7 +23,7 @@ import (
 var reportsOfThePast = []*report.Report{report.Usage, report.Jobs}
 
 func asOfFlag(command *cobra.Command) *string {
-	return command.Flags().String("as-of", "", "as the ledger stood at this `time`, or after the change of this number")
+	return nonEmptyFlag(command, "as-of", "as the ledger stood at this `time`, or after the change of this number")
 }
 
 // earlierLedger is the ledger at the point that --as-of names.
@@ -44,7 +43,7 @@ func (a *app) asOf(ctx context.Context, text, zoneFlag string) (then earlierLedg
 	if then.Past, err = a.stores().Past(ctx); err != nil {
 		return then, err
 	}
-	number, numberErr := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
+	number, numberErr := strconv.ParseUint(text, 10, 64)
 	at, timeErr := schemas.ParseTime(text, zone, time.Now())
 	_, isChange := then.Book.Change(number)
 	switch {
@@ -83,7 +82,8 @@ func (a *app) printPastReport(
 	signal.Notify(closed, syscall.SIGPIPE)
 	defer signal.Stop(closed)
 	return a.stores().ReadPast(ctx, then.Past, then.Point, from, to, func(reader *report.Reader) error {
-		if err := a.printFrom(ctx, reader, format, asked, values); !errors.Is(err, syscall.EPIPE) {
+		replier := reader.ReplyTo(administrator)
+		if err := a.printReply(ctx, replier, format, asked, values); !errors.Is(err, syscall.EPIPE) {
 			return err
 		}
 		return nil

@@ -11,8 +11,9 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/audit"
-	"github.com/sluice-hpc/sluice/sinks/table"
 )
+
+const dryRunNotice = "This is a dry run: nothing was changed."
 
 // dryRun is the flags of a command that can show a change without making it.
 type dryRun struct {
@@ -35,11 +36,6 @@ func (d *dryRun) prose(a *app) io.Writer {
 	return a.stdout
 }
 
-func (a *app) printDryRun(preview *dryRun, restated *table.Table) error {
-	fmt.Fprintln(a.stderr, "This is a dry run: nothing was changed.")
-	return preview.format.write(a.stdout, restated)
-}
-
 // change publishes a change and returns once its effect can be queried, or only shows what it would restate. It
 // publishes nothing unless all of it is sound. preview may be nil.
 func (a *app) change(ctx context.Context, preview *dryRun, change settings.Change) error {
@@ -60,7 +56,8 @@ func (a *app) change(ctx context.Context, preview *dryRun, change settings.Chang
 		if err != nil {
 			return err
 		}
-		return a.printDryRun(preview, restated)
+		fmt.Fprintln(a.stderr, dryRunNotice)
+		return preview.format.write(a.stdout, restated)
 	}
 	change.Condense(before)
 	var number uint64

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,82 +29,104 @@ func checkCommand(a *app) *cobra.Command {
 		Example: "  sluice check\n  sluice check --cluster beluga --from 7d --against-scheduler --repair",
 		Args:    cobra.NoArgs,
 	}
-	cluster, period, format := optionalCluster(command), periodFlags(command), outputFlag(command)
+	flags, format := command.Flags(), outputFlag(command)
+	request := checkRequest{cluster: optionalCluster(command), period: periodFlags(command)}
 	format.addFields(command)
-	skip := command.Flags().StringSlice("skip", nil, "`checks` to leave out")
+	flags.StringSliceVar(&request.skip, "skip", nil, "`checks` to leave out")
 	completeWith(command, "skip", audit.Names)
-	against := command.Flags().Bool("against-scheduler", false,
+	flags.BoolVar(&request.againstScheduler, "against-scheduler", false,
 		"compare with the scheduler instead, run for run (default: the last 7 days)")
-	repair := command.Flags().Bool("repair", false,
+	flags.BoolVar(&request.repair, "repair", false,
 		"with --against-scheduler, publish the runs that are missing or differ")
-	waste := command.Flags().Int("waste", 0, "also name so many `users` who waste the most RGU-hours")
-	command.Flags().Lookup("waste").NoOptDefVal = "10"
+	flags.IntVar(&request.wasters, "waste", 0, "also name so many `users` who waste the most RGU-hours")
+	flags.Lookup("waste").NoOptDefVal = "10"
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		ctx := command.Context()
-		for _, name := range *skip {
+		for _, name := range request.skip {
 			if !slices.Contains(audit.Names, name) {
 				return usageError(fmt.Errorf("--skip: %q is none of %s", name, strings.Join(audit.Names, ", ")))
 			}
 		}
-		if *repair && !*against {
+		if request.repair && !request.againstScheduler {
 			return usageError(errors.New("--repair needs --against-scheduler"))
 		}
-		if a.asksServer() && !*against && *waste == 0 {
-			findings, err := a.askServerToCheck(ctx, period)
-			if err != nil {
-				return err
-			}
-			return a.printFindings(format, slices.DeleteFunc(findings, func(f audit.Finding) bool {
-				return slices.Contains(*skip, f.Check) || !f.Concerns(cluster.name)
-			}))
+		check := a.checkLedger
+		if a.asksServer() && !request.againstScheduler && request.wasters == 0 {
+			check = a.askServerToCheck
 		}
-		if err := a.stores().Verify(ctx); err != nil {
-			return err
-		}
-		reader, err := a.reader(ctx)
+		findings, err := check(command.Context(), request)
 		if err != nil {
 			return err
-		}
-		extent, err := period.extent(ctx, a, cluster.name)
-		if err != nil {
-			return err
-		}
-		inspection, err := a.newAudit(ctx, reader, extent)
-		if err != nil {
-			return err
-		}
-		var findings []audit.Finding
-		if *against {
-			findings, err = a.compareWithSchedulers(ctx, inspection, *repair)
-		} else {
-			findings, err = inspection.Run(ctx, *skip...)
-		}
-		if err != nil {
-			return err
-		}
-		if *waste > 0 {
-			wasters, err := audit.Wasters(ctx, reader, extent, *waste)
-			if err != nil {
-				return err
-			}
-			findings = append(findings, wasters...)
 		}
 		return a.printFindings(format, findings)
 	}
 	return command
 }
 
+// checkRequest is the flags of check.
+type checkRequest struct {
+	cluster                  *clusterName
+	period                   period
+	skip                     []string
+	againstScheduler, repair bool
+	wasters                  int
+}
+
+func (a *app) checkLedger(ctx context.Context, request checkRequest) ([]audit.Finding, error) {
+	if err := a.stores().Verify(ctx); err != nil {
+		return nil, err
+	}
+	reader, err := a.reader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A misspelled cluster would have no faults. A comparison takes its clusters from the site file instead.
+	if request.cluster.name != "" && !request.againstScheduler {
+		if err := a.requirePublishedCluster(ctx, request.cluster.name); err != nil {
+			return nil, err
+		}
+	}
+	extent, err := request.period.extent(ctx, a, request.cluster.name)
+	if err != nil {
+		return nil, err
+	}
+	inspection, err := a.newAudit(ctx, reader, extent)
+	if err != nil {
+		return nil, err
+	}
+	var findings []audit.Finding
+	if request.againstScheduler {
+		findings, err = a.compareWithSchedulers(ctx, inspection, request.repair)
+	} else {
+		findings, err = inspection.Run(ctx, request.skip...)
+	}
+	if err != nil || request.wasters <= 0 {
+		return findings, err
+	}
+	wasters, err := audit.Wasters(ctx, reader, extent, request.wasters)
+	return append(findings, wasters...), err
+}
+
 // askServerToCheck runs the checks there, which does not verify the stores' bytes.
-func (a *app) askServerToCheck(ctx context.Context, p period) ([]audit.Finding, error) {
+func (a *app) askServerToCheck(ctx context.Context, request checkRequest) ([]audit.Finding, error) {
 	replier, err := a.replier(ctx)
 	if err != nil {
 		return nil, err
+	}
+	cluster, p := request.cluster.name, request.period
+	if cluster != "" {
+		known, err := report.Ask(replier.Ask).Column(ctx, report.Status, url.Values{}, "cluster")
+		if err = cmp.Or(err, requireAmong(cluster, known)); err != nil {
+			return nil, err
+		}
 	}
 	rows, err := replier.Ask(ctx, report.Check, url.Values{"from": {*p.from}, "to": {*p.to}, "timezone": {*p.zone}})
 	if err != nil {
 		return nil, err
 	}
-	return audit.FindingsIn(rows)
+	findings, err := audit.FindingsIn(rows)
+	return slices.DeleteFunc(findings, func(f audit.Finding) bool {
+		return slices.Contains(request.skip, f.Check) || !f.Concerns(cluster)
+	}), err
 }
 
 func (a *app) newAudit(ctx context.Context, reader *report.Reader, extent audit.Extent) (*audit.Audit, error) {
@@ -117,12 +140,14 @@ func (a *app) newAudit(ctx context.Context, reader *report.Reader, extent audit.
 	}, err
 }
 
-func (a *app) audit(ctx context.Context, reader *report.Reader, extent audit.Extent) ([]audit.Finding, error) {
+func (a *app) audit(
+	ctx context.Context, reader *report.Reader, extent audit.Extent, skip ...string,
+) ([]audit.Finding, error) {
 	inspection, err := a.newAudit(ctx, reader, extent)
 	if err != nil {
 		return nil, err
 	}
-	return inspection.Run(ctx)
+	return inspection.Run(ctx, skip...)
 }
 
 func (a *app) durability(ctx context.Context) ([]schemas.DurabilityRisk, error) {

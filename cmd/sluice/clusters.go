@@ -60,10 +60,24 @@ func (a *app) noteUnknownCluster(ctx context.Context, name string) error {
 
 func (a *app) requireKnownCluster(ctx context.Context, name string) error {
 	known, err := a.knownClusters(ctx)
-	if err == nil && !slices.Contains(known, name) {
-		return errors.New(schemas.UnknownName("cluster", name, known))
+	return cmp.Or(err, requireAmong(name, known))
+}
+
+// requirePublishedCluster is requireKnownCluster by the streams, so it also takes a cluster whose scrapes all failed.
+func (a *app) requirePublishedCluster(ctx context.Context, name string) error {
+	book, err := a.book(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	published, err := a.publishedClusters(ctx, book)
+	return cmp.Or(err, requireAmong(name, published))
+}
+
+func requireAmong(cluster string, known []string) error {
+	if !slices.Contains(known, cluster) {
+		return errors.New(schemas.UnknownName("cluster", cluster, known))
+	}
+	return nil
 }
 
 // onlyCluster returns the ledger's cluster if it has just one, and otherwise asks for --cluster.

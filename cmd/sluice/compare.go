@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/sluice-hpc/sluice/pipeline/settings"
@@ -25,7 +23,7 @@ func (a *app) compareWithSchedulers(
 	var findings []audit.Finding
 	change := settings.NewDraft(schemas.KindRepair, "the scheduler")
 	defer func() { printChangeNumber(a.stderr, change.Number) }()
-	for _, cluster := range slices.Sorted(maps.Keys(siteFile.Clusters)) {
+	for _, cluster := range clusterNames(siteFile) {
 		inspection.Extent.Cluster = cluster
 		comparison, err := inspection.Compare(ctx, func(from, to time.Time, into schemas.Receiver) error {
 			return a.fetchRuns(ctx, siteFile, cluster, from, to, into)

@@ -37,7 +37,7 @@ func demoCommand(a *app) *cobra.Command {
 	serve := command.Flags().Bool("serve", isTerminal(os.Stdout),
 		"then serve the dashboard until interrupted (default on a terminal)")
 	command.Flags().Lookup("serve").DefValue = "false"
-	httpAddrFlag(command)
+	a.httpAddrFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		end, err := schemas.ParseTime(*until, time.UTC, time.Now())
 		if err != nil || end.IsZero() || end.After(time.Now()) {

@@ -97,7 +97,7 @@ func (a *app) explain(
 
 // clusterOfJob returns the only cluster that has a job.
 func clusterOfJob(ctx context.Context, reader *report.Reader, job schemas.JobID) (string, error) {
-	clusters, err := reader.AskAs(report.Viewer{Everything: true}).Column(ctx, report.Jobs,
+	clusters, err := reader.AskAs(administrator).Column(ctx, report.Jobs,
 		url.Values{"job": {job.String()}, "fields": {"cluster"}}, "cluster")
 	switch slices.Sort(clusters); {
 	case err != nil:

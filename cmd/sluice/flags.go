@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,19 @@ func requiredCluster(command *cobra.Command) *clusterName {
 // clusterZoneFlag gives a command the --timezone that clusterZone takes.
 func clusterZoneFlag(command *cobra.Command) *string {
 	return command.Flags().String("timezone", "", "`zone` of times without an offset (default: the cluster's)")
+}
+
+// nonEmptyFlag gives a command a flag that refuses an empty value, so that a script's unset variable does not stand for
+// the default.
+func nonEmptyFlag(command *cobra.Command, name, help string) *string {
+	value := new(string)
+	command.Flags().Func(name, help, func(text string) error {
+		if *value = strings.TrimSpace(text); *value == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	})
+	return value
 }
 
 // parseInstant reads the value of a flag such as --since. An empty one is the zero

@@ -2,10 +2,8 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,14 +31,8 @@ func forgetCommand(a *app) *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
 		// A cluster whose events this release cannot read can be forgotten all the same.
-		if book, err := a.book(ctx); !errors.Is(err, schemas.ErrIncompatible) {
-			if err != nil {
-				return err
-			}
-			clusters, err := a.publishedClusters(ctx, book)
-			if err != nil || !slices.Contains(clusters, cluster.name) {
-				return cmp.Or(err, errors.New(schemas.UnknownName("cluster", cluster.name, clusters)))
-			}
+		if err := a.requirePublishedCluster(ctx, cluster.name); err != nil && !errors.Is(err, schemas.ErrIncompatible) {
+			return err
 		}
 		if !*yes {
 			fmt.Fprintf(a.stderr, "This deletes all of %s, and cannot be undone. Type its name to go on: ",

@@ -96,7 +96,7 @@ func (a *app) runImport(
 	config.KnownAs = siteFile.Clusters[config.Cluster].KnownAs
 	if a.hasLedger() {
 		// The records are compared with the ledger, so that must be current.
-		if err := a.publish(ctx, func(*stream.Streams) error { return nil }); err != nil {
+		if err := a.catchUp(ctx); err != nil {
 			return nil, err
 		}
 		if config.Ledger, err = a.ledger(ctx); err == nil {

@@ -37,7 +37,7 @@ func (a *app) printImport(ctx context.Context, result *imports.Import, preview *
 	}
 	if preview.on && readErr == nil || preview.format.format != "table" {
 		if preview.on {
-			fmt.Fprintln(a.stderr, "This is a dry run: nothing was changed.")
+			fmt.Fprintln(a.stderr, dryRunNotice)
 		}
 		readErr = errors.Join(readErr, preview.format.write(a.stdout, audit.RestatementTable(result.Restated)))
 	}

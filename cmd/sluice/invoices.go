@@ -55,7 +55,8 @@ func closeCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	flags, request := command.Flags(), closing.Request{Now: time.Now()}
-	month := flags.String("month", "", "the month, such as `2025-03`, or last for the last that is over (required)")
+	month := nonEmptyFlag(command, "month",
+		"the month, such as `2025-03`, or last for the last that is over (required)")
 	_ = command.MarkFlagRequired("month") // the flag exists
 	by := flags.String("by", "", "an invoice for each `account or supervisor` (default: as last time, or account)")
 	zone := flags.String("timezone", "", "`zone` in which the month begins and ends (default: the site's, or UTC)")
@@ -110,9 +111,9 @@ func (a *app) describeClosing(draft *closing.Draft, dryRun bool) {
 	case !dryRun:
 		fmt.Fprintf(a.stderr, "%s is closed.\n", draft.Month)
 	case len(draft.Obstacles) > 0:
-		fmt.Fprintln(a.stderr, "This is a dry run: nothing was changed. As it stands, closing needs --force.")
+		fmt.Fprintln(a.stderr, dryRunNotice, "As it stands, closing needs --force.")
 	default:
-		fmt.Fprintln(a.stderr, "This is a dry run: nothing was changed.")
+		fmt.Fprintln(a.stderr, dryRunNotice)
 	}
 }
 
@@ -142,7 +143,7 @@ func (a *app) exportInvoices(ctx context.Context, filters url.Values, dir string
 	if err != nil {
 		return err
 	}
-	invoices, err := invoice.ReadInvoices(ctx, reader, filters, report.Viewer{Everything: true})
+	invoices, err := invoice.ReadInvoices(ctx, reader, filters, administrator)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,10 +26,14 @@ func diffCommand(a *app) *cobra.Command {
 	flags.BoolVar(&request.Runs, "runs", false, "a row for each run and cause")
 	format := outputFlag(command)
 	format.addFields(command)
-	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
 		if *month != "" {
-			if request.Month, err = parseMonth(*month, time.UTC); err != nil {
+			zone, err := a.siteZone(ctx, "")
+			if err != nil {
+				return err
+			}
+			if request.Month, err = parseMonth(*month, zone); err != nil {
 				return err
 			}
 		}

@@ -100,11 +100,7 @@ func (a *app) notices(ctx context.Context, settings site.Notices, toSend bool) (
 			if err != nil {
 				return nil, err
 			}
-			inspection, err := a.newAudit(ctx, reader, audit.AllRuns)
-			if err != nil {
-				return nil, err
-			}
-			return inspection.Run(ctx, skip...)
+			return a.audit(ctx, reader, audit.AllRuns, skip...)
 		},
 	}, usageError(err)
 }

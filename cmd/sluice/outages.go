@@ -36,8 +36,8 @@ func outagesLoadCommand(a *app) *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 	}
 	cluster, zoneName := requiredCluster(command), clusterZoneFlag(command)
-	fromText := command.Flags().String("from", "", "the `time` from which the files list everything (required)")
-	toText := command.Flags().String("to", "", "the `time` up to which they do (required)")
+	fromText := nonEmptyFlag(command, "from", "the `time` from which the files list everything (required)")
+	toText := nonEmptyFlag(command, "to", "the `time` up to which they do (required)")
 	_, _ = command.MarkFlagRequired("from"), command.MarkFlagRequired("to") // the flags exist
 	command.RunE = func(command *cobra.Command, files []string) error {
 		ctx := command.Context()

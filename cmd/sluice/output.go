@@ -82,15 +82,14 @@ var (
 	printable = table.Printable
 	oneLine   = table.OneLine
 	instant   = table.UnixInstant
-	prose     = table.Prose
 )
 
 // hours prints a total, with more decimals if it is small.
 func hours(total float64) string {
 	if total > 0 && total < 1 {
-		return prose.Sprintf("%.4f", total)
+		return table.Prose.Sprintf("%.4f", total)
 	}
-	return prose.Sprintf("%.1f", total)
+	return table.Prose.Sprintf("%.1f", total)
 }
 
 // indent puts a prefix before every line.

@@ -52,7 +52,7 @@ func peopleLoadCommand(a *app) *cobra.Command {
 			"  sluice people load --merge --since today people.csv",
 	}
 	merge := command.Flags().Bool("merge", false, "keep the past: end the rows that the file lacks, and open new ones")
-	since := command.Flags().String("since", "", "with --merge, the `time` from which the file holds (default: now)")
+	since := nonEmptyFlag(command, "since", "with --merge, the `time` from which the file holds (default: now)")
 	read := func(file string, options input.Options) (*schemas.SiteEvent, string, error) {
 		if *since != "" && !*merge {
 			return nil, "", usageError(errors.New("--since needs --merge, or the file would replace the whole list"))

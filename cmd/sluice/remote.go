@@ -32,12 +32,11 @@ func (a *app) client() (*api.Client, error) {
 	return client, nil
 }
 
-// replier answers reports from the server, or else from the ledger as for an administrator, which whoever can open the
-// database is.
+// replier answers reports from the server, or else from the ledger.
 func (a *app) replier(ctx context.Context) (report.Replier, error) {
 	if !a.asksServer() {
 		reader, err := a.reader(ctx)
-		return reader.ReplyTo(report.Viewer{Everything: true}), err
+		return reader.ReplyTo(administrator), err
 	}
 	client, err := a.client()
 	return func(ctx context.Context, asked *report.Report, values url.Values) (report.Reply, error) {

@@ -123,14 +123,16 @@ func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra
 	return command
 }
 
-// prepare asks a report as an administrator, which whoever can open the database is.
+// administrator is the viewer of a command that opens the database itself, since its user could read every row anyway.
+var administrator = report.Viewer{Everything: true}
+
 func (a *app) prepare(ctx context.Context, asked *report.Report, values url.Values,
 ) (*report.Reader, *report.Question, error) {
 	reader, err := a.reader(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	question, err := reader.Prepare(ctx, asked, values, report.Viewer{Everything: true})
+	question, err := reader.Prepare(ctx, asked, values, administrator)
 	return reader, question, asUsageError(err)
 }
 
@@ -168,13 +170,6 @@ func (a *app) printReport(ctx context.Context, format *output, asked *report.Rep
 		return err
 	}
 	return a.printReply(ctx, replier, format, asked, values)
-}
-
-// printFrom is printReport from a given reader.
-func (a *app) printFrom(
-	ctx context.Context, reader *report.Reader, format *output, asked *report.Report, values url.Values,
-) error {
-	return a.printReply(ctx, reader.ReplyTo(report.Viewer{Everything: true}), format, asked, values)
 }
 
 func (a *app) printReply(

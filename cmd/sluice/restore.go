@@ -1,14 +1,12 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/pipeline/backup"
-	"github.com/sluice-hpc/sluice/pipeline/stream"
 )
 
 func init() { register(groupOperate, restoreCommand) }
@@ -30,7 +28,7 @@ func restoreCommand(a *app) *cobra.Command {
 				return err
 			}
 			fmt.Fprintln(a.stdout, "Restored", describeBackup(archive.Manifest))
-			return a.fillLedger(command.Context())
+			return a.catchUp(command.Context())
 		})
 	}
 	return command
@@ -48,8 +46,4 @@ func withArchive(path string, use func(*backup.Archive) error) error {
 		return err
 	}
 	return use(archive)
-}
-
-func (a *app) fillLedger(ctx context.Context) error {
-	return a.publish(ctx, func(*stream.Streams) error { return nil })
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +26,7 @@ func runCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return a.run(command.Context()) },
 	}
-	httpAddrFlag(command)
+	a.httpAddrFlag(command)
 	return command
 }
 
@@ -79,7 +77,7 @@ func (a *app) applyWhatIsNew(ctx context.Context, siteFile *site.Site) error {
 		return err
 	}
 	change, ignored, err := settings.ApplyWhatIsNew(book, siteFile, cmp.Or(a.env.Config, "the local cluster"))
-	if err = cmp.Or(err, a.checkClusterCase(ctx, slices.Sorted(maps.Keys(siteFile.Clusters))...)); err != nil {
+	if err = cmp.Or(err, a.checkClusterCase(ctx, clusterNames(siteFile)...)); err != nil {
 		return err
 	}
 	if a.env.Config != "" {

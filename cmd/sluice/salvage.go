@@ -53,7 +53,7 @@ func salvageCommand(a *app) *cobra.Command {
 				"fetch their history again. Import your files again, and load again any site file, rates, people\n"+
 				"or awards that `sluice history` lacks.")
 		}
-		return a.fillLedger(ctx)
+		return a.catchUp(ctx)
 	}
 	return command
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -32,7 +31,7 @@ func scrapeCommand(a *app) *cobra.Command {
 	}
 	cluster := optionalCluster(command)
 	once := command.Flags().Bool("once", false, "catch up, backfill included, and exit")
-	httpAddrFlag(command)
+	a.httpAddrFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
 		siteFile, err := a.scrapedSite(ctx, cluster.name)
@@ -71,8 +70,6 @@ func (a *app) scrapedSite(ctx context.Context, only string) (*site.Site, error) 
 	}
 	return scraped, scrapers.VerifyLocal(ctx, clusterNames(scraped))
 }
-
-func clusterNames(siteFile *site.Site) []string { return slices.Sorted(maps.Keys(siteFile.Clusters)) }
 
 // scrapers takes what scrapedSite returned.
 func (a *app) scrapers(ctx context.Context, scraped *site.Site) (service.Scrapers, error) {
@@ -117,7 +114,7 @@ func (a *app) eachScraper(ctx context.Context, scraped *site.Site, work func(*sc
 	if err != nil {
 		return err
 	}
-	return scrapers.Each(clusterNames(scraped), scrape.NewMetrics(a.registry()), work)
+	return scrapers.Each(clusterNames(scraped), scrape.NewMetrics(service.Registry()), work)
 }
 
 // fetchRuns reads the runs that touch [from, to) from a cluster of scrapedSite, as scrape.Fetch does.

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sluice-hpc/sluice/ops/service"
 	"github.com/sluice-hpc/sluice/sinks/audit"
@@ -18,15 +17,12 @@ import (
 
 func init() { register(groupOperate, serveCommand) }
 
-// httpAddr is the value of --http-addr. Declaring the flag does not reset it, so it survives the commands that demo
-// runs inside itself.
-var httpAddr string
-
-// httpAddrFlag gives a command that calls serveHTTP its --http-addr.
-func httpAddrFlag(command *cobra.Command) {
+// httpAddrFlag gives a command that calls serveHTTP its --http-addr. Unlike StringVar, it does not reset the value,
+// which must survive the commands that demo runs inside itself.
+func (a *app) httpAddrFlag(command *cobra.Command) {
 	const help = "`host:port` to listen on; port 0 picks a free one (SLUICE_HTTP_ADDR)"
 	command.Flags().Func("http-addr", help, func(addr string) error {
-		httpAddr = addr
+		a.httpAddr = addr
 		_, _, err := net.SplitHostPort(addr)
 		return err
 	})
@@ -42,7 +38,7 @@ func serveCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return a.serve(command.Context()) },
 	}
-	httpAddrFlag(command)
+	a.httpAddrFlag(command)
 	return command
 }
 
@@ -64,12 +60,9 @@ func (a *app) serve(ctx context.Context) error {
 		})
 }
 
-// registry returns what /metrics shows.
-func (a *app) registry() *prometheus.Registry { return service.Registry() }
-
 // readHTTPConfig leaves the token empty unless it is given.
 func (a *app) readHTTPConfig(ctx context.Context) (web.Config, error) {
-	config := web.Config{Addr: httpAddr}
+	config := web.Config{Addr: a.httpAddr}
 	if err := readEnvironment(ctx, &config); err != nil {
 		return config, err
 	}
@@ -111,14 +104,14 @@ func (a *app) serveHTTP(ctx context.Context, pages bool) error {
 
 // announce shows the link that signs in only on a terminal, since others read logs.
 func (a *app) announce(base, token string) {
-	if term.IsTerminal(int(a.stderr.Fd())) {
+	if isTerminal(a.stderr) {
 		fmt.Fprintf(a.stderr, "\nThe dashboard is at %s\n", web.SignInLink(base, token))
 		fmt.Fprintln(a.stderr, "That link signs you in, so keep it to yourself. Ctrl-C stops the server.")
 		return
 	}
-	command := "sluice token --link " + base
+	command := "sluice token --link " + shellescape.Quote(base)
 	if a.env.DataDir != "" {
-		command += " --data-dir " + a.env.DataDir
+		command += " --data-dir " + shellescape.Quote(a.env.DataDir)
 	}
 	a.log.Info("the dashboard is up; this command prints a link that signs in", "command", command)
 }
@@ -142,11 +135,11 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 		return &web.Dashboard{Reader: reader}, err
 	}
 	auditor := service.Auditor{
-		StatusTable: a.statusTable,
+		StatusTable: a.stores().Status,
 		Findings: func(ctx context.Context, extent audit.Extent) ([]audit.Finding, error) {
 			return a.audit(ctx, reader, extent)
 		},
 	}
-	a.registry().MustRegister(service.Checks(auditor.Findings, a.log))
+	service.Registry().MustRegister(service.Checks(auditor.Findings, a.log))
 	return &web.Dashboard{Reader: reader.WithAuditor(auditor), Rates: a.book}, nil
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -97,3 +99,5 @@ func (a *app) gpuConsumable(ctx context.Context, cluster string) (site.GPUConsum
 	}
 	return book.Cluster(cluster).Settings.GPUConsumable, nil
 }
+
+func clusterNames(siteFile *site.Site) []string { return slices.Sorted(maps.Keys(siteFile.Clusters)) }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-hpc/sluice/sinks/report"
-	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
 func init() { register(groupAudit, statusCommand) }
@@ -36,7 +35,7 @@ func statusCommand(a *app) *cobra.Command {
 		if a.asksServer() {
 			return a.printReport(command.Context(), format, report.Status, values)
 		}
-		result, err := a.statusTable(command.Context())
+		result, err := a.stores().Status(command.Context())
 		if err != nil {
 			return err
 		}
@@ -58,9 +57,4 @@ func (a *app) printSQLURL(ctx context.Context) error {
 	}
 	_, err := fmt.Fprintln(a.stdout, engine.ReaderURL)
 	return err
-}
-
-// statusTable reports on the ledger as it is, without catching up first.
-func (a *app) statusTable(ctx context.Context) (*table.Table, error) {
-	return a.stores().Status(ctx)
 }

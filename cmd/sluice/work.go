@@ -25,7 +25,7 @@ func workCommand(a *app) *cobra.Command {
 			})
 		},
 	}
-	httpAddrFlag(command)
+	a.httpAddrFlag(command)
 	return command
 }
 

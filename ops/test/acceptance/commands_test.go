@@ -51,6 +51,7 @@ func TestExitStatuses(t *testing.T) {
 		{1, "nothing", []string{"sql", "SELECT nothing FROM jobs"}},
 		{3, "broken.txt:3", []string{"import", "--cluster", "c", broken}},
 		{1, "no snapshot", []string{"rates", "remove", "--cluster", "c", "--since", "2020-01-01"}},
+		{1, `no cluster "d"`, []string{"check", "--cluster", "d"}},
 		{1, "no job 9", []string{"explain", "--cluster", "c", "9"}},
 	} {
 		result := u.Run(c.args...)
