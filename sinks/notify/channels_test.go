@@ -152,6 +152,7 @@ func theWebhook(t *testing.T, s *stores) {
 	require.Len(t, posts, 2)
 	fault, digest := <-posts, <-posts
 	assert.Contains(t, fault, `\r\n&lt;!channel&gt;'''`)
+	assert.Contains(t, fault, "What to do: A;\nor b\n", "a remedy keeps its lines")
 	assert.Equal(t, 2, strings.Count(fault, "```"))
 	assert.Contains(t, digest, "[no_mail_server] idle_gpus, Ada: ")
 

@@ -14,7 +14,8 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
 
-// Content is what a template can show. Each text in it is one line, with no control characters.
+// Content is what a template can show. Its texts have no control characters, and each is one line, but for an
+// Advice that is a check's remedy.
 type Content struct {
 	Rule string
 	// Person is empty in a message to the administrators.
@@ -46,9 +47,10 @@ var usualTemplate string
 const longestName = 80
 
 func (c Content) printable() Content {
-	for _, text := range []*string{&c.Person, &c.Subject, &c.Summary, &c.Advice} {
+	for _, text := range []*string{&c.Person, &c.Subject, &c.Summary} {
 		*text = table.OneLine(*text)
 	}
+	c.Advice = table.Printable(c.Advice) // It is sluice's own text, and may have lines of YAML to paste.
 	details, jobs := c.Details, c.Jobs
 	c.Details, c.Jobs = nil, nil
 	for _, detail := range details {

@@ -133,7 +133,7 @@ func (s *stores) notifier(t *testing.T, config notify.Config, section string) *n
 		},
 		Check: func(_ context.Context, skip ...string) ([]audit.Finding, error) {
 			return slices.DeleteFunc([]audit.Finding{
-				{Check: "scrape", Cluster: "c", Fault: true, Cause: "it said " + forgery, Remedy: "start it"},
+				{Check: "scrape", Cluster: "c", Fault: true, Cause: "it said " + forgery, Remedy: "a;\nor b"},
 				{Check: "gap", Cluster: "c", Fault: true, Cause: "Monday"},
 				{Check: "gap", Cluster: "c", Fault: true, Cause: "Tuesday"},
 				{Check: "rejects", Cause: "no fault"},
