@@ -66,7 +66,7 @@ var Names = func() (names []string) {
 func (a *Audit) Run(ctx context.Context, skip ...string) ([]Finding, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	a.tallies = sync.OnceValues(func() ([]Tally, error) { return ReadTallies(ctx, a.Reader, a.Extent) })
-	a.days = sync.OnceValues(func() ([]Day, error) { return ReadDays(ctx, a.Reader, a.Extent) })
+	a.days = sync.OnceValues(func() ([]Day, error) { return readDays(ctx, a.Reader, a.Extent) })
 	found := make([][]Finding, len(all))
 	for i, c := range all {
 		if slices.Contains(skip, c.name) {

@@ -255,6 +255,9 @@ func TestComparesWithTheScheduler(t *testing.T) {
 	comparison = compare()
 	require.Len(t, slices.Concat(comparison.Repairs, comparison.Replacements), 1)
 	assert.Equal(t, "u2", comparison.Repairs[0].User)
+
+	scheduler = []*schemas.Job{corrected, open}
+	assert.Contains(t, compare().Findings(false)[0].Cause, "compared 1 run from", "an open run is not compared")
 }
 
 func TestNamesThoseWhoWasteMost(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
-// BillingSample is the runs of a partition that held and were billed the same.
-type BillingSample struct {
+// billingSample is the runs of a partition that held and were billed the same.
+type billingSample struct {
 	Partition string `ch:"partition"`
 	GPUType   string `ch:"gpu_type"`
 	CPUs      uint32 `ch:"held_cpus"`
@@ -23,11 +23,11 @@ type BillingSample struct {
 	Jobs   []uint64 `ch:"jobs"`
 }
 
-// ReadBillingSamples returns the runs that show a cluster's weights. That leaves out
+// readBillingSamples returns the runs that show a cluster's weights. That leaves out
 // runs with shared GPUs or several kinds of GPU, and those after a requeue, whose billing is
 // their first run's.
-func ReadBillingSamples(ctx context.Context, r *report.Reader, cluster string) ([]BillingSample, error) {
-	return query.Select[BillingSample](ctx, r.Conn(), query.Query{
+func readBillingSamples(ctx context.Context, r *report.Reader, cluster string) ([]billingSample, error) {
+	return query.Select[billingSample](ctx, r.Conn(), query.Query{
 		SQL: `SELECT partition, gpu_type, assumeNotNull(cpus) AS held_cpus, ifNull(mem_mib, 0) AS held_mem,
 				toUInt32(assumeNotNull(gpus)) AS held_gpus,
 				assumeNotNull(billing) AS billed, groupArray(toUInt32(start_time)) AS starts, groupArray(key_id) AS jobs

@@ -22,7 +22,7 @@ func (a *Audit) checkCapacity(ctx context.Context) ([]Finding, error) {
 	}
 	// The history is cut into about this many slots: of a second if it is a day long, and of an hour if a decade.
 	const slots = 100_000
-	excesses, err := ReadExcesses(ctx, a.Reader, a.Extent, seconds/slots+1)
+	excesses, err := readExcesses(ctx, a.Reader, a.Extent, seconds/slots+1)
 	var findings []Finding
 	for _, e := range excesses {
 		findings = append(findings, Finding{
@@ -36,8 +36,8 @@ func (a *Audit) checkCapacity(ctx context.Context) ([]Finding, error) {
 	return findings, err
 }
 
-// Excess is when a cluster had more GPUs in use than installed.
-type Excess struct {
+// excess is when a cluster had more GPUs in use than installed.
+type excess struct {
 	Cluster   string    `ch:"cluster"`
 	First     time.Time `ch:"first"`
 	InUse     int64     `ch:"peak"`
@@ -45,10 +45,10 @@ type Excess struct {
 	GPUHours  float64   `ch:"gpu_hours"`
 }
 
-// ReadExcesses compares GPUs in use with those installed, in slots of so many seconds.
+// readExcesses compares GPUs in use with those installed, in slots of so many seconds.
 // A run counts only in the slots that it fills, so every excess is real.
-func ReadExcesses(ctx context.Context, r *report.Reader, e Extent, slotSeconds int64) ([]Excess, error) {
-	return query.Select[Excess](ctx, r.Conn(), e.query(`
+func readExcesses(ctx context.Context, r *report.Reader, e Extent, slotSeconds int64) ([]excess, error) {
+	return query.Select[excess](ctx, r.Conn(), e.query(`
 		WITH {slot:UInt32} AS slot,
 		steps AS (
 			SELECT CAST(cluster AS String) AS cluster, step.1 AS at, sum(step.2) AS change

@@ -29,6 +29,8 @@ type Comparison struct {
 	stored    map[schemas.RunKey]schemas.Report
 	// reported has what the scheduler's records of each run come to.
 	reported map[schemas.RunKey]*schemas.Job
+	// compared counts those of them that ended in the period.
+	compared int
 	// example is a difference in the earliest run that has one.
 	example string
 
@@ -78,6 +80,7 @@ func (a *Audit) Compare(ctx context.Context, fetch Fetch) (*Comparison, error) {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(c.reported), compareKeys) {
 		if job := c.reported[key]; c.covers(job.End) {
+			c.compared++
 			c.compareRun(key, job)
 		}
 	}
@@ -192,7 +195,7 @@ func (c *Comparison) Reject(*schemas.Reject) error {
 // Findings reports the differences; repaired says that Repairs and Replacements were published.
 func (c *Comparison) Findings(repaired bool) []Finding {
 	finding := Finding{Check: "scheduler", Cluster: c.extent.Cluster, Cause: fmt.Sprintf("compared %s from %s to %s",
-		table.Counted(len(c.reported), "run"), table.UnixInstant(c.extent.From), table.UnixInstant(c.extent.To))}
+		table.Counted(c.compared, "run"), table.UnixInstant(c.extent.From), table.UnixInstant(c.extent.To))}
 	findings := []Finding{finding}
 	add := func(d discrepancy, what string, mended bool, remedy string) {
 		if d.runs == 0 {

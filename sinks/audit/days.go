@@ -21,8 +21,8 @@ type Day struct {
 	OldestRevision uint32 `ch:"oldest_revision"`
 }
 
-// ReadDays returns the days on which runs started, by cluster and day.
-func ReadDays(ctx context.Context, r *report.Reader, e Extent) ([]Day, error) {
+// readDays returns the days on which runs started, by cluster and day.
+func readDays(ctx context.Context, r *report.Reader, e Extent) ([]Day, error) {
 	return query.Select[Day](ctx, r.Conn(), e.query(`
 		SELECT cluster, partition, toUInt32(intDiv(toUInt32(start_time), 86400)) AS day, count() AS runs,
 			countIf(billed_by != '') AS audited, `+gpuHours+` AS gpu_hours, min(revision) AS oldest_revision

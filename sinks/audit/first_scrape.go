@@ -11,9 +11,9 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
-// InferenceSamples is ReadBillingSamples in the form that package infer takes.
+// InferenceSamples is readBillingSamples in the form that package infer takes.
 func InferenceSamples(ctx context.Context, r *report.Reader, cluster string) ([]infer.Sample, error) {
-	stored, err := ReadBillingSamples(ctx, r, cluster)
+	stored, err := readBillingSamples(ctx, r, cluster)
 	samples := make([]infer.Sample, len(stored))
 	for i := range stored {
 		samples[i] = infer.Sample(stored[i])

@@ -67,7 +67,7 @@ func (a *Audit) checkDurability(ctx context.Context) ([]Finding, error) {
 }
 
 func (a *Audit) checkRejects(ctx context.Context) ([]Finding, error) {
-	counts, err := ReadRejectCounts(ctx, a.Reader)
+	counts, err := readRejectCounts(ctx, a.Reader)
 	var findings []Finding
 	for _, c := range counts {
 		findings = append(findings, Finding{
@@ -80,8 +80,8 @@ func (a *Audit) checkRejects(ctx context.Context) ([]Finding, error) {
 	return findings, err
 }
 
-// RejectCount sums a cluster's rejects.
-type RejectCount struct {
+// rejectCount sums a cluster's rejects.
+type rejectCount struct {
 	Cluster string    `ch:"cluster"`
 	Records uint64    `ch:"records"`
 	Last    time.Time `ch:"last"`
@@ -89,9 +89,9 @@ type RejectCount struct {
 	Example string `ch:"example"`
 }
 
-// ReadRejectCounts returns the count of each cluster that has rejects.
-func ReadRejectCounts(ctx context.Context, r *report.Reader) ([]RejectCount, error) {
-	return query.Select[RejectCount](ctx, r.Conn(), query.Query{SQL: `
+// readRejectCounts returns the count of each cluster that has rejects.
+func readRejectCounts(ctx context.Context, r *report.Reader) ([]rejectCount, error) {
+	return query.Select[rejectCount](ctx, r.Conn(), query.Query{SQL: `
 		SELECT CAST(cluster AS String) AS cluster, count() AS records, max(received) AS last,
 			argMax(concat(source, ':', toString(line), ': ', reason), received) AS example
 		FROM rejects GROUP BY ALL ORDER BY cluster`})

@@ -27,7 +27,7 @@ func (a *Audit) checkMismatches(ctx context.Context) ([]Finding, error) {
 	if err != nil || !slices.ContainsFunc(tallies, hasMismatch) {
 		return nil, err
 	}
-	mismatches, err := ReadMismatches(ctx, a.Reader, a.Extent)
+	mismatches, err := readMismatches(ctx, a.Reader, a.Extent)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +77,8 @@ type Mismatches struct {
 	FirstJob  uint64    `ch:"first_job"`
 }
 
-// ReadMismatches returns the days with unexplained billing, by cluster, partition and day.
-func ReadMismatches(ctx context.Context, r *report.Reader, e Extent) ([]Mismatches, error) {
+// readMismatches returns the days with unexplained billing, by cluster, partition and day.
+func readMismatches(ctx context.Context, r *report.Reader, e Extent) ([]Mismatches, error) {
 	return query.Select[Mismatches](ctx, r.Conn(), e.query(`
 		SELECT cluster, partition, toUInt32(intDiv(toUInt32(start_time), 86400)) AS day,
 			count() AS runs, ifNull(sum(gpu_hours), 0) AS hours,

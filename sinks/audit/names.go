@@ -15,14 +15,14 @@ import (
 
 // KnownClusters returns, in order, the clusters that have runs, settings or snapshots.
 func KnownClusters(ctx context.Context, r *report.Reader, book *rates.Book) ([]string, error) {
-	clusters, err := ReadClusters(ctx, r)
+	clusters, err := readClusters(ctx, r)
 	clusters = append(clusters, book.ConfiguredClusters()...)
 	slices.Sort(clusters)
 	return slices.Compact(clusters), err
 }
 
-// ReadClusters returns, in order, the clusters that have runs.
-func ReadClusters(ctx context.Context, r *report.Reader) ([]string, error) {
+// readClusters returns, in order, the clusters that have runs.
+func readClusters(ctx context.Context, r *report.Reader) ([]string, error) {
 	var clusters []string
 	err := r.Conn().QueryRow(ctx,
 		"SELECT arraySort(groupArray(CAST(cluster AS String))) "+

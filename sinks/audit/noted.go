@@ -46,7 +46,7 @@ func Noted(book *rates.Book, tallies []Tally, notes schemas.Notes) []NotedRuns {
 				}
 			}
 			if n.Remedy = code.RemedyFor(n.Cluster, n.FirstStart); n.Note == schemas.NoteGPUModelUnknown {
-				n.Remedy += ":\n" + MappingLines(book, n.Cluster, labels)
+				n.Remedy += ":\n" + mappingLines(book, n.Cluster, labels)
 			}
 			if n.Runs > 0 {
 				all = append(all, n)
@@ -56,9 +56,9 @@ func Noted(book *rates.Book, tallies []Tally, notes schemas.Notes) []NotedRuns {
 	return all
 }
 
-// MappingLines returns the site-file lines that would settle some labels. Where
+// mappingLines returns the site-file lines that would settle some labels. Where
 // there is a choice, the model is left for a person to fill in.
-func MappingLines(book *rates.Book, cluster string, labels []string) string {
+func mappingLines(book *rates.Book, cluster string, labels []string) string {
 	slices.Sort(labels)
 	labels = slices.Compact(labels)
 	now := book.Cluster(cluster).At(schemas.LatestTime - 1)

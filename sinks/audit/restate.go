@@ -64,10 +64,10 @@ func beforeAndAfter(names ...string) (columns []string) {
 	return columns
 }
 
-// Restate prices the stored runs within a reach by a book that is not yet published, and sums those whose figures would
+// restate prices the stored runs within a reach by a book that is not yet published, and sums those whose figures would
 // change.
-func Restate(ctx context.Context, r *report.Reader, book *rates.Book, reach rates.Reach) (convert.Restatement, error) {
-	clusters, err := ReadClusters(ctx, r)
+func restate(ctx context.Context, r *report.Reader, book *rates.Book, reach rates.Reach) (convert.Restatement, error) {
+	clusters, err := readClusters(ctx, r)
 	restatement := convert.Restatement{}
 	for _, cluster := range clusters {
 		if from := reach.From(cluster); err == nil && from < schemas.LatestTime {
@@ -148,10 +148,10 @@ func same[T uint32 | uint64 | float64](a, b *T) bool {
 func DryRun(ctx context.Context, r *report.Reader, kind string, before, after *rates.Book) (*table.Table, error) {
 	switch kind {
 	case schemas.KindPeopleLoad, schemas.KindPeopleSync:
-		return RestatePeople(ctx, r, before, after)
+		return restatePeople(ctx, r, before, after)
 	case schemas.KindAwardsLoad:
-		return RestateAwards(ctx, r, before, after)
+		return restateAwards(ctx, r, before, after)
 	}
-	restatement, err := Restate(ctx, r, after, after.ReachSince(before.Revision))
+	restatement, err := restate(ctx, r, after, after.ReachSince(before.Revision))
 	return RestatementTable(restatement), err
 }

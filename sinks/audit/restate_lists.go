@@ -20,9 +20,9 @@ import (
 	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
-// RestatePeople lists, by supervisor and person, the runs that another people list would book otherwise, and their
+// restatePeople lists, by supervisor and person, the runs that another people list would book otherwise, and their
 // hours before and after. An empty name stands for the runs of nobody in the list.
-func RestatePeople(ctx context.Context, r *report.Reader, before, after *rates.Book) (*table.Table, error) {
+func restatePeople(ctx context.Context, r *report.Reader, before, after *rates.Book) (*table.Table, error) {
 	lists := [2]dimensions.People{dimensions.NewPeople(before), dimensions.NewPeople(after)}
 	steps := slices.Concat([]int64{0}, lists[0].Boundaries(), lists[1].Boundaries())
 	slices.Sort(steps)
@@ -86,9 +86,9 @@ func RestatePeople(ctx context.Context, r *report.Reader, before, after *rates.B
 	return table.Of(columns, rows), nil
 }
 
-// RestateAwards lists the awards that another list would add, drop or alter, with the hours that are awarded and that
+// restateAwards lists the awards that another list would add, drop or alter, with the hours that are awarded and that
 // count against them, before and after. Awards of one name, cluster and resource are summed.
-func RestateAwards(ctx context.Context, r *report.Reader, before, after *rates.Book) (*table.Table, error) {
+func restateAwards(ctx context.Context, r *report.Reader, before, after *rates.Book) (*table.Table, error) {
 	spell := after.Speller()
 	byName := map[[3]string][2][]*schemas.Award{}
 	for side, book := range []*rates.Book{before, after} {

@@ -34,7 +34,7 @@ func (a *Audit) checkStaleRates(ctx context.Context) ([]Finding, error) {
 		if len(starts) == 0 {
 			continue
 		}
-		stale, err := ReadStaleRuns(ctx, a.Reader, extent, starts, revisions)
+		stale, err := readStaleRuns(ctx, a.Reader, extent, starts, revisions)
 		if err != nil {
 			return nil, err
 		}
@@ -92,22 +92,22 @@ func (a *Audit) unfinishedUndos(ctx context.Context) ([]Finding, error) {
 	return findings, err
 }
 
-// Stale sums the runs that are priced by rates older than some.
-type Stale struct {
+// staleRuns sums the runs that are priced by rates older than some.
+type staleRuns struct {
 	Runs     uint64  `ch:"runs"`
 	GPUHours float64 `ch:"gpu_hours"`
 }
 
-// ReadStaleRuns sums the runs that start at starts[i] or later, for some i, and have a
+// readStaleRuns sums the runs that start at starts[i] or later, for some i, and have a
 // revision below revisions[i].
-func ReadStaleRuns(ctx context.Context, r *report.Reader, e Extent, starts, revisions []uint32) (Stale, error) {
-	rows, err := query.Select[Stale](ctx, r.Conn(), e.query(`
+func readStaleRuns(ctx context.Context, r *report.Reader, e Extent, starts, revisions []uint32) (staleRuns, error) {
+	rows, err := query.Select[staleRuns](ctx, r.Conn(), e.query(`
 		SELECT count() AS runs, `+gpuHours+` AS gpu_hours FROM ledger
 		WHERE `+within+` AND arrayExists((start, needed) -> start_time >= start AND revision < needed,
 			{starts:Array(UInt32)}, {revisions:Array(UInt32)})`,
 		clickhouse.Named("starts", starts), clickhouse.Named("revisions", revisions)))
 	if err != nil {
-		return Stale{}, err
+		return staleRuns{}, err
 	}
 	return rows[0], nil
 }

@@ -57,11 +57,11 @@ func Status(
 
 func gatherStatus(ctx context.Context, reader *report.Reader) (map[string]clusterStatus, error) {
 	var scrapes []report.Scrapes
-	var rejects []RejectCount
+	var rejects []rejectCount
 	var tallies []Tally
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) { scrapes, err = reader.Scrapes(ctx); return err })
-	group.Go(func() (err error) { rejects, err = ReadRejectCounts(ctx, reader); return err })
+	group.Go(func() (err error) { rejects, err = readRejectCounts(ctx, reader); return err })
 	group.Go(func() (err error) { tallies, err = readNotedRuns(ctx, reader); return err })
 	if err := group.Wait(); err != nil {
 		return nil, err

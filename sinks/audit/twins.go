@@ -17,7 +17,7 @@ import (
 
 // checkTwins finds runs that the ledger has twice: under two time zones, or under two clusters' names.
 func (a *Audit) checkTwins(ctx context.Context) ([]Finding, error) {
-	clusters, err := ReadClusters(ctx, a.Reader)
+	clusters, err := readClusters(ctx, a.Reader)
 	if err != nil {
 		return nil, err
 	}
