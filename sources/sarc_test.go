@@ -163,6 +163,7 @@ func TestWhenSARCRowsLeaveGPUsUnknown(t *testing.T) {
 		unlisted, unread          bool
 	}{
 		{"allocated_cpu", "4", "cpu=4", true, false},
+		{"allocated_cpu,allocated_gres_gpu,harmonized_gpu_type", "4,,T4", "cpu=4", true, false},
 		{request, "4,,4,", "cpu=4", false, false},
 		{request, "4,NA,4,n/a", "cpu=4", false, false},
 		{request, "4.000,2,4,2", "cpu=4,gres/gpu=2", false, true},
@@ -175,4 +176,10 @@ func TestWhenSARCRowsLeaveGPUsUnknown(t *testing.T) {
 		assert.Equal(t, c.unlisted, job.GpusUnlisted, c)
 		assert.Equal(t, c.unread, job.Traits().Has(schemas.TraitUnreadCell), c)
 	}
+}
+
+func TestSARCRowsWithoutAnEndColumnStillEnd(t *testing.T) {
+	out := readClean(t, lines("job_id,job_state,submit_time,start_time,elapsed_time",
+		"1,COMPLETED,1700000000,1700000100,100", "2,RUNNING,1700000000,1700000100,100", "3,CANCELLED,1700000000,,0"))
+	assert.Equal(t, []int64{1700000200, 0, 0}, []int64{out.Jobs[0].End, out.Jobs[1].End, out.Jobs[2].End})
 }

@@ -93,6 +93,8 @@ type parser struct {
 	err    error
 	// noGPUColumn says that the table does not count allocated GPUs, so that a run without any may have held some.
 	noGPUColumn bool
+	// noEndColumn says that the table has elapsed times in place of ends.
+	noEndColumn bool
 }
 
 var errNoJobs = errors.New("no jobs")
@@ -187,7 +189,8 @@ func (p *parser) readRows(in *input.Scanner) error {
 		} else if table.Short() {
 			fault = errors.New("fewer cells than the header has")
 		}
-		p.noGPUColumn = !table.Has(fieldAllocated + atGPUCount) // joined files may have different headers
+		// Joined files may have different headers.
+		p.noGPUColumn, p.noEndColumn = !table.Has(fieldAllocated+atGPUCount), !table.Has(fieldEnd)
 		if err := p.emit(table.Record, fault); err != nil {
 			return err
 		}
@@ -251,10 +254,10 @@ func (p *parser) emit(record input.Record, fault error) error {
 	return p.out.Emit(&job.Job, record, p.err)
 }
 
-// hintsAtGPUs reports whether the record shows a sign of GPUs that its lists of resources may lack: a type with no
-// count, or a request for some among cells that could not all be read.
+// hintsAtGPUs reports whether the record shows a sign of GPUs that its lists of resources may lack: a type or a model
+// with no count, or a request for some among cells that could not all be read.
 func (p *parser) hintsAtGPUs() bool {
-	if p.fields[fieldAllocated+atGPUType] != "" && p.fields[fieldAllocated+atGPUCount] == "" {
+	if cmp.Or(p.fields[fieldAllocated+atGPUType], p.job.GpuModel) != "" && p.fields[fieldAllocated+atGPUCount] == "" {
 		return true
 	}
 	if p.job.Requested != "" {
@@ -342,6 +345,9 @@ func (p *parser) readTimes() {
 	// time, so it says nothing of suspensions.
 	if job.Elapsed = max(elapsed, 0); elapsed < 0 && job.Start != 0 && job.End != 0 {
 		job.Elapsed = job.End - job.Start
+	}
+	if p.noEndColumn && job.Start != 0 && elapsed >= 0 && slurm.IsEnded(job.State) {
+		job.End = job.Start + elapsed
 	}
 }
 

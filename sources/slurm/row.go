@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -168,7 +167,7 @@ func (p *rowParser) readTimes() {
 	case !p.has(fieldStart) && job.End == 0 && elapsed > 0:
 		p.check(fieldEnd, errors.New("a run that has not ended needs the Start column"))
 	case job.Start == 0:
-	case !p.has(fieldEnd) && slices.Contains(states[:endedStates], job.State):
+	case !p.has(fieldEnd) && IsEnded(job.State):
 		job.End = job.Start + job.Elapsed + job.Suspended
 	case job.End == 0:
 	case elapsed < 0:

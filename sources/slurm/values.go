@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/bits"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,6 +29,9 @@ var states = []string{
 }
 
 const endedStates = 15
+
+// IsEnded reports whether a run in that state has ended.
+func IsEnded(state string) bool { return slices.Contains(states[:endedStates], state) }
 
 // newState is the form of a state that a later Slurm may add, or of one that fixed-width output has cut too short.
 var newState = regexp.MustCompile(`^[A-Z][A-Z_]{0,31}\+?$`)
