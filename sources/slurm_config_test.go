@@ -120,3 +120,23 @@ func TestGresConfIsReadBesideSlurmConfAndDefinesNoNode(t *testing.T) {
 			only(t)(sources.ReadRates(paths, nil, options())).Nodes)
 	}
 }
+
+func TestAnIncludedFileCountsOnlyWhereItIsIncluded(t *testing.T) {
+	folder := writeFiles(t, map[string]string{
+		"slurm.conf": "ClusterName=lab\nPartitionName=DEFAULT TRESBillingWeights=CPU=2\nInclude partitions.conf\n" +
+			"Include nodes.conf\nNodeName=DEFAULT Gres=gpu:4\nNodeName=g1 CPUs=8\n",
+		"partitions.conf": "PartitionName=p\n", "nodes.conf": "NodeName=c1 CPUs=8\n",
+	})
+	conf, nodes := filepath.Join(folder, "slurm.conf"), filepath.Join(folder, "nodes.conf")
+	want := only(t)(sources.ReadRates([]string{conf}, nil, options()))
+	require.Len(t, want.Weights.Partitions[0].Weights, 1)
+	for _, paths := range [][]string{{folder}, {conf, nodes}, {conf, folder}} {
+		requireSame(t, want, only(t)(sources.ReadRates(paths, nil, options())))
+	}
+}
+
+func TestTwoVersionsOfSlurmConfAreNotMixed(t *testing.T) {
+	_, err := sources.ReadRates(
+		[]string{samplePath("slurm-22.05/slurm.conf.1"), samplePath("slurm-22.05/slurm.conf.2")}, nil, options())
+	require.ErrorContains(t, err, "are two versions of slurm.conf")
+}

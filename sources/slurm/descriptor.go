@@ -2,12 +2,7 @@ package slurm
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -95,60 +90,4 @@ func clusterNameIn(text string) string {
 		return strings.ToLower(match[1])
 	}
 	return ""
-}
-
-// readConfigFiles makes one snapshot of files of slurm.conf and of scontrol, which refer to one another's nodes.
-func readConfigFiles(files []scheduler.File) ([]*schemas.Snapshot, error) {
-	var names []string
-	for _, file := range files {
-		names = append(names, file.Options.Name)
-	}
-	snapshot, err := snapshotOf(input.Options{Name: strings.Join(names, ", ")}, func(config *Config) error {
-		for _, file := range files {
-			if err := config.readFile(file); err != nil {
-				return err
-			}
-		}
-		for _, file := range files {
-			if err := config.readGresConf(file.Options, includeFrom(file.Folder)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return []*schemas.Snapshot{snapshot}, nil
-}
-
-// readFile adds a file of scontrol's JSON, of scontrol's text, or in slurm.conf's syntax.
-func (c *Config) readFile(file scheduler.File) error {
-	head, rest := file.Text[:min(len(file.Text), file.Start+input.MaxBannerBytes)], file.Text[file.Start:]
-	switch {
-	case input.IsJSON(rest):
-		return c.ReadScontrolJSON(strings.NewReader(rest), file.Options)
-	case isScontrol(head):
-		return c.ReadScontrol(strings.NewReader(file.Text), file.Options)
-	}
-	return c.ReadConf(strings.NewReader(file.Text), file.Options, includeFrom(file.Folder))
-}
-
-// includeFrom opens the files that a slurm.conf in a folder includes. A copy
-// from another machine keeps its absolute paths, so a file that is not there is
-// looked for beside it.
-func includeFrom(folder string) func(string) (io.ReadCloser, error) {
-	return func(path string) (io.ReadCloser, error) {
-		if !filepath.IsAbs(path) {
-			return os.Open(filepath.Join(folder, path))
-		}
-		file, err := os.Open(path)
-		for rest := path; errors.Is(err, fs.ErrNotExist) && strings.Contains(rest, "/"); {
-			_, rest, _ = strings.Cut(rest, "/")
-			if beside, err := os.Open(filepath.Join(folder, rest)); err == nil {
-				return beside, nil
-			}
-		}
-		return file, err
-	}
 }
