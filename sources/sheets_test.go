@@ -135,3 +135,41 @@ func TestALoginOrAnAccountMayBeCalledTotal(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, awards.Awards, 1)
 }
+
+// Decoding would turn both of these names, which are in Windows-1251, into the same one.
+func TestNamesThatAreNotUTF8AreRefused(t *testing.T) {
+	const ivan, olga = "\xc8\xe2\xe0\xed", "\xce\xeb\xfc\xe3\xe0"
+	for _, row := range []string{"ivan," + ivan, "al,Al," + olga, "al,Al,," + olga} {
+		_, err := tryPeople("login,person,supervisor,department\n" + row)
+		require.ErrorContains(t, err, "line 2", row)
+		require.ErrorContains(t, err, "save the table as CSV UTF-8", row)
+	}
+	const header, amounts = "account,notes,start,end,rgu_years\n", ",2024-04-01,2025-04-01,5\n"
+	_, err := tryAwards(header + ivan + "," + amounts)
+	require.ErrorContains(t, err, "save the table as CSV UTF-8")
+	_, err = tryAwards(header + "ada," + ivan + amounts)
+	require.NoError(t, err, "a column that is not read")
+}
+
+func TestAColumnsOwnNameOutranksItsSynonyms(t *testing.T) {
+	people, err := tryPeople("name,login,person\nWei Wang,wei1,p1\n")
+	require.NoError(t, err)
+	requireMessage(t, `memberships {login: "wei1" person: "p1" attributes {name: "name" value: "Wei Wang"}}`, people)
+	awards, err := tryAwards("group,account,start,end,rgu_years\nVision,rrg-ada,2024-04-01,2025-04-01,5\n")
+	require.NoError(t, err)
+	require.Equal(t, "rrg-ada", awards.Awards[0].Name)
+	requireSame(t, ratesOf(t, "gpu_type,billing\nt4,2\n"), ratesOf(t, "model,weight,gpu_type,billing\nTesla,1,t4,2\n"))
+}
+
+func TestAMarkInPlaceOfAClusterMeansAll(t *testing.T) {
+	for _, mark := range []string{"*", "-", "N/A"} {
+		people, err := tryPeople(peopleHeader + mark + ",al,Al\n")
+		require.NoError(t, err)
+		require.Empty(t, people.Memberships[0].Scope, mark)
+		awards, err := tryAwards(awardsHeader + "ada," + mark + ",2024-04-01,2025-04-01,5\n")
+		require.NoError(t, err)
+		require.Empty(t, awards.Awards[0].Cluster, mark)
+		requireSame(t, ratesOf(t, "gpu_type,billing\nt4,1\nv100,2\n"),
+			ratesOf(t, "cluster,partition,gpu_type,billing\nlab,,t4,1\n"+mark+","+mark+",v100,2\n"))
+	}
+}

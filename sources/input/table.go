@@ -29,6 +29,7 @@ type Table struct {
 	in        *Scanner
 	columns   Columns
 	needed    []int
+	preferred []string
 	delimiter string
 	names     []string
 	index     []int // by column number; -1 if absent
@@ -97,17 +98,31 @@ func (t *Table) takeHeader(line string) bool {
 	if names == nil {
 		return false
 	}
-	t.names, t.delimiter, t.index = names, delimiter, nil
-	for i, name := range names {
+	t.names, t.delimiter = names, delimiter
+	t.indexColumns()
+	return true
+}
+
+// Prefer gives the names that win where a header has several for one column. Otherwise the first does.
+func (t *Table) Prefer(names ...string) {
+	for _, name := range names {
+		t.preferred = append(t.preferred, Word(name))
+	}
+	t.indexColumns()
+}
+
+func (t *Table) indexColumns() {
+	isPreferred := func(i int) bool { return slices.Contains(t.preferred, Word(t.names[i])) }
+	t.index = nil
+	for i, name := range t.names {
 		column := t.columns[Word(name)]
 		for len(t.index) <= column {
 			t.index = append(t.index, -1)
 		}
-		if t.index[column] < 0 {
+		if earlier := t.index[column]; earlier < 0 || isPreferred(i) && !isPreferred(earlier) {
 			t.index[column] = i
 		}
 	}
-	return true
 }
 
 // Next moves to the next row that is neither blank, a comment nor a further

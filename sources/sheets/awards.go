@@ -87,10 +87,10 @@ func ReadAwards(r io.Reader, opts input.Options) (*schemas.Awards, error) {
 }
 
 func (r *row) award(resource string, years float64, periods *periods) *schemas.Award {
-	names := cmp.Or(r.Keep(awardAccount), r.Keep(awardSARCGroup)) + " " + r.Keep(awardAccounts)
+	names := cmp.Or(r.name(awardAccount), r.name(awardSARCGroup)) + " " + r.name(awardAccounts)
 	accounts := strings.FieldsFunc(names, func(c rune) bool { return strings.ContainsRune(" ,;|", c) })
 	award := &schemas.Award{
-		Name: r.Keep(awardName), Cluster: r.Keep(awardCluster), Resource: resource, Years: years,
+		Name: r.name(awardName), Cluster: r.scope(awardCluster), Resource: resource, Years: years,
 		Billed: r.choice(awardMeasure, "held", "billed"), Average: r.choice(awardKind, "budget", "average"),
 	}
 	if award.Name == "" && len(accounts) > 0 {

@@ -48,19 +48,16 @@ type member struct {
 func ReadPeople(r io.Reader, opts input.Options) (*schemas.People, error) {
 	var members []member
 	periods := newPeriods(opts.EndDates)
-	const header = "cluster,login,person,supervisor,split,from,to"
+	const header = "cluster,login,person,supervisor,split,from,to,email"
 	err := eachRow(r, opts, header, peopleColumns, []int{memberLogin, memberPerson}, func(r *row) {
 		m := &schemas.Membership{
-			Scope: cmp.Or(r.Keep(memberCluster), r.Keep(memberDomain)),
-			Login: r.Keep(memberLogin), Person: r.Keep(memberPerson),
-			Supervisor: cmp.Or(r.Keep(memberSupervisor), r.Keep(memberGroup)), Split: r.split(),
+			Scope: cmp.Or(r.scope(memberCluster), r.scope(memberDomain)),
+			Login: r.name(memberLogin), Person: r.name(memberPerson),
+			Supervisor: cmp.Or(r.name(memberSupervisor), r.name(memberGroup)), Split: r.split(),
 			Attributes: r.attributes(),
 		}
 		if !r.empty(memberEmail) {
-			m.Email = r.Keep(memberEmail)
-		}
-		if m.Scope == "*" {
-			m.Scope = ""
+			m.Email = r.name(memberEmail)
 		}
 		if m.Login == "" || m.Person == "" {
 			r.fail("a row needs a login and a person")
@@ -121,6 +118,7 @@ func joinRepeats(members []member) (joined []member) {
 func (r *row) attributes() (attributes []*schemas.Property) {
 	for heading, cell := range r.Others() {
 		if name := schemas.AttributeName(heading); name != "" && cell != "" && input.Word(name) != "email" {
+			r.err = cmp.Or(r.err, checkEncoding(cell))
 			attributes = append(attributes, &schemas.Property{Name: name, Value: cell})
 		}
 	}

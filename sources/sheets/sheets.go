@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sources/input"
@@ -24,8 +25,8 @@ type row struct {
 	err  error
 }
 
-// eachRow visits the rows of a table. header shows the columns to a user whose
-// file lacks the needed ones.
+// eachRow visits the rows of a table. header has the columns' documented names, which outrank their synonyms and are
+// shown to a user whose file lacks the needed ones.
 func eachRow(
 	r io.Reader, opts input.Options, header string, columns input.Columns, needed []int, visit func(*row),
 ) error {
@@ -39,6 +40,7 @@ func eachRow(
 	} else if err != nil {
 		return err
 	}
+	table.Prefer(strings.Split(header, ",")...)
 	var faults []error
 	rows := 0
 	for len(faults) < maxFaults && table.Next() {
@@ -68,6 +70,29 @@ func (r *row) empty(column int) bool {
 		return true
 	}
 	return false
+}
+
+// name returns the text of a cell.
+func (r *row) name(column int) string {
+	name := r.Keep(column)
+	r.check(column, checkEncoding(name))
+	return name
+}
+
+// scope returns the name of a cluster, a domain or a partition, or "" for a row that holds in all.
+func (r *row) scope(column int) string {
+	if r.empty(column) || r.Cell(column) == "*" {
+		return ""
+	}
+	return r.name(column)
+}
+
+// checkEncoding refuses a name that lost letters in decoding, since different names may then have become one.
+func checkEncoding(name string) error {
+	if strings.ContainsRune(name, utf8.RuneError) {
+		return fmt.Errorf("%.40q has letters that are not in UTF-8: save the table as CSV UTF-8", name)
+	}
+	return nil
 }
 
 func (r *row) number(column int) float64 {

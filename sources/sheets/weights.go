@@ -54,8 +54,8 @@ func ReadWeights(r io.Reader, opts input.Options) ([]*schemas.Snapshot, error) {
 	var clusters []string
 	err := eachRow(r, opts, "gpu_type,billing", weightColumns, []int{weightType, weightValue}, func(r *row) {
 		key := weightRow{
-			cluster: strings.ToLower(r.Keep(weightCluster)), partition: r.Keep(weightPartition),
-			tres: gpuTRES(r.Keep(weightType)), since: r.instant(weightSince),
+			cluster: strings.ToLower(r.scope(weightCluster)), partition: r.scope(weightPartition),
+			tres: gpuTRES(r.name(weightType)), since: r.instant(weightSince),
 		}
 		value := r.number(weightValue)
 		if r.Has(weightSince) && key.since == 0 {
