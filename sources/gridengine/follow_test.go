@@ -298,7 +298,7 @@ func TestTheCursorStaysSmallUnderManyTasks(t *testing.T) {
 func TestAChangeOfScopeReadsTheHistoryAgain(t *testing.T) {
 	m := newMaster(t)
 	m.write(jobs(1, 6))
-	m.cluster.Accounts = []string{"p0"}
+	m.cluster.Accounts = []string{"P0"} // in any letter case
 	m.cluster.Start = schemas.Date(time.Unix(epoch+104, 0).UTC().Format(time.RFC3339))
 	assert.Equal(t, []int{4, 6}, m.news())
 	assert.Empty(t, m.news())

@@ -210,7 +210,7 @@ func (s scoped) Job(job *schemas.Job) error {
 		*s.firstEnd = job.End
 	}
 	s.longest.add(job)
-	if job.End != 0 && job.End < s.Start || len(s.Accounts) > 0 && !slices.Contains(s.Accounts, job.Account) {
+	if job.End != 0 && job.End < s.Start || !scheduler.InAccounts(s.Accounts, job.Account) {
 		return nil
 	}
 	return s.Receiver.Job(job)

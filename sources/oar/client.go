@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/site"
 	"github.com/sluice-hpc/sluice/sources/input"
+	"github.com/sluice-hpc/sluice/sources/scheduler"
 	"github.com/sluice-hpc/sluice/sources/shell"
 )
 
@@ -149,7 +150,10 @@ func (c *Client) selectJobs(ctx context.Context, where string, options ...string
 		// Without a period, OAR 3 looks only among open jobs. It is in local time, so it is left wide.
 		options = append(options, "--gantt", "1990-01-01 00:00:00, 2100-01-01 00:00:00")
 	}
-	if err = c.oarstat(ctx, &jobs, options...); errors.Is(err, errSilent) {
+	if err = c.oarstat(ctx, &jobs, options...); err == nil && len(jobs) == 0 {
+		err = errSilent
+	}
+	if errors.Is(err, errSilent) {
 		err = fmt.Errorf("%w: its query failed, or OAR has never had a job", err)
 	}
 	return jobs, err
@@ -191,7 +195,7 @@ type answer struct {
 }
 
 func (a *answer) Job(job *schemas.Job) error {
-	if !a.wanted(job) || len(a.accounts) > 0 && !slices.Contains(a.accounts, job.Account) {
+	if !a.wanted(job) || !scheduler.InAccounts(a.accounts, job.Account) {
 		return nil
 	}
 	if array := a.firstTasks[job.JobId]; array != 0 {

@@ -5,6 +5,7 @@ package scheduler
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -93,6 +94,13 @@ type Target struct {
 	CheckName func(ctx context.Context, ownName string) error
 	// Decompress copies the text of a file in any of the compressions that sluice reads.
 	Decompress func(io.Writer, io.Reader) error
+}
+
+// InAccounts reports whether a job's account is among a site file's `accounts`, in any letter case. An empty list
+// stands for all.
+func InAccounts(accounts []string, account string) bool {
+	return len(accounts) == 0 ||
+		slices.ContainsFunc(accounts, func(name string) bool { return strings.EqualFold(name, account) })
 }
 
 // RatesReader reads files of rates.
