@@ -138,7 +138,7 @@ func TestEverySourceKeepsTheContract(t *testing.T) {
 func requireValid(t testing.TB, job *schemas.Job) {
 	require.NoError(t, job.Validate())
 	require.NotEqual(t, schemas.Format_FORMAT_UNSPECIFIED, job.Format)
-	require.Regexp(t, `^[A-Z_]+$`, job.State)
+	require.Equal(t, strings.ToUpper(job.State), job.State) // an unfamiliar state is otherwise kept as written
 	for _, text := range []string{job.Allocated, job.Requested} {
 		var list []schemas.TRES
 		for name, count := range schemas.EachTRES(text) {
