@@ -84,12 +84,12 @@ func (r Runs) awardSlices(awards string) Clauses {
 	for i, name := range []string{"used", "unknown", "uncounted"} {
 		selected = append(selected, "multiIf("+strings.Join(append(choices[i], "false, 0."), ",\n\t")+", 0) AS "+name)
 	}
-	const eachAccount = "arrayJoin(arrayDistinct(arrayMap(name -> lower(name), accounts))) AS account FROM "
-	r = r.whereDimension("account", "lower(r.account) GLOBAL IN (SELECT "+eachAccount+awards+")")
+	eachAccount := "arrayJoin(arrayDistinct(arrayMap(name -> lowerUTF8(name), accounts))) AS account FROM " + awards
+	r = r.whereDimension("account", "lowerUTF8(r.account) GLOBAL IN (SELECT "+eachAccount+")")
 	return Clauses{
 		Columns: selected,
 		From:    r.Totals(totals).As("s"),
-		Joins:   []Join{{"INNER", "(SELECT *, " + eachAccount + awards + ") AS a", "a.account = lower(s.account)"}},
+		Joins:   []Join{{"INNER", "(SELECT *, " + eachAccount + ") AS a", "a.account = lowerUTF8(s.account)"}},
 		Where: []string{
 			"ifNull(a.cluster = s.cluster, true)", "s.since >= toInt64(a.start)", "s.until <= toInt64(a.end)",
 		},

@@ -161,7 +161,7 @@ func (f Filter) condition(inSet func(nameSet) string) string {
 func (f *Frame) inSet(set nameSet, value string, anyCase bool) string {
 	compared := value
 	if anyCase {
-		compared = "lower(" + value + ")"
+		compared = "lowerUTF8(" + value + ")"
 	}
 	var either []string
 	if set.exact != nil {

@@ -96,3 +96,18 @@ func TestAllocationsEqualPlainGo(t *testing.T) {
 			keysOf(w.ask(report.Allocations, append(pairs, "current=true", "account=lab_gpu")...), "start"))
 	})
 }
+
+func TestAnAwardCoversItsAccountsInAnyLetterCase(t *testing.T) {
+	t.Parallel()
+	s, start := newSite(t), unix("2025-01-01")
+	var runs []*run
+	for i, account := range []string{"équipe", "ÉQUIPE_gpu", "\xffquipe"} {
+		runs = append(runs, ranFor(uint64(i+1), start, 73*day))
+		runs[i].Job.Account = account
+	}
+	s.write(runs...)
+	s.publishSite(&schemas.SiteEvent{Awards: &schemas.Awards{Awards: []*schemas.Award{
+		{Name: "éQuipe", Start: start, End: start + year, Resource: "gpu", Years: 1},
+	}}})
+	assert.Equal(t, []string{"0.4"}, keysOf(s.ask(report.Allocations, "account=Équipe"), "used_years"))
+}

@@ -124,6 +124,14 @@ func TestFiltersOnOddNames(t *testing.T) {
 			assert.Equal(t, c.want, strings.Join(hints, " "), fmt.Sprint(c.asked.Name, " ", c.query))
 		}
 	})
+	t.Run("name a misspelt value among right ones", func(t *testing.T) {
+		for _, filter := range []string{"account=rrg-ada,rrg-bib", "account=!rrg-bib"} {
+			reply, err := s.reader.ReplyTo(administrator)(t.Context(), report.Usage, parameters(filter))
+			require.NoError(t, err)
+			assert.NotEmpty(t, s.read(reply.Rows))
+			assert.Equal(t, []string{`The ledger has no account "rrg-bib"; the nearest is "rrg-bob".`}, reply.Notes)
+		}
+	})
 	t.Run("list only the viewer's names", func(t *testing.T) {
 		for viewer, want := range map[report.Viewer][]string{administrator: {"secret", "ada"}, ada: {"ada"}, {}: nil} {
 			names, err := s.reader.Names(t.Context(), "user", viewer)

@@ -66,11 +66,11 @@ func (q *request) ownAwards(ctx context.Context) string {
 	}
 	var clusters, accounts, spans []string
 	for _, m := range memberships {
-		clusters, accounts = append(clusters, m.Cluster), append(accounts, m.Account)
+		clusters, accounts = append(clusters, m.Cluster), append(accounts, strings.ToLower(m.Account))
 		spans = append(spans, fmt.Sprintf("(%d, %d)", m.Since, m.Until))
 	}
 	return fmt.Sprintf("arrayExists((on_cluster, of_account, span) -> ifNull(r.cluster = on_cluster, true) AND "+
-		"has(r.accounts, lower(of_account)) AND span.1 < toInt64(r.end) AND span.2 > toInt64(r.start), %s, %s, [%s])",
+		"has(r.accounts, of_account) AND span.1 < toInt64(r.end) AND span.2 > toInt64(r.start), %s, %s, [%s])",
 		q.frame.BindList(clusters), q.frame.BindList(accounts), strings.Join(spans, ", "))
 }
 

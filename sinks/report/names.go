@@ -106,22 +106,40 @@ func unmatchedAmong(parameter string, values, known []string) (unmatched []Unmat
 // Unmatched returns the values of a question's filters that match nothing. It costs queries, so it is for a question
 // whose answer had no rows.
 func (r *Reader) Unmatched(ctx context.Context, report *Report, values url.Values, viewer Viewer) ([]Unmatched, error) {
-	q, ask := newRequest(r, report, values, viewer), r.AskAs(viewer)
-	var all []Unmatched
-	for _, name := range slices.Sorted(maps.Keys(q.values)) {
-		known, ofRuns, err := ask.knownTo(ctx, report, name, q.values)
+	q := newRequest(r, report, values, viewer)
+	return q.unmatched(ctx, slices.Sorted(maps.Keys(q.values)))
+}
+
+// filterValues returns the values of a parameter as the viewer meant them.
+func (q *request) filterValues(name string) []string {
+	if takesCommas(name) {
+		return q.list(name)
+	}
+	return q.values[name]
+}
+
+// lenientFilters names the filters in which a misspelt value can leave an answer that has rows and looks right: those
+// with several values, or with one that excludes.
+func (q *request) lenientFilters() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(q.values)), func(name string) bool {
+		given := q.filterValues(name)
+		return len(given) == 0 || len(given) == 1 && !strings.HasPrefix(given[0], "!")
+	})
+}
+
+// unmatched is Reader.Unmatched for some of the request's parameters.
+func (q *request) unmatched(ctx context.Context, names []string) (all []Unmatched, err error) {
+	ask := q.reader.AskAs(q.viewer)
+	for _, name := range names {
+		known, ofRuns, err := ask.knownTo(ctx, q.report, name, q.values)
 		if err != nil {
 			return nil, err
 		}
 		if known == nil && !ofRuns {
 			continue
 		}
-		given := q.values[name]
-		if takesCommas(name) {
-			given = q.list(name)
-		}
-		for _, u := range unmatchedAmong(name, given, known) {
-			if u.inScope = ofRuns && !viewer.Everything; ofRuns { // A run that never started has names too.
+		for _, u := range unmatchedAmong(name, q.filterValues(name), known) {
+			if u.inScope = ofRuns && !q.viewer.Everything; ofRuns { // A run that never started has names too.
 				waiting, err := ask.Column(ctx, Jobs,
 					url.Values{name: {u.Value}, "fields": {"job_id"}, "limit": {"1"}}, "job_id")
 				if err != nil {

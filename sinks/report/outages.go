@@ -45,12 +45,7 @@ var Outages = register(&Report{
 // readOutageGaps returns the covered part of the period for which the ledger lacks the outages, and whether it has
 // them for any other.
 func (q *request) readOutageGaps(ctx context.Context) (gaps query.Coverage, someListed bool) {
-	if q.err != nil {
-		return nil, false
-	}
-	listings, err := query.Select[query.OutageListing](ctx, q.reader.Conn(), query.OutageListings)
-	q.fail(err)
-	gaps = q.Coverage.Unlisted(listings)
+	gaps = q.Coverage.Unlisted(selectFacts[query.OutageListing](ctx, q, query.OutageListings))
 	return gaps, gaps.Duration() < q.Coverage.Duration()
 }
 

@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"maps"
 	"net/url"
 	"slices"
 	"time"
@@ -44,8 +45,7 @@ func (r *Reader) ReplyTo(viewer Viewer) Replier {
 	}
 }
 
-// Reply is Answer for a person's own question. If there are no rows, the notes name each value of a filter that matches
-// nothing.
+// Reply is Answer for a person's own question. The notes name each value of a filter that matches nothing.
 func (r *Reader) Reply(ctx context.Context, question *Question) (Reply, error) {
 	reply := Reply{From: question.From, To: question.To, Notes: question.Notes}
 	reply.Scoped = question.report.Audience == Scoped && !question.viewer.Everything
@@ -57,10 +57,15 @@ func (r *Reader) Reply(ctx context.Context, question *Question) (Reply, error) {
 		return reply, err
 	}
 	empty, err := reply.Rows.IsEmpty()
-	var unmatched []Unmatched
-	if empty {
-		unmatched, err = r.Unmatched(ctx, Find(question.report.Name), question.given, question.viewer)
+	if err != nil {
+		return reply, err
 	}
+	q := newRequest(r, Find(question.report.Name), question.given, question.viewer)
+	doubtful := q.lenientFilters()
+	if empty {
+		doubtful = slices.Sorted(maps.Keys(q.values))
+	}
+	unmatched, err := q.unmatched(ctx, doubtful)
 	for _, u := range unmatched {
 		reply.Notes = appendNew(slices.Clip(reply.Notes), u.String())
 	}

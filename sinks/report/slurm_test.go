@@ -17,7 +17,7 @@ import (
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 )
 
-// table reads delimited text from the line that starts with its first column.
+// sacctTable reads delimited text from the line that starts with its first column.
 func sacctTable(t *testing.T, text, firstColumn string, delimiter rune) []row {
 	reader := csv.NewReader(strings.NewReader(text[strings.Index(text, firstColumn+string(delimiter)):]))
 	reader.Comma, reader.TrimLeadingSpace = delimiter, true

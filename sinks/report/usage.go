@@ -54,7 +54,11 @@ var Usage = register(&Report{
 		q.readPeriod(ctx)
 		totals := query.Totals{By: q.list("by")}
 		for _, tres := range q.list("tres") {
-			totals.Extra = append(totals.Extra, q.tresMeasure(tres))
+			m := q.tresMeasure(tres)
+			if slices.ContainsFunc(totals.Extra, func(other columns.Measure) bool { return other.Name == m.Name }) {
+				q.refuse("tres", "two of these would both be the column %s: ask for each by itself", m.Name)
+			}
+			totals.Extra = append(totals.Extra, m)
 		}
 		if q.text("compare") != "" {
 			return q.listTotals(q.runs(), totals, usualCompared)

@@ -174,15 +174,11 @@ func TestFaultyParameters(t *testing.T) {
 		report      *report.Report
 		name, pairs string
 	}{
-		{report.Usage, "by", "by=name"}, {report.Usage, "every", "every=day'"}, {
-			report.Usage, "every", "every=day&every=week",
-		},
-		{report.Usage, "timezone", "timezone=Mars/Olympus"}, {report.Usage, "from", "from=soon"}, {
-			report.Usage, "to", "from=2025-02-01&to=2025-02-01",
-		},
-		{report.Usage, "sort", "sort=1;DROP"}, {report.Usage, "limit", "limit=-1"}, {
-			report.Usage, "listed", "listed=maybe",
-		},
+		{report.Usage, "by", "by=name"}, {report.Usage, "every", "every=day'"},
+		{report.Usage, "every", "every=day&every=week"}, {report.Usage, "timezone", "timezone=Mars/Olympus"},
+		{report.Usage, "from", "from=soon"}, {report.Usage, "to", "from=2025-02-01&to=2025-02-01"},
+		{report.Usage, "sort", "sort=1;DROP"}, {report.Usage, "limit", "limit=-1"},
+		{report.Usage, "listed", "listed=maybe"}, {report.Usage, "tres", "tres=license/a.b,license/a-b"},
 		{report.Usage, "viewer", "viewer=root"}, {report.Usage, "fields", "fields=version()"},
 		{report.Jobs, "job", "job=1 OR 1"}, {report.Jobs, "array", "array=x"}, {report.Jobs, "after", "after=x"},
 		{report.Jobs, "after", "sort=name&after=submit_time.0.0000000000000000.1.1.-1.0.a"},

@@ -60,9 +60,8 @@ func TestWhyJobsWaited(t *testing.T) {
 	seen.Job.Submit, seen.Job.Reason = start-hour, "Priority"
 	s.write(seen, reused)
 	s.writeRest("a", &schemas.Batch{Priorities: []*schemas.Priority{
-		{JobId: 1, At: start - 600, Age: 1, FairShare: 50, Total: 51}, {
-			JobId: 1, At: start - 60, Age: 2, FairShare: 50, Total: 52,
-		},
+		{JobId: 1, At: start - 600, Age: 1, FairShare: 50, Total: 51},
+		{JobId: 1, At: start - 60, Age: 2, FairShare: 50, Total: 52},
 	}})
 	assert.Equal(t, []string{"|0|NULL|NULL", "Priority|3600|2|52"},
 		keysOf(s.ask(report.Waits, "by=reason", "priority=true"), "reason", "mean_held", "priority_age",
