@@ -4,6 +4,9 @@
         <default>
             <max_threads>%d</max_threads>
             <distributed_foreground_insert>1</distributed_foreground_insert>
+            <!-- These rewrites hash a whole subquery for each expression, which can take longer than the query. -->
+            <optimize_and_compare_chain>0</optimize_and_compare_chain>
+            <optimize_syntax_fuse_functions>0</optimize_syntax_fuse_functions>
         </default>
         <reader>
             <readonly>2</readonly>
