@@ -31,9 +31,18 @@ func (j *Job) EarlierAttempt() uint32 {
 // SUSPENDED, RUNNING, REQUEUED and CANCELLED have a meaning. The job's submit time is not known, so Submit is End.
 func (j *Job) IsStateChange() bool { return j.Attempt == LooseAttempt }
 
-// IsLoose reports whether the report may add to other reports of its job, or they to it.
+// LeaveUnproven makes the run's size unknown, for the reason that TraitUnproven gives.
+func (j *Job) LeaveUnproven() {
+	j.Allocated, j.GpusUnlisted = "", true
+	j.SetTraits(j.Traits()&^TraitWholeNodes | TraitUnproven)
+}
+
+// IsLoose reports whether the report may add to other reports of its job, or has to be completed or checked by them.
 func (j *Job) IsLoose() bool {
 	traits := j.Traits()
+	if traits.Has(TraitSuspensionInDoubt) || j.Attempt != 0 && traits.Has(TraitEndInDoubt) {
+		return true
+	}
 	if j.End == 0 {
 		return traits.Has(TraitLatestIsAttemptZero) && j.ScrapedMs == 0
 	}

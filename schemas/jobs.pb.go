@@ -369,6 +369,9 @@ type Job struct {
 	// A set of schemas.Traits. It is 0 in events of format 1, where the format
 	// implies them; read it with Job.Traits.
 	StatedTraits uint32 `protobuf:"varint,46,opt,name=stated_traits,json=statedTraits,proto3" json:"stated_traits,omitempty"`
+	// PBS: how long the run's first node measured it to have run, in seconds, by
+	// the record that ended it. Records that may be imitations are checked by it.
+	MeasuredSeconds *int64 `protobuf:"varint,47,opt,name=measured_seconds,json=measuredSeconds,proto3,oneof" json:"measured_seconds,omitempty"`
 	// Slurm's workload characterization key, without the * that marks a default,
 	// and the reservation that the run was in. Traits say whether an empty one is
 	// none or not known.
@@ -730,6 +733,13 @@ func (x *Job) GetEndEdge() Edge {
 func (x *Job) GetStatedTraits() uint32 {
 	if x != nil {
 		return x.StatedTraits
+	}
+	return 0
+}
+
+func (x *Job) GetMeasuredSeconds() int64 {
+	if x != nil && x.MeasuredSeconds != nil {
+		return *x.MeasuredSeconds
 	}
 	return 0
 }
@@ -1521,7 +1531,7 @@ const file_jobs_proto_rawDesc = "" +
 	"\n" +
 	"priorities\x18\x05 \x03(\v2\x13.sluice.v1.PriorityR\n" +
 	"priorities\x12+\n" +
-	"\aoutages\x18Z \x03(\v2\x11.sluice.v1.OutageR\aoutages\"\xf0\v\n" +
+	"\aoutages\x18Z \x03(\v2\x11.sluice.v1.OutageR\aoutages\"\xb5\f\n" +
 	"\x03Job\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x04R\x05jobId\x12\x19\n" +
@@ -1579,7 +1589,8 @@ const file_jobs_proto_rawDesc = "" +
 	"\n" +
 	"start_edge\x18, \x01(\x0e2\x0f.sluice.v1.EdgeR\tstartEdge\x12*\n" +
 	"\bend_edge\x18- \x01(\x0e2\x0f.sluice.v1.EdgeR\aendEdge\x12#\n" +
-	"\rstated_traits\x18. \x01(\rR\fstatedTraits\x12\x14\n" +
+	"\rstated_traits\x18. \x01(\rR\fstatedTraits\x12.\n" +
+	"\x10measured_seconds\x18/ \x01(\x03H\x04R\x0fmeasuredSeconds\x88\x01\x01\x12\x14\n" +
 	"\x05wckey\x18F \x01(\tR\x05wckey\x12 \n" +
 	"\vreservation\x18G \x01(\tR\vreservation\x128\n" +
 	"\vconsumption\x18P \x01(\v2\x16.sluice.v1.ConsumptionR\vconsumptionB\a\n" +
@@ -1587,7 +1598,8 @@ const file_jobs_proto_rawDesc = "" +
 	"\n" +
 	"_exit_codeB\r\n" +
 	"\v_first_taskB\x0e\n" +
-	"\f_cpu_seconds\"\xe0\x01\n" +
+	"\f_cpu_secondsB\x13\n" +
+	"\x11_measured_seconds\"\xe0\x01\n" +
 	"\vConsumption\x12!\n" +
 	"\fmemory_bytes\x18\x01 \x01(\x04R\vmemoryBytes\x12(\n" +
 	"\x10gpu_memory_bytes\x18\x02 \x01(\x04R\x0egpuMemoryBytes\x12 \n" +

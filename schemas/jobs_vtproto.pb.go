@@ -195,6 +195,13 @@ func (m *Job) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xb2
 	}
+	if m.MeasuredSeconds != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.MeasuredSeconds))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xf8
+	}
 	if m.StatedTraits != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.StatedTraits))
 		i--
@@ -1344,6 +1351,9 @@ func (m *Job) SizeVT() (n int) {
 	}
 	if m.StatedTraits != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.StatedTraits))
+	}
+	if m.MeasuredSeconds != nil {
+		n += 2 + protohelpers.SizeOfVarint(uint64(*m.MeasuredSeconds))
 	}
 	l = len(m.Wckey)
 	if l > 0 {
@@ -3080,6 +3090,26 @@ func (m *Job) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 47:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MeasuredSeconds", wireType)
+			}
+			var v int64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.MeasuredSeconds = &v
 		case 70:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Wckey", wireType)

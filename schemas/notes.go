@@ -34,6 +34,7 @@ const (
 	NoteTasksUnknown
 	NoteGPUConsumableUnknown
 	NoteGPUPeaksPartial
+	NoteRecordUnproven
 )
 
 // RunawaySeconds is how long a run with no known time limit may be open before it is noted as a runaway.
@@ -105,6 +106,8 @@ var NoteCodes = []NoteCode{
 	{"gpu_peaks_partial", "Slurm's gres/gpuutil may leave out some of the run's GPUs, so it shows no idle time",
 		"if the nodes ran Slurm 24.05.1 or later, save `scontrol show node` as nodes.txt and run " +
 			"`sluice rates add --cluster CLUSTER --since DATE nodes.txt`"},
+	{"record_unproven", "the run rests on lines of the log that may be part of a job's account, so it adds no usage",
+		"import the rest of the log; refuse quotes and line breaks in accounts with queuejob and modifyjob hooks"},
 }
 
 // Codes returns the codes in the set.

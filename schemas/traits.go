@@ -47,8 +47,15 @@ const (
 	// TraitSiteResourceOnNodes means that the run held, on its nodes, some resource that the site has defined and that
 	// is counted in whole units. A licence is not on a node, and scratch space has a size.
 	TraitSiteResourceOnNodes
-	// TraitEndInDoubt means that the record which ended the run stood where a user's text could have imitated it.
+	// TraitEndInDoubt means that the record which ended the run, or changed the job's state, stood where a user's text
+	// could have imitated it.
 	TraitEndInDoubt
+	// TraitSizeInDoubt means that every record which tells what the run holds stood in such a place.
+	TraitSizeInDoubt
+	// TraitSuspensionInDoubt means that a record which suspended or resumed the run stood in such a place.
+	TraitSuspensionInDoubt
+	// TraitUnproven means that the run's usage is left out, because it rests on records that may be imitations.
+	TraitUnproven
 )
 
 // TraitsOfPartialKey mark a run whose key may differ from the one that a fuller record of it has.

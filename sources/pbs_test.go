@@ -128,6 +128,12 @@ func TestAnAccountThatImitatesWholeRecordsBooksNoHours(t *testing.T) {
 				log.add(2, "eve", account, now-60)
 				log.add(2, "eve", account, now-60, now)
 			},
+			"the start of a job that seems deleted": func(log *pbsLog) {
+				account := "x" + l.tail(now, now) + forged + l.head(now, "S", 98, "eve") + "x"
+				log.add(2, "eve", account, now-60)
+				log.WriteString(inAccount(now-50, strings.Replace(bareRecord("D", now-50), ";1.", ";2.", 1)))
+				log.add(2, "eve", account, now-60, now)
+			},
 			"a prompt start": func(log *pbsLog) {
 				account := "x" + l.tail(now, now) + forged + l.head(now, "S", 98, "eve") + "x"
 				log.add(2, "eve", account, now-10)
@@ -142,43 +148,6 @@ func TestAnAccountThatImitatesWholeRecordsBooksNoHours(t *testing.T) {
 			sums := gpuSeconds(read(t, log.String()))
 			delete(sums, "eve")
 			assert.Equal(t, map[string]int64{"ann": 8 * (now + 30)}, sums, "%s, by way of %s", name, way)
-		}
-	}
-}
-
-func TestAnAccountCannotShortenOrMoveARun(t *testing.T) {
-	var l pbsLog
-	const now, end = 100, 36_010
-	ofKind := func(kind string, times ...int) string { return l.head(now, kind, 1, "ann") + "hers" + l.tail(times...) }
-	bare := func(kind string) string { return l.head(now, kind, 1, "")[:len("11/14/2023 22:15:00;z;1.srv;")] + "\n" }
-	trueEnd := strings.TrimSpace(l.record(1, "eve", "a", 0, 10, end)) + " resources_used.walltime=09:59:58\n"
-	for name, forged := range map[string]string{
-		"an end": ofKind("E", 0, 10, now), "a requeue": ofKind("R", 0, 10, now), "a suspension": bare("z"),
-		"a bare requeue": bare("R"), "a requeue and a deletion": ofKind("R", 0, 10, now) + bare("D"),
-		"a release of nodes": ofKind("u", 0, 10) + strings.Replace(ofKind("c", 0, 10), ":ngpus=8", "", 1),
-	} {
-		start := l.record(1, "eve", "a", 0) + l.record(1, "eve", "a", 0, 10) +
-			l.record(2, "eve", "x"+l.tail(now)+forged+l.head(now, "Q", 3, "eve")+"x", now)
-		imports := [][]string{{start + trueEnd}}
-		if name != "a suspension" && name != "a release of nodes" {
-			imports = append(imports, []string{start, trueEnd}, []string{trueEnd, start})
-		}
-		for _, files := range imports {
-			var reports []schemas.Report
-			for _, file := range files {
-				for _, job := range readClean(t, file).Jobs {
-					envelope := schemas.Envelope{Sequence: uint64(len(reports)), FormatVersion: schemas.FormatVersion}
-					reports = append(reports, schemas.Report{Job: job, Envelope: envelope})
-				}
-			}
-			var runs collector
-			for _, ofJob := range convert.ByJob(reports) {
-				for _, run := range convert.Assemble(ofJob) {
-					runs.Jobs = append(runs.Jobs, run.Job)
-					assert.NotEqual(t, "hers", run.Job.Account, name)
-				}
-			}
-			assert.InDeltaMapValues(t, map[string]int64{"eve": 8 * (end - 10)}, gpuSeconds(&runs), 8*2, name)
 		}
 	}
 }

@@ -51,6 +51,9 @@ type Price struct {
 
 func (c *Converter) newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources Resources) *Price {
 	p := &Price{Figures: &schemas.Figures{Scaling: 1}, Epoch: epoch, resources: resources, hosts: hosts}
+	if resources.Traits.Has(schemas.TraitUnproven) {
+		p.Notes |= schemas.NoteRecordUnproven
+	}
 	if resources.Requested != "" {
 		p.readRequest()
 	}

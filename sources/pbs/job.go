@@ -17,6 +17,8 @@ type openJob struct {
 	RecordedStart int64
 	// Deleted says that somebody has asked for the end of a job that runs.
 	Deleted bool
+	// RequeueInDoubt says that the record which requeued the job last stood in a span.
+	RequeueInDoubt bool
 	// Run has no start while the job waits.
 	Run openRun
 }
@@ -33,29 +35,49 @@ type openRun struct {
 	Phased bool
 	// Span is the From of the span in which the run was opened, or 0 if that record stood in none.
 	Span int64
-	// InDoubt says that a record in a span has suspended, resumed, resized or requeued the run.
-	InDoubt bool
+	// Listed says that qstat has shown the job running. That proves a run, but not which record opened it.
+	Listed bool
+	// SizeInDoubt says that a record in a span has changed what the run holds. Held is then not believed, and the
+	// record that closes the run tells its size.
+	SizeInDoubt bool
+	// SizeFromSpan says that the record which has told that size stood in a span too.
+	SizeFromSpan bool
+	// LastPhaseInDoubt says that an e record in a span has closed such a run, so that its E may not tell the size.
+	LastPhaseInDoubt bool
+	// SuspensionInDoubt says that a record in a span has suspended or resumed the run.
+	SuspensionInDoubt bool
 }
 
-// walltimeSlack is how many seconds a node's measure of a run may be from the log's.
-const walltimeSlack = 60
-
-// settleDoubt sets a run in doubt against the record that closes it. If the node measured another length, the records
-// in spans were imitations, and the closing record's allocation and walltime stand.
-func (r *openRun) settleDoubt(closing *attributes, held allocation) {
-	walltime, measured := parseDuration(closing.walltime)
-	length := closing.end - r.Start
-	excess := walltime - (length - r.suspendedUntil(closing.end))
-	if !measured || -walltimeSlack <= excess && excess <= walltimeSlack {
-		return
+// resize takes a record that says what the run holds from now on.
+func (r *openRun) resize(held allocation, inSpan bool) {
+	if r.SizeInDoubt = inSpan; !inSpan {
+		r.Held, r.Span = held, 0
 	}
-	r.Suspended, r.SuspendedAt = max(length-walltime, 0), 0
-	if r.Phased && walltime > length {
-		r.Held = held
+}
+
+// sizeByClosing gives a run whose size is in doubt that of the record which closes it. After a true release of nodes
+// only the e has that size, so nothing tells it if both the e and the E may be imitations.
+func (r *openRun) sizeByClosing(held allocation, inSpan bool) {
+	switch {
+	case !r.SizeInDoubt:
+	case !inSpan:
+		r.resize(held, inSpan)
+	case !r.LastPhaseInDoubt:
+		r.Held, r.SizeInDoubt, r.SizeFromSpan = held, false, true
 	}
 }
 
 func (j *openJob) isRunning() bool { return j.Run.Start != 0 }
+
+// hasRunOf reports whether a record is about the latest run of a job, which may be nil.
+func (j *openJob) hasRunOf(a *attributes) bool {
+	if j == nil || j.Submit != a.submit || j.RecordedStart != a.start || a.start == 0 {
+		return false
+	}
+	// A run that goes on was not requeued. Only Torque, which has no vnodes, may write an E along with the R.
+	ranOn := !j.isRunning() && j.RequeueInDoubt && (a.execVnode != "" || a.end > j.Eligible+writingDelay)
+	return !ranOn
+}
 
 // suspendedUntil returns the seconds of suspension up to a time.
 func (r *openRun) suspendedUntil(at int64) int64 {
@@ -98,6 +120,9 @@ func (j *openJob) describe(report *input.Draft, id jobID, at int64) {
 	}
 	if run.StartUnseen {
 		report.AddTrait(schemas.TraitStartUnseen)
+	}
+	if run.SuspensionInDoubt {
+		report.AddTrait(schemas.TraitSuspensionInDoubt)
 	}
 }
 

@@ -217,7 +217,7 @@ func (r *logReader) merge(listed *listedJob, zoneHolds bool) (job openJob, known
 		job = *logged
 	}
 	if logged != nil && logged.isRunning() && listed.isRunning() {
-		logged.Run.Span, job.Run.Span = 0, 0 // qstat vouches for it
+		logged.Run.Listed, job.Run.Listed = true, true
 	}
 	if job.isRunning() || listed.asked == nil {
 		return job, logged != nil

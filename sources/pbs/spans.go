@@ -43,6 +43,7 @@ func (r *logReader) noteSpanAfter(record *framed) {
 	if r.inSpan && (wall < r.Span.From || wall > r.Span.To) {
 		return // it will be rejected, and must not draw later records into the span
 	}
+	r.noteOddAccount(record, altersAccount)
 	r.learnAhead(record.start)
 	found := span{From: wall, To: wall + writingDelay, Offset: r.Clock.Offset}
 	if altersAccount {
@@ -51,17 +52,32 @@ func (r *logReader) noteSpanAfter(record *framed) {
 	} else if r.mayImitate(record, id) {
 		found.End = r.endOfImitation(record, id, wall-found.Offset)
 	}
-	if altersAccount || record.fault != nil {
-		if r.UnreadAccounts == nil || len(r.UnreadAccounts) == maxOpenJobs {
-			r.UnreadAccounts = map[jobID]bool{}
-		}
-		r.UnreadAccounts[id] = true
-	}
 	if r.inSpan {
 		r.Span.End = max(r.Span.End, found.End)
 	} else if found.End != 0 {
 		r.Span = found
 	}
+}
+
+// unknownLength is that of an account which qalter has set, or which could not be read in the same way each time.
+const unknownLength = -1
+
+// noteOddAccount remembers a record's account if it was not read, or has the keys that follow an account, so that in
+// another kind of record it may seem to end there.
+func (r *logReader) noteOddAccount(record *framed, altersAccount bool) {
+	isUnread := altersAccount || record.fault != nil
+	if !isUnread && !strings.Contains(r.keys.account, nameKey) {
+		return
+	}
+	if r.OddAccounts == nil || len(r.OddAccounts) == maxOpenJobs {
+		r.OddAccounts = map[uint64]int{}
+	}
+	length := len(r.keys.account)
+	before, known := r.OddAccounts[record.job.Number]
+	if isUnread || known && before != length || !known && record.kind != queued {
+		length = unknownLength
+	}
+	r.OddAccounts[record.job.Number] = length
 }
 
 // noteSpansOfLines is for the lines after a span that a record in the span seems to include. If that record is an
@@ -80,7 +96,7 @@ func (r *logReader) noteSpansOfLines(from, to int) {
 // before is whole.
 func (r *logReader) mayImitate(record *framed, id jobID) bool {
 	isFirst := record.kind == queued || record.kind == started && !r.keys.quotesAccount // Torque's Q has no account
-	if isFirst || record.fault != nil || r.UnreadAccounts[id] {
+	if length, isOdd := r.OddAccounts[id.Number]; isFirst || isOdd && length != len(r.keys.account) {
 		return true
 	}
 	job := r.Jobs[id]

@@ -26,8 +26,9 @@ type logState struct {
 	Unmatched map[jobID]unmatched
 	// Span is the latest lines that may be an account's text.
 	Span span
-	// UnreadAccounts holds the jobs with an account in a record that was rejected, or that qalter wrote.
-	UnreadAccounts map[jobID]bool
+	// OddAccounts has, by the number of a job or array, the length of an account that looks like records, or else
+	// unknownLength. It outlasts the job, which an imitated record may end or describe anew.
+	OddAccounts map[uint64]int
 }
 
 // tracker follows each job through its records, and reports each run when it ends.
@@ -38,6 +39,8 @@ type tracker struct {
 	report input.Draft
 	// inSpan says that the current record stands in logState.Span.
 	inSpan bool
+	// measured is the room for the report's MeasuredSeconds.
+	measured int64
 
 	requests  input.Cache[*request]
 	names     input.Cache[string]
@@ -46,13 +49,23 @@ type tracker struct {
 
 func (t *tracker) emit() error { return t.out.Emit(&t.report.Job, t.source, nil) }
 
-// emitRun reports a job's run, whose size is unknown if nothing but a span vouches for the run: it was opened in one,
-// and is still open or has ended in the same. The record of its start, or else of its end, gives the size later.
+// emitRun reports a job's run, and marks what of it rests on records in spans. Its size is unknown while only one span
+// vouches for it: it was opened in a span, and is still open or has ended in the same.
 func (t *tracker) emitRun(run *openRun) error {
-	endsInSpan := t.inSpan && (run.Span == t.Span.From || run.StartUnseen)
-	if report := &t.report; run.Span != 0 && report.Elapsed > 0 && (report.End == 0 || endsInSpan) {
-		report.Allocated, report.GpusUnlisted = "", true
-		report.SetTraits(report.Traits()&^schemas.TraitWholeNodes | schemas.TraitStartUnseen)
+	report := &t.report
+	isOpen := report.End == 0
+	if !isOpen && t.inSpan {
+		report.AddTrait(schemas.TraitEndInDoubt)
+	}
+	if run.Span != 0 || run.SizeInDoubt || run.SizeFromSpan {
+		report.AddTrait(schemas.TraitSizeInDoubt)
+	}
+	endsInSameSpan := !isOpen && t.inSpan && run.Span != 0 && (run.Span == t.Span.From || run.StartUnseen)
+	if report.Elapsed > 0 && (run.SizeInDoubt || isOpen && run.Span != 0 && !run.Listed || endsInSameSpan) {
+		report.LeaveUnproven()
+		if endsInSameSpan { // the record of its true start may come with another import
+			report.AddTrait(schemas.TraitStartUnseen)
+		}
 	}
 	return t.emit()
 }
@@ -102,6 +115,9 @@ func (t *tracker) emitChange(id jobID, state string, at int64) error {
 	}
 	begin(&t.report, id)
 	t.report.Submit, t.report.End, t.report.State, t.report.Attempt = at, at, state, schemas.LooseAttempt
+	if t.inSpan {
+		t.report.AddTrait(schemas.TraitEndInDoubt)
+	}
 	return t.emit()
 }
 
@@ -173,14 +189,11 @@ func (t *tracker) describedJob(kind byte, id jobID, a *attributes, at int64) err
 		return nil
 	}
 	known := t.Jobs[id]
-	sameRun := known != nil && known.Submit == a.submit && known.RecordedStart == a.start && a.start != 0
-	if sameRun && !known.isRunning() && known.Run.InDoubt && a.end > known.Eligible+writingDelay {
-		sameRun = false // It ran on, so its requeue was an imitation. The ledger starts the rest from there.
-	}
+	sameRun := known.hasRunOf(a)
 	var held allocation
-	// A run's last record needs no allocation if its first was read, and may have the wrong one.
+	// A run's last record needs no allocation if its first was read and believed, and may have the wrong one.
 	closesRun := sameRun && kind != started && kind != pruned && kind != phaseOpened
-	if a.start != 0 && (!closesRun || known.Run.InDoubt) {
+	if a.start != 0 && (!closesRun || known.Run.SizeInDoubt) {
 		if held, fault = t.allocator.allocationOf(a, asked); fault != nil {
 			return t.out.Reject(t.source, fault)
 		}
@@ -189,16 +202,9 @@ func (t *tracker) describedJob(kind byte, id jobID, a *attributes, at int64) err
 	if err != nil || kind == queued {
 		return err
 	}
-	if !sameRun && job.isRunning() {
-		lost := fmt.Errorf("no record ends the job's run from Unix time %d, so that run is left out", job.Run.Start)
-		if err := t.out.Reject(t.source, lost); err != nil {
-			return err
-		}
-	}
 	if !sameRun || kind == started && !job.isRunning() {
-		job.RecordedStart, job.Run = a.start, openRun{Start: a.start, Held: held, StartUnseen: kind != started}
-		if t.inSpan {
-			job.Run.Span = t.Span.From
+		if err := t.beginRun(kind, job, a.start, held); err != nil {
+			return err
 		}
 	} else if !job.isRunning() {
 		return nil // a second record of a run that has ended, as Torque writes with RERUNUSAGE
@@ -206,34 +212,60 @@ func (t *tracker) describedJob(kind byte, id jobID, a *attributes, at int64) err
 	return t.advanceRun(kind, id, job, a, held, at)
 }
 
-// advanceRun takes a record of the job's current run.
+// beginRun takes the first record that is read of a run.
+func (t *tracker) beginRun(kind byte, job *openJob, start int64, held allocation) error {
+	previous := job.Run
+	job.RecordedStart, job.Run = start, openRun{Start: start, Held: held, StartUnseen: kind != started}
+	if t.inSpan {
+		job.Run.Span = t.Span.From
+		job.Run.SizeInDoubt = kind != started && kind != requeued && kind != ended && kind != phaseClosed
+	}
+	if previous.Start == 0 {
+		return nil
+	}
+	// If an imitated start took this run's place, the run's suspensions were forgotten with it.
+	job.Run.SuspensionInDoubt = previous.Span != 0 && kind != started
+	return t.out.Reject(t.source,
+		fmt.Errorf("no record ends the job's run from Unix time %d, so that run is left out", previous.Start))
+}
+
+// advanceRun takes a record of the job's current run. held is what that record says the run holds.
 func (t *tracker) advanceRun(kind byte, id jobID, job *openJob, a *attributes, held allocation, at int64) error {
 	run := &job.Run
-	if kind != requeued && kind != ended {
-		run.InDoubt = run.InDoubt || t.inSpan && kind != started
-	} else if run.InDoubt {
-		run.settleDoubt(a, held)
-	}
 	switch kind {
+	case started:
+		if run.Span != 0 && (held != run.Held || !t.inSpan) { // the first of two may have been an imitation
+			run.resize(held, t.inSpan)
+		}
 	case pruned:
-		run.Held, run.StartUnseen = held, false
+		run.resize(held, t.inSpan)
+		run.StartUnseen = false
 	case phaseOpened:
-		openPhase(job, at)
-		run.Held = held
+		if !t.inSpan { // otherwise the u that comes before a true c has opened the phase
+			openPhase(job, at)
+		}
+		run.resize(held, t.inSpan)
 	case phasesClosed:
-		run.Phased = true
+		if run.Phased = true; run.SizeInDoubt {
+			run.resize(held, t.inSpan)
+			run.LastPhaseInDoubt = t.inSpan
+		}
 	case phaseClosed:
 		if at > run.Start {
-			if err := t.closeEarlierRun(id, job, schemas.StateResizing, at); err != nil {
+			run.sizeByClosing(held, t.inSpan)
+			if err := t.closeEarlierRun(id, job, schemas.StateResizing, at, a.walltime); err != nil {
 				return err
 			}
 		}
 		openPhase(job, at)
+		run.resize(run.Held, t.inSpan)
 	case requeued:
 		t.takeUnmatched(id, job, a)
-		return t.requeue(id, job, a.end)
+		run.sizeByClosing(held, t.inSpan)
+		return t.requeue(id, job, a.end, a.walltime)
 	case ended:
 		t.takeUnmatched(id, job, a)
+		run.sizeByClosing(held, t.inSpan)
 		return t.end(id, job, a)
 	}
 	return nil
@@ -241,27 +273,37 @@ func (t *tracker) advanceRun(kind byte, id jobID, job *openJob, a *attributes, h
 
 func openPhase(job *openJob, at int64) {
 	at = max(at, job.Run.Start)
-	phase := openRun{Start: at, Held: job.Run.Held, Phased: true, Span: job.Run.Span, InDoubt: job.Run.InDoubt}
+	phase := openRun{
+		Start: at, Held: job.Run.Held, Phased: true, Span: job.Run.Span, SuspensionInDoubt: job.Run.SuspensionInDoubt,
+	}
 	if job.Run.SuspendedAt != 0 {
 		phase.SuspendedAt = at
 	}
 	job.Run, job.Eligible = phase, at
 }
 
-// closeEarlierRun reports a run that another of the same job may follow.
-func (t *tracker) closeEarlierRun(id jobID, job *openJob, state string, end int64) error {
+// describeEnded fills in the report of a run that has ended. walltime is that of the record which ended it, or "".
+func (t *tracker) describeEnded(id jobID, job *openJob, end int64, walltime string) {
 	end = max(end, job.Run.Start)
 	job.describe(&t.report, id, end)
-	t.report.State, t.report.End = state, end
-	t.report.Attempt = t.report.EarlierAttempt()
+	t.report.End = end
+	if seconds, ok := parseDuration(walltime); ok {
+		t.measured, t.report.MeasuredSeconds = seconds, &t.measured
+	}
+}
+
+// closeEarlierRun reports a run that another of the same job may follow.
+func (t *tracker) closeEarlierRun(id jobID, job *openJob, state string, end int64, walltime string) error {
+	t.describeEnded(id, job, end, walltime)
+	t.report.State, t.report.Attempt = state, t.report.EarlierAttempt()
 	return t.emitRun(&job.Run)
 }
 
-func (t *tracker) requeue(id jobID, job *openJob, at int64) (err error) {
+func (t *tracker) requeue(id jobID, job *openJob, at int64, walltime string) (err error) {
 	if job.isRunning() {
-		err = t.closeEarlierRun(id, job, schemas.StateRequeued, at)
+		err = t.closeEarlierRun(id, job, schemas.StateRequeued, at, walltime)
 	}
-	job.Run, job.Eligible, job.Deleted = openRun{InDoubt: t.inSpan}, at, false
+	job.Run, job.Eligible, job.Deleted, job.RequeueInDoubt = openRun{}, at, false, t.inSpan
 	return err
 }
 
@@ -270,11 +312,7 @@ func (t *tracker) end(id jobID, job *openJob, a *attributes) error {
 		return t.cancel(id, job, a.end)
 	}
 	delete(t.Jobs, id)
-	end := max(a.end, job.Run.Start)
-	job.describe(&t.report, id, end)
-	if t.report.End = end; t.inSpan {
-		t.report.AddTrait(schemas.TraitEndInDoubt)
-	}
+	t.describeEnded(id, job, a.end, a.walltime)
 	parent := t.Jobs[jobID{id.Number, wholeArray}]
 	setOutcome(&t.report, a, job.Deleted || id.Task >= 0 && parent != nil && parent.Deleted)
 	if seconds, ok := parseDuration(a.cput); ok && !job.Run.Phased {
@@ -301,7 +339,9 @@ func (t *tracker) bareRecord(kind byte, id jobID, at int64) error {
 		return t.recordOfUnknownJob(kind, id, at)
 	}
 	run := &job.Run
-	run.InDoubt = run.InDoubt || t.inSpan && job.isRunning()
+	if t.inSpan && job.isRunning() && (kind == suspended || kind == resumed) {
+		run.SuspensionInDoubt = true
+	}
 	switch isEnd := kind == deleted || kind == aborted; {
 	case id.Task == wholeArray:
 		if job.Deleted = job.Deleted || isEnd; isEnd && job.RecordedStart == 0 {
@@ -313,7 +353,7 @@ func (t *tracker) bareRecord(kind byte, id jobID, at int64) error {
 		job.Deleted = true // its E follows
 	case !job.isRunning():
 	case kind == requeued:
-		return t.requeue(id, job, at)
+		return t.requeue(id, job, at, "")
 	case kind == suspended:
 		run.SuspendedAt = cmp.Or(run.SuspendedAt, max(at, run.Start))
 	case kind == resumed:
