@@ -14,6 +14,9 @@ const (
 	StateFailed    = "FAILED"
 )
 
+// WalltimeSlack is how many seconds a job's MeasuredSeconds may be from the time that its log shows it to have run.
+const WalltimeSlack = 60
+
 // LooseAttempt is the attempt of no run. Under it, the index of reports lists those that need the job's others.
 const LooseAttempt = math.MaxUint32
 

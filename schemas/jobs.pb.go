@@ -372,6 +372,9 @@ type Job struct {
 	// PBS: how long the run's first node measured it to have run, in seconds, by
 	// the record that ended it. Records that may be imitations are checked by it.
 	MeasuredSeconds *int64 `protobuf:"varint,47,opt,name=measured_seconds,json=measuredSeconds,proto3,oneof" json:"measured_seconds,omitempty"`
+	// PBS: what an open run holds by a start that may be an imitation. It counts
+	// once the run's end is read, and until then `allocated` may be empty.
+	ClaimedAllocation string `protobuf:"bytes,48,opt,name=claimed_allocation,json=claimedAllocation,proto3" json:"claimed_allocation,omitempty"`
 	// Slurm's workload characterization key, without the * that marks a default,
 	// and the reservation that the run was in. Traits say whether an empty one is
 	// none or not known.
@@ -742,6 +745,13 @@ func (x *Job) GetMeasuredSeconds() int64 {
 		return *x.MeasuredSeconds
 	}
 	return 0
+}
+
+func (x *Job) GetClaimedAllocation() string {
+	if x != nil {
+		return x.ClaimedAllocation
+	}
+	return ""
 }
 
 func (x *Job) GetWckey() string {
@@ -1531,7 +1541,7 @@ const file_jobs_proto_rawDesc = "" +
 	"\n" +
 	"priorities\x18\x05 \x03(\v2\x13.sluice.v1.PriorityR\n" +
 	"priorities\x12+\n" +
-	"\aoutages\x18Z \x03(\v2\x11.sluice.v1.OutageR\aoutages\"\xb5\f\n" +
+	"\aoutages\x18Z \x03(\v2\x11.sluice.v1.OutageR\aoutages\"\xe4\f\n" +
 	"\x03Job\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x04R\x05jobId\x12\x19\n" +
@@ -1590,7 +1600,8 @@ const file_jobs_proto_rawDesc = "" +
 	"start_edge\x18, \x01(\x0e2\x0f.sluice.v1.EdgeR\tstartEdge\x12*\n" +
 	"\bend_edge\x18- \x01(\x0e2\x0f.sluice.v1.EdgeR\aendEdge\x12#\n" +
 	"\rstated_traits\x18. \x01(\rR\fstatedTraits\x12.\n" +
-	"\x10measured_seconds\x18/ \x01(\x03H\x04R\x0fmeasuredSeconds\x88\x01\x01\x12\x14\n" +
+	"\x10measured_seconds\x18/ \x01(\x03H\x04R\x0fmeasuredSeconds\x88\x01\x01\x12-\n" +
+	"\x12claimed_allocation\x180 \x01(\tR\x11claimedAllocation\x12\x14\n" +
 	"\x05wckey\x18F \x01(\tR\x05wckey\x12 \n" +
 	"\vreservation\x18G \x01(\tR\vreservation\x128\n" +
 	"\vconsumption\x18P \x01(\v2\x16.sluice.v1.ConsumptionR\vconsumptionB\a\n" +

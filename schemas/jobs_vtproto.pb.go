@@ -195,6 +195,15 @@ func (m *Job) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xb2
 	}
+	if len(m.ClaimedAllocation) > 0 {
+		i -= len(m.ClaimedAllocation)
+		copy(dAtA[i:], m.ClaimedAllocation)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ClaimedAllocation)))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0x82
+	}
 	if m.MeasuredSeconds != nil {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.MeasuredSeconds))
 		i--
@@ -1354,6 +1363,10 @@ func (m *Job) SizeVT() (n int) {
 	}
 	if m.MeasuredSeconds != nil {
 		n += 2 + protohelpers.SizeOfVarint(uint64(*m.MeasuredSeconds))
+	}
+	l = len(m.ClaimedAllocation)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	l = len(m.Wckey)
 	if l > 0 {
@@ -3110,6 +3123,42 @@ func (m *Job) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.MeasuredSeconds = &v
+		case 48:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ClaimedAllocation", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			var stringValue string
+			if intStringLen > 0 {
+				stringValue = unsafe.String(&dAtA[iNdEx], intStringLen)
+			}
+			m.ClaimedAllocation = stringValue
+			iNdEx = postIndex
 		case 70:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Wckey", wireType)

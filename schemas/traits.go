@@ -56,6 +56,8 @@ const (
 	TraitSuspensionInDoubt
 	// TraitUnproven means that the run's usage is left out, because it rests on records that may be imitations.
 	TraitUnproven
+	// TraitSizedByStart narrows TraitSizeInDoubt: the size is that of a doubtful start, and no record has changed it.
+	TraitSizedByStart
 )
 
 // TraitsOfPartialKey mark a run whose key may differ from the one that a fuller record of it has.

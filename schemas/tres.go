@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,4 +60,15 @@ func EachTRES(list string) iter.Seq2[string, uint64] {
 			}
 		}
 	}
+}
+
+// IncludesTRES reports whether one list of resources has at least as much of everything as another.
+func IncludesTRES(whole, part string) bool {
+	counts := maps.Collect(EachTRES(whole))
+	for name, count := range EachTRES(part) {
+		if counts[name] < count {
+			return false
+		}
+	}
+	return true
 }

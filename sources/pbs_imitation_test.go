@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
@@ -18,8 +19,13 @@ const runStart, runEnd = 10, 36_010
 
 // ofRun returns a record that describes the job. If the kind has a walltime, it is measured seconds.
 func ofRun(kind string, at, gpus, measured int) string {
+	return ofRunFrom(runStart, kind, at, gpus, measured)
+}
+
+// ofRunFrom is for a run with another start. Each number of GPUs is on a host of its own.
+func ofRunFrom(start int, kind string, at, gpus, measured int) string {
 	var l pbsLog
-	times := []int{0, runStart}
+	times := []int{0, start}
 	if kind == "E" || kind == "R" {
 		times = append(times, at)
 	}
@@ -27,6 +33,7 @@ func ofRun(kind string, at, gpus, measured int) string {
 	if strings.Contains("ERue", kind) {
 		text += fmt.Sprint(" resources_used.walltime=00:00:", measured)
 	}
+	text = strings.Replace(text, "exec_host=n1", fmt.Sprint("exec_host=n", gpus), 1)
 	return strings.Replace(text, "ngpus=8", fmt.Sprint("ngpus=", gpus), 1) + "\n"
 }
 
@@ -98,7 +105,7 @@ var trueStart = new(pbsLog).record(1, "eve", "a", 0) + ofRun("S", runStart, 8, 0
 func imitations() map[string]string {
 	const now, late = 100, runEnd - 20
 	release := func(at, from, to int) string { return ofRun("u", at, from, at-runStart) + ofRun("c", at, to, 0) }
-	restart := strings.Replace(ofRun("S", now, 1, 0), "start=1700000010", "start=1700000100", 1)
+	restart := ofRunFrom(now, "S", now, 1, 0)
 	hers := strings.NewReplacer("eve", "ann", `"a"`, `"hers"`).Replace
 	return map[string]string{
 		"an end":                   inAccount(now, hers(ofRun("E", now, 8, 90))),
@@ -165,38 +172,34 @@ func TestAnImitatedStartGivesWayToTheTrueOneOfTheSameSecond(t *testing.T) {
 	assert.False(t, unproven)
 }
 
-func TestTrueRecordsAmongSubmissionsKeepTheirFigures(t *testing.T) {
-	const at = 1010
-	again := strings.NewReplacer("start=1700000010", "start=1700002010").Replace
-	for name, c := range map[string]struct {
-		start, middle, end string
-		want               float64
-	}{
-		"a suspension": {
-			trueStart, inAccount(at, bareRecord("z", at)) + bareRecord("r", 2010), ofRun("E", 3010, 8, 1998), 8 * 2000,
+// A true log can have the very bytes of these forgeries, so a reader that refused them would lose true runs.
+func TestForgeriesThatAreBelievedAreTrueLogsToo(t *testing.T) {
+	var l pbsLog
+	submission := func(id, at int) string { return l.record(id, "eve", "x", at) }
+	start, end := ofRun("S", runStart, 8, 0), ofRun("E", runEnd, 8, runEnd-runStart)
+	ownEnd := func(id int, account string) string { return l.record(id, "eve", account, 0, runEnd, runEnd) }
+	withResource := func(id, at int, value string) string {
+		return strings.TrimSuffix(submission(id, at), "\n") + `Resource_List.site='` + value + "' \n"
+	}
+	// What lies between a value's quotes in two records is itself a value. It has a double quote, so it gets single ones.
+	afterValue, upToValue := "' \n", strings.TrimSuffix(withResource(3, runEnd, ""), "' \n")
+	for name, c := range map[string]struct{ forged, honest string }{
+		"a start and an end in two accounts": {
+			inAccount(runStart, start) + inAccount(runEnd, end),
+			submission(2*runStart, runStart) + start + submission(2*runStart+1, runStart) +
+				submission(2*runEnd, runEnd) + end + submission(2*runEnd+1, runEnd),
 		},
-		"a release": {
-			trueStart, inAccount(at, ofRun("u", at, 8, 950), ofRun("c", at, 2, 0)),
-			ofRun("e", 3010, 2, 1998) + ofRun("E", 3010, 8, 1998), 8*1000 + 2*2000,
+		"the account of an end that is read alone": {
+			ownEnd(2, "x"+l.tail(0, runEnd, runEnd)+end+l.head(runEnd, "E", 3, "eve")+"x"),
+			ownEnd(2, "x") + end + ownEnd(3, "x"),
 		},
-		"a release, then a requeue": {
-			trueStart, inAccount(at, ofRun("u", at, 8, 950), ofRun("c", at, 2, 0)),
-			ofRun("R", 3010, 2, 2998), 8*1000 + 2*2000,
-		},
-		"a pruning": {trueStart, inAccount(12, ofRun("s", 12, 2, 0)), ofRun("E", 3010, 2, 2998), 2 * 3000},
-		"a requeue": {
-			trueStart, inAccount(at, ofRun("R", at, 8, 3)),
-			again(ofRun("S", 2010, 8, 0)) + inAccount(3010, again(ofRun("E", 3010, 8, 998))), 8 * 2000,
-		},
-		"a start, then a suspension": {
-			inAccount(runStart, ofRun("S", runStart, 8, 0)), bareRecord("z", at) + bareRecord("r", 2010),
-			ofRun("E", 3010, 8, 1998), 8 * 2000,
+		"a string resource": {
+			withResource(2, 0, `a "b"`+afterValue+start+end+upToValue+`a "b"`),
+			withResource(2, 0, `a "b"`) + start + end + withResource(3, runEnd, `a "b"`),
 		},
 	} {
-		eachWayToImport(c.start, c.middle, c.end, func(way string, files []string) {
-			seconds, unproven := ledgerOf(t, files)
-			assert.InDelta(t, c.want, seconds, 0, "%s, imported as %s", name, way)
-			assert.False(t, unproven, "%s, imported as %s", name, way)
-		})
+		require.Equal(t, c.honest, c.forged, name)
+		seconds, _ := ledgerOf(t, []string{c.honest})
+		assert.InDelta(t, 8*(runEnd-runStart), seconds, 0, name)
 	}
 }

@@ -19,20 +19,28 @@ type Assembled struct {
 }
 
 // ByJob sorts reports into jobs, each in the order of the stream. Ids come round again, so a change of state goes to
-// the last job of its id that was submitted before it.
+// the last job of its id that was submitted before it. That job may be an imitation, so the change also goes to any
+// earlier one that is known to have ended after it.
 func ByJob(reports []schemas.Report) map[schemas.RunKey][]schemas.Report {
 	slices.SortStableFunc(reports, func(a, b schemas.Report) int {
 		return cmp.Or(cmp.Compare(a.Job.Submit, b.Job.Submit), cmp.Compare(a.Job.Attempt, b.Job.Attempt))
 	})
-	jobs, latest := map[schemas.RunKey][]schemas.Report{}, map[schemas.JobID]schemas.RunKey{}
+	jobs, lastEnd := map[schemas.RunKey][]schemas.Report{}, map[schemas.RunKey]int64{}
+	submitted := map[schemas.JobID][]schemas.RunKey{}
 	for _, report := range reports {
 		key := report.Job.Key()
 		id := schemas.JobID{ID: key.ID, Task: key.Task}
 		if key.Attempt = 0; !report.Job.IsStateChange() {
-			latest[id] = key
+			if jobs[key] == nil {
+				submitted[id] = append(submitted[id], key)
+			}
+			jobs[key], lastEnd[key] = append(jobs[key], report), max(lastEnd[key], report.Job.End)
+			continue
 		}
-		if job, known := latest[id]; known {
-			jobs[job] = append(jobs[job], report)
+		for i, job := range submitted[id] {
+			if i == len(submitted[id])-1 || report.Job.End < lastEnd[job] {
+				jobs[job] = append(jobs[job], report)
+			}
 		}
 	}
 	for _, reports := range jobs {
@@ -66,7 +74,9 @@ func Assemble(reports []schemas.Report) []Assembled {
 	contested := log.dropImitations(runs)
 	var previousEnd int64
 	for _, run := range runs {
-		if log.complete(run.Job, previousEnd); hasRun(run.Job) || !run.Job.Traits().Has(schemas.TraitUnproven) {
+		isRefuted := !hasRun(run.Job) && run.Job.Traits().Has(schemas.TraitUnproven)
+		log.complete(run.Job, previousEnd)
+		if !isRefuted {
 			previousEnd = run.Job.End
 		}
 		checkSuspension(run.Job)
@@ -146,7 +156,7 @@ func (l *jobLog) requeuedRuns(known []Assembled) (runs []Assembled) {
 		end := requeue.End
 		isClosed := func(run Assembled) bool {
 			// An imitated requeue had a row until the true end came. It is made again, so that it can be emptied.
-			if endInDoubt(requeue) && run.Job.End > end+walltimeSlack {
+			if endInDoubt(requeue) && (run.Job.End != end || run.Job.Attempt == 0) {
 				return false
 			}
 			return started(run.Job) && opening.Job.Start < run.Job.End && run.Job.Start < end
@@ -159,9 +169,11 @@ func (l *jobLog) requeuedRuns(known []Assembled) (runs []Assembled) {
 		job.Attempt, job.MeasuredSeconds = job.EarlierAttempt(), nil
 		job.SetTraits(job.Traits()&^schemas.TraitEndInDoubt | requeue.Traits()&schemas.TraitEndInDoubt |
 			schemas.TraitStartUnseen) // so that complete works out its times
-		standing := opening
-		opening.Job, standing.Job = job, job.Clone()
-		runs = append(runs, Assembled{standing, []schemas.Report{opening}})
+		// own gives the row its version, which must not fall below that of a row made from another opening.
+		standing, own := opening, opening
+		standing.Job, own.Job = job, job.Clone()
+		own.Job.GpusUnlisted = false
+		runs = append(runs, Assembled{standing, []schemas.Report{own}})
 	}
 	return runs
 }
@@ -188,7 +200,7 @@ func (l *jobLog) complete(job *schemas.Job, previousEnd int64) {
 			job.State, job.Suspended, job.Elapsed = paused.state, paused.seconds, last-job.Start-paused.seconds
 			job.SetTraits(job.Traits() | paused.doubt)
 		}
-	case started(job) && job.Traits().Has(schemas.TraitStartUnseen):
+	case started(job) && (job.Traits().Has(schemas.TraitStartUnseen) || job.Start < previousEnd):
 		l.joinOpening(job, previousEnd)
 	case started(job) && sizeInDoubt(job):
 		l.sizeBySureStart(job)
@@ -197,7 +209,8 @@ func (l *jobLog) complete(job *schemas.Job, previousEnd int64) {
 
 // takeSize gives a run what the report of its start says that it holds.
 func takeSize(job, opening *schemas.Job) {
-	const ofSize = schemas.TraitStartUnseen | schemas.TraitWholeNodes | schemas.TraitSizeInDoubt | schemas.TraitUnproven
+	const ofSize = schemas.TraitStartUnseen | schemas.TraitWholeNodes | schemas.TraitSizeInDoubt |
+		schemas.TraitSizedByStart | schemas.TraitUnproven
 	job.Allocated, job.GpusUnlisted = opening.Allocated, opening.GpusUnlisted
 	job.SetTraits(job.Traits()&^ofSize | opening.Traits()&ofSize)
 }
@@ -229,6 +242,8 @@ func (l *jobLog) joinOpening(job *schemas.Job, previousEnd int64) {
 	opened := from.State != ""
 	if job.Start = from.Start; opened && from.Nodes == job.Nodes && !sizeInDoubt(from) {
 		takeSize(job, from)
+	} else if opened && job.Traits().Has(schemas.TraitUnproven) {
+		l.sizeByDoubtfulStart(job, from)
 	}
 	if opened && endInDoubt(job) { // PBS lets nobody change these while the job runs
 		job.User, job.Group, job.Account, job.Partition = from.User, from.Group, from.Account, from.Partition
@@ -259,7 +274,10 @@ type pauses struct {
 func (l *jobLog) suspension(open *schemas.Job, until int64) pauses {
 	reported := min(provenUntil(open), until)
 	p := pauses{seconds: open.Suspended, state: cmp.Or(open.State, schemas.StateRunning)}
-	p.doubt = open.Traits() & schemas.TraitSuspensionInDoubt
+	// A report with a doubtful end does not say whether the run was suspended at that moment.
+	if open.Traits().Has(schemas.TraitSuspensionInDoubt | schemas.TraitEndInDoubt) {
+		p.doubt = schemas.TraitSuspensionInDoubt
+	}
 	since := reported
 	for _, change := range l.changes {
 		at := change.End

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -10,15 +11,15 @@ import (
 // such text, most of which are true records. This file checks them against the job's other records. A doubtful record
 // stands unless another contradicts it. Then a sure one overrules it, and two doubtful ones leave the usage unknown.
 
-// A node's measure of a run may be walltimeSlack seconds from the log's. In a record that is not the job's last, the
-// measure is that of the node's latest poll, and may be short by staleWalltime seconds.
-const walltimeSlack, staleWalltime = 60, 300
+// staleWalltime is how many seconds a node's measure of a run may be short in a record that is not the job's last.
+// That measure is from the node's latest poll.
+const staleWalltime = 300
 
 func endInDoubt(job *schemas.Job) bool  { return job.Traits().Has(schemas.TraitEndInDoubt) }
 func sizeInDoubt(job *schemas.Job) bool { return job.Traits().Has(schemas.TraitSizeInDoubt) }
 
 // contradict reports whether two reports of a job's ended runs cannot both be true.
-func contradict(a, b *schemas.Job) bool {
+func (l *jobLog) contradict(a, b *schemas.Job) bool {
 	if a.Attempt == b.Attempt {
 		return a.End != b.End || a.GetMeasuredSeconds() != b.GetMeasuredSeconds()
 	}
@@ -30,19 +31,44 @@ func contradict(a, b *schemas.Job) bool {
 		return true
 	case a.State != schemas.StateResizing:
 		// Torque may write an E along with the R of the same run.
-		return b.Start < a.End && (b.Attempt != 0 || a.MeasuredSeconds != nil || b.End > a.End+walltimeSlack)
+		isSameEnd := b.Attempt == 0 && b.Start == a.Start && a.MeasuredSeconds == nil &&
+			b.End <= a.End+schemas.WalltimeSlack
+		return b.Start < a.End && !isSameEnd
 	}
 	// The record that closes a phase measures that phase alone, though an R may measure them all.
-	reachesBack := b.State != schemas.StateRequeued && b.GetMeasuredSeconds() > b.End-a.End+walltimeSlack
+	reachesBack := b.State != schemas.StateRequeued && b.GetMeasuredSeconds() > b.End-a.End+schemas.WalltimeSlack
 	// A release gives something up. A later run of the job, which starts after the release, may hold anything.
-	isExact := !a.GpusUnlisted && !a.Traits().Has(schemas.TraitWholeNodes)
-	return reachesBack || b.Start <= a.End && isExact && includes(b.Allocated, a.Allocated)
+	before := l.surestSize(a)
+	return reachesBack || b.Start <= a.End && before != "" && schemas.IncludesTRES(b.Allocated, before)
+}
+
+// surestSize returns what an ended run held, or "" if that is not known exactly. If its own report rests on doubtful
+// records, that of its start is preferred.
+func (l *jobLog) surestSize(job *schemas.Job) string {
+	var claimed string
+	for _, opening := range slices.Backward(l.openings) {
+		switch from := opening.Job; {
+		case !sizeInDoubt(job) || from.Start < job.Start || from.Start >= job.End:
+		case !sizeInDoubt(from):
+			return exactSize(from)
+		case from.Start == job.Start:
+			claimed = cmp.Or(claimed, from.ClaimedAllocation)
+		}
+	}
+	return cmp.Or(claimed, exactSize(job))
+}
+
+func exactSize(job *schemas.Job) string {
+	if job.GpusUnlisted || job.Traits().Has(schemas.TraitWholeNodes) {
+		return ""
+	}
+	return job.Allocated
 }
 
 // refutes reports whether a sure record shows that the end in a report was an imitation.
 func (l *jobLog) refutes(job *schemas.Job) bool {
 	return hasRun(job) && endInDoubt(job) &&
-		slices.ContainsFunc(l.sureEnds, func(sure *schemas.Job) bool { return contradict(sure, job) })
+		slices.ContainsFunc(l.sureEnds, func(sure *schemas.Job) bool { return l.contradict(sure, job) })
 }
 
 // dropImitations empties the runs whose end is refuted, and gives their time to the run that truly held it. It returns
@@ -53,11 +79,14 @@ func (l *jobLog) dropImitations(runs []Assembled) (contested []*schemas.Job) {
 	var next *schemas.Job
 	for _, run := range slices.Backward(runs) {
 		job := run.Job
-		switch {
-		case !hasRun(job):
-		case !l.refutes(job):
+		if !hasRun(job) {
+			continue
+		}
+		// A sure run that has got its beginning back may refute more than its report did.
+		switch isCovered := next != nil && !endInDoubt(next) && endInDoubt(job) && l.contradict(next, job); {
+		case !isCovered && !l.refutes(job):
 			next = job
-			rival := func(other *schemas.Job) bool { return contradict(job, other) }
+			rival := func(other *schemas.Job) bool { return l.contradict(job, other) }
 			if endInDoubt(job) && slices.ContainsFunc(unrefuted, rival) {
 				contested = append(contested, job)
 			}
@@ -80,7 +109,7 @@ func absorb(job, imitated *schemas.Job) {
 		return // the job was truly requeued in between
 	}
 	if job.Start == imitated.End && imitated.State == schemas.StateResizing {
-		job.Start = imitated.Start
+		job.Start, job.Suspended = imitated.Start, job.Suspended+imitated.Suspended
 	}
 	job.Eligible = min(job.Eligible, job.Start, imitated.Eligible)
 	job.SetTraits(job.Traits() | schemas.TraitStartUnseen | schemas.TraitSuspensionInDoubt)
@@ -90,11 +119,24 @@ func absorb(job, imitated *schemas.Job) {
 func (l *jobLog) sizeBySureStart(job *schemas.Job) {
 	for _, opening := range l.openings {
 		from := opening.Job
-		// A run that was sized by its doubtful end may truly have been pruned to fewer nodes.
-		if from.Start == job.Start && !sizeInDoubt(from) && (!endInDoubt(job) || from.Nodes == job.Nodes) {
+		mayBePruned := !job.Traits().Has(schemas.TraitSizedByStart) && from.Nodes != job.Nodes
+		if from.Start == job.Start && !sizeInDoubt(from) && !mayBePruned {
 			job.Nodes = from.Nodes
 			takeSize(job, from)
 		}
+	}
+}
+
+// sizeByDoubtfulStart sizes a run whose start and end are both doubtful, and were read apart. They bear each other out,
+// as they do when they are read together, unless another start claims another size.
+func (l *jobLog) sizeByDoubtfulStart(job, from *schemas.Job) {
+	isRival := func(other schemas.Report) bool {
+		rival := other.Job
+		return rival.Start == from.Start && rival.End == 0 && rival.ClaimedAllocation != from.ClaimedAllocation
+	}
+	if from.ClaimedAllocation != "" && from.Nodes == job.Nodes && !slices.ContainsFunc(l.openings, isRival) {
+		job.Allocated, job.GpusUnlisted = from.ClaimedAllocation, false
+		job.SetTraits(job.Traits() &^ (schemas.TraitUnproven | schemas.TraitStartUnseen))
 	}
 }
 
@@ -108,7 +150,7 @@ func checkSuspension(job *schemas.Job) {
 		if job.Suspended > 0 {
 			leaveUnproven(job)
 		}
-	case excess > walltimeSlack, excess < -walltimeSlack && job.Attempt == 0:
+	case excess > schemas.WalltimeSlack, excess < -schemas.WalltimeSlack && job.Attempt == 0:
 		length := job.End - job.Start
 		job.Elapsed = min(job.GetMeasuredSeconds(), length)
 		job.Suspended = length - job.Elapsed

@@ -64,6 +64,7 @@ func (c *Converter) newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources 
 	}
 	p.readAllocation()
 	switch {
+	case resources.Traits.Has(schemas.TraitUnproven):
 	case resources.Traits.Has(schemas.TraitResourceIDs):
 		p.holdResources(c.oarGPUs)
 	case resources.Traits.Has(schemas.TraitWholeNodes):
@@ -144,7 +145,7 @@ func (p *Price) holdNoGPUs() {
 
 // countUnknown are the notes that leave the number of a run's GPUs unknown.
 const countUnknown = schemas.NoteGPUCountUnknown | schemas.NoteNodeSizeUnknown | schemas.NoteResourcesUnknown |
-	schemas.NoteGPUShareUnknown
+	schemas.NoteGPUShareUnknown | schemas.NoteRecordUnproven
 
 // sumHoldings sets GPUs, RGU and the GPUs' names.
 func (p *Price) sumHoldings() {

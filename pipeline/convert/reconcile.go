@@ -2,7 +2,6 @@ package convert
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -106,7 +105,7 @@ func withNodesAndAllocation(job *schemas.Job, reports []schemas.Report) *schemas
 	for _, report := range slices.Backward(reports) {
 		other := report.Job
 		resized := job.State == schemas.StateResizing && other.Allocated != job.Allocated
-		if resized && includes(other.Allocated, job.Allocated) {
+		if resized && schemas.IncludesTRES(other.Allocated, job.Allocated) {
 			job.Allocated, job.Nodes = other.Allocated, cmp.Or(other.Nodes, job.Nodes)
 		}
 		if job.Nodes == "" && other.Allocated == job.Allocated {
@@ -138,15 +137,4 @@ func withLabels(job *schemas.Job, reports []schemas.Report) *schemas.Job {
 		job.Group, job.Qos, job.Wckey, job.Reservation = group, qos, wckey, reservation
 	}
 	return job
-}
-
-// includes reports whether one list of resources has at least as much of everything as another.
-func includes(whole, part string) bool {
-	counts := maps.Collect(schemas.EachTRES(whole))
-	for name, count := range schemas.EachTRES(part) {
-		if counts[name] < count {
-			return false
-		}
-	}
-	return true
 }

@@ -21,7 +21,7 @@ const (
 	june     = 1717200000
 )
 
-// site builds the rates of cluster c.
+// testSite builds the rates of cluster c.
 type testSite struct {
 	t    testing.TB
 	book *rates.Book

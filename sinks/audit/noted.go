@@ -90,7 +90,7 @@ func (a *Audit) checkGPUs(ctx context.Context) ([]Finding, error) {
 	noted, err := a.noted(schemas.NoteGPUModelUnknown|schemas.NoteGPUTypeUnknown|schemas.NoteNoRGU|
 		schemas.NoteResourcesUnknown|schemas.NoteNodeSizeUnknown|schemas.NoteGPUShareUnknown|
 		schemas.NoteGPUConsumableUnknown,
-		schemas.NoteGPUCountUnknown|schemas.NoteAllocationTooSmall)
+		schemas.NoteGPUCountUnknown|schemas.NoteAllocationTooSmall|schemas.NoteRecordUnproven)
 	return append(noted, untracked...), err
 }
 

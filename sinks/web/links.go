@@ -27,7 +27,7 @@ var gapNotes = map[string]string{
 	"unknown_gpu_hours": "gpu_type_unknown,gpu_model_unknown,no_rgu",
 	"unknown_billed_gpu_hours": "gpu_type_unknown,gpu_model_unknown,no_rgu," +
 		"no_rates,no_gpu_weight,no_billing,billing_mode_unknown",
-	"uncounted_jobs": "gpu_count_unknown,node_size_unknown,resources_unknown",
+	"uncounted_jobs": "gpu_count_unknown,node_size_unknown,resources_unknown,gpu_share_unknown,record_unproven",
 }
 
 // figureLink leads to the runs behind a column of usage, the largest first.

@@ -1,6 +1,7 @@
 package pbs
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/sluice-hpc/sluice/schemas"
@@ -33,6 +34,8 @@ type openRun struct {
 	StartUnseen bool
 	// Phased says that the job has released nodes, so that its E has the wrong allocation and usage.
 	Phased bool
+	// PreviousPhase is the seconds that the job ran in the phase before this one, or 0.
+	PreviousPhase int64
 	// Span is the From of the span in which the run was opened, or 0 if that record stood in none.
 	Span int64
 	// Listed says that qstat has shown the job running. That proves a run, but not which record opened it.
@@ -40,6 +43,10 @@ type openRun struct {
 	// SizeInDoubt says that a record in a span has changed what the run holds. Held is then not believed, and the
 	// record that closes the run tells its size.
 	SizeInDoubt bool
+	// Claimed is what the latest such record says. HasGrown says that one of them claimed more than the record before
+	// it. A run only shrinks, so one of those two is an imitation.
+	Claimed  allocation
+	HasGrown bool
 	// SizeFromSpan says that the record which has told that size stood in a span too.
 	SizeFromSpan bool
 	// LastPhaseInDoubt says that an e record in a span has closed such a run, so that its E may not tell the size.
@@ -50,9 +57,16 @@ type openRun struct {
 
 // resize takes a record that says what the run holds from now on.
 func (r *openRun) resize(held allocation, inSpan bool) {
-	if r.SizeInDoubt = inSpan; !inSpan {
-		r.Held, r.Span = held, 0
+	if r.SizeInDoubt = inSpan; inSpan {
+		r.HasGrown, r.Claimed = r.growsTo(held), held
+	} else {
+		r.Held, r.Span, r.HasGrown, r.Claimed = held, 0, false, allocation{}
 	}
+}
+
+// growsTo reports whether the records of the run, followed by one more, show it growing.
+func (r *openRun) growsTo(held allocation) bool {
+	return r.HasGrown || !schemas.IncludesTRES(cmp.Or(r.Claimed.TRES, r.Held.TRES), held.TRES)
 }
 
 // sizeByClosing gives a run whose size is in doubt that of the record which closes it. After a true release of nodes
@@ -65,6 +79,14 @@ func (r *openRun) sizeByClosing(held allocation, inSpan bool) {
 	case !r.LastPhaseInDoubt:
 		r.Held, r.SizeInDoubt, r.SizeFromSpan = held, false, true
 	}
+}
+
+// isMeasuredAsAPhase reports whether the walltime in an E is that of this phase alone, which shows that the release of
+// nodes before it was true. Otherwise the node would have measured the previous phase too.
+func (r *openRun) isMeasuredAsAPhase(end *attributes) bool {
+	measured, ok := parseDuration(end.walltime)
+	excess := measured - (end.end - r.Start - r.suspendedUntil(end.end))
+	return ok && max(excess, -excess) <= schemas.WalltimeSlack && r.PreviousPhase > 2*schemas.WalltimeSlack
 }
 
 func (j *openJob) isRunning() bool { return j.Run.Start != 0 }

@@ -173,20 +173,17 @@ func localTime(text string, clock *input.Clock) int64 {
 // emitLogged reports the open jobs that the log knows.
 func (r *logReader) emitLogged() error {
 	for _, id := range r.sortedIDs() {
-		if err := r.emitOpen(id, r.Jobs[id], r.Clock.Now); err != nil {
+		if err := r.emitScraped(id, r.Jobs[id], r.Clock.Now); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *logReader) emitOpen(id jobID, job *openJob, at int64) error {
-	if id.Task == wholeArray {
-		return nil
-	}
-	job.describe(&r.report, id, at)
+// emitScraped reports an open job. No line of the log is being read, so a reject names the job instead.
+func (r *logReader) emitScraped(id jobID, job *openJob, at int64) error {
 	r.source = input.Record{Line: 1, Text: fmt.Sprint("job ", id.Number)}
-	return r.emitRun(&job.Run)
+	return r.emitOpen(id, job, at)
 }
 
 // emitListed reports the jobs that qstat lists. Whether one that the log knows has started, and what it holds, is taken
@@ -200,7 +197,7 @@ func (r *logReader) emitListed(listed listing) error {
 	}
 	for i := range listed.jobs {
 		if job, known := r.merge(&listed.jobs[i], zoneHolds); known {
-			if err := r.emitOpen(listed.jobs[i].id, &job, max(listed.at, r.Clock.Now)); err != nil {
+			if err := r.emitScraped(listed.jobs[i].id, &job, max(listed.at, r.Clock.Now)); err != nil {
 				return err
 			}
 		}

@@ -60,6 +60,12 @@ func (t *tracker) emitRun(run *openRun) error {
 	if run.Span != 0 || run.SizeInDoubt || run.SizeFromSpan {
 		report.AddTrait(schemas.TraitSizeInDoubt)
 	}
+	if run.Span != 0 && !run.StartUnseen && !run.SizeInDoubt && !run.SizeFromSpan {
+		report.AddTrait(schemas.TraitSizedByStart)
+		if isOpen && !run.Held.WholeNodes && !run.Held.SizeUnknown {
+			report.ClaimedAllocation = run.Held.TRES
+		}
+	}
 	endsInSameSpan := !isOpen && t.inSpan && run.Span != 0 && (run.Span == t.Span.From || run.StartUnseen)
 	if report.Elapsed > 0 && (run.SizeInDoubt || isOpen && run.Span != 0 && !run.Listed || endsInSameSpan) {
 		report.LeaveUnproven()
@@ -98,14 +104,20 @@ func (s *logState) sortedIDs() []jobID {
 }
 
 func (t *tracker) release(id jobID, job *openJob) error {
-	if delete(t.Jobs, id); id.Task == wholeArray {
-		return nil
-	}
-	job.describe(&t.report, id, t.Clock.Now)
-	if err := t.emitRun(&job.Run); err != nil || !job.Deleted {
+	delete(t.Jobs, id)
+	if err := t.emitOpen(id, job, t.Clock.Now); err != nil || !job.Deleted {
 		return err
 	}
 	return t.emitChange(id, schemas.StateCancelled, t.Clock.Now)
+}
+
+// emitOpen reports a job that has not ended, as it stands at a Unix time.
+func (t *tracker) emitOpen(id jobID, job *openJob, at int64) error {
+	if id.Task == wholeArray {
+		return nil
+	}
+	job.describe(&t.report, id, at)
+	return t.emitRun(&job.Run)
 }
 
 // emitChange reports a record that says nothing of its job but the id, for the ledger to match with the job.
@@ -198,6 +210,12 @@ func (t *tracker) describedJob(kind byte, id jobID, a *attributes, at int64) err
 			return t.out.Reject(t.source, fault)
 		}
 	}
+	// If this record is an imitation, the run that it displaces goes on, and its end will need what is known of it.
+	if t.inSpan && !sameRun && kind != queued && known != nil && known.Submit == a.submit && known.isRunning() {
+		if err := t.emitOpen(id, known, t.Clock.Now); err != nil {
+			return err
+		}
+	}
 	job, err := t.jobFor(id, a, asked)
 	if err != nil || kind == queued {
 		return err
@@ -223,8 +241,6 @@ func (t *tracker) beginRun(kind byte, job *openJob, start int64, held allocation
 	if previous.Start == 0 {
 		return nil
 	}
-	// If an imitated start took this run's place, the run's suspensions were forgotten with it.
-	job.Run.SuspensionInDoubt = previous.Span != 0 && kind != started
 	return t.out.Reject(t.source,
 		fmt.Errorf("no record ends the job's run from Unix time %d, so that run is left out", previous.Start))
 }
@@ -252,7 +268,10 @@ func (t *tracker) advanceRun(kind byte, id jobID, job *openJob, a *attributes, h
 		}
 	case phaseClosed:
 		if at > run.Start {
-			run.sizeByClosing(held, t.inSpan)
+			// No later record tells the size of this phase, so a doubtful u must agree with those before it.
+			if !t.inSpan || !run.growsTo(held) {
+				run.sizeByClosing(held, t.inSpan)
+			}
 			if err := t.closeEarlierRun(id, job, schemas.StateResizing, at, a.walltime); err != nil {
 				return err
 			}
@@ -265,6 +284,9 @@ func (t *tracker) advanceRun(kind byte, id jobID, job *openJob, a *attributes, h
 		return t.requeue(id, job, a.end, a.walltime)
 	case ended:
 		t.takeUnmatched(id, job, a)
+		if t.inSpan && run.LastPhaseInDoubt && run.isMeasuredAsAPhase(a) {
+			held, run.LastPhaseInDoubt = run.Claimed, false
+		}
 		run.sizeByClosing(held, t.inSpan)
 		return t.end(id, job, a)
 	}
@@ -275,6 +297,7 @@ func openPhase(job *openJob, at int64) {
 	at = max(at, job.Run.Start)
 	phase := openRun{
 		Start: at, Held: job.Run.Held, Phased: true, Span: job.Run.Span, SuspensionInDoubt: job.Run.SuspensionInDoubt,
+		PreviousPhase: at - job.Run.Start - job.Run.suspendedUntil(at),
 	}
 	if job.Run.SuspendedAt != 0 {
 		phase.SuspendedAt = at
@@ -339,8 +362,14 @@ func (t *tracker) bareRecord(kind byte, id jobID, at int64) error {
 		return t.recordOfUnknownJob(kind, id, at)
 	}
 	run := &job.Run
-	if t.inSpan && job.isRunning() && (kind == suspended || kind == resumed) {
-		run.SuspensionInDoubt = true
+	if kind == suspended || kind == resumed {
+		run.SuspensionInDoubt = run.SuspensionInDoubt || t.inSpan && job.isRunning()
+		// The record may be about a true run that an imitation has displaced, so the ledger must have it too.
+		if !job.isRunning() || run.Span != 0 {
+			if err := t.emitChange(id, changeOfState[kind], at); err != nil {
+				return err
+			}
+		}
 	}
 	switch isEnd := kind == deleted || kind == aborted; {
 	case id.Task == wholeArray:
