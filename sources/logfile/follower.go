@@ -210,7 +210,10 @@ func (s scoped) Job(job *schemas.Job) error {
 		*s.firstEnd = job.End
 	}
 	s.longest.add(job)
-	if job.End != 0 && job.End < s.Start || !scheduler.InAccounts(s.Accounts, job.Account) {
+	isOthers := !scheduler.InAccounts(s.Accounts, job.Account)
+	endedEarlier := job.End != 0 && job.End < s.Start
+	// A change of state tells neither the account nor the end of its run, which may be one that is wanted.
+	if (isOthers || endedEarlier) && !job.IsStateChange() {
 		return nil
 	}
 	return s.Receiver.Job(job)

@@ -101,3 +101,20 @@ func TestADailyLogIsReadOnceInOrderOfItsDays(t *testing.T) {
 	write("20250105", "")
 	assert.Equal(t, 1, catchUp().rejects, "the day's file was emptied")
 }
+
+func TestAChangeOfStateIsInEveryScope(t *testing.T) {
+	var target scheduler.Target
+	target.AccountingFile, target.Accounts, target.Start = t.TempDir(), []string{"lab"}, "2025-01-01T00:00:00Z"
+	require.NoError(t, os.WriteFile(filepath.Join(target.AccountingFile, "20240101"), []byte("E1\n"), 0o600))
+	log := startsAndEnds
+	log.Read = func(_ *[]uint64, _ logfile.Chunk, into schemas.Receiver) error {
+		return errors.Join(into.Job(&schemas.Job{JobId: 1, End: 2}),
+			into.Job(&schemas.Job{JobId: 2, End: 2, Attempt: schemas.LooseAttempt}))
+	}
+	follower, err := logfile.NewFollower(target, log)
+	require.NoError(t, err)
+	var got news
+	_, err = follower.Follow(t.Context(), nil, &got)
+	require.NoError(t, err)
+	assert.Equal(t, []uint64{2}, got.ended)
+}
