@@ -120,7 +120,7 @@ func TestPBSIsFollowedAsItGrows(t *testing.T) {
 	assert.Equal(t, pbsTruth(t), s.pbsRuns())
 	assert.Equal(t, "0", s.ask("SELECT count() FROM rejects"))
 	assert.Contains(t, s.Must("check", "--against-scheduler", "--from", "2027-01-01", "--to", "2027-01-04"),
-		"compared 37 runs")
+		"compared 35 runs")
 
 	s.Env = append(s.Env, "PATH="+s.folder, "SLUICE_CONFIG=")
 	draft := s.Must("init", "-")
