@@ -1,24 +1,3 @@
--- sequence is the report's message in the jobs stream, and change the import that it came with, or 0.
--- report_hash lets an import see that a record is the stored one. A row that was put together from several
--- reports has none, and lists their changes in merged_changes, with commas between. gpu_parts is the JSON of
--- a schemas.GPUParts: few runs have any, and arrays would slow every insert.
--- Rows of format 1 have the defaults until the stream is read again.
-{{addColumns "runs"
-    "sequence UInt32"
-    "change UInt32"
-    "report_hash UInt32"
-    "merged_changes LowCardinality(String)"
-    "edition UInt32 DEFAULT 1"
-    "traits UInt32 DEFAULT transform(format, [1, 2, 3, 4, 5], [64, 32, 160, 26, 21], 0)"
-    "vanished Bool"
-    "repeated_seconds UInt32"
-    "start_edge UInt8"
-    "end_edge UInt8"
-    "queued_model LowCardinality(String)"
-    "queued_rgu Nullable(Float64)"
-    "gpu_parts LowCardinality(String)"
-}}
-
 -- Each import keeps its own row of a reject, so that undoing one leaves the others.
 ALTER TABLE {{local "rejected_records"}} ADD COLUMN IF NOT EXISTS change UInt32,
     MODIFY ORDER BY (cluster, source, line, cityHash64(reason, record), change);

@@ -52,6 +52,3 @@ PARTITION BY rollup
 ORDER BY (rollup, month, cluster)
 SETTINGS {{durable}}, min_bytes_for_wide_part = 1073741824, index_granularity_bytes = 2097152;
 {{distribute "rollups" "cityHash64(cluster, month)"}}
-
--- A part with a file for each column is read twice as fast, and costs a large merge or insert no more.
-ALTER TABLE {{local "runs"}} MODIFY SETTING min_bytes_for_wide_part = 0, min_rows_for_wide_part = 131072;

@@ -1,1 +1,0 @@
-{{addColumns "runs" "wckey LowCardinality(String)" "reservation LowCardinality(String)"}}
