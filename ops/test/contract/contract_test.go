@@ -86,70 +86,104 @@ const login = `if [ -s "$0.refusal" ]; then cat "$0.refusal"; exit 0; fi
 echo '*** Welcome {user}: maintenance on Monday ***'
 exec "$@"`
 
-func TestEveryScraper(t *testing.T) {
-	for name, standIn := range schedulers {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s, now := newSite(t), time.Now().UTC().Truncate(time.Second)
-			c, err := simulate.New(simulate.Config{
-				Seed: 3, Name: "c", From: now.Add(-4 * 24 * time.Hour), To: now.Add(-time.Minute), Jobs: 400,
-			})
-			require.NoError(t, err)
-			entry, truth := standIn(s, c)
-			entry.Exec = slices.Concat([]string{"sh", s.put("login", login)}, entry.Exec)
-			scrape := func() {
-				s.describe(map[string]site.Cluster{"c": entry})
-				s.Must("scrape", "--once")
-			}
-			const ended = " FROM jobs WHERE end_time IS NOT NULL"
-
-			middle := now.Add(-2 * 24 * time.Hour)
-			var account, project string
-			for run := range c.Runs() {
-				if run.Start > middle.Unix() && run.End != 0 {
-					account, project = run.Account, run.Group // Grid Engine books to the latter
-				}
-			}
-			entry.Start, entry.Accounts = schemas.Date(middle.Format(time.RFC3339)), []string{account, project}
-			scrape()
-			within := fmt.Sprintf(" AND account IN ('%s', '%s') AND end_time >= %d", account, project, middle.Unix())
-			confined := s.ask("SELECT count()" + ended)
-			require.NotEqual(t, "0", confined)
-
-			entry.Start, entry.Accounts = schemas.Date(c.From.Format(time.RFC3339)), nil
-			s.describe(map[string]site.Cluster{"c": entry})
-			for _, refusal := range []string{"This key may not run that command.\n", "\n"} {
-				s.put("login.refusal", refusal)
-				result := s.Run("scrape", "--once")
-				assert.Equal(t, 1, result.Code, "%q is no answer", refusal)
-				assert.Contains(t, result.Stderr, strings.TrimSpace(refusal))
-			}
-			s.put("login.refusal", "")
-			assert.Equal(t, 1, s.Run("check", "--against-scheduler").Code, "runs are missing")
-
-			scrape()
-			assert.Equal(t, fmt.Sprintf("%d,%d,%d", truth.Runs, truth.CPUSeconds, truth.GPUSeconds),
-				s.ask("SELECT count(), sum(cpus * elapsed), sum(gpus * elapsed)"+ended))
-			rgu, err := strconv.ParseFloat(s.ask("SELECT sum(rgu * elapsed)"+ended), 64)
-			require.NoError(t, err)
-			assert.InEpsilon(t, truth.RGUSeconds, rgu, 1e-9)
-			assert.Equal(t, confined, s.ask("SELECT count()"+ended+within), "start and accounts chose exactly these")
-			assert.Equal(t, "0", s.ask("SELECT count() FROM rejects"))
-			s.Must("check", "--against-scheduler")
-
-			const versions = "SELECT sum(cityHash64(version)) FROM ledger"
-			before := s.ask(versions)
-			scrape()
-			assert.Equal(t, before, s.ask(versions), "what has not changed is not published again")
-
-			const owners = "SELECT sum(cityHash64(job_id, user, account, partition, qos))" + ended
-			right := s.ask(owners)
-			s.misbookRuns("c")
-			require.NotEqual(t, right, s.ask(owners))
-			assert.Contains(t, s.Run("check", "--against-scheduler").Stdout, "runs with other facts in the ledger")
-			s.Must("check", "--against-scheduler", "--repair")
-			assert.Equal(t, right, s.ask(owners))
-			s.Must("check", "--against-scheduler")
-		})
+// askEach returns some figures of each cluster's ended runs.
+func (s testSite) askEach(figures string) map[string]string {
+	answers := map[string]string{}
+	rows := s.ask("SELECT cluster, " + figures + " FROM jobs WHERE end_time IS NOT NULL GROUP BY cluster")
+	for row := range strings.SplitSeq(rows, "\n") {
+		cluster, answer, _ := strings.Cut(row, ",")
+		answers[cluster] = answer
 	}
+	require.Len(s.t, answers, len(schedulers))
+	return answers
+}
+
+// requireFaultOnEach requires a comparison with the schedulers to fail on every cluster, and returns its report.
+func (s testSite) requireFaultOnEach() string {
+	result := s.Run("check", "--against-scheduler")
+	require.Equal(s.t, 1, result.Code)
+	for name := range schedulers {
+		assert.Regexp(s.t, "(?i)fault +scheduler on "+name, result.Stdout)
+	}
+	return result.Stdout
+}
+
+// Each scheduler has a cluster of its name. They share a ledger, so that each command runs once for all of them.
+func TestEveryScraper(t *testing.T) {
+	t.Parallel()
+	s, now := newSite(t), time.Now().UTC().Truncate(time.Second)
+	from, middle := now.Add(-4*24*time.Hour), now.Add(-2*24*time.Hour)
+	whole, confined, truths := map[string]site.Cluster{}, map[string]site.Cluster{}, map[string]simulate.Totals{}
+	var scopes []string
+	for name, standIn := range schedulers {
+		c, err := simulate.New(simulate.Config{Seed: 3, Name: name, From: from, To: now.Add(-time.Minute), Jobs: 400})
+		require.NoError(t, err)
+		var entry site.Cluster
+		entry, truths[name] = standIn(s, c)
+		entry.Exec = slices.Concat([]string{"sh", s.put(name+".login", login)}, entry.Exec)
+		entry.Start = schemas.Date(from.Format(time.RFC3339))
+		whole[name] = entry
+		for run := range c.Runs() {
+			if run.Start > middle.Unix() && run.End != 0 {
+				entry.Accounts = []string{run.Account, run.Group} // Grid Engine books to the latter
+			}
+		}
+		entry.Start = schemas.Date(middle.Format(time.RFC3339))
+		confined[name] = entry
+		scopes = append(scopes,
+			fmt.Sprintf("cluster = '%s' AND account IN ('%s')", name, strings.Join(entry.Accounts, "', '")))
+	}
+	s.describe(confined)
+	s.Must("scrape", "--once")
+	inScope := s.askEach("count()")
+
+	t.Log("a refusal, or silence, is no answer")
+	s.describe(whole)
+	for _, refusal := range []string{"This key may not run that command on CLUSTER.", ""} {
+		for name := range schedulers {
+			s.put(name+".login.refusal", strings.Replace(refusal, "CLUSTER", name, 1)+"\n")
+		}
+		result := s.Run("scrape", "--once")
+		assert.Equal(t, 1, result.Code)
+		for name := range schedulers {
+			said := strings.Replace(refusal, "CLUSTER", name, 1)
+			assert.Regexp(t, "(?m)^(sluice: )?"+name+": .*"+said, result.Stderr)
+			s.put(name+".login.refusal", "")
+		}
+	}
+	s.requireFaultOnEach()
+
+	s.Must("scrape", "--once")
+	totals := s.askEach(fmt.Sprintf(
+		"count(), sum(cpus * elapsed), sum(gpus * elapsed), countIf(end_time >= %d AND (%s)), sum(rgu * elapsed)",
+		middle.Unix(), strings.Join(scopes, " OR ")))
+	for name, truth := range truths {
+		exact := fmt.Sprintf("%d,%d,%d,%s,", truth.Runs, truth.CPUSeconds, truth.GPUSeconds, inScope[name])
+		rest, matches := strings.CutPrefix(totals[name], exact)
+		require.True(t, matches, "%s has %s, and should have %s", name, totals[name], exact)
+		rgu, err := strconv.ParseFloat(rest, 64)
+		require.NoError(t, err)
+		assert.InEpsilon(t, truth.RGUSeconds, rgu, 1e-9, name)
+	}
+	assert.Equal(t, "0", s.ask("SELECT count() FROM rejects"))
+	s.Must("check", "--against-scheduler")
+
+	const versions = "SELECT cluster, sum(cityHash64(version)) FROM ledger GROUP BY cluster ORDER BY cluster"
+	before := s.ask(versions)
+	s.Must("scrape", "--once")
+	assert.Equal(t, before, s.ask(versions), "what has not changed is not published again")
+
+	const owners = "sum(cityHash64(job_id, user, account, partition, qos))"
+	right := s.askEach(owners)
+	for name := range schedulers {
+		s.misbookRuns(name)
+	}
+	s.pipeline.CatchUp()
+	for name, wrong := range s.askEach(owners) {
+		require.NotEqual(t, right[name], wrong, name)
+	}
+	assert.Equal(t, len(schedulers), strings.Count(s.requireFaultOnEach(), "runs with other facts in the ledger"))
+	s.Must("check", "--against-scheduler", "--repair")
+	assert.Equal(t, right, s.askEach(owners))
+	s.Must("check", "--against-scheduler")
 }

@@ -24,17 +24,22 @@ const openPBS = "openpbs-23.06"
 
 var pbsDays = []string{"20270102", "20270103"}
 
-// pbsRuns asks for the runs in the form of pbsTruth. An open run's seconds depend on when it was seen.
-func (s testSite) pbsRuns() []string {
-	return slices.Sorted(strings.SplitSeq(s.ask(`
-		SELECT concatWithSeparator('|', toString(job_id), ifNull(toString(task_id), ''), user, partition,
+// pbsRuns asks for each cluster's runs in the form of pbsTruth. An open run's seconds depend on when it was seen.
+func (s testSite) pbsRuns() map[string][]string {
+	runs := map[string][]string{}
+	for _, row := range slices.Sorted(strings.SplitSeq(s.ask(`
+		SELECT cluster, concatWithSeparator('|', toString(job_id), ifNull(toString(task_id), ''), user, partition,
 			ifNull(toString(toUInt32(start_time)), ''), ifNull(toString(toUInt32(end_time)), ''),
 			if(end_time IS NULL, '', toString(elapsed)), ifNull(toString(cpus), '?'), ifNull(toString(gpus), '?'),
 			ifNull(gpu_type, ''), state, hex(account))
-		FROM jobs`), "\n"))
+		FROM jobs`), "\n")) {
+		cluster, run, _ := strings.Cut(row, ",")
+		runs[cluster] = append(runs[cluster], run)
+	}
+	return runs
 }
 
-func pbsTruth(t *testing.T) (runs []string) {
+func pbsTruth(t *testing.T, userPrefix string) (runs []string) {
 	// The log shows a preemption and a node's failure as requeues, and the ledger has Slurm's word for a resize.
 	states := map[string]string{"PREEMPTED": "REQUEUED", "NODE_FAIL": "REQUEUED", "RESIZED": "RESIZING"}
 	for _, row := range fixture.CSV(t, openPBS, "truth.csv") {
@@ -43,8 +48,8 @@ func pbsTruth(t *testing.T) (runs []string) {
 		}
 		account := cmp.Or(row["account"], strings.TrimPrefix(row["project"], "_pbs_project_default"))
 		runs = append(runs, strings.Join([]string{
-			row["job_id"], row["array_index"], row["user"], row["queue"], row["start"], row["end"], row["seconds"],
-			row["cpus"], row["gpus"], row["model"], cmp.Or(states[row["outcome"]], row["outcome"]),
+			row["job_id"], row["array_index"], userPrefix + row["user"], row["queue"], row["start"], row["end"],
+			row["seconds"], row["cpus"], row["gpus"], row["model"], cmp.Or(states[row["outcome"]], row["outcome"]),
 			fmt.Sprintf("%X", account),
 		}, "|"))
 	}
@@ -52,42 +57,55 @@ func pbsTruth(t *testing.T) (runs []string) {
 	return runs
 }
 
+// Each way to import the files has a cluster of its name. Its users have that name before theirs, since sluice refuses
+// to book one cluster's runs to another.
 func TestPBSImportsEqualTheTruth(t *testing.T) {
 	t.Parallel()
-	first, second := fixture.Testdata(t, openPBS, "accounting", pbsDays[0]),
-		fixture.Testdata(t, openPBS, "accounting", pbsDays[1])
-	for name, imports := range map[string][][]string{
-		"folder": {{filepath.Dir(first)}}, "reversed": {{second, first}},
-		"forwards": {{first}, {second}}, "backwards": {{second}, {first}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t)
-			s.Must("rates", "add", "--cluster", "c", "--since", "2027-01-01T00:00:00Z",
-				fixture.Testdata(t, openPBS, "pbsnodes-end.json"))
-			var before []string
-			for _, files := range imports {
-				before = s.pbsRuns()
-				s.Must(append([]string{"import", "--cluster", "c"}, files...)...)
-			}
-			assert.Equal(t, pbsTruth(t), s.pbsRuns())
-			assert.Equal(t, "31,1077,424", s.ask("SELECT count(), sum(cpus * elapsed), sum(gpus * elapsed) FROM jobs "+
-				"WHERE start_time IS NOT NULL AND end_time IS NOT NULL"))
-			if len(imports) == 1 {
-				return
-			}
-			s.describe(map[string]site.Cluster{"c": {Settings: site.Settings{
-				Scheduler: "pbs", GPUs: []site.GPUMapping{{Type: "a100", Model: "A100-SXM4-40GB"}},
-			}}})
-			assert.Equal(t, pbsTruth(t), s.pbsRuns(), "re-pricing keeps the runs whole")
-			assert.Equal(t, "11,4", s.ask("SELECT suspended, rgu FROM jobs WHERE job_id = 15"))
-			usage := []string{"usage", "--from", "2027-01-02T18:00:01Z", "--fields", "cpu_hours,gpu_hours", "-o", "csv"}
-			history := strings.Fields(s.Must("history", "--fields", "change", "-o", "csv"))
-			assert.Equal(t, s.Must(usage...), s.Must(append(usage, "--as-of", history[3])...))
-			s.Must("undo", history[3]) // after the header, the nodes and the first import
-			assert.Equal(t, before, s.pbsRuns(), "an undo takes back what its file added to the other's runs")
-		})
+	first, second := pbsDays[0], pbsDays[1]
+	s, truth := newSite(t), map[string][]string{}
+	load := func(cluster string, names ...string) {
+		args := []string{"import", "--cluster", cluster}
+		for _, name := range names {
+			args = append(args, filepath.Join(s.folder, cluster, name))
+		}
+		s.Must(args...)
 	}
+	for cluster, names := range map[string][]string{
+		"folder": {"."}, "reversed": {second, first}, "forwards": {first}, "backwards": {second},
+	} {
+		require.NoError(t, os.Mkdir(filepath.Join(s.folder, cluster), 0o700))
+		for _, day := range pbsDays {
+			text := strings.ReplaceAll(sample(t, openPBS, "accounting", day), ";user=", ";user="+cluster)
+			s.put(filepath.Join(cluster, day), text)
+		}
+		s.Must("rates", "add", "--cluster", cluster, "--since", "2027-01-01T00:00:00Z",
+			fixture.Testdata(t, openPBS, "pbsnodes-end.json"))
+		load(cluster, names...)
+		truth[cluster] = pbsTruth(t, cluster)
+	}
+	before := s.pbsRuns()
+	load("forwards", second)
+	load("backwards", first)
+	lastImports := strings.Fields(s.ask("SELECT DISTINCT change FROM reports ORDER BY change DESC LIMIT 2"))
+	assert.Equal(t, truth, s.pbsRuns())
+	assert.Equal(t, "31,1077,424", s.ask("SELECT DISTINCT count(), sum(cpus * elapsed), sum(gpus * elapsed) FROM jobs "+
+		"WHERE start_time IS NOT NULL AND end_time IS NOT NULL GROUP BY cluster"))
+
+	mapped := site.Cluster{Settings: site.Settings{
+		Scheduler: "pbs", GPUs: []site.GPUMapping{{Type: "a100", Model: "A100-SXM4-40GB"}},
+	}}
+	s.describe(map[string]site.Cluster{"forwards": mapped, "backwards": mapped})
+	assert.Equal(t, truth, s.pbsRuns(), "re-pricing keeps the runs whole")
+	assert.Equal(t, "11,4\n11,4",
+		s.ask("SELECT suspended, rgu FROM jobs WHERE job_id = 15 AND cluster IN ('forwards', 'backwards')"))
+	usage := []string{
+		"usage", "--from", "2027-01-02T18:00:01Z", "--by", "cluster", "--fields", "cpu_hours,gpu_hours", "-o", "csv",
+	}
+	assert.Equal(t, s.Must(usage...), s.Must(append(usage, "--as-of", lastImports[0])...))
+	for _, change := range lastImports {
+		s.Must("undo", change)
+	}
+	assert.Equal(t, before, s.pbsRuns(), "an undo takes back what its file added to the other's runs")
 }
 
 func TestPBSIsFollowedAsItGrows(t *testing.T) {
@@ -117,7 +135,7 @@ func TestPBSIsFollowedAsItGrows(t *testing.T) {
 		s.ask("SELECT job_id, state, cpus FROM jobs WHERE end_time IS NULL ORDER BY job_id"))
 	grow(pbsDays[1], second[:len(second)/2], sample(t, openPBS, "qstat-mid.json"))
 	grow(pbsDays[1], second, sample(t, openPBS, "qstat-end.json"))
-	assert.Equal(t, pbsTruth(t), s.pbsRuns())
+	assert.Equal(t, pbsTruth(t, ""), s.pbsRuns()["c"])
 	assert.Equal(t, "0", s.ask("SELECT count() FROM rejects"))
 	assert.Contains(t, s.Must("check", "--against-scheduler", "--from", "2027-01-01", "--to", "2027-01-04"),
 		"compared 35 runs")

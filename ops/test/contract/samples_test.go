@@ -24,16 +24,22 @@ func sample(t *testing.T, path ...string) string {
 	return string(text)
 }
 
-func TestGridEngineCPUTotalsEqualQacct(t *testing.T) {
+func TestGridEngineIsScrapedWhereItsFileIsAndEqualsQacct(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	lines := strings.SplitAfter(sample(t, "gridengine-8.1.9", "accounting"), "\n")
 	file := s.put("accounting", strings.Join(lines[:9], "")+lines[9][:50])
-	s.describe(map[string]site.Cluster{"scraped": {
-		Settings: site.Settings{Scheduler: "gridengine"}, Access: site.Access{AccountingFile: file},
-	}})
-	s.Must("scrape", "--once")
-	require.Equal(t, "5", s.ask("SELECT count() FROM jobs"))
+	// Two more clusters name no file, so that this machine's own could be that of either.
+	require.NoError(t, os.MkdirAll(filepath.Join(s.folder, "default", "common"), 0o700))
+	s.put("default/common/accounting", strings.Join(lines, ""))
+	s.Env = append(s.Env, "SGE_ROOT="+s.folder, "SGE_CELL=default")
+	unplaced := site.Cluster{Settings: site.Settings{Scheduler: "gridengine"}}
+	s.describe(map[string]site.Cluster{
+		"a": unplaced, "b": unplaced,
+		"scraped": {Settings: unplaced.Settings, Access: site.Access{AccountingFile: file}},
+	})
+	assert.Contains(t, s.Run("scrape", "--once").Stderr, "not scraped")
+	require.Equal(t, "scraped,5", s.ask("SELECT cluster, count() FROM jobs GROUP BY cluster"))
 	s.put("accounting.0", strings.Join(lines[:12], ""))
 	s.put("accounting", strings.Join(lines[:4], "")+strings.Join(lines[12:], ""))
 	s.Must("scrape", "--once")
@@ -147,18 +153,4 @@ func TestOAR3(t *testing.T) {
 	assert.Equal(t, "PREEMPTED,25,node1,2,0.5",
 		s.ask("SELECT state, elapsed, nodes, cpus, gpus FROM jobs WHERE job_id = 1"))
 	assert.Equal(t, "PENDING,1", s.ask("SELECT state, resubmit_of FROM jobs WHERE job_id = 2"))
-}
-
-func TestTheLocalFileIsNotBookedToSeveralClusters(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	require.NoError(t, os.MkdirAll(filepath.Join(s.folder, "default", "common"), 0o700))
-	file := s.put("default/common/accounting", sample(t, "gridengine-8.1.9", "accounting"))
-	s.Env = append(s.Env, "SGE_ROOT="+s.folder, "SGE_CELL=default")
-	unplaced := site.Cluster{Settings: site.Settings{Scheduler: "gridengine"}}
-	s.describe(map[string]site.Cluster{
-		"a": unplaced, "b": unplaced, "here": {Settings: unplaced.Settings, Access: site.Access{AccountingFile: file}},
-	})
-	assert.Contains(t, s.Run("scrape", "--once").Stderr, "not scraped")
-	assert.Equal(t, "here", s.ask("SELECT DISTINCT cluster FROM jobs"))
 }

@@ -67,7 +67,7 @@ esac`)}
 }
 
 // misbookRuns publishes some ended runs again, each with one wrong name. Every other one also states an exact model,
-// which a scheduler's own record does not outrank.
+// which a scheduler's own record does not outrank. No worker has stored them yet.
 func (s testSite) misbookRuns(cluster string) {
 	var wrong []*schemas.Job
 	filter := schemas.RunFilter{Cluster: cluster, To: schemas.LatestTime}
@@ -81,5 +81,4 @@ func (s testSite) misbookRuns(cluster string) {
 		return nil
 	}))
 	s.pipeline.Publish(cluster, wrong...)
-	s.pipeline.CatchUp()
 }
