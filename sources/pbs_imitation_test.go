@@ -165,6 +165,35 @@ func TestAnAccountCannotLengthenARunThatHasEnded(t *testing.T) {
 	}
 }
 
+func TestImitationsBesideOtherRecords(t *testing.T) {
+	const length = runEnd - runStart
+	end, late := ofRun("E", runEnd, 8, length), runEnd-20
+	for name, c := range map[string]struct {
+		middle, end string
+		want        float64
+	}{
+		"a bare requeue just before the end": {inAccount(late, bareRecord("R", late)), end, 8 * length},
+		"a larger run that is requeued just before the end": {
+			inAccount(100, ofRunFrom(100, "S", 100, 64, 0)) + inAccount(late, bareRecord("R", late)), end,
+			8 * length,
+		},
+		"a submission of the same id, before a true suspension": {
+			inAccount(100, new(pbsLog).record(1, "eve", "a", 100)) + bareRecord("z", 1000) + bareRecord("r", 2000),
+			ofRun("E", runEnd, 8, length-1000), 8 * (length - 1000),
+		},
+	} {
+		eachWayToImport(trueStart, c.middle, c.end, func(way string, files []string) {
+			seconds, unproven := ledgerOf(t, files)
+			assert.InDelta(t, c.want, seconds, 0, "%s, imported as %s", name, way)
+			assert.False(t, unproven, "%s, imported as %s", name, way)
+		})
+	}
+	grown := inAccount(12, ofRun("s", 12, 64, 0)) + inAccount(1010, ofRun("u", 1010, 64, 1000))
+	seconds, unproven := ledgerOf(t, []string{trueStart + grown + ofRun("R", 2010, 8, 2000)})
+	assert.InDelta(t, 8*1000, seconds, 0, "a phase that is larger than its run's start adds nothing")
+	assert.True(t, unproven)
+}
+
 func TestAnImitatedStartGivesWayToTheTrueOneOfTheSameSecond(t *testing.T) {
 	seconds, unproven := ledgerOf(t, []string{new(pbsLog).record(1, "eve", "a", 0) +
 		inAccount(runStart, ofRun("S", runStart, 1, 0)) + ofRun("S", runStart, 8, 0) + ofRun("E", 110, 8, 100)})
@@ -181,7 +210,7 @@ func TestForgeriesThatAreBelievedAreTrueLogsToo(t *testing.T) {
 	withResource := func(id, at int, value string) string {
 		return strings.TrimSuffix(submission(id, at), "\n") + `Resource_List.site='` + value + "' \n"
 	}
-	// What lies between a value's quotes in two records is itself a value. It has a double quote, so it gets single ones.
+	// PBS puts single quotes round a value that has a double one.
 	afterValue, upToValue := "' \n", strings.TrimSuffix(withResource(3, runEnd, ""), "' \n")
 	for name, c := range map[string]struct{ forged, honest string }{
 		"a start and an end in two accounts": {

@@ -76,7 +76,8 @@ func (l *life) imitate(random *rand.Rand, delay int) {
 	start := l.starts[later-1]
 	gpus, measured := []int{1, 8, 64}[random.IntN(3)], []int{0, at - start}[random.IntN(2)]
 	kinds := []string{"z", "r", "D", "bare R", "uc", "S", "Q", "R", "E", "u", "c", "e", "s"}
-	kind, text := kinds[random.IntN(len(kinds))], ""
+	kind := kinds[random.IntN(len(kinds))]
+	var text string
 	switch kind {
 	case "z", "r", "D", "bare R":
 		text = bareRecord(kind[len(kind)-1:], at)
@@ -117,17 +118,18 @@ func TestTrueRecordsAmongSubmissionsKeepTheirFigures(t *testing.T) {
 		l := randomLife(random)
 		files, story := l.files(random, []float64{0, 0.4}[random.IntN(2)])
 		seconds, unproven := ledgerOf(t, files)
-		isResizedInDoubt := slices.ContainsFunc(l.steps, func(s step) bool { return s.name == "(s)" || s.name == "(uc)" })
-		if unproven && isResizedInDoubt && len(files) > 1 {
+		isDoubtfulResize := func(s step) bool { return s.name == "(s)" || s.name == "(uc)" }
+		if unproven && len(files) > 1 && slices.ContainsFunc(l.steps, isDoubtfulResize) {
 			require.Less(t, seconds, float64(l.gpuSeconds), story)
-			continue
+			whole, _ := l.files(random, 0)
+			seconds, unproven = ledgerOf(t, append(files, whole...))
 		}
 		require.False(t, unproven, story)
 		require.InDelta(t, l.gpuSeconds, seconds, 0, story)
 	}
 }
 
-func TestImitationsAmongTrueRecordsGiveTheTruthOrLess(t *testing.T) {
+func TestImitationsAmongTrueRecordsGiveTheTruthOrAnUnprovenRun(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 3 * *pbsLives {
 		l := randomLife(random)
