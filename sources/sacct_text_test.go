@@ -326,6 +326,7 @@ func TestBadRowsAreRejectedWithTheirCause(t *testing.T) {
 		"2|" + strings.Replace(ran, "1700000000", "", 1):                    "no submit time",
 		"2|" + strings.Replace(ran, "1700000000", "1000", 1):                "between 1990 and 2100",
 		"2|" + strings.Replace(ran, "1700000000", "2023-11-14 22:13", 1):    "no seconds",
+		"2|" + regexp.MustCompile(`17\d{8}`).ReplaceAllString(ran, "45436"): "number for a day",
 		"2|" + strings.Replace(ran, "1700000000", "01/02/2023 22:13:20", 1): "day or month",
 		"2|" + strings.Replace(ran, "1700000000", "2023-02-30T00:00:00", 1): "not a date",
 		"2|" + strings.Replace(ran, "1700000200", "1700000050", 1):          "before the start",

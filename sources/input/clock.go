@@ -25,6 +25,9 @@ type Clock struct {
 
 const day = 24 * 60 * 60
 
+// A spreadsheet counts days from 1900. These are its numbers for the starts of 1990 and 2100.
+const firstSpreadsheetDay, lastSpreadsheetDay = 32874, 73051
+
 // Parse reads Unix seconds, or a date and a time to the second.
 func (c *Clock) Parse(text string) (Instant, error) {
 	if len(text) >= wallLength {
@@ -38,6 +41,9 @@ func (c *Clock) Parse(text string) (Instant, error) {
 	} else if seconds, ok := Whole(text); ok {
 		if seconds >= 1<<32-2 && seconds < 1<<32 { // Slurm's NO_VAL and INFINITE
 			seconds = 0
+		}
+		if seconds >= firstSpreadsheetDay && seconds < lastSpreadsheetDay {
+			return Instant{}, fmt.Errorf("%q has no seconds: it is a spreadsheet's number for a day", text)
 		}
 		return Instant{seconds, seconds}, nil
 	}

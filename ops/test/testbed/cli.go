@@ -33,9 +33,8 @@ func Binary(tb testing.TB) string {
 	root := fixture.Root(tb)
 	binary.once.Do(func() {
 		binary.path = filepath.Join(scratch, "sluice")
-		// No flag here changes how packages compile, so those built for the tests are reused. Leaving out
-		// the debugger's tables shortens the link.
-		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary.path, "./cmd/sluice")
+		// Unlike `go build`, `go run` caches what it links, so the packages' tests share one link.
+		build := exec.Command("go", "run", "-exec", "cp -t '"+scratch+"'", "./cmd/sluice")
 		build.Dir, build.Env = root, startEnv
 		if output, err := build.CombinedOutput(); err != nil {
 			binary.err = fmt.Errorf("building sluice: %w\n%s", err, output)
