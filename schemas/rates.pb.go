@@ -1206,8 +1206,10 @@ type NodeGroup struct {
 	// to run on them.
 	PoweredDown bool `protobuf:"varint,8,opt,name=powered_down,json=poweredDown,proto3" json:"powered_down,omitempty"`
 	// The shards or MPS units are known not to be spread evenly over the GPUs.
-	UnevenUnits   bool     `protobuf:"varint,9,opt,name=uneven_units,json=unevenUnits,proto3" json:"uneven_units,omitempty"`
-	GpuPeaks      GpuPeaks `protobuf:"varint,10,opt,name=gpu_peaks,json=gpuPeaks,proto3,enum=sluice.v1.GpuPeaks" json:"gpu_peaks,omitempty"`
+	UnevenUnits bool     `protobuf:"varint,9,opt,name=uneven_units,json=unevenUnits,proto3" json:"uneven_units,omitempty"`
+	GpuPeaks    GpuPeaks `protobuf:"varint,10,opt,name=gpu_peaks,json=gpuPeaks,proto3,enum=sluice.v1.GpuPeaks" json:"gpu_peaks,omitempty"`
+	// The nodes give a job more than it asks for, by a setting of their own.
+	Exclusive     bool `protobuf:"varint,11,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1310,6 +1312,13 @@ func (x *NodeGroup) GetGpuPeaks() GpuPeaks {
 		return x.GpuPeaks
 	}
 	return GpuPeaks_GPU_PEAKS_OF_ONE
+}
+
+func (x *NodeGroup) GetExclusive() bool {
+	if x != nil {
+		return x.Exclusive
+	}
+	return false
 }
 
 type GpuCount struct {
@@ -2482,7 +2491,7 @@ const file_rates_proto_rawDesc = "" +
 	" \x01(\rR\roverTimeLimit\"h\n" +
 	"\x05Nodes\x12,\n" +
 	"\x06groups\x18\x01 \x03(\v2\x14.sluice.v1.NodeGroupR\x06groups\x121\n" +
-	"\tresources\x18\x02 \x03(\v2\x13.sluice.v1.ResourceR\tresources\"\xe6\x02\n" +
+	"\tresources\x18\x02 \x03(\v2\x13.sluice.v1.ResourceR\tresources\"\x84\x03\n" +
 	"\tNodeGroup\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\tR\x05nodes\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\rR\x04cpus\x12\x17\n" +
@@ -2494,7 +2503,8 @@ const file_rates_proto_rawDesc = "" +
 	"\fpowered_down\x18\b \x01(\bR\vpoweredDown\x12!\n" +
 	"\funeven_units\x18\t \x01(\bR\vunevenUnits\x120\n" +
 	"\tgpu_peaks\x18\n" +
-	" \x01(\x0e2\x13.sluice.v1.GpuPeaksR\bgpuPeaks\"4\n" +
+	" \x01(\x0e2\x13.sluice.v1.GpuPeaksR\bgpuPeaks\x12\x1c\n" +
+	"\texclusive\x18\v \x01(\bR\texclusive\"4\n" +
 	"\bGpuCount\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\"O\n" +

@@ -985,6 +985,16 @@ func (m *NodeGroup) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Exclusive {
+		i--
+		if m.Exclusive {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x58
+	}
 	if m.GpuPeaks != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.GpuPeaks))
 		i--
@@ -2447,6 +2457,9 @@ func (m *NodeGroup) SizeVT() (n int) {
 	}
 	if m.GpuPeaks != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.GpuPeaks))
+	}
+	if m.Exclusive {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5596,6 +5609,26 @@ func (m *NodeGroup) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Exclusive", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Exclusive = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -97,10 +97,27 @@ func (c *Converter) Run(cluster string, job *schemas.Job) schemas.Run {
 	if job.End == 0 && run.Start != 0 && job.TimeLimit == 0 {
 		limitByPartition(&run, epoch)
 	}
-	figures, notes := c.figures(epoch, run.Start != 0, job.Nodes, ResourcesOf(job))
+	_, figures, notes := c.figuresOfRun(epoch, &run)
 	run.Figures, run.HourlyCost = figures, c.Costs.Of(ConditionsOf(cluster, job), run.Start, figures).Stored
 	run.Notes |= notes | recordNotes(job) | c.peaksNotes(epoch, &run)
 	return run
+}
+
+// figuresOfRun prices a run by the epoch of its start. If that does not give its billing, and weights that a scraper
+// was yet to see do, the change had already been made: their epoch is then the one used.
+func (c *Converter) figuresOfRun(epoch *rates.Epoch, run *schemas.Run) (*rates.Epoch, *schemas.Figures, schemas.Notes) {
+	held := ResourcesOf(run.Job)
+	figures, notes := c.figures(epoch, run.Start != 0, run.Job.Nodes, held)
+	if notes&schemas.NoteBillingMismatch == 0 {
+		return epoch, figures, notes
+	}
+	if next := epoch.MayHaveFollowed(run.Start); next != nil {
+		newer, newerNotes := c.figures(next, true, run.Job.Nodes, held)
+		if newer.ExpectedBilling != nil && newerNotes&schemas.NoteBillingMismatch == 0 {
+			return next, newer, newerNotes | schemas.NoteInferredRates
+		}
+	}
+	return epoch, figures, notes
 }
 
 // Figures prices a run that held resources on some nodes from a start.
@@ -129,7 +146,7 @@ func (c *Converter) figures(
 // Explain returns the price that Run gives a job, with all its working.
 func (c *Converter) Explain(cluster string, job *schemas.Job) *Price {
 	run, resources := c.Run(cluster, job), ResourcesOf(job)
-	epoch := c.epoch(cluster, run.PricedAt())
+	epoch, _, _ := c.figuresOfRun(c.epoch(cluster, run.PricedAt()), &run)
 	resources.started = run.Start != 0
 	return c.newPrice(epoch, c.census(epoch, job.Nodes).hosts, resources)
 }

@@ -69,6 +69,9 @@ func (c *Converter) newPrice(epoch *rates.Epoch, hosts []rates.Hosts, resources 
 		p.holdResources(c.oarGPUs)
 	case resources.Traits.Has(schemas.TraitWholeNodes):
 		p.holdWholeNodes()
+	case p.mayHoldMoreThanListed():
+		p.CPUs, p.MemMiB = nil, nil
+		p.Notes |= schemas.NoteGPUCountUnknown | schemas.NoteNodeSizeUnknown
 	default:
 		p.holdGPUs()
 	}

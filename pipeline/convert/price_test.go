@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice-hpc/sluice/pipeline/convert"
+	"github.com/sluice-hpc/sluice/schemas"
 )
 
 const (
@@ -194,6 +197,35 @@ func TestWeightsAreThoseAtTheStart(t *testing.T) {
 	} {
 		assert.Equal(t, want, orUnknown(testSite.convert(hourLong(start, "n1",
 			"billing=100,gres/gpu:t4=1")).BilledGPUs), "start %d", start)
+	}
+}
+
+func TestARunIsPricedByWeightsThatTheScraperSawLate(t *testing.T) {
+	scraped := func(since, previousSeen int64, gpu float64) *schemas.RatesEvent {
+		return &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{
+			Since: since, PreviousSeen: previousSeen, Origin: schemas.Origin_ORIGIN_SCRAPE,
+			Weights: &schemas.Weights{Partitions: []*schemas.Partition{
+				{Name: "p", Weights: []*schemas.Weight{{Tres: "gres/gpu", Value: gpu}}},
+			}},
+		}}}
+	}
+	testSite := newSite(t).apply(scraped(march, 0, 100)).snapshot(june-30, "NodeName=n1 Gres=gpu:t4:1")
+	testSite.apply(scraped(june, june-60, 300))
+	assert.Equal(t, int64(june-60), testSite.book.Repricings[len(testSite.book.Repricings)-1].From)
+	for _, c := range []struct {
+		start    int64
+		billing  string
+		billed   float64
+		mismatch bool
+	}{
+		{june - 60, "300", 1, false}, {june - 1, "300", 1, false}, {june - 1, "100", 1, false},
+		{june - 61, "300", 3, true}, {june - 1, "200", 2, true},
+	} {
+		job := hourLong(c.start, "n1", "billing="+c.billing+",gres/gpu=1")
+		run := testSite.convert(job)
+		assert.Equal(t, c.billed, orUnknown(run.BilledGPUs), "%v", c)
+		assert.Equal(t, c.mismatch, run.Notes&schemas.NoteBillingMismatch != 0, "%v", c)
+		assert.Equal(t, run.Figures, convert.New(testSite.book).Explain("c", job).Figures, "%v", c)
 	}
 }
 

@@ -47,6 +47,20 @@ func TestAnExclusiveRunWithoutItsStartTakesItsSizeFromItsNodes(t *testing.T) {
 	assert.Equal(t, new(8.0), run.GPUs)
 }
 
+func TestARunOnAnExclusiveNodeIsUnknownUntilItsStartIsRead(t *testing.T) {
+	const nodes = `{"pbs_server": "c", "nodes": {
+		"n1": {"resources_available": {"ncpus": 8, "ngpus": 4}, "sharing": "force_exclhost"},
+		"n2": {"sharing": "ignore_excl", "resources_available": {"ncpus": 8, "ngpus": 4}}}}`
+	testSite := newSite(t).snapshot(march, nodes)
+	gpus := func(node string, traits schemas.Traits) float64 {
+		job := hourLong(june, node, "cpu=1,gres/gpu=1,node=1")
+		job.SetTraits(traits)
+		return orUnknown(testSite.convert(job).GPUs)
+	}
+	assert.Equal(t, []float64{unknown, 1, 1},
+		[]float64{gpus("n1", schemas.TraitStartUnseen), gpus("n2", schemas.TraitStartUnseen), gpus("n1", 0)})
+}
+
 func TestAResourceOnTheNodesMayBeGPUsUntilTheirNameIsKnown(t *testing.T) {
 	const nodes = `{"nodes": {"n1": {"resources_available": {"ncpus": 8, "cards": 4%s}}}}`
 	for _, traits := range []schemas.Traits{0, schemas.TraitWholeNodes} {

@@ -1,6 +1,18 @@
 package convert
 
-import "github.com/sluice-hpc/sluice/schemas"
+import (
+	"slices"
+
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/schemas"
+)
+
+// mayHoldMoreThanListed reports a run on nodes that are exclusive by their own setting, of which only the request is
+// known. The record that opened it tells what it got.
+func (p *Price) mayHoldMoreThanListed() bool {
+	return p.resources.Traits.Has(schemas.TraitStartUnseen) &&
+		slices.ContainsFunc(p.hosts, func(hosts rates.Hosts) bool { return hosts.Group.GetExclusive() })
+}
 
 // holdWholeNodes sizes a run that had its nodes to itself, and whose record lists only what it asked for.
 func (p *Price) holdWholeNodes() {

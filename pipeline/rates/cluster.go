@@ -36,6 +36,8 @@ type Epoch struct {
 	Carbon site.Carbon
 
 	hosts *hostIndex
+	// nextBilling is the first later epoch with other weights or flags; nil if there is none.
+	nextBilling *Epoch
 	// laterNodes are the later snapshots of the nodes that may know one which Nodes lacks.
 	laterNodes []*schemas.Nodes
 }
@@ -111,6 +113,7 @@ func (c *Cluster) buildEpochs(table *rgu.Table) []*Epoch {
 		}
 		epochs = append(epochs, &epoch)
 	}
+	linkBillingChanges(epochs)
 	return epochs
 }
 

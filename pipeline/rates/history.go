@@ -127,7 +127,11 @@ func firstRepriced(before, after *History) int64 {
 	for a[shared] == b[shared] && a[shared] != endOfTime {
 		shared++
 	}
-	return min(a[shared].Since, b[shared].Since, firstJoined(a[:shared], a[shared:], b[shared:]))
+	first := firstJoined(a[:shared], a[shared:], b[shared:])
+	for _, changed := range slices.Concat(a[shared:], b[shared:]) {
+		first = min(first, earliestEffect(changed))
+	}
+	return first
 }
 
 var endOfTime = &schemas.Snapshot{Since: schemas.LatestTime}

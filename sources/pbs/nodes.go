@@ -57,6 +57,8 @@ type host struct {
 	cpus, memBytes uint64
 	// gpus are counted by their label.
 	gpus map[string]uint64
+	// exclusive says that some vnode's `sharing` gives a job all of the vnode or of the host.
+	exclusive bool
 }
 
 type nodesReader struct {
@@ -96,12 +98,22 @@ func ReadNodes(r io.Reader, opts input.Options) (*schemas.Snapshot, error) {
 	return &schemas.Snapshot{Source: opts.Name, Nodes: &schemas.Nodes{Groups: n.groups()}}, nil
 }
 
+var exclusiveSharing = regexp.MustCompile(`^(default|force)_excl`)
+
 func (n *nodesReader) readVnode(name string) error {
 	var available map[string]string
+	var exclusive bool
 	record, err := n.Decode(func() {
 		available = map[string]string{}
-		n.Member("resources_available", func() {
-			n.Object(func(key string) { available[strings.Clone(key)] = strings.Clone(n.String()) })
+		n.Object(func(member string) {
+			switch member {
+			case "resources_available":
+				n.Object(func(key string) { available[strings.Clone(key)] = strings.Clone(n.String()) })
+			case "sharing":
+				exclusive = exclusiveSharing.MatchString(n.String())
+			default:
+				n.Skip()
+			}
 		})
 	})
 	if err != nil || n.Fault != nil {
@@ -117,6 +129,7 @@ func (n *nodesReader) readVnode(name string) error {
 		}
 		n.hosts[name] = &host{gpus: map[string]uint64{}}
 	}
+	n.hosts[name].exclusive = n.hosts[name].exclusive || exclusive
 	n.add(n.hosts[name], available)
 	return nil
 }
@@ -162,7 +175,9 @@ func (n *nodesReader) groups() (groups []*schemas.NodeGroup) {
 		h := n.hosts[name]
 		kind := fmt.Sprint(*h)
 		if byKind[kind] == nil {
-			group := &schemas.NodeGroup{Cpus: uint32(h.cpus), MemMib: h.memBytes >> 20, GpusTracked: len(h.gpus) > 0}
+			group := &schemas.NodeGroup{
+				Cpus: uint32(h.cpus), MemMib: h.memBytes >> 20, GpusTracked: len(h.gpus) > 0, Exclusive: h.exclusive,
+			}
 			for _, label := range slices.Sorted(maps.Keys(h.gpus)) {
 				group.Gpus = append(group.Gpus, &schemas.GpuCount{Type: label, Count: uint32(h.gpus[label])})
 			}
