@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
@@ -76,11 +75,14 @@ func columns(t *testing.T, text string, names ...string) string {
 	return strings.Join(lines, "\n")
 }
 
-func TestARunCanBeCutShort(t *testing.T) {
+func TestARunCanBeCutShortButNotOpenedAgain(t *testing.T) {
 	l := newLedger(t)
 	const start = "2025-03-01T00:00:00"
 	l.load(run("COMPLETED", start, start, "2025-03-11T00:00:00"))
 	assert.Contains(t, l.load(run("COMPLETED", start, start, "2025-03-02T00:00:00")), "1 changed")
+	assert.Equal(t, "1,24", l.gpuHours())
+	assert.Contains(t, l.load(run("RUNNING", start, start, "Unknown")), "0 changed, 1 unchanged",
+		"an old dump of the open run is no contradiction")
 	assert.Equal(t, "1,24", l.gpuHours())
 }
 
@@ -118,80 +120,79 @@ func TestAThinnerRecordNeedsReplace(t *testing.T) {
 	assert.Equal(t, "bio,2\nchem,1", l.rebuilt().ask(byAccount))
 }
 
-func TestAnOldDumpOfAnOpenRunIsNoContradiction(t *testing.T) {
-	l := newLedger(t)
-	const start = "2025-03-01T08:00:07"
-	l.load(run("COMPLETED", start, start, "2025-03-01T10:00:07"))
-	assert.Contains(t, l.load(run("RUNNING", start, start, "Unknown")), "0 changed, 1 unchanged")
-	assert.Equal(t, "1,2", l.gpuHours())
-}
-
 func TestTruncatedDumpsAddUp(t *testing.T) {
-	months := []string{
-		fixture.Testdata(t, "cases", "truncate.1-jan.txt"), fixture.Testdata(t, "cases", "truncate.2-feb.txt"),
-	}
 	l := newLedger(t)
-	for cluster, imports := range map[string][][]string{
-		"in-order": {{months[0]}, {months[1]}}, "reversed": {{months[1]}, {months[0]}},
-		"together": {months}, "again": {{months[0]}, {months[1]}, {months[0]}, {months[1]}},
-	} {
-		for _, files := range imports {
-			l.Must(append([]string{"import", "--cluster", cluster, "--timezone", "UTC"}, files...)...)
-		}
-		assert.Equal(t, "1,72", l.gpuHours(), cluster)
-		if l.merge(); cluster == "in-order" {
-			assert.Equal(t, "1,72", l.rebuilt().gpuHours())
-			l.Must("undo", l.lastChange())
-			assert.Equal(t, "1,48", l.gpuHours())
-		}
-		l.Must("forget", "--yes", "--cluster", cluster)
-	}
+	january, february := testdata(t, "cases/truncate.1-jan.txt"), testdata(t, "cases/truncate.2-feb.txt")
+	l.load(january)
+	l.load(february)
+	second := l.lastChange()
+	require.Zero(t, l.publish("together", l.file(january), l.file(february)).Code)
+	orders := map[string][]string{"reversed": {february, january}, "again": {january, february, january, february}}
+	l.inRounds(orders, func(string, int) { l.merge() })
+	const hours = "SELECT cluster, count(), sum(gpu_hours) FROM jobs GROUP BY cluster ORDER BY cluster"
+	assert.Equal(t, "again,1,72\nc,1,72\nreversed,1,72\ntogether,1,72", l.ask(hours))
+
+	l.Must("undo", second)
+	const undone = "again,1,72\nc,1,48\nreversed,1,72\ntogether,1,72"
+	assert.Equal(t, undone, l.ask(hours))
+	assert.Equal(t, undone, l.rebuilt().ask(hours))
 }
 
 func TestTheRepeatedAutumnHourGivesOneRow(t *testing.T) {
 	l := newLedger(t)
-	local := l.file(run("COMPLETED", "2024-11-03T01:10:07", "2024-11-03T01:20:07", "2024-11-03T01:50:07"))
-	exact := l.file(run("COMPLETED", "2024-11-03T06:10:07Z", "2024-11-03T06:20:07Z", "2024-11-03T06:50:07Z"))
-	const times = "SELECT submit_time, start_time, gpu_hours FROM jobs"
-	for cluster, files := range map[string][]string{"local-first": {local, exact}, "exact-first": {exact, local}} {
-		var said string
-		var changes []string
-		for _, file := range files {
-			said = l.Must("import", "--cluster", cluster, "--timezone", "America/Montreal", file)
-			changes = append(changes, l.lastChange())
-		}
-		assert.Contains(t, said, "0 new", cluster)
-		assert.NotContains(t, said, "not applied", cluster)
-		assert.Equal(t, "2024-11-03T06:10:07Z,2024-11-03T06:20:07Z,0.5", l.ask(times), cluster)
-		assert.Equal(t, l.ask(times), l.rebuilt().ask(times), cluster)
-		l.Must("undo", changes[slices.Index(files, exact)])
-		assert.Equal(t, "2024-11-03T05:10:07Z,2024-11-03T05:20:07Z,0.5", l.ask(times), cluster)
-		l.Must("forget", "--yes", "--cluster", cluster)
-	}
+	local := run("COMPLETED", "2024-11-03T01:10:07", "2024-11-03T01:20:07", "2024-11-03T01:50:07")
+	exact := run("COMPLETED", "2024-11-03T06:10:07Z", "2024-11-03T06:20:07Z", "2024-11-03T06:50:07Z")
+	asJob2 := strings.NewReplacer(header+"1|", "2|").Replace
+	// Job 1 comes first in local time, and job 2 first in exact time.
+	load := func(text string) string { return l.load(text, "--timezone", "America/Montreal") }
+	load(local + asJob2(exact))
+	first := l.lastChange()
+	said := load(exact + asJob2(local))
+	second := l.lastChange()
+	assert.Contains(t, said, "0 new")
+	assert.NotContains(t, said, "not applied")
+
+	const times = "SELECT submit_time, start_time, gpu_hours FROM jobs ORDER BY job_id"
+	const guessed = "2024-11-03T05:10:07Z,2024-11-03T05:20:07Z,0.5"
+	const known = "2024-11-03T06:10:07Z,2024-11-03T06:20:07Z,0.5"
+	assert.Equal(t, known+"\n"+known, l.ask(times))
+	assert.Equal(t, known+"\n"+known, l.rebuilt().ask(times))
+	l.Must("undo", first)
+	assert.Equal(t, known+"\n"+guessed, l.ask(times))
+	l.Must("undo", l.lastChange())
+	l.Must("undo", second)
+	assert.Equal(t, guessed+"\n"+known, l.ask(times))
 }
 
 func TestAMendedRejectClearsItsFault(t *testing.T) {
 	l := newLedger(t)
 	good := dump{count: 4}.String()
-	rejects := func() string { return l.ask("SELECT count() FROM rejects") }
-	for name, spoilt := range map[string]string{
-		"a bad time": strings.Replace(good, "2025-03-03T08:03:07|2025-03-03T09",
-			"yesterday-ish|2025-03-03T09", 1),
-		"a garbled id":     strings.Replace(good, "\n3|", "\n#!|", 1),
-		"the first line":   strings.Replace(good, "\n1|", "\n#!|", 1),
-		"a file cut short": good[:len(good)-70],
-	} {
-		path := l.file(spoilt)
-		for range 2 {
-			require.Equal(t, 3, l.Run("import", "--cluster", "c", "--timezone", "UTC", path).Code, name)
-			assert.Equal(t, "1", rejects(), name)
-		}
-		l.load(dump{first: 100, count: 1}.String())
-		assert.Contains(t, l.Run("check").Stdout, "FAULT rejects", "%s: other runs mend nothing", name)
-		l.load(good)
-		assert.Equal(t, "0", rejects(), name)
-		assert.NotContains(t, l.Run("check").Stdout, "rejects", name)
+	spoilt := map[string]string{
+		"bad-time":   strings.Replace(good, "2025-03-03T08:03:07|2025-03-03T09", "yesterday-ish|2025-03-03T09", 1),
+		"cut-short":  good[:len(good)-70],
+		"first-line": strings.Replace(good, "\n1|", "\n#!|", 1),
+		"garbled-id": strings.Replace(good, "\n3|", "\n#!|", 1),
 	}
+	paths := map[string]string{}
+	for cluster, text := range spoilt {
+		paths[cluster] = l.file(text)
+	}
+	rejectsAfter := func(status int, pathOf func(cluster string) string) string {
+		for cluster := range spoilt {
+			require.Equal(t, status, l.publish(cluster, pathOf(cluster)).Code, cluster)
+		}
+		l.pipeline.CatchUp()
+		return l.ask("SELECT cluster FROM rejects ORDER BY cluster")
+	}
+	const oneEach = "bad-time\ncut-short\nfirst-line\ngarbled-id"
+	for range 2 {
+		assert.Equal(t, oneEach, rejectsAfter(3, func(cluster string) string { return paths[cluster] }))
+	}
+	others := func(string) string { return l.file(dump{first: 100, count: 1}.String()) }
+	assert.Equal(t, oneEach, rejectsAfter(0, others), "other runs mend nothing")
+	assert.Contains(t, l.Run("check").Stdout, "FAULT rejects")
+	assert.Empty(t, rejectsAfter(0, func(string) string { return l.file(good) }))
+	assert.NotContains(t, l.Run("check").Stdout, "rejects")
 }
 
 func TestAScrapeByAFastClockDoesNotStick(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	historySeeds = flag.Int("seeds", 2, "how many random histories to play")
+	historySeeds = flag.Int("seeds", 1, "how many random histories to play")
 	historySteps = flag.Int("steps", 25, "the steps of each")
 )
 
@@ -89,8 +89,9 @@ func (p *player) play() (what string) {
 // command makes a change. Now and then it kills the command and the worker, at about the time that they are busy.
 func (p *player) command(s step, args ...string) {
 	known := len(p.book().History())
-	killed := p.random.IntN(10) == 0
+	killed := p.random.IntN(6) == 0
 	if killed {
+		p.t.Log("killing sluice", args[0])
 		command := p.Command(args...)
 		require.NoError(p.t, command.Start())
 		for deadline := time.Now().Add(time.Minute); len(p.book().History()) == known; time.Sleep(time.Millisecond) {

@@ -8,10 +8,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
 )
 
 func testdata(t *testing.T, name string) string {
-	text, err := os.ReadFile("../../../testdata/" + name)
+	text, err := os.ReadFile(fixture.Testdata(t, name))
 	require.NoError(t, err)
 	return string(text)
 }
@@ -37,39 +39,36 @@ func withoutColumns(dump string, names ...string) string {
 }
 
 func TestADumpWithPartialKeysNeverCountsBesideAFullerOne(t *testing.T) {
-	t.Parallel()
+	l := newLedger(t)
 	full := testdata(t, "slurm-24.11/final.psv")
 	noSubmit, rawID := withoutColumns(full, "Submit"), withoutColumns(full, "JobID")
-	orders := map[string][]string{
-		"fuller-last":  {noSubmit, rawID, full},
+	const totals, want = "SELECT count(), sum(gpus * elapsed), sum(cpus * elapsed) FROM jobs", "97,700,2359"
+	l.load(noSubmit)
+	for _, fuller := range []string{rawID, full} {
+		l.load(fuller)
+		assert.Equal(t, want, l.ask(totals))
+	}
+	l.merge()
+	l.Must("undo", l.lastChange())
+	assert.Equal(t, want, l.ask(totals), "the rows that gave way are back")
+
+	l.inRounds(map[string][]string{
 		"fuller-first": {full, withoutColumns(full, "Submit", "JobID"), rawID, noSubmit},
 		"no-raw-ids":   {withoutColumns(full, "Submit", "JobIDRaw"), rawID, withoutColumns(full, "JobIDRaw")},
 		"still-open":   {testdata(t, "slurm-24.11/mid2.psv"), withoutColumns(full, "Submit", "JobID")},
-	}
-	const totals, want = "SELECT count(), sum(gpus * elapsed), sum(cpus * elapsed) FROM jobs", "97,700,2359"
-	for name, dumps := range orders {
-		t.Run(name, func(t *testing.T) {
-			l := newLedger(t)
-			l.load(dumps[0])
-			for i, dump := range dumps[1:] {
-				l.load(dump)
-				assert.Equal(t, want, l.ask(totals), "dump %d", i+1)
-			}
-			switch l.merge(); name {
-			case "fuller-first":
-				assert.Equal(t, "0", l.ask("SELECT countIf(has(notes, 'submit_unknown')) FROM jobs"))
-			case "fuller-last":
-				l.Must("undo", l.lastChange())
-				assert.Equal(t, want, l.ask(totals), "the rows that gave way are back")
-				assert.Equal(t, want, l.rebuilt().ask(totals))
-			}
-		})
-	}
+	}, func(cluster string, round int) {
+		if round > 0 {
+			assert.Equal(t, want, l.ask(totals+" WHERE cluster = '"+cluster+"'"), "%s, dump %d", cluster, round)
+		}
+	})
+	l.merge()
+	assert.Equal(t, "0", l.ask("SELECT countIf(has(notes, 'submit_unknown')) FROM jobs WHERE cluster = 'fuller-first'"))
+	assert.Equal(t, slices.Repeat([]string{want}, 4), strings.Fields(l.rebuilt().ask(totals+" GROUP BY cluster")))
 }
 
 func TestWhatARecordLacksIsNull(t *testing.T) {
 	l := newLedger(t)
-	for i, c := range []struct{ file, columns, want string }{
+	cases := []struct{ file, columns, want string }{
 		{"no-submit", "sum(cpu_hours), count(wait), count(backfilled), count(priority)", "8,0,0,0"},
 		{"raw-id", "sum(gpu_hours), count(wait)", "1,1"},
 		{"comma", "sum(gpu_hours)", "1"},
@@ -77,9 +76,13 @@ func TestWhatARecordLacksIsNull(t *testing.T) {
 		{"cut-limit", "sum(gpu_hours), count(time_limit), countIf(has(notes, 'cell_unread'))", "2,1,2"},
 		{"new-state", "sum(gpu_hours), min(state)", "1,QUARANTINED"},
 		{"script-args", "sum(gpus), count(gpus)", "1,2"},
-	} {
-		l.Must("import", "--cluster", c.file, "--timezone", "UTC", l.file(testdata(t, "cases/"+c.file+".txt")))
-		assert.Equal(t, c.want, l.ask("SELECT "+c.columns+" FROM jobs WHERE cluster = '"+c.file+"'"), i)
+	}
+	for _, c := range cases {
+		require.Zero(t, l.publish(c.file, l.file(testdata(t, "cases/"+c.file+".txt"))).Code, c.file)
+	}
+	l.pipeline.CatchUp()
+	for _, c := range cases {
+		assert.Equal(t, c.want, l.ask("SELECT "+c.columns+" FROM jobs WHERE cluster = '"+c.file+"'"), c.file)
 	}
 	for cluster, want := range map[string]string{"no-submit": "1,,,", "raw-id": "1,0,0,0"} {
 		waits := l.Must("waits", "--cluster", cluster, "--from", "2025-01-01", "--by", "cluster", "--output", "csv",

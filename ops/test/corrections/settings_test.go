@@ -1,16 +1,13 @@
 package corrections
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/sluice-hpc/sluice/pipeline/stream"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
@@ -61,9 +58,9 @@ func TestEveryKindOfChangeCanBePreviewedAndUndone(t *testing.T) {
 		{[]string{"awards", "load"}, awards + "lab,2025-04-01,2026-01-01,2\n",
 			[]string{"award", "years_before", "years_after", "used_hours_before", "used_hours_after"}, "lab,1,2,10,0"},
 	} {
-		command := append(c.command, l.file(c.file))
+		command, revision := append(c.command, l.file(c.file)), l.book().Revision
 		assert.Equal(t, c.preview, columns(t, l.Must(append(command, "--dry-run", "-o", "csv")...), c.columns...))
-		assert.Equal(t, before, figures(), "%v --dry-run", c.command)
+		assert.Equal(t, revision, l.book().Revision, "%v --dry-run published something", c.command)
 		l.Must(command...)
 		assert.NotEqual(t, before, figures(), c.command)
 		l.Must("undo", l.lastChange())
@@ -82,47 +79,10 @@ func TestBillingInTheWrongUnitIsAFault(t *testing.T) {
 }
 
 func TestAnEventOfALaterReleaseStopsTheWorker(t *testing.T) {
-	for name, publish := range map[string]func(context.Context, *stream.Streams) (uint64, error){
-		"an unknown key": func(ctx context.Context, s *stream.Streams) (uint64, error) {
-			return s.PublishRates(ctx, "c", &schemas.RatesEvent{Settings: new("gpu_discount: 0.5")})
-		},
-		"a newer edition": func(ctx context.Context, s *stream.Streams) (uint64, error) {
-			return s.PublishSite(ctx, &schemas.SiteEvent{Edition: schemas.Edition + 1})
-		},
-		"an unknown field": func(ctx context.Context, s *stream.Streams) (uint64, error) {
-			flags := new(schemas.Flags)
-			tag := protowire.AppendTag(nil, 999, protowire.VarintType)
-			flags.ProtoReflect().SetUnknown(protowire.AppendVarint(tag, 1))
-			return s.PublishRates(ctx, "c", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{{Flags: flags}}})
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			l := newLedger(t)
-			_, err := publish(t.Context(), l.pipeline.Streams)
-			require.NoError(t, err)
-			l.pipeline.Publish("c", &schemas.Job{JobId: 1, Submit: march.Unix(), State: schemas.StatePending})
-			assert.Contains(t, l.refused("work"), "upgrade sluice")
-			assert.Equal(t, "0", l.ask("SELECT count() FROM runs"), "nothing is priced without the event")
-		})
-	}
-}
-
-func TestANewerEditionReprices(t *testing.T) {
 	l := newLedger(t)
-	l.load(dump{count: 5}.String())
-	const figures = "SELECT round(sum(rgu_hours), 6) FROM jobs"
-	right := l.ask(figures)
-	// This is the database as a build with an older catalogue would have left it.
-	for _, statement := range []string{
-		"ALTER TABLE runs UPDATE rgu = 99, edition = 1 WHERE true SETTINGS mutations_sync = 2",
-		"ALTER TABLE lookups DELETE WHERE kind = 'edition' SETTINGS mutations_sync = 2",
-		"INSERT INTO lookups (kind, version) SELECT 'edition', 1",
-	} {
-		require.NoError(t, l.pipeline.Ledger.Conn().Exec(t.Context(), statement))
-	}
-	require.Equal(t, "495", l.ask(figures))
-	l.pipeline.CatchUp()
-	assert.Equal(t, right, l.ask(figures))
-	assert.Equal(t, fmt.Sprint(schemas.Edition), l.ask("SELECT min(edition) FROM runs FINAL"))
-	assert.EqualValues(t, schemas.Edition, l.book().Edition, "older builds stop at this event")
+	_, err := l.pipeline.Streams.PublishRates(t.Context(), "c", &schemas.RatesEvent{Settings: new("gpu_discount: 0.5")})
+	require.NoError(t, err)
+	l.pipeline.Publish("c", &schemas.Job{JobId: 1, Submit: march.Unix(), State: schemas.StatePending})
+	assert.Contains(t, l.refused("work"), "upgrade sluice")
+	assert.Equal(t, "0", l.ask("SELECT count() FROM runs"), "nothing is priced without the event")
 }

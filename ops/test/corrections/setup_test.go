@@ -53,6 +53,37 @@ func (l *ledger) load(text string, flags ...string) string {
 	return l.Must(append([]string{"import", "--cluster", "c", "--timezone", "UTC", l.file(text)}, flags...)...)
 }
 
+// publish imports files into a cluster, in UTC, by a command that reaches only the streams. That costs a tenth of a
+// whole import, and one CatchUp then stores the files of many clusters.
+func (l *ledger) publish(cluster string, paths ...string) testbed.Result {
+	l.t.Helper()
+	streamsOnly := testbed.NewRemoteCLI(l.t, l.pipeline.NATSURL, "")
+	return streamsOnly.Run(append([]string{"import", "--cluster", cluster, "--timezone", "UTC"}, paths...)...)
+}
+
+// inRounds publishes each cluster's first text, then its second, and so on. It stores each round before the next, and
+// then calls stored for each cluster that took part.
+func (l *ledger) inRounds(texts map[string][]string, stored func(cluster string, round int)) {
+	l.t.Helper()
+	for round := 0; ; round++ {
+		var clusters []string
+		for cluster, own := range texts {
+			if round < len(own) {
+				result := l.publish(cluster, l.file(own[round]))
+				require.Zero(l.t, result.Code, result.Stderr)
+				clusters = append(clusters, cluster)
+			}
+		}
+		if len(clusters) == 0 {
+			return
+		}
+		l.pipeline.CatchUp()
+		for _, cluster := range clusters {
+			stored(cluster, round)
+		}
+	}
+}
+
 // refused runs a command that has to fail, and returns its message.
 func (l *ledger) refused(args ...string) string {
 	l.t.Helper()

@@ -62,11 +62,9 @@ func TestRequeuedAndScheduledJobsAreNoTwins(t *testing.T) {
 		}
 		return header + text
 	}
-	l.load(hourly("COMPLETED", 1, 2, 3))
-	l.load(hourly("COMPLETED", 4, 5))
-	for hour := range 2 {
-		l.load(strings.ReplaceAll(hourly("PREEMPTED", hour), "\n1|", "\n2|"))
-	}
+	preempted := func(hour int) string { return "2" + strings.TrimPrefix(hourly("PREEMPTED", hour), header+"1") }
+	l.load(hourly("COMPLETED", 1, 2, 3) + preempted(0))
+	l.load(hourly("COMPLETED", 4, 5) + preempted(1))
 	assert.Equal(t, "7,3.5", l.gpuHours())
 	assert.NotContains(t, l.Run("check").Stdout, "twins")
 }
