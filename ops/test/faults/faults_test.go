@@ -24,8 +24,7 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/stream"
 )
 
-// pipeline is two scrapers and two workers of the real binary, at work on a busy
-// cluster and on one with a long backfill.
+// pipeline is scrapers and workers of the real binary, at work on a busy cluster and on one with a long backfill.
 type pipeline struct {
 	*testSite
 	cli               *testbed.CLI
@@ -35,18 +34,30 @@ type pipeline struct {
 	rates [][]string
 }
 
-func startPipeline(t *testing.T, natsURL, clickhouseURL string, days int, env ...string) *pipeline {
-	deep := liveNode("deep", time.Duration(days)*24*time.Hour, days*500)
+// size is how much a pipeline has to do, and with how many processes.
+type size struct {
+	// copies is the number of scrapers, and that of workers.
+	copies                      int
+	backfillDays, weightChanges int
+}
+
+// modest is enough for a fault of the servers, since TestKills has the processes race each other.
+var modest = size{copies: 1, backfillDays: 2}
+
+func startPipeline(t *testing.T, natsURL, clickhouseURL string, of size, env ...string) *pipeline {
+	busy := liveNode("busy", 10*time.Minute, 3000)
+	deep := liveNode("deep", time.Duration(of.backfillDays)*24*time.Hour, of.backfillDays*500)
 	deep.MaxWindow, deep.Restricted = 7*time.Hour, true
+	busy.WeightChanges, deep.WeightChanges = of.weightChanges, of.weightChanges
 	p := &pipeline{
 		// Each call of a fake sacct simulates its cluster anew, so more jobs or scrapes would only starve the rest.
-		testSite: newSite(t, 2*time.Second, liveNode("busy", 10*time.Minute, 3000), deep),
+		testSite: newSite(t, 2*time.Second, busy, deep),
 		cli:      testbed.NewCLI(t), random: rand.New(rand.NewPCG(*seed, 0)),
 	}
 	p.rates = p.rateCommands()
 	p.cli.Env = append(append(p.cli.Env, env...),
 		"SLUICE_NATS_URL="+natsURL, "SLUICE_CLICKHOUSE_URL="+clickhouseURL, "SLUICE_CONFIG="+p.path("site.yaml"))
-	for i := range 2 {
+	for i := range of.copies {
 		p.workers = append(p.workers, startService(t, fmt.Sprint("worker", i), func() *exec.Cmd {
 			return p.cli.Command("work")
 		}))
@@ -87,12 +98,12 @@ func (p *pipeline) eventually(args ...string) {
 // finish lets the pipeline catch up, and compares the ledger with the truth. No
 // sweep is due yet, so a run that was acknowledged and then lost stays lost.
 func (p *pipeline) finish() {
-	for _, command := range p.rates {
-		p.eventually(command...)
-	}
 	p.freeze()
 	for _, scraper := range p.scrapers {
 		scraper.stop()
+	}
+	for _, command := range p.rates {
+		p.eventually(command...)
 	}
 	p.eventually("scrape", "--once")
 	p.requireTruth(p.cli)
@@ -150,6 +161,13 @@ func onJobsStream(t *testing.T, natsURL string, try func(jetstream.JetStream, *j
 	}, time.Minute, 50*time.Millisecond)
 }
 
+// awaitMessages waits until the jobs stream has more than so many.
+func awaitMessages(t *testing.T, natsURL string, count uint64) {
+	onJobsStream(t, natsURL, func(_ jetstream.JetStream, info *jetstream.StreamInfo) bool {
+		return info.State.Msgs > count
+	})
+}
+
 func limitStream(t *testing.T, natsURL string, bytes int64) {
 	onJobsStream(t, natsURL, func(js jetstream.JetStream, info *jetstream.StreamInfo) bool {
 		info.Config.MaxBytes = bytes
@@ -163,7 +181,7 @@ func TestKills(t *testing.T) {
 	broker, engine := startServers(t, t.TempDir(), t.TempDir())
 	natsProxy, natsURL := behindProxy(t, broker.URL)
 	engineProxy, engineURL := behindProxy(t, engine.URL)
-	p := startPipeline(t, natsURL, engineURL, 4+*kills/4)
+	p := startPipeline(t, natsURL, engineURL, size{copies: 2, backfillDays: 4 + *kills/4, weightChanges: 2})
 	victims := []struct {
 		name string
 		kill func() bool
@@ -197,8 +215,8 @@ func TestFullStream(t *testing.T) {
 	defer streams.Close()
 	_, err = streams.Ensure(t.Context())
 	require.NoError(t, err)
-	limitStream(t, natsURL, 100<<10)
-	p := startPipeline(t, natsURL, testbed.ClickHouse(t), 4)
+	limitStream(t, natsURL, 50<<10)
+	p := startPipeline(t, natsURL, testbed.ClickHouse(t), modest)
 	result := p.cli.Run("scrape", "--once")
 	require.Equal(t, 1, result.Code)
 	require.Contains(t, result.Stderr, "maximum bytes exceeded")
@@ -222,13 +240,16 @@ func TestOneNodeOfThreeIsLost(t *testing.T) {
 		nodes[name] = startService(t, name, func() *exec.Cmd { return exec.Command(os.Args[0], nodeArgument, config) })
 		urls = append(urls, "nats://"+address)
 	}
-	p := startPipeline(t, strings.Join(urls, ","), testbed.ClickHouse(t), 4, "SLUICE_NATS_REPLICAS=3")
+	p := startPipeline(t, strings.Join(urls, ","), testbed.ClickHouse(t), modest, "SLUICE_NATS_REPLICAS=3")
 	var leader string
+	var stored uint64
 	onJobsStream(t, strings.Join(urls, ","), func(_ jetstream.JetStream, info *jetstream.StreamInfo) bool {
-		leader = info.Cluster.Leader
+		leader, stored = info.Cluster.Leader, info.State.Msgs
 		return len(info.Cluster.Replicas) == 2 && info.State.Msgs > 5
 	})
 	nodes[leader].stop()
+	// The services must go on by themselves, under a new leader.
+	awaitMessages(t, strings.Join(urls, ","), stored+1)
 	p.finish()
 }
 
@@ -237,20 +258,17 @@ func TestFullDisk(t *testing.T) {
 	for _, victim := range []string{"NATS", "ClickHouse"} {
 		t.Run(victim, func(t *testing.T) {
 			small := t.TempDir()
-			fixture.Require(t, exec.Command("mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", small).Run() == nil,
+			fixture.Require(t, exec.Command("mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", small).Run() == nil,
 				"root, to mount a small disk")
 			t.Cleanup(func() { require.NoError(t, exec.Command("umount", "--lazy", small).Run()) })
 			dirs := map[string]string{"NATS": t.TempDir(), "ClickHouse": t.TempDir()}
 			dirs[victim] = small
 			broker, engine := startServers(t, dirs["NATS"], dirs["ClickHouse"])
-			p := startPipeline(t, broker.URL, engine.URL, 4)
-			p.eventually(p.rates[0]...)
-			onJobsStream(t, broker.URL, func(_ jetstream.JetStream, info *jetstream.StreamInfo) bool {
-				return info.State.Msgs > 5
-			})
+			p := startPipeline(t, broker.URL, engine.URL, modest)
+			awaitMessages(t, broker.URL, 5)
 
 			ballast := filepath.Join(small, "ballast")
-			require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 200<<20), 0o600), syscall.ENOSPC)
+			require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 64<<20), 0o600), syscall.ENOSPC)
 			time.Sleep(3 * time.Second)
 			require.NoError(t, os.Remove(ballast))
 			p.finish()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,7 +29,21 @@ func TestMain(m *testing.M) {
 	testbed.Main(m)
 }
 
-// site is some simulated clusters and the site file that reaches them.
+var buildFakeslurm sync.Once
+
+// fakeslurm returns the path of that program. It is built once, beside the binary, and is removed with it.
+func fakeslurm(tb testing.TB) string {
+	path := filepath.Join(filepath.Dir(testbed.Binary(tb)), "fakeslurm")
+	buildFakeslurm.Do(func() {
+		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./fakeslurm")
+		output, err := build.CombinedOutput()
+		require.NoError(tb, err, "%s", output)
+	})
+	require.FileExists(tb, path)
+	return path
+}
+
+// testSite is some simulated clusters and the site file that reaches them.
 type testSite struct {
 	tb        testing.TB
 	dir       string
@@ -38,11 +53,7 @@ type testSite struct {
 }
 
 func newSite(tb testing.TB, interval time.Duration, nodes ...simulate.LoginNode) *testSite {
-	s := &testSite{tb: tb, dir: tb.TempDir(), nodes: nodes, interval: interval}
-	s.fakeslurm = filepath.Join(s.dir, "fakeslurm")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", s.fakeslurm, "./fakeslurm")
-	output, err := build.CombinedOutput()
-	require.NoError(tb, err, "%s", output)
+	s := &testSite{tb: tb, dir: tb.TempDir(), fakeslurm: fakeslurm(tb), nodes: nodes, interval: interval}
 	file := site.Site{Clusters: map[string]site.Cluster{}}
 	for _, node := range nodes {
 		s.describe(node)

@@ -24,6 +24,7 @@ import (
 var jobsEach = flag.Int("jobs", 200, "jobs in each of the hundred clusters")
 
 func TestHundredClusters(t *testing.T) {
+	t.Parallel()
 	fixture.Require(t, runtime.GOOS == "linux", "Linux, to read a process's peak memory")
 	var nodes []simulate.LoginNode
 	for i := range 100 {

@@ -16,10 +16,10 @@ type scraped struct{ Cluster string }
 
 func TestHungClusterDelaysNoOther(t *testing.T) {
 	s, cli := newSite(t, 0, liveNode("well", 5*time.Hour, 500)), testbed.NewCLI(t)
-	testSite, err := os.ReadFile(s.path("site.yaml"))
+	file, err := os.ReadFile(s.path("site.yaml"))
 	require.NoError(t, err)
 	// Sorted before the other, and silent until the scraper that started it is gone.
-	path := s.write("site.yaml", string(testSite)+`  hung: {exec: [sh, -c, "while kill -0 $PPID; do sleep 1; done"]}`)
+	path := s.write("site.yaml", string(file)+`  hung: {exec: [sh, -c, "while kill -0 $PPID; do sleep 1; done"]}`)
 	startService(t, "scraper", func() *exec.Cmd {
 		return cli.Command("run", "--config", path, "--http-addr", "127.0.0.1:0")
 	})
