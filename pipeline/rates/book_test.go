@@ -54,6 +54,20 @@ func TestASnapshotHoldsFromItsDateUntilTheNext(t *testing.T) {
 	assert.Empty(t, book.ReachSince(2), "associations price nothing")
 }
 
+func TestSettingsRepriceOnlyIfTheyBearOnFigures(t *testing.T) {
+	const applied = "gpus: [{type: a, nodes: n1 n2, model: T4}]"
+	for settings, reprices := range map[string]bool{
+		applied + "\ndomain: campus\ntimezone: UTC":  true,
+		applied + "\ndomain: campus":                 false,
+		"gpus: [{type: a n1, nodes: n2, model: T4}]": true,
+	} {
+		book := rates.NewBook()
+		first := apply(t, book, "c", &schemas.RatesEvent{Settings: new(applied)})
+		apply(t, book, "c", &schemas.RatesEvent{Settings: &settings})
+		assert.Equal(t, reprices, len(book.ReachSince(first)) > 0, settings)
+	}
+}
+
 func TestAFaultyEventChangesNothing(t *testing.T) {
 	book := rates.NewBook()
 	apply(t, book, "c", weigh(100, 1))

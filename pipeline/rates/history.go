@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -112,7 +113,7 @@ func (h *History) firstConsumables() *schemas.Consumables {
 
 // firstRepriced returns the earliest start that two histories may price differently, or LatestTime.
 func firstRepriced(before, after *History) int64 {
-	if before.SettingsYAML != after.SettingsYAML && pricingKeys(before.Settings) != pricingKeys(after.Settings) {
+	if !reflect.DeepEqual(pricingKeys(before.Settings), pricingKeys(after.Settings)) {
 		return 0
 	}
 	if before.firstConsumables() != after.firstConsumables() {
@@ -138,12 +139,12 @@ var endOfTime = &schemas.Snapshot{Since: schemas.LatestTime}
 
 // pricingKeys leaves out the settings that only shape reports, so that a change
 // of those re-prices nothing.
-func pricingKeys(s site.Settings) string {
+func pricingKeys(s site.Settings) site.Settings {
 	s.Scheduler, s.Domain, s.Accounts, s.Groups, s.Limits, s.Downtimes = "", "", nil, nil, nil, nil
 	if s.BillingIsGPUUntil == "" && len(s.GPUs)+len(s.Scaling)+len(s.Carbon) == 0 {
 		s.Timezone = ""
 	}
-	return fmt.Sprint(s)
+	return s
 }
 
 // nodeLists returns every hostlist in the settings.
