@@ -124,8 +124,8 @@ func (d Date) Month() (year int, month time.Month, err error) {
 // Wall returns the date as written, in UTC unless it has an offset of its own.
 func (d Date) Wall() (t time.Time, zoned bool, err error) {
 	const longest = 64
-	text := strings.Join(strings.Fields(strings.ToUpper(string(d[:min(len(d), longest)]))), " ")
-	if parts := dateParts.FindStringSubmatch(text); parts != nil {
+	text := strings.Join(strings.Fields(strings.ToUpper(string(d))), " ")
+	if parts := dateParts.FindStringSubmatch(text[:min(len(text), longest)]); parts != nil && len(text) <= longest {
 		day, clock, half, offset := parts[1], parts[2], parts[3], parts[4]
 		if day, err = yearFirst(day); err != nil {
 			return time.Time{}, false, fmt.Errorf("%.64q %w", string(d), err)

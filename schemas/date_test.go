@@ -1,6 +1,7 @@
 package schemas_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +21,7 @@ func TestSpellingsOfADate(t *testing.T) {
 		"2024-04-01T13:05:00Z": {
 			"2024-04-01T09:05", "2024-04-01 9:05:00 am", "2024-04-01T09:05:00-04:00", "2024-04-01t13:05:00.25z",
 			"2024-04-01 13:05:00+00", "2024-04-01 1:05 PM UTC", "2024-04-01 18:35:00 +0530",
+			schemas.Date("2024-04-01" + strings.Repeat(" ", 60) + "09:05"),
 		},
 	} {
 		for _, date := range dates {
