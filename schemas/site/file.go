@@ -6,25 +6,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // MaxSiteFileBytes is the largest site file that is read.
 const MaxSiteFileBytes = 8 << 20
-
-// ErrUnknownKey marks YAML with a key that this build does not know, which a newer build may have written.
-var ErrUnknownKey = errors.New("unknown key")
-
-// The YAML library tells of an unknown key only in words.
-var unknownKey = regexp.MustCompile(`(?s)^(line \d+): field (.*) not found in type \S+$`)
 
 // ReadSite decodes and validates a site file, and reports all its faults at once.
 func ReadSite(r io.Reader) (*Site, error) {
@@ -40,7 +31,7 @@ func ReadSite(r io.Reader) (*Site, error) {
 		text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
 	}
 	site, err := DecodeYAML[Site](string(text))
-	if err != nil {
+	if err = errors.Join(err, checkWholeNumbers(text)); err != nil {
 		return nil, err
 	}
 	for name, cluster := range site.Clusters {
@@ -65,64 +56,9 @@ func (s *Site) Validate() error {
 		spellings[strings.ToLower(name)] = name
 		cluster := s.Clusters[name]
 		faults = append(faults, schemas.CheckClusterName(name),
-			within("clusters."+name, errors.Join(cluster.Validate(), cluster.validateAccess())))
+			within("clusters."+name, errors.Join(cluster.Validate(), cluster.validateLocally())))
 	}
 	return errors.Join(append(faults, s.Pricing().Validate(), within("notices", s.Notices.Validate()))...)
-}
-
-// DecodeYAML decodes one document, in which an unknown key is an ErrUnknownKey.
-func DecodeYAML[T Site | Settings | RGUSettings | Pricing](text string) (T, error) {
-	var value T
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&value); err != nil && !errors.Is(err, io.EOF) {
-		return value, explainYAML(err, text)
-	}
-	return value, checkRestIsEmpty(decoder)
-}
-
-// checkRestIsEmpty refuses any further document that has content, since its keys would be ignored.
-func checkRestIsEmpty(decoder *yaml.Decoder) error {
-	for {
-		var next yaml.Node
-		switch err := decoder.Decode(&next); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case next.Content[0].Tag != "!!null":
-			return fmt.Errorf("line %d: a second YAML document; write one", next.Line)
-		}
-	}
-}
-
-// explainYAML puts the library's errors in the terms of the file.
-func explainYAML(err error, text string) error {
-	var mismatches *yaml.TypeError
-	if !errors.As(err, &mismatches) {
-		if strings.Contains(text, "\n\t") {
-			return fmt.Errorf("%w; indent with spaces, not tabs", err)
-		}
-		return err
-	}
-	var all []error
-	for _, message := range mismatches.Errors {
-		if parts := unknownKey.FindStringSubmatch(message); parts != nil {
-			all = append(all, fmt.Errorf("%s: %w %q", parts[1], ErrUnknownKey, parts[2]))
-		} else {
-			all = append(all, errors.New(message))
-		}
-	}
-	return errors.Join(all...)
-}
-
-// EncodeYAML returns the form in which settings are published and compared.
-func EncodeYAML[T Site | Settings | RGUSettings | Pricing](value T) (string, error) {
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(value), encoder.Close())
-	return text.String(), err
 }
 
 // within puts a key in front of each line of a fault.
@@ -205,10 +141,15 @@ func (s Settings) Validate() error {
 	return errors.Join(f...)
 }
 
-func (c Cluster) validateAccess() error {
+// validateLocally has the checks of a site file that published settings are spared: those of the keys of Access, and
+// those that an earlier release did not make.
+func (c Cluster) validateLocally() error {
 	var f faults
 	f.require(c.SSH == "" || len(c.Exec) == 0, "give ssh or exec, not both")
 	f.require(!strings.HasPrefix(c.SSH, "-"), "ssh: give a destination; options belong in ~/.ssh/config")
+	for i, policy := range c.Limits {
+		f.require(policy.MaxTime >= 0, fmt.Sprintf("limits[%d]: max_time must be above 0", i))
+	}
 	f.require(c.Interval >= 0, "interval must be above 0")
 	_, err := c.Start.In(nil)
 	f.add("start", err)

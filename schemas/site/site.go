@@ -165,6 +165,9 @@ func (s Span) Bounds(zone *time.Location) (since, until int64, err error) {
 	if since, err = unix(s.Since, zone, 0); err != nil {
 		return 0, 0, fmt.Errorf("since: %w", err)
 	}
+	if since == schemas.LatestTime {
+		return 0, 0, fmt.Errorf("since: %s is not before 2100", s.Since)
+	}
 	if until, err = unix(s.Until, zone, schemas.LatestTime); err != nil {
 		return 0, 0, fmt.Errorf("until: %w", err)
 	}
