@@ -1,6 +1,8 @@
 package dimensions
 
 import (
+	"slices"
+
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 )
@@ -15,17 +17,21 @@ type contributionRow struct {
 // contributionRows dates each group's stake, anew whenever its scaling changes.
 func contributionRows(cluster *rates.Cluster) []dated[contributionRow] {
 	var rows []dated[contributionRow]
+	epochs := cluster.Epochs()
+	// Before the first snapshot of the nodes, a stake has the cores that this one shows. To give it none would hand
+	// its share to the other groups.
+	firstWithNodes := max(slices.IndexFunc(epochs, func(e *rates.Epoch) bool { return e.Nodes != nil }), 0)
 	for _, stake := range cluster.Settings.Groups {
 		since, until := cluster.Bounds(stake.Span)
 		first := len(rows)
-		for _, epoch := range cluster.Epochs() {
+		for i, epoch := range epochs {
 			if epoch.Until <= since || epoch.Since >= until {
 				continue
 			}
-			census := epoch.Census(stake.Nodes)
-			row := contributionRow{stake.Group, stake.Cores, convert.Scaling(epoch, census), stake.Limit}
+			scaling := convert.Scaling(epoch, epoch.Census(stake.Nodes))
+			row := contributionRow{stake.Group, stake.Cores, scaling, stake.Limit}
 			if stake.Cores == 0 {
-				for _, hosts := range census {
+				for _, hosts := range epochs[max(i, firstWithNodes)].Census(stake.Nodes) {
 					row.Cores += hosts.Count * hosts.Group.GetCpus()
 				}
 			}
