@@ -27,12 +27,14 @@ func (b Bounds) Weight() (float64, bool) {
 	if !b.Decided() {
 		return 0, false
 	}
-	for digits := -int(math.Log10(b.High)) - 1; ; digits++ {
+	const mostDigits = 9
+	for digits := -int(math.Log10(b.High)) - 1; digits <= mostDigits; digits++ {
 		scale := math.Pow10(digits)
 		if rounded := math.Ceil((b.Low-tolerance)*scale) / scale; rounded > 0 && rounded <= b.High+tolerance {
 			return math.Round(rounded*1e9) / 1e9, true
 		}
 	}
+	return b.High, true // rounding errors have left the bounds crossed
 }
 
 // overlaps reports whether two ranges meet. It allows for rounding errors, which can leave a small gap.
