@@ -21,6 +21,7 @@ contents:
   - {src: sluice/completions/sluice.zsh, dst: /usr/share/zsh/vendor-completions/_sluice, packager: deb}
   - {src: sluice/completions/sluice.zsh, dst: /usr/share/zsh/site-functions/_sluice, packager: rpm}
   - {src: sluice/licenses, dst: /usr/share/doc/sluice/licenses, type: tree}
+  - {src: sluice/CHANGELOG.md, dst: /usr/share/doc/sluice/CHANGELOG.md}
   - {src: sluice/docs, dst: /usr/share/doc/sluice/docs, type: tree}
   - {src: sluice/deploy, dst: /usr/share/doc/sluice/deploy, type: tree}
 scripts:
