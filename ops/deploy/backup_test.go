@@ -51,13 +51,8 @@ func addEveryOtherEvent(t *testing.T, cli *testbed.CLI) {
 	cli.Must("replay")
 }
 
-func TestRestoreGivesIdenticalViews(t *testing.T) {
-	t.Parallel()
-	old := testbed.NewCLI(t)
-	old.Must("import", "--cluster", "gone", oneRun(t, 1))
-	loadSite(t, t.TempDir(), 6000, old)
-	addEveryOtherEvent(t, old)
-	old.Must("forget", "--yes", "--cluster", "gone")
+// testRestore takes a site that has forgotten the cluster gone, and its contents.
+func testRestore(t *testing.T, old *testbed.CLI, want map[string]string) {
 	backup := backUp(t, old)
 	info, err := os.Stat(backup)
 	require.NoError(t, err)
@@ -68,7 +63,7 @@ func TestRestoreGivesIdenticalViews(t *testing.T) {
 	restored := testbed.NewCLI(t)
 	restored.Must("status") // which binds the new database to empty streams
 	restored.Must("restore", backup)
-	assertSameViews(t, contents(old), restored)
+	assertSameViews(t, want, restored)
 
 	restored.Must("import", "--cluster", "gone", oneRun(t, 2))
 	assert.Equal(t, "2", value(restored, "SELECT job_id FROM jobs WHERE cluster = 'gone'"),
@@ -82,11 +77,12 @@ func TestRestoreGivesIdenticalViews(t *testing.T) {
 }
 
 func TestNoCheckpointIsAheadOfABackupUnderLoad(t *testing.T) {
-	cli := testbed.NewCLI(t)
-	cli.Must("import", "--cluster", "busy", oneRun(t, 1))
-	streams := streamsOf(t, cli)
-	var revision uint64
-	messages := uint64(1)
+	t.Parallel()
+	busy := testbed.NATS(t)
+	cli, streams := onlyNATS(t, busy), testbed.Streams(t, busy)
+	_, err := streams.Ensure(t.Context())
+	require.NoError(t, err)
+	var revision, messages uint64
 	step := func(ctx context.Context) (err error) {
 		if err = streams.Publisher(ctx, "busy").Scrape(&schemas.Scrape{AtMs: siteEnd.UnixMilli()}); err == nil {
 			messages++
@@ -104,12 +100,13 @@ func TestNoCheckpointIsAheadOfABackupUnderLoad(t *testing.T) {
 		}
 		return err
 	})
-	for range 3 {
+	backups := []string{backUp(t, cli), backUp(t, cli), backUp(t, cli)}
+	stop()
+	require.NoError(t, load.Wait())
+	for _, backup := range backups {
 		address := testbed.NATS(t)
-		with(cli, natsAt(address)).Must("restore", backUp(t, cli))
-		restored, err := stream.Connect(stream.Config{URL: address})
-		require.NoError(t, err)
-		defer restored.Close()
+		onlyNATS(t, address).Must("restore", backup)
+		restored := testbed.Streams(t, address)
 		checkpoint, _, err := restored.Checkpoint(t.Context(), "busy", "count")
 		require.NoError(t, err)
 		vouched, err := strconv.ParseUint(string(checkpoint), 10, 64)
@@ -118,12 +115,11 @@ func TestNoCheckpointIsAheadOfABackupUnderLoad(t *testing.T) {
 		require.NoError(t, err)
 		assert.LessOrEqual(t, vouched, stored)
 	}
-	stop()
-	require.NoError(t, load.Wait())
 }
 
 func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
-	cli := testbed.NewCLI(t)
+	t.Parallel()
+	cli := onlyNATS(t, testbed.NATS(t))
 	cli.Must("import", "--cluster", "lab", oneRun(t, 1))
 	path := backUp(t, cli)
 	whole := readFile(t, path)

@@ -48,13 +48,6 @@ func answer(cli *testbed.CLI, report string) string {
 	return sorted(cli.Must(append(strings.Fields(report), "-o", "jsonl")...))
 }
 
-func assertSameAnswers(t *testing.T, want map[string]string, cli *testbed.CLI) {
-	t.Helper()
-	for report, got := range answers(cli) {
-		assert.Equal(t, want[report], got, report)
-	}
-}
-
 // shippedUsers gives an engine the users of this folder. It inherits no environment, so their passwords are written in.
 func shippedUsers(t *testing.T) map[string]string {
 	passwords := strings.NewReplacer(` from_env="CLICKHOUSE_WRITER_PASSWORD"/>`, ">s3cretW</password>",
@@ -63,42 +56,49 @@ func shippedUsers(t *testing.T) map[string]string {
 	return map[string]string{"users.d/sluice.xml": passwords.Replace(shipped)}
 }
 
-func TestWriterAndReaderOverBothProtocols(t *testing.T) {
-	t.Parallel()
-	single := smallSite(t)
-	backup, want := backUp(t, single), answers(single)
-	for protocol, address := range map[string]func(*embedded.Server) string{
-		"native": func(s *embedded.Server) string { return s.URL },
-		"http":   func(s *embedded.Server) string { return s.HTTPURL },
-	} {
-		t.Run(protocol, func(t *testing.T) {
-			engine := startEngine(t, t.TempDir(), shippedUsers(t))
-			writer := with(single, natsAt(testbed.NATS(t)),
-				clickHouseAt(as(t, address(engine), "sluice_writer", "s3cretW")))
-			reader := with(writer, clickHouseAt(as(t, address(engine), "sluice_reader", "s3cretR")))
-			writer.Must("restore", backup)
-			writer.Must("import", "--cluster", "gone", oneRun(t, 1))
-			writer.Must("forget", "--yes", "--cluster", "gone")
-			writer.Must("sql",
-				"CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(1) AS format, toUInt64(0) AS views")
-			writer.Must("replay") // which now replaces every view, as after an upgrade
-			assertSameAnswers(t, want, reader)
-			reader.Must("status")
-			usage := strings.Fields("usage --fields jobs --by cluster -o csv" + period)
-			assert.Equal(t, reader.Must(usage...), writer.Must(append(usage, "--as-of", "now")...))
-			assertFails(t, reader.Run("usage", "--as-of", "now"), "needs a login that may create")
-			assert.Contains(t, serve(t, with(reader, natsAt("")))("/api/v1/usage?by=cluster"), "aspen", "with no NATS")
-			assert.NotContains(t, reader.Run("check").Stderr, "privileges")
-			for _, statement := range []string{"TRUNCATE TABLE runs", "INSERT INTO scrape_marks (cluster) SELECT 'x'",
-				"DROP VIEW jobs"} {
-				assertFails(t, reader.Run("sql", statement), "Not enough privileges")
-			}
-			assertFails(t, writer.Run("sql", "CREATE DATABASE other"), "Not enough privileges")
-		})
+// testWriterAndReader goes over both protocols, which must give the same answers.
+func testWriterAndReader(t *testing.T, site smallSite) {
+	files := shippedUsers(t)
+	plain := startEngine(t, t.TempDir(), files)
+	overHTTP := exerciseLogins(t, plain.HTTPURL, site.backup)
+
+	files["config.d/log.xml"] = "<clickhouse><query_log><table>query_log</table></query_log></clickhouse>"
+	logged := startEngine(t, t.TempDir(), files)
+	native := exerciseLogins(t, logged.URL, fixture.Testdata(t, "backup-v1.zip"))
+	for report, got := range answers(overHTTP) {
+		assert.Equal(t, answer(native, report), got, report)
 	}
+	assert.Equal(t, answer(site.CLI, reports[0]), answer(native, reports[0]))
+	assertNothingSentIsTooNew(t, with(native, clickHouseAt(logged.URL)))
 }
 
-func TestShardsAnswerAsOneEngine(t *testing.T) {
+// exerciseLogins fills an engine as the shipped writer, tries what each login may and may not do, and returns the
+// reader's commands.
+func exerciseLogins(t *testing.T, engineURL, backup string) (reader *testbed.CLI) {
+	writer := testbed.NewRemoteCLI(t, testbed.NATS(t), as(t, engineURL, "sluice_writer", "s3cretW"))
+	reader = with(writer, clickHouseAt(as(t, engineURL, "sluice_reader", "s3cretR")))
+	writer.Must("restore", backup)
+	writer.Must("import", "--cluster", "gone", oneRun(t, 1))
+	writer.Must("forget", "--yes", "--cluster", "gone")
+	writer.Must("sql", "CREATE OR REPLACE VIEW schema_version AS SELECT toUInt32(1) AS format, toUInt64(0) AS views")
+	writer.Must("replay") // which now replaces every view, as after an upgrade
+	reader.Must("status")
+	usage := strings.Fields("usage --fields jobs --by cluster -o csv" + period)
+	assert.Equal(t, reader.Must(usage...), writer.Must(append(usage, "--as-of", "now")...))
+	assertFails(t, reader.Run("usage", "--as-of", "now"), "needs a login that may create")
+	assert.Contains(t, serve(t, with(reader, natsAt("")))("/api/v1/usage?by=cluster"), "aspen", "with no NATS")
+	assert.NotContains(t, reader.Run("check").Stderr, "privileges")
+	for _, statement := range []string{
+		"TRUNCATE TABLE runs", "INSERT INTO scrape_marks (cluster) SELECT 'x'", "DROP VIEW jobs",
+	} {
+		assertFails(t, reader.Run("sql", statement), "Not enough privileges")
+	}
+	assertFails(t, writer.Run("sql", "CREATE DATABASE other"), "Not enough privileges")
+	return reader
+}
+
+// The simulated site is loaded once, through the shards. One engine follows the same streams, and is also backed up.
+func TestShardsAndARestoredCopyAnswerAsOneEngine(t *testing.T) {
 	t.Parallel()
 	// An engine keeps its ports, so a first start tells them to the second.
 	dirs := []string{t.TempDir(), t.TempDir()}
@@ -145,10 +145,12 @@ func TestShardsAnswerAsOneEngine(t *testing.T) {
 		"cluster, submit_time, key_id, key_task, attempt)"))
 	second := with(sharded, at(hosts[1], hosts[0]))
 	assert.Equal(t, value(sharded, "SELECT id FROM ledger_identity"), value(second, "SELECT id FROM ledger_identity"))
-	assertSameViews(t, contents(single), sharded)
-	want := answers(single)
-	assertSameAnswers(t, want, sharded)
-	assert.Equal(t, want[reports[0]], answer(second, reports[0]))
+	views := contents(t, single)
+	assertSameViews(t, views, sharded)
+	// The tests of the catalogue compare every report on shards. These show that the shipped grants are enough.
+	for report, cli := range map[string]*testbed.CLI{reports[0]: second, reports[1]: sharded, reports[2]: sharded} {
+		assert.Equal(t, answer(single, report), answer(cli, report), report)
+	}
 	pages, shardedPages := serve(t, single), serve(t, sharded)
 	const overview = "/api/v1/overview?from=2025-02-01&to=2025-06-01&output=csv"
 	assert.Equal(t, sorted(pages(overview)), sorted(shardedPages(overview)))
@@ -169,4 +171,5 @@ func TestShardsAnswerAsOneEngine(t *testing.T) {
 		engines = start(changed)
 		assertFails(t, sharded.Run("replay"), cause)
 	}
+	testRestore(t, single, views)
 }

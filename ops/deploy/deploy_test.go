@@ -3,6 +3,7 @@
 package deploy_test
 
 import (
+	"encoding/csv"
 	"fmt"
 	"net/url"
 	"os"
@@ -28,6 +29,9 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "sacct" {
 		os.Exit(actAsSacct())
 	}
+	for _, login := range natsLogins { // The shipped configuration reads these. With t.Setenv, tests could not overlap.
+		_ = os.Setenv("NATS_PASSWORD_"+login, "s3cret"+login)
+	}
 	testbed.Main(m)
 }
 
@@ -44,12 +48,37 @@ func loadSite(t *testing.T, dir string, jobs int, cli *testbed.CLI) {
 	}
 }
 
-// smallSite is the backup in testdata, restored.
-func smallSite(t *testing.T) *testbed.CLI {
-	t.Helper()
-	cli := testbed.NewCLI(t)
-	cli.Must("restore", fixture.Testdata(t, "backup-v1.zip"))
-	return cli
+// smallSite is the backup in testdata, restored. backup is the path of a backup of it in today's format.
+type smallSite struct {
+	*testbed.CLI
+	streams *stream.Streams
+	backup  string
+}
+
+// TestSmallSite restores the backup in testdata once, for the tests that only read it.
+func TestSmallSite(t *testing.T) {
+	t.Parallel()
+	site := testbed.NewCLI(t)
+	site.Must("restore", fixture.Testdata(t, "backup-v1.zip"))
+	natsURL, engineURL, backup := natsOf(t, site), startEngine(t, site.DataDir, nil).URL, backUp(t, site)
+	for name, test := range map[string]func(*testing.T, smallSite){
+		"has all that format 1 stored":                 testBackupOfFormat1,
+		"comes back from a database of format 1":       testSalvageOfFormat1,
+		"has the metrics that the alerts name":         testAlertsNameMetricsThatExist,
+		"answers Grafana's queries":                    testGrafanaQueries,
+		"works under the shipped ClickHouse logins":    testWriterAndReader,
+		"outlives the leader of its three NATS copies": testThreeReplicas,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, smallSite{testbed.NewRemoteCLI(t, natsURL, engineURL), testbed.Streams(t, natsURL), backup})
+		})
+	}
+}
+
+// onlyNATS returns commands that use a NATS server and no database, which is much cheaper.
+func onlyNATS(t *testing.T, address string) *testbed.CLI {
+	return with(testbed.NewColdCLI(t), natsAt(address))
 }
 
 // with returns the same commands with more environment.
@@ -69,13 +98,24 @@ func value(cli *testbed.CLI, query string) string {
 }
 
 // contents returns every row of each view that takes no parameter, less what tells how it got there.
-func contents(cli *testbed.CLI) map[string]string {
-	all := map[string]string{}
+func contents(t *testing.T, cli *testbed.CLI) map[string]string {
+	var selects []string
 	for view := range strings.FieldsSeq(value(cli,
 		`SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
 		AND empty(parameterized_view_parameters)
 		AND name NOT IN ('ledger_identity', 'ledger_shards', 'schema_version')`)) {
-		all[view] = sorted(cli.Must("sql", "-o", "csv", "SELECT * EXCEPT ('^(version|revision)$') FROM "+view))
+		selects = append(selects, fmt.Sprintf("SELECT '%s' AS shown_view, "+
+			"toString(tuple(* EXCEPT ('^(version|revision)$'))) AS shown_row FROM %[1]s", view))
+	}
+	records, err := csv.NewReader(strings.NewReader(value(cli, strings.Join(selects, " UNION ALL ")))).ReadAll()
+	require.NoError(t, err)
+	rows := map[string][]string{}
+	for _, record := range records {
+		rows[record[0]] = append(rows[record[0]], record[1]+"\n")
+	}
+	all := map[string]string{}
+	for view, lines := range rows {
+		all[view] = sorted(strings.Join(lines, ""))
 	}
 	return all
 }
@@ -95,7 +135,7 @@ func sorted(text string) string {
 func assertSameViews(t *testing.T, want map[string]string, cli *testbed.CLI) {
 	t.Helper()
 	require.Greater(t, strings.Count(want["jobs"], "\n"), 100)
-	got := contents(cli)
+	got := contents(t, cli)
 	assert.Len(t, got, len(want))
 	for view, rows := range want {
 		assert.Equal(t, rows, got[view], "view %s", view)
@@ -105,10 +145,7 @@ func assertSameViews(t *testing.T, want map[string]string, cli *testbed.CLI) {
 // streamsOf connects to a data folder's embedded NATS.
 func streamsOf(t *testing.T, cli *testbed.CLI) *stream.Streams {
 	t.Helper()
-	streams, err := stream.Connect(stream.Config{URL: natsOf(t, cli)})
-	require.NoError(t, err)
-	t.Cleanup(streams.Close)
-	return streams
+	return testbed.Streams(t, natsOf(t, cli))
 }
 
 func natsOf(t *testing.T, cli *testbed.CLI) string {

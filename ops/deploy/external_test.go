@@ -78,7 +78,7 @@ func TestTLSAndCredentials(t *testing.T) {
 	engine := startEngine(t, t.TempDir(), shippedUsers(t))
 	native := behindTLS(t, parse(t, engine.URL).Host, cert, key)
 	https := behindTLS(t, parse(t, engine.HTTPURL).Host, cert, key)
-	cli := with(testbed.NewCLI(t), natsAt("tls://sluice:s3cret%2FN@"+natsHost))
+	cli := onlyNATS(t, "tls://sluice:s3cret%2FN@"+natsHost)
 	for _, server := range []string{"NATS", "CLICKHOUSE"} {
 		cli = with(cli, "SLUICE_"+server+"_CA="+cert, "SLUICE_"+server+"_CERT="+cert, "SLUICE_"+server+"_KEY="+key)
 	}
@@ -91,7 +91,7 @@ func TestTLSAndCredentials(t *testing.T) {
 		assert.Equal(t, fmt.Sprint(8*(i+1)), value(cli, "SELECT sum(gpu_hours) FROM jobs"))
 	}
 
-	const closed = "127.0.0.1:1"
+	closed := testbed.FreeAddress(t)
 	for setting, cause := range map[string]string{
 		"SLUICE_NATS_CA=" + stranger:                                              "certificate",
 		"SLUICE_CLICKHOUSE_CA=" + stranger:                                        "certificate",
@@ -103,7 +103,7 @@ func TestTLSAndCredentials(t *testing.T) {
 		clickHouseAt("clickhouse://w:s3cretX@" + native):                          "Authentication failed",
 		clickHouseAt("https://w:s3cretX@" + https):                                "Authentication failed",
 		clickHouseAt("https://w:s3cret#W@" + https):                               "malformed",
-		clickHouseAt("https://127.0.0.1:1?s3cret@" + https):                       "malformed",
+		clickHouseAt("https://" + closed + "?s3cret@" + https):                    "malformed",
 		clickHouseAt("clickhouse://w:s3cretW@" + closed):                          "refused",
 		clickHouseAt("https://w:s3cretW@" + closed):                               "refused",
 		clickHouseAt("https://" + closed + "/sluice?username=w&password=s3cret@"): "refused",

@@ -19,6 +19,7 @@ import (
 )
 
 func TestAlertRules(t *testing.T) {
+	t.Parallel()
 	_, err := exec.LookPath("promtool")
 	fixture.Require(t, err == nil, "promtool")
 	for _, args := range [][]string{{"check", "rules", "prometheus/alerts.yaml"},
@@ -37,27 +38,28 @@ func serve(t *testing.T, cli *testbed.CLI) (get func(path string) string) {
 		request, err := http.NewRequest(http.MethodGet, url+path, nil)
 		require.NoError(t, err)
 		request.Header.Set("Authorization", "Bearer "+token)
-		var body []byte
-		require.EventuallyWithT(t, func(collect *assert.CollectT) {
-			response, err := http.DefaultClient.Do(request)
-			require.NoError(collect, err)
-			defer response.Body.Close()
-			body, err = io.ReadAll(response.Body)
-			require.NoError(collect, err)
-			require.Equal(collect, http.StatusOK, response.StatusCode, "%s", body)
-		}, time.Minute, 100*time.Millisecond)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		require.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", path, body)
 		return string(body)
 	}
 }
 
-func TestAlertsNameMetricsThatExist(t *testing.T) {
-	metrics := serve(t, smallSite(t))("/metrics")
-	for _, name := range regexp.MustCompile(`sluice_\w+`).FindAllString(readFile(t, "prometheus/alerts.yaml"), -1) {
-		assert.True(t, strings.Contains(metrics, "# TYPE "+name+" "), name)
-	}
+func testAlertsNameMetricsThatExist(t *testing.T, site smallSite) {
+	get := serve(t, site.CLI)
+	names := regexp.MustCompile(`sluice_\w+`).FindAllString(readFile(t, "prometheus/alerts.yaml"), -1)
+	assert.EventuallyWithT(t, func(collect *assert.CollectT) { // A scrape does not wait for a slow query.
+		metrics := get("/metrics")
+		for _, name := range names {
+			assert.True(collect, strings.Contains(metrics, "# TYPE "+name+" "), name)
+		}
+	}, time.Minute, 200*time.Millisecond)
 }
 
-func TestGrafanaQueries(t *testing.T) {
+func testGrafanaQueries(t *testing.T, site smallSite) {
 	var dashboard struct {
 		Panels []struct {
 			Title   string
@@ -66,7 +68,7 @@ func TestGrafanaQueries(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal([]byte(readFile(t, "grafana/usage.json")), &dashboard))
 	require.NotEmpty(t, dashboard.Panels)
-	cli := smallSite(t)
+	cli := site.CLI
 	// This is how Grafana's ClickHouse plugin writes its macros out.
 	macros := strings.NewReplacer("$__fromTime", fmt.Sprintf("toDateTime(%d)", siteEnd.AddDate(0, -1, 0).Unix()),
 		"$__toTime", fmt.Sprintf("toDateTime(%d)", siteEnd.Unix()))

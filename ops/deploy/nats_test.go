@@ -35,6 +35,8 @@ func client(t *testing.T, address string, options ...nats.Option) jetstream.JetS
 	return js
 }
 
+var natsLogins = []string{"sluice", "beluga", "narval"}
+
 // shippedNATS starts the shipped configuration with a second scraper, added as it says. It returns each login's URL.
 func shippedNATS(t *testing.T) map[string]string {
 	dir := t.TempDir()
@@ -43,25 +45,17 @@ func shippedNATS(t *testing.T) map[string]string {
 		strings.ReplaceAll(readFile(t, filepath.Join(dir, "beluga.conf")), "beluga", "narval"))
 	config := writeFile(t, dir, "nats.conf", strings.Replace(readFile(t, filepath.Join(dir, "nats.conf")),
 		"include ./beluga.conf", "include ./beluga.conf\ninclude ./narval.conf", 1))
-	urls := map[string]string{"sluice": "", "beluga": "", "narval": ""}
-	for user := range urls {
-		t.Setenv("NATS_PASSWORD_"+user, "s3cret"+user)
-	}
-	address := testbed.NATSFromFile(t, config).ClientURL()
-	for user := range urls {
+	address, urls := testbed.NATSFromFile(t, config).ClientURL(), map[string]string{}
+	for _, user := range natsLogins {
 		urls[user] = as(t, address, user, "s3cret"+user)
 	}
 	return urls
 }
 
 func TestScraperIsConfinedToItsCluster(t *testing.T) {
+	t.Parallel()
 	urls := shippedNATS(t)
-	connect := func(user string) *stream.Streams {
-		streams, err := stream.Connect(stream.Config{URL: urls[user]})
-		require.NoError(t, err)
-		t.Cleanup(streams.Close)
-		return streams
-	}
+	connect := func(user string) *stream.Streams { return testbed.Streams(t, urls[user]) }
 	ctx, service := t.Context(), connect("sluice")
 	_, err := service.Ensure(ctx)
 	require.NoError(t, err)
@@ -73,7 +67,7 @@ func TestScraperIsConfinedToItsCluster(t *testing.T) {
 		require.NoError(t, err)
 	}
 
-	cli := with(testbed.NewCLI(t), natsAt(urls["beluga"]))
+	cli := onlyNATS(t, urls["beluga"])
 	cli.Must("import", "--cluster", "beluga", "--timezone", "UTC", oneRun(t, 1))
 	with(cli, natsAt(urls["narval"])).Must("import", "--cluster", "narval", "--timezone", "UTC", oneRun(t, 1))
 
@@ -111,6 +105,7 @@ func TestScraperIsConfinedToItsCluster(t *testing.T) {
 }
 
 func TestScraperReadsOnlyItsOwnRates(t *testing.T) {
+	t.Parallel()
 	urls := shippedNATS(t)
 	site := testbed.OpenPipeline(t, urls["sluice"], clickhouse.Config{URL: testbed.ClickHouse(t)})
 	site.CatchUp()
@@ -167,17 +162,15 @@ func leaderOfJobs(t *testing.T, servers []*server.Server) *server.Server {
 	return nil
 }
 
-func TestThreeReplicasOutliveTheirLeader(t *testing.T) {
-	t.Parallel()
-	single := smallSite(t)
+func testThreeReplicas(t *testing.T, site smallSite) {
 	servers := testbed.NATSCluster(t, "jetstream {sync_interval: always}")
 	var urls []string
 	for _, s := range servers {
 		urls = append(urls, s.ClientURL())
 	}
 	config := stream.Config{URL: strings.Join(urls, ","), Replicas: 3}
-	cli := with(single, natsAt(config.URL), "SLUICE_NATS_REPLICAS=3", clickHouseAt(testbed.ClickHouse(t)))
-	cli.Must("restore", backUp(t, single))
+	cli := with(site.CLI, natsAt(config.URL), "SLUICE_NATS_REPLICAS=3", clickHouseAt(testbed.ClickHouse(t)))
+	cli.Must("restore", site.backup)
 	cli.Must("import", "--cluster", "lab", oneRun(t, 1))
 
 	// upToDate reports whether each stream has a leader, and so many more replicas that are current.
@@ -209,8 +202,9 @@ func TestThreeReplicasOutliveTheirLeader(t *testing.T) {
 
 	cli.Must("import", "--cluster", "lab", oneRun(t, 2))
 	assert.Equal(t, "16", value(cli, "SELECT sum(gpu_hours) FROM jobs WHERE cluster = 'lab'"))
-	assert.Equal(t, value(single, "SELECT count() + 2 FROM jobs"), value(cli, "SELECT count() FROM jobs"))
+	assert.Equal(t, value(site.CLI, "SELECT count() + 2 FROM jobs"), value(cli, "SELECT count() FROM jobs"))
 	refilled := with(cli, natsAt(testbed.NATS(t)), "SLUICE_NATS_REPLICAS=1", clickHouseAt(testbed.ClickHouse(t)))
 	refilled.Must("restore", backUp(t, cli))
-	assertSameViews(t, contents(cli), refilled)
+	const digest = "SELECT concat(count(), ' ', sum(cityHash64(toString((cluster, job_id, user, billed_rgu))))) FROM jobs"
+	assert.Equal(t, value(cli, digest), value(refilled, digest))
 }

@@ -1,9 +1,9 @@
 package deploy_test
 
 import (
-	"crypto/rand"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,23 +17,17 @@ import (
 )
 
 // No server as old as clickhouse.OldestServer runs here. So the engine logs all that sluice sends it, and says in
-// which release each setting and function of that log came.
-func TestNothingSentIsNewerThanTheOldestClickHouse(t *testing.T) {
-	t.Parallel()
-	engine := startEngine(t, t.TempDir(), map[string]string{
-		"config.d/log.xml": "<clickhouse><query_log><table>query_log</table></query_log></clickhouse>",
-	})
-	cli := testbed.NewRemoteCLI(t, testbed.NATS(t), engine.URL)
-	cli.Must("restore", fixture.Testdata(t, "backup-v1.zip"))
-	cli.Must("import", "--cluster", "gone", oneRun(t, 1))
-	cli.Must("forget", "--yes", "--cluster", "gone")
-	cli.Must("salvage", filepath.Join(t.TempDir(), "salvaged.zip"))
-	cli.Run("check")
-	answers(cli)
-	serve(t, cli)("/?from=2025-02-01&to=2025-06-01")
+// which release each setting and function of that log came. This adds what testWriterAndReader has not yet sent.
+func assertNothingSentIsTooNew(t *testing.T, cli *testbed.CLI) {
+	get := serve(t, cli)
+	get("/?from=2025-02-01&to=2025-06-01")
 	for _, r := range report.Reports() {
-		cli.Run(strings.Fields(r.Name)...) // some need a flag, and are among the answers above
+		command := strings.Replace(r.Name, "fairshare-", "fairshare ", 1) + " --"
+		if !slices.ContainsFunc(reports, func(asked string) bool { return strings.Contains(asked, command) }) {
+			get("/api/v1/" + r.Name)
+		}
 	}
+	cli.Must("salvage", filepath.Join(t.TempDir(), "salvaged.zip"))
 
 	tooNew := func() string {
 		cli.Must("sql", "SYSTEM FLUSH LOGS")
@@ -71,7 +65,7 @@ func TestBackupsRestoreToTheOldestNATSAndBack(t *testing.T) {
 	var people strings.Builder
 	people.WriteString("user,person\n")
 	for i := range 30_000 { // 2 MB that do not compress
-		fmt.Fprintf(&people, "u%d,%s\n", i, noise(64))
+		fmt.Fprintf(&people, "u%d,%s\n", i, randomText(64))
 	}
 	oldest.Must("people", "load", writeFile(t, t.TempDir(), "people.csv", people.String()))
 	oldest.Must("import", "--cluster", "gone", oneRun(t, 1))
@@ -80,18 +74,9 @@ func TestBackupsRestoreToTheOldestNATSAndBack(t *testing.T) {
 	want := value(oldest, query)
 	require.Regexp(t, "^30000 ", want)
 
-	source := oldest
-	for _, address := range []string{testbed.NATS(t), testbed.OldestNATS(t)} {
-		target := testbed.NewRemoteCLI(t, address, testbed.ClickHouse(t))
-		target.Must("restore", backUp(t, source))
-		assert.Equal(t, want, value(target, query))
-		source = target
-	}
-}
-
-func noise(letters int) (text string) {
-	for len(text) < letters {
-		text += rand.Text()
-	}
-	return text[:letters]
+	newest := onlyNATS(t, testbed.NATS(t))
+	newest.Must("restore", backUp(t, oldest))
+	back := testbed.NewRemoteCLI(t, testbed.OldestNATS(t), testbed.ClickHouse(t))
+	back.Must("restore", backUp(t, newest))
+	assert.Equal(t, want, value(back, query))
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 )
 
-// yesterdaysCluster has a day of jobs, up to the midnight that the environment names.
-func yesterdaysCluster() (*simulate.Cluster, error) {
-	to, err := time.Parse(time.DateOnly, os.Getenv("SIMULATED_TO"))
+// yesterdaysCluster has a day of jobs, up to the start of a date.
+func yesterdaysCluster(today string) (*simulate.Cluster, error) {
+	to, err := time.Parse(time.DateOnly, today)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func yesterdaysCluster() (*simulate.Cluster, error) {
 
 // actAsSacct is this program's main when it is called by that name.
 func actAsSacct() int {
-	cluster, err := yesterdaysCluster()
+	cluster, err := yesterdaysCluster(os.Getenv("SIMULATED_TO"))
 	if err == nil {
 		err = simulate.Sacct{Cluster: cluster, Now: time.Now(),
 			Epoch: os.Getenv("SLURM_TIME_FORMAT") == "%s"}.Run(os.Args[1:], os.Stdout, os.Stderr)
@@ -38,8 +38,9 @@ func actAsSacct() int {
 }
 
 func TestScraperWorksUnderItsLogin(t *testing.T) {
-	t.Setenv("SIMULATED_TO", time.Now().UTC().Format(time.DateOnly))
-	cluster, err := yesterdaysCluster()
+	t.Parallel()
+	today := time.Now().UTC().Format(time.DateOnly)
+	cluster, err := yesterdaysCluster(today)
 	require.NoError(t, err)
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -51,7 +52,7 @@ func TestScraperWorksUnderItsLogin(t *testing.T) {
 		cluster.From.Format(time.DateOnly), writeFile(t, dir, "slurm.conf", cluster.SlurmConf(cluster.Eras[0])), dir))
 
 	urls := shippedNATS(t)
-	cli := testbed.NewCLI(t)
+	cli := with(testbed.NewColdCLI(t), "SIMULATED_TO="+today)
 	service := with(cli, natsAt(urls["sluice"]), clickHouseAt(testbed.ClickHouse(t)))
 	service.Must("replay")
 	for range 2 { // the second goes on from the checkpoints of the first

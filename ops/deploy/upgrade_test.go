@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
+	"github.com/sluice-hpc/sluice/pipeline/stream"
 )
 
 // assertFormat1Figures compares a ledger with what the release of format 1 answered on the site in testdata.
@@ -24,6 +25,17 @@ func assertFormat1Figures(t *testing.T, cli *testbed.CLI) {
 	assert.Equal(t, readFile(t, fixture.Testdata(t, "backup-v1.csv")), cli.Must("sql", "-o", "csv", query))
 }
 
+func assertFormat1Checkpoint(t *testing.T, streams *stream.Streams) {
+	checkpoint, _, err := streams.Checkpoint(t.Context(), "aspen", "example")
+	require.NoError(t, err)
+	assert.Equal(t, "kept", string(checkpoint))
+}
+
+func testBackupOfFormat1(t *testing.T, site smallSite) {
+	assertFormat1Figures(t, site.CLI)
+	assertFormat1Checkpoint(t, site.streams)
+}
+
 // format1Folder unpacks some stores of the data folder that the release of format 1 wrote.
 func format1Folder(t *testing.T, stores ...string) *testbed.CLI {
 	cli := testbed.NewColdCLI(t)
@@ -36,7 +48,6 @@ func format1Folder(t *testing.T, stores ...string) *testbed.CLI {
 func TestWhatFormat1StoredOpensWhole(t *testing.T) {
 	t.Parallel()
 	for name, open := range map[string]func(*testing.T) *testbed.CLI{
-		"backup":      smallSite,
 		"data folder": func(t *testing.T) *testbed.CLI { return format1Folder(t, "nats", "clickhouse") },
 		"streams":     func(t *testing.T) *testbed.CLI { return format1Folder(t, "nats") },
 		"external servers": func(t *testing.T) *testbed.CLI {
@@ -51,21 +62,18 @@ func TestWhatFormat1StoredOpensWhole(t *testing.T) {
 			if name == "external servers" {
 				return
 			}
-			checkpoint, _, err := streamsOf(t, cli).Checkpoint(t.Context(), "aspen", "example")
-			require.NoError(t, err)
-			assert.Equal(t, "kept", string(checkpoint))
+			assertFormat1Checkpoint(t, streamsOf(t, cli))
 		})
 	}
 }
 
 // A database of format 1 has no copy of the rates, so only its runs come back.
-func TestADatabaseOfFormat1GivesBackItsRuns(t *testing.T) {
-	t.Parallel()
+func testSalvageOfFormat1(t *testing.T, site smallSite) {
 	const query = "SELECT concat(count(), ' ', " +
 		"sum(cityHash64(cluster, job_id, user, elapsed, allocated))) FROM ledger"
 	cli, file := format1Folder(t, "clickhouse"), filepath.Join(t.TempDir(), "salvaged.zip")
 	assertFails(t, cli.Run("sql", query), "sluice salvage FILE")
 	assertFails(t, cli.Run("salvage", file), "--accept-loss")
 	assert.Contains(t, cli.Must("salvage", "--accept-loss", file), "load again any site file, rates")
-	assert.Equal(t, value(smallSite(t), query), value(cli, query))
+	assert.Equal(t, value(site.CLI, query), value(cli, query))
 }
