@@ -42,6 +42,8 @@ type AwardFacts struct {
 	Bounds []int64 `ch:"bounds"`
 	// Kinds has each one's resource and measure, with a space between them.
 	Kinds []string `ch:"kinds"`
+	// EachOnOneCluster says that none is for all clusters.
+	EachOnOneCluster bool `ch:"each_on_one_cluster"`
 }
 
 // SelectAwardFacts selects the AwardFacts of a subquery on the view of awards.
@@ -49,21 +51,23 @@ func SelectAwardFacts(awards string) Clauses {
 	return Clauses{From: awards + " AS r", Columns: []string{
 		"arraySort(groupUniqArrayArray([toInt64(r.start), toInt64(r.end)])) AS bounds",
 		"groupUniqArray(concat(r.resource, ' ', r.measure)) AS kinds",
+		"toBool(countIf(r.cluster IS NULL) = 0) AS each_on_one_cluster",
 	}}
 }
 
 // SetAwardFacts lets the frame read rollups for awards, and sum only what those count.
 func (f *Frame) SetAwardFacts(facts AwardFacts) { f.awards = facts }
 
-// awardSlices selects what each award's accounts used in each slice of time. Periods are cut wherever an award or a
-// span of coverage starts or ends, so a slice is wholly inside or outside each. awards is a subquery on their view.
+// awardSlices selects what each award's accounts used in each slice of time, in one or more rows. Periods are cut
+// wherever an award or a span of coverage starts or ends, so a slice is wholly inside or outside each. awards is a
+// subquery on their view.
 func (r Runs) awardSlices(awards string) Clauses {
 	f := r.frame
 	r.frame = f.cutAt("(SELECT arrayJoin([start, end]) AS cut FROM " + awards +
 		" UNION ALL SELECT arrayJoin([since, until]) FROM coverage)")
 	r.frame.boundaries = slices.Sorted(slices.Values(slices.Concat(f.boundaries, f.awards.Bounds)))
 	r.frame.cutAtCoverage = true
-	totals := Totals{By: []string{"cluster", "account"}}
+	totals := Totals{By: []string{"cluster", "account"}, Ungrouped: true}
 	var choices [3][]string
 	for _, kind := range awardMeasures {
 		if len(f.awards.Kinds) > 0 && !slices.Contains(f.awards.Kinds, kind.resource+" "+kind.measure) {
@@ -86,10 +90,14 @@ func (r Runs) awardSlices(awards string) Clauses {
 	}
 	eachAccount := "arrayJoin(arrayDistinct(arrayMap(name -> lowerUTF8(name), accounts))) AS account FROM " + awards
 	r = r.whereDimension("account", "lowerUTF8(r.account) GLOBAL IN (SELECT "+eachAccount+")")
+	matches := "a.account = lowerUTF8(s.account)"
+	if f.awards.EachOnOneCluster { // an account often has an award on each cluster
+		matches += " AND a.cluster = s.cluster"
+	}
 	return Clauses{
 		Columns: selected,
 		From:    r.Totals(totals).As("s"),
-		Joins:   []Join{{"INNER", "(SELECT *, " + eachAccount + ") AS a", "a.account = lowerUTF8(s.account)"}},
+		Joins:   []Join{{"INNER", "(SELECT *, " + eachAccount + ") AS a", matches}},
 		Where: []string{
 			"ifNull(a.cluster = s.cluster, true)", "s.since >= toInt64(a.start)", "s.until <= toInt64(a.end)",
 		},

@@ -24,13 +24,14 @@ func (s *summary) sumCells(u *rollup, rolled []Slice, g grouping) Clauses {
 	}
 	selected = append(selected, s.keys(g.by)...)
 	keys := len(selected)
+	add, groupBy := s.grouping()
 	for _, m := range s.summed() {
 		sum := noSum(m)
 		if kept, _ := s.stored(m); s.sums(m, Running) && adds(rolled, kept) {
-			arrays, sum = append(arrays, arraysOf(kept)...), "sum(r.cell_sum_"+kept.Name+" * @split)"
+			arrays, sum = append(arrays, arraysOf(kept)...), add+"(r.cell_sum_"+kept.Name+" * @split)"
 			if m.Kind == columns.Runs {
 				// A run that goes on from one cell to the next counts again only where a period starts.
-				sum = fmt.Sprintf("sum(if(r.cell > %s, r.cell_started_%s, r.cell_sum_%[2]s))", since, kept.Name)
+				sum = add + fmt.Sprintf("(if(r.cell > %s, r.cell_started_%s, r.cell_sum_%[2]s))", since, kept.Name)
 			}
 		}
 		selected = append(selected, sum+" AS sum_"+m.Name)
@@ -46,7 +47,7 @@ func (s *summary) sumCells(u *rollup, rolled []Slice, g grouping) Clauses {
 	}
 	within := fmt.Sprintf("r.cell >= %d AND r.cell < %d", f.period.From.Unix(), f.period.To.Unix())
 	sums := cells.selectFrom(u.cells(rolled, dimensions, arrays).As("r"), []string{within},
-		Selection{By: g.by, Columns: selected, GroupBy: groupByAll})
+		Selection{By: g.by, Columns: selected, GroupBy: groupBy})
 	if keys == 0 {
 		sums.Having = hasRows
 	}

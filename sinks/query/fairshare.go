@@ -12,7 +12,7 @@ var (
 	fairShareSQL string
 )
 
-// FairShare says which fair share is asked for. Each field is SQL.
+// FairShare says which fair share is asked for. Each string is SQL.
 type FairShare struct {
 	// Cluster is a name, or '' for all clusters together.
 	Cluster string
@@ -20,6 +20,8 @@ type FairShare struct {
 	Instants string
 	// Measure is 'billing', which QOS usage factors scale, or 'rgu'.
 	Measure string
+	// AccountsOnly leaves out the rows of users, who take longest to rank.
+	AccountsOnly bool
 }
 
 // FairShareColumns are the columns of Runs.FairShare.
@@ -49,7 +51,7 @@ func (r Runs) FairShare(asked FairShare) Clauses {
 	seen := f.scope(r.viewer)
 
 	tree := fill(fairShareSQL, map[string]string{
-		"cluster": asked.Cluster, "measure": asked.Measure,
+		"cluster": asked.Cluster, "measure": asked.Measure, "with_users": fmt.Sprint(!asked.AccountsOnly),
 		"stretches": f.Runs(everybody, Filters{}).decayedStretches(asked, seen).Nested(),
 	})
 	rows := f.Runs(everybody, r.filters).define("member_time", "r.at")

@@ -22,10 +22,12 @@ type summary struct {
 	// zero has the measures that are known to be 0 in every row. Most say what others leave out. They are not summed,
 	// since ClickHouse's analysis takes longer with each column of each step.
 	zero map[string]bool
+	// ungrouped is Totals.Ungrouped.
+	ungrouped bool
 }
 
 func (r Runs) newSummary(t Totals) *summary {
-	s := &summary{runs: r, by: t.By, cut: r.frame.divided}
+	s := &summary{runs: r, by: t.By, cut: r.frame.divided, ungrouped: t.Ungrouped}
 	for _, name := range t.Measures {
 		s.add(name, t.Extra)
 	}
@@ -81,6 +83,14 @@ func (s *summary) sums(m columns.Measure, activity Activity) bool {
 
 func (s *summary) sumsSome(activity Activity) bool {
 	return slices.ContainsFunc(s.measures, func(m columns.Measure) bool { return s.sums(m, activity) })
+}
+
+// grouping returns the function that adds up rows with the same keys, and the keys. Both are empty if ungrouped.
+func (s *summary) grouping() (sum string, by []string) {
+	if s.ungrouped {
+		return "", nil
+	}
+	return "sum", groupByAll
 }
 
 // spans reports whether a sum may be over several periods.
@@ -270,7 +280,8 @@ func (s *summary) spread(sums, wholeTime string) Clauses {
 
 // total groups the spread sums by some keys, and gives each measure its final form.
 func (s *summary) total(spread Clauses, keys []string) Clauses {
-	result := Clauses{Columns: keys, From: spread.Nested(), GroupBy: groupByAll}
+	sum, groupBy := s.grouping()
+	result := Clauses{Columns: keys, From: spread.Nested(), GroupBy: groupBy}
 	for _, m := range s.measures {
 		var total string
 		switch {
@@ -281,18 +292,18 @@ func (s *summary) total(spread Clauses, keys []string) Clauses {
 		case s.zero[m.Name]:
 			result.With = append(result.With, noSum(m)+" AS total_"+m.Name)
 		case m.Kind == columns.Runs:
-			total = "sum(sum_%s)"
+			total = "(sum_%s)"
 		case m.Kind == columns.Mean:
 			// A cluster that is not covered adds nothing, and with none covered the mean is NULL.
-			total = "sum(sum_%s / mean_seconds)"
+			total = "(sum_%s / mean_seconds)"
 		case s.spans():
 			// Dividing first keeps whole numbers whole.
-			total = "sum(sum_%s / span_seconds * slice_seconds) / 3600"
+			total = "(sum_%s / span_seconds * slice_seconds) / 3600"
 		default:
-			total = "sum(sum_%s) / 3600"
+			total = "(sum_%s) / 3600"
 		}
 		if total != "" {
-			result.With = append(result.With, fmt.Sprintf(total, m.Name)+" AS total_"+m.Name)
+			result.With = append(result.With, sum+fmt.Sprintf(total, m.Name)+" AS total_"+m.Name)
 		}
 		var lacking []string
 		if m.Unit != columns.Share { // a share is of what is known, so its 0 is a true one

@@ -18,6 +18,9 @@ type Totals struct {
 	By []string
 	// Regroup, if set, replaces the dimensions in the result by columns whose SQL reads them as by_NAME.
 	Regroup []string
+	// Ungrouped lets rows with the same keys stay apart, for a caller that sums them again. Grouping millions of
+	// cells takes longer than all the rest. Each measure must be a plain sum that leaves nothing out.
+	Ungrouped bool
 }
 
 // Totals selects one row for each period and each value of the dimensions in which something ran or waited.

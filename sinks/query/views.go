@@ -68,11 +68,13 @@ var RunViews = []View{
 	{"fairshare", []string{"cluster", "at"}, "Association. An account's own row has an empty `user`.",
 		func(all Runs) Clauses {
 			const instants = "[parseDateTimeBestEffort({at:String}, 'UTC')]"
-			return all.FairShare(FairShare{"{cluster:String}", instants, "'billing'"})
+			return all.FairShare(FairShare{Cluster: "{cluster:String}", Instants: instants, Measure: "'billing'"})
 		}},
 	{"fairshare_history", []string{"cluster", "instants", "measure"}, "Association and instant (Unix seconds).",
 		func(all Runs) Clauses {
-			return all.FairShare(FairShare{"{cluster:String}", "{instants:Array(UInt32)}", "{measure:String}"})
+			return all.FairShare(FairShare{
+				Cluster: "{cluster:String}", Instants: "{instants:Array(UInt32)}", Measure: "{measure:String}",
+			})
 		}},
 }
 

@@ -95,6 +95,8 @@ func (q *request) fairShare(ctx context.Context, instants []int64, leading ...st
 		Cluster:  q.frame.Bind(q.fairShareCluster(ctx)),
 		Instants: "[" + query.JoinEach(instants, func(t int64) string { return fmt.Sprint(t) }) + "]",
 		Measure:  query.Quote(q.text("measure")),
+
+		AccountsOnly: q.text("by") == "account",
 	})
 	l := q.layout(fairShareColumns, nil, slices.Concat(keys, fairShareFigures.Names()))
 	return l.over(query.Clauses{Columns: l.selected(keys...), From: rows.As("r"), Where: []string{isRow}}.Nested(),
