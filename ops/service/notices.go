@@ -41,10 +41,12 @@ func (n *Notices) Pass(ctx context.Context, options notify.Options) ([]notify.De
 	return notifier.Pass(ctx, options)
 }
 
-func (n *Notices) openLedger(ctx context.Context, notifier *notify.Notifier) (err error) {
-	if notifier.Reader, err = n.Stores.Reader(ctx); err != nil {
+func (n *Notices) openLedger(ctx context.Context, notifier *notify.Notifier) error {
+	reader, err := n.Stores.Reader(ctx)
+	if err != nil {
 		return err
 	}
+	notifier.Reader = reader.ForOnePage()
 	book, err := n.Stores.Book(ctx)
 	if err != nil {
 		return err

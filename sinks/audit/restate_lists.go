@@ -106,7 +106,7 @@ func restateAwards(ctx context.Context, r *report.Reader, before, after *rates.B
 	if slices.ContainsFunc(slices.Concat(before.Awards.GetAwards(), after.Awards.GetAwards()), isMoney) {
 		columns = append(columns, beforeAndAfter("awarded_cost", "used_cost")...)
 	}
-	usage := awardUsage{reader: r, byPeriod: map[string]map[string]float64{}}
+	usage := awardUsage{reader: r.ForOnePage(), byPeriod: map[string]map[string]float64{}}
 	var rows [][]table.Cell
 	inOrder := func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }
 	for _, name := range slices.SortedFunc(maps.Keys(byName), inOrder) {

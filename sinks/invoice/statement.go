@@ -130,7 +130,7 @@ func Compute(ctx context.Context, ledger Ledger, request Request) (batch *Batch,
 		if batch.Stored, err = ledger.Stored(ctx); err != nil {
 			return nil, err
 		}
-		if err = batch.compute(ctx, ledger.Reader); err != nil {
+		if err = batch.compute(ctx, ledger.Reader.ForOnePage()); err != nil {
 			return nil, err
 		}
 		if len(batch.Statements) == 0 {
@@ -176,8 +176,15 @@ func (batch *Batch) compute(ctx context.Context, reader *report.Reader) error {
 		return start(report.Usage, values)
 	}
 	measures := strings.Join(append([]string{usualMeasures}, batch.ifPriced("cost")...), ",")
-	totals, persons := usage(measures+","+view.WasteFields, ""), usage(measures, "", "person")
-	logins, accounts := usage(measures, "", "person", "user", "cluster"), usage(measures, "", "account", "cluster")
+	totals, logins := usage(measures+","+view.WasteFields, ""), usage(measures, "", "person", "user", "cluster")
+	// No statement has a table by its own dimension, and an account's logins tell which awards cover it.
+	persons, accounts := new(view.Answer), logins
+	if batch.By != "person" {
+		persons = usage(measures, "", "person")
+	}
+	if batch.By != "account" {
+		accounts = usage(measures, "", "account", "cluster")
+	}
 	days := usage("rgu_hours,cpu_hours", "day", "cluster")
 	payers := totals
 	if batch.Filters.Has(batch.By) {

@@ -33,7 +33,11 @@ var now = time.Date(2025, time.March, 15, 12, 0, 0, 0, time.UTC)
 const forgery = "x\r\nBcc: eve@example.org\r\n.\r\n<!channel>```"
 
 // stores are a ledger and streams that all tests share.
-type stores struct{ *testbed.Pipeline }
+type stores struct {
+	*testbed.Pipeline
+	// reader keeps the facts that it has read, since no test changes the ledger.
+	reader *report.Reader
+}
 
 // ownJournal keeps one test's records in the streams apart from those of the others.
 type ownJournal struct {
@@ -105,7 +109,7 @@ func newStores(t *testing.T) *stores {
 	})
 	require.NoError(t, err)
 	p.CatchUp()
-	return &stores{p}
+	return &stores{p, report.New(p.Ledger.Conn()).ForOnePage()}
 }
 
 // notifier shares its journal with the test's other notifiers. section is that of the notices in a site file.
@@ -118,7 +122,7 @@ func (s *stores) notifier(t *testing.T, config notify.Config, section string) *n
 	}
 	channels, err := config.Open("hpc@example.org")
 	require.NoError(t, err)
-	reader := report.New(s.Ledger.Conn())
+	reader := s.reader
 	position := func(context.Context) (invoice.Position, error) { return invoice.Position{}, nil }
 	emails := map[string]string{}
 	for _, person := range []string{"Ada", "Bob", "Dee", "Eve", "Prof"} {
