@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-hpc/sluice/ops/test/testbed"
 )
 
 const header = "JobID|User|Partition|State|Submit|Start|End|ElapsedRaw|AllocTRES|JobName\n"
@@ -72,7 +74,8 @@ func TestNamesStayTextInEveryOutput(t *testing.T) {
 	const formula, escape = `=1+1,"x"`, "\x1b[2Jclear"
 	u.Must("import", "--cluster", "c", u.file("jobs.txt", header+record("1", formula)+record("2", escape)))
 	const query = "SELECT name, billed_gpus, -1 AS below FROM jobs ORDER BY job_id"
-	assert.Equal(t, `"'=1+1,""x""",,-1`+"\n"+escape+",,-1", u.ask(query))
+	assert.Equal(t, "name,billed_gpus,below\n"+`"'=1+1,""x""",,-1`+"\n"+escape+",,-1\n",
+		u.Must("sql", "-o", "csv", query))
 	assert.Contains(t, u.Must("sql", query), `\x1b[2Jclear`)
 	assert.NotContains(t, u.Must("explain", "--cluster", "c", "2"), "\x1b")
 	first, _, _ := strings.Cut(u.Must("sql", "-o", "jsonl", query), "\n")
@@ -89,8 +92,7 @@ func TestNamesStayTextInEveryOutput(t *testing.T) {
 
 func TestCommandsAtOnceOnANewFolderAllFinish(t *testing.T) {
 	t.Parallel()
-	u := newUser(t)
-	u.Env = append(u.Env, "SLUICE_DATA_DIR="+t.TempDir()) // no server is up there
+	u := user{testbed.NewColdCLI(t), t}
 	var commands sync.WaitGroup
 	for i, cluster := range []string{"a", "b", "c", "d"} {
 		commands.Go(func() {

@@ -7,12 +7,18 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
+	"github.com/sluice-hpc/sluice/pipeline/rates"
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/notify"
+	"github.com/sluice-hpc/sluice/sources"
+	"github.com/sluice-hpc/sluice/sources/input"
 )
 
 func pages(t *testing.T) []string {
@@ -75,4 +81,43 @@ func TestTheDocsListEveryNote(t *testing.T) {
 	for _, note := range schemas.NoteCodes {
 		assert.Contains(t, page, "| `"+note.Code+"` |")
 	}
+}
+
+// TestTheDocsFilesAreAccepted reads the site files and the lists that the pages show, as apply and load do.
+func TestTheDocsFilesAreAccepted(t *testing.T) {
+	for _, b := range blocks(t, "csv", "yaml") {
+		var change settings.Change
+		var err error
+		if b.language == "yaml" {
+			change, err = applying(b.text)
+		} else {
+			change, err = loading(b.text)
+		}
+		if err == nil {
+			_, err = change.Preview(rates.NewBook())
+		}
+		assert.NoError(t, err, "%s:\n%s", b.page, b.text)
+	}
+}
+
+func applying(text string) (change settings.Change, err error) {
+	file, err := sources.ReadSite(strings.NewReader(text))
+	if err != nil {
+		return change, err
+	}
+	change, _, err = settings.Apply(rates.NewBook(), file, "site.yaml")
+	if len(file.Clusters) == 0 && len(file.Notices.Rules) > 0 { // Notices alone give nothing to apply.
+		err = nil
+	}
+	return change, cmp.Or(err, settings.CheckPrices(rates.NewBook(), file, nil), notify.CheckTemplates(file.Notices))
+}
+
+func loading(text string) (change settings.Change, err error) {
+	event, options := new(schemas.SiteEvent), input.Options{Zone: time.UTC}
+	if strings.HasPrefix(text, "account,") {
+		event.Awards, err = sources.ReadAwards("-", strings.NewReader(text), options)
+	} else {
+		event.People, err = sources.ReadPeople("-", strings.NewReader(text), options)
+	}
+	return settings.Change{Events: []settings.Event{{Site: event}}}, err
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,6 +33,8 @@ type exampleSite struct {
 	loginNode string
 	// done has the statements that have run.
 	done map[string]bool
+	// small returns a ledger with two imports of a cluster named test, for the examples that delete runs.
+	small func() *workplace
 }
 
 // exampleBackup is the backup that examples restore.
@@ -55,6 +58,14 @@ func newExampleSite(t *testing.T) *exampleSite {
 		files:     map[string]string{".curlrc": "fail\nnoproxy = *\n"},
 		loginNode: loginNodeVariable + "=" + string(described),
 	}
+	s.small = sync.OnceValue(func() *workplace {
+		w := newWorkplace(t)
+		w.useLedger(w.DataDir)
+		for _, id := range []string{"1", "2"} {
+			w.Must("import", "--cluster", "test", w.file("jobs.txt", header+record(id, "a")))
+		}
+		return w
+	})
 	prometheus := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"status": "success", "data": {"resultType": "matrix", "result": []}}`)
 	}))
@@ -90,7 +101,9 @@ func (s *exampleSite) addSlurmFiles(t *testing.T, c *simulate.Cluster, prometheu
 	require.NoError(t, err)
 	siteFile, err := site.EncodeYAML(site.Site{Clusters: map[string]site.Cluster{
 		c.Name: {Settings: c.Settings(), Access: site.Access{Prometheus: site.Prometheus{URL: prometheusURL}}},
-	}, Currency: "CAD", Prices: []site.Price{{Per: site.PerCPUHour, Amount: "0.25"}}})
+	}, Currency: "CAD", Prices: []site.Price{{Per: site.PerCPUHour, Amount: "0.25"}},
+		Notices: site.Notices{Rules: []site.NoticeRule{{Rule: site.RuleIdleGPUs}, {Rule: site.RuleFailingScrape}}},
+	})
 	require.NoError(t, err)
 	s.files["site.yaml"] = siteFile
 	s.files["events.txt"], s.files["reservations.txt"] = c.Outages()

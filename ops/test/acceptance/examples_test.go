@@ -35,8 +35,8 @@ var notRun = map[string]string{
 // otherLanguages gives the reason why blocks of a language other than sh and console are not run as commands.
 var otherLanguages = map[string]string{
 	"sql":    "they run as queries",
-	"csv":    "they are loaded as files",
-	"yaml":   "they are applied as site files",
+	"csv":    "they are read as lists of people or awards",
+	"yaml":   "they are read as site files",
 	"python": "they need pandas",
 	"go":     "they are excerpts",
 	"json":   "they are output",
@@ -200,26 +200,11 @@ func TestEveryExampleRuns(t *testing.T) {
 			assert.NotEmpty(t, w.Must("sql", "--output", "jsonl", b.text), "%s: this finds no row: %s", b.page, b.text)
 		}
 	}
-	w.tryFiles()
 	w.runEach(append(changing, replacing...))
 }
 
 func replacesSiteFile(example []string) bool {
 	return slices.ContainsFunc(example, func(s string) bool { return strings.HasPrefix(s, "sluice init") })
-}
-
-// tryFiles has sluice read the site files and the lists that the pages show.
-func (w *exampleSite) tryFiles() {
-	for _, b := range blocks(w.t, "csv", "yaml") {
-		switch w.write("shown", b.text); {
-		case b.language == "yaml" && regexp.MustCompile(`(?m)^(clusters|rgu|prices):`).MatchString(b.text):
-			w.runToEnd("sluice apply --dry-run shown # " + b.page)
-		case b.language == "csv" && strings.HasPrefix(b.text, "account,"):
-			w.runToEnd("sluice awards load --dry-run shown # " + b.page)
-		case b.language == "csv":
-			w.runToEnd("sluice people load --dry-run shown # " + b.page)
-		}
-	}
 }
 
 // runEach runs examples, each with the site's own site file and environment. A statement that has run is not
@@ -254,12 +239,7 @@ func (w *exampleSite) run(statement string) {
 	case strings.HasPrefix(statement, "sluice invoices close"): // The demo's clusters start in that month.
 		w.runToEnd(statement + " --force")
 	case deletesRuns.MatchString(statement): // These name a cluster and a change of their own.
-		small := newWorkplace(w.t)
-		small.useLedger(small.DataDir)
-		small.write("1.txt", header+record("1", "a"))
-		small.write("2.txt", header+record("2", "b"))
-		small.runToEnd("sluice import --cluster test 1.txt && sluice import --cluster test 2.txt")
-		small.runToEnd(statement)
+		w.small().runToEnd(statement)
 	case strings.HasPrefix(statement, "sluice check"): // Earlier examples may have left faults for it to find.
 		output, _ := w.shell(statement).CombinedOutput()
 		assert.Regexp(w.t, `(No faults\.|sluice: the ledger has faults)\n$`, string(output), statement)

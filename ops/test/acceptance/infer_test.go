@@ -24,7 +24,7 @@ var threeJobs = billedRecord(1, "gpu", "v100", 4, 1024, 2, 4400) +
 	billedRecord(2, "typed", "a100", 40, 10240, 1, 8888) +
 	billedRecord(6, "typed", "a100_3g.20gb", 2, 512, 1, 2000)
 
-func TestInferringNothingChangesNothing(t *testing.T) {
+func TestInferenceChangesOnlyWhatTheRunsTell(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.Must("apply", u.file("site.yaml", labSite))
@@ -36,17 +36,13 @@ func TestInferringNothingChangesNothing(t *testing.T) {
 	assert.ElementsMatch(t, strings.Split(events, "\n"), strings.Split(u.Must("tail", "--follow=false"), "\n"))
 	assert.Equal(t, checked, u.Run("check"))
 	assert.Equal(t, "3", u.ask("SELECT countIf(notes = ['no_rates'] AND billed_gpus IS NULL) FROM jobs"))
-}
 
-func TestWhatCannotBeInferredKeepsNoRatesBesideWhatCan(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	jobs := billedHeader + threeJobs
+	// What cannot be inferred keeps no rates, beside what can.
+	jobs := billedHeader
 	for i := range 12 {
 		gpus := 1 + i%4
 		jobs += billedRecord(10+i, "typed", "v100", 1+i%3, 1024<<(i%5), gpus, 2200*gpus)
 	}
-	u.Must("apply", u.file("site.yaml", labSite))
 	u.Must("import", "--cluster", "lab", u.file("jobs.txt", jobs))
 	u.Must("rates", "infer", "--cluster", "lab", "--apply")
 	assert.Equal(t,

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -57,44 +58,41 @@ func TestEveryFormAndOrderOfTheCapturedClusterGivesOneLedger(t *testing.T) {
 	// Of reports that state the same facts the later wins, so what only some formats record depends on the order.
 	const accounted = `SELECT submit_time, task_id, start_time, user, account, partition, qos, nodes, cpus, mem_mib,
 		billing, gpu_hours, rgu_hours, billed_rgu_hours, cpu_hours FROM jobs ORDER BY ALL`
-	load := func(u user, files ...string) {
-		for _, file := range files {
-			u.Must("import", "--cluster", "lab", file)
-		}
-	}
 
-	// This ledger gets its rates last.
+	// This ledger reads all in one import, and gets its rates last.
 	forward := newUser(t)
-	load(forward, u.lab("c-mid.psv"), u.lab("c-mid.json"), u.lab("c-end-with-steps.psv"), u.lab("c-array-pending.psv"),
-		json, text, noRawIDs)
-	forward.configureLab("", "lab")
+	forward.Must("import", "--cluster", "lab", u.lab("c-mid.psv"), u.lab("c-mid.json"), u.lab("c-end-with-steps.psv"),
+		u.lab("c-array-pending.psv"), json, text, noRawIDs)
+	forward.configureLab("")
 	assert.Equal(t, "94,94,1063,2537,7199520,87,90", forward.ask(totals))
 	assert.Contains(t, forward.Must("check"), "No faults.")
 	want := forward.ask(totals) + forward.ask(figures)
 
-	// This one has them first, and holds each form alone until its import is undone.
-	u.configureLab("", "lab")
-	alone := func(file string, check func()) {
-		change := regexp.MustCompile(`sluice undo (\d+)`).FindStringSubmatch(u.Must("import", "--cluster", "lab", file))
+	// This one has them first, and holds each form alone before the others join the last.
+	u.configureLab("")
+	alone := func(file string, check func()) (change string) {
+		summary := u.Must("import", "--cluster", "lab", file)
 		assert.Equal(t, want, u.ask(totals)+u.ask(figures), file)
 		check()
-		u.Must("undo", change[1])
+		return regexp.MustCompile(`sluice undo (\d+)`).FindStringSubmatch(summary)[1]
 	}
-	alone(text, func() {
+	u.Must("undo", alone(text, func() {
 		assert.Equal(t, "44,4\n45,2\n46,2",
 			u.ask("SELECT job_id, billed_gpus FROM jobs WHERE job_id IN (44, 45, 46) ORDER BY 1"),
 			"a running job keeps its weights, and a pending one takes the new")
 		assert.Contains(t, u.Must("explain", "--cluster", "lab", "85"), "a requeued run keeps its first run's billing")
-	})
-	alone(json, func() {
+	}))
+	u.Must("undo", alone(json, func() {
 		assert.Equal(t, "85,requeue\n88,requeue\n89,requeue",
 			u.ask("SELECT job_id, cause FROM billing_mismatches ORDER BY 1"))
-	})
+	}))
 	alone(noRawIDs, func() {
 		assert.Contains(t, u.Must("explain", "--cluster", "lab", "52_3"), "task 3 of array 52")
 		assert.Contains(t, u.Must("check"), "No faults.")
 	})
-	load(u, noRawIDs, text, json, u.lab("c-end-with-steps.psv"), u.lab("c-mid.json"), u.lab("c-mid.psv"), json)
+	for _, file := range []string{text, u.lab("c-end-with-steps.psv"), u.lab("c-mid.json"), u.lab("c-mid.psv"), json} {
+		u.Must("import", "--cluster", "lab", file)
+	}
 	assert.Equal(t, want, u.ask(totals)+u.ask(figures))
 	assert.Equal(t, forward.ask(accounted), u.ask(accounted))
 }
@@ -102,7 +100,7 @@ func TestEveryFormAndOrderOfTheCapturedClusterGivesOneLedger(t *testing.T) {
 func TestCheckNamesAMissedChangeOfRatesAndForgetAsksFirst(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.configureLab("4", "lab")
+	u.configureLab("4")
 	u.Must("import", "--cluster", "lab", u.lab("final.psv"))
 	result := u.Run("check")
 	require.Equal(t, 1, result.Code)
@@ -122,4 +120,21 @@ func TestCheckNamesAMissedChangeOfRatesAndForgetAsksFirst(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(events, `{"kind":"job","cluster":"b"`))
 	assert.Equal(t, 1, strings.Count(events, `"cluster":"lab"`), "only the cut-off stays")
 	assert.NotContains(t, u.Must("status", "-o", "csv"), "\nlab,")
+}
+
+func TestALoadOfOutagesCanBeUndoneAndBroughtBack(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	load := func(until int) string {
+		u.Must("outages", "load", "--cluster", "c", "--from", "2024-06-01", "--to", "2024-06-02",
+			u.file("events.txt", fmt.Sprintln("NodeName|TimeStart|TimeEnd\nn1|1717200000|", 1717200000+until)),
+			u.file("reservations.txt", "Name|TimeStart|TimeEnd|NodeName|Flags\n"))
+		return u.ask("SELECT max(change) FROM history")
+	}
+	const seconds = "SELECT sum(until - since) FROM outages"
+	load(60)
+	u.Must("undo", load(90))
+	assert.Equal(t, "60", u.ask(seconds))
+	u.Must("undo", u.ask("SELECT max(change) FROM history"))
+	assert.Equal(t, "90", u.ask(seconds))
 }

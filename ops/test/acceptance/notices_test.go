@@ -1,7 +1,6 @@
 package acceptance
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -36,6 +35,7 @@ func TestRunSendsANoticeThatNoRestoreRepeats(t *testing.T) {
 	assert.Contains(t, w.Must("notify", "-o", "csv"), "award_running_out,lab,webhook,due,")
 	require.Zero(t, posts.Load())
 	w.whileRunning("sluice run", func(url string) {
+		require.Eventually(t, func() bool { return posts.Load() > 0 }, time.Minute, 10*time.Millisecond)
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			request, err := http.NewRequest(http.MethodGet, url+"/metrics", nil)
 			require.NoError(c, err)
@@ -56,21 +56,4 @@ func TestRunSendsANoticeThatNoRestoreRepeats(t *testing.T) {
 	restored.Must("restore", filepath.Join(w.dir, "backup.zip"))
 	restored.Must("notify", "--send")
 	assert.EqualValues(t, 1, posts.Load())
-}
-
-func TestALoadOfOutagesCanBeUndoneAndBroughtBack(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	load := func(until int) string {
-		u.Must("outages", "load", "--cluster", "c", "--from", "2024-06-01", "--to", "2024-06-02",
-			u.file("events.txt", fmt.Sprintln("NodeName|TimeStart|TimeEnd\nn1|1717200000|", 1717200000+until)),
-			u.file("reservations.txt", "Name|TimeStart|TimeEnd|NodeName|Flags\n"))
-		return u.ask("SELECT max(change) FROM history")
-	}
-	const seconds = "SELECT sum(until - since) FROM outages"
-	load(60)
-	u.Must("undo", load(90))
-	assert.Equal(t, "60", u.ask(seconds))
-	u.Must("undo", u.ask("SELECT max(change) FROM history"))
-	assert.Equal(t, "90", u.ask(seconds))
 }

@@ -3,13 +3,22 @@ package acceptance
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-hpc/sluice/ops/embedded"
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/ops/test/testbed/fixture"
+	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
+	"github.com/sluice-hpc/sluice/sinks/query"
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sources"
+	"github.com/sluice-hpc/sluice/sources/input"
 )
 
 func TestMain(m *testing.M) {
@@ -23,11 +32,49 @@ type user struct {
 	t *testing.T
 }
 
-func newUser(t *testing.T) user { return user{testbed.NewCLI(t), t} }
+func newUser(t *testing.T) user {
+	u := user{testbed.NewColdCLI(t), t}
+	u.keepServersUp(u.DataDir)
+	return u
+}
 
-// ask returns a query's result as CSV, without the header.
+// turnOffJIT keeps a data folder's engine from compiling queries to machine code, which takes a third of its time on a
+// small ledger.
+func turnOffJIT(t *testing.T, dataDir string) {
+	overrides := filepath.Join(dataDir, "clickhouse", "users.d")
+	require.NoError(t, os.MkdirAll(overrides, 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(overrides, "jit.xml"), []byte(`<clickhouse><profiles><default>
+		<compile_expressions>0</compile_expressions>
+		<compile_aggregate_expressions>0</compile_aggregate_expressions>
+		<compile_sort_description>0</compile_sort_description>
+	</default></profiles></clickhouse>`), 0o600))
+}
+
+// keepServersUp runs a data folder's servers until the test ends, so that no command has to start them.
+func (u user) keepServersUp(dataDir string) {
+	turnOffJIT(u.t, dataDir)
+	nats, err := embedded.NATS(u.t.Context(), dataDir)
+	require.NoError(u.t, err)
+	u.t.Cleanup(func() { assert.NoError(u.t, nats.Close()) })
+	engine, err := embedded.ClickHouse(u.t.Context(), dataDir, nil)
+	require.NoError(u.t, err)
+	u.t.Cleanup(func() { assert.NoError(u.t, engine.Close()) })
+}
+
+// ask returns a query's result as CSV, without the header. It goes straight to the database, which costs a third of
+// what `sluice sql` does.
 func (u user) ask(sql string) string {
-	_, rows, _ := strings.Cut(u.Must("sql", "-o", "csv", sql), "\n")
+	engine, err := embedded.ClickHouse(u.t.Context(), u.DataDir, nil)
+	require.NoError(u.t, err)
+	defer engine.Close()
+	ledger, err := clickhouse.Open(clickhouse.Config{URL: engine.URL})
+	require.NoError(u.t, err)
+	defer ledger.Close()
+	result, err := report.New(ledger.Conn()).Table(u.t.Context(), query.Query{SQL: sql})
+	require.NoError(u.t, err, sql)
+	var csv strings.Builder
+	require.NoError(u.t, result.WriteCSV(&csv), sql)
+	_, rows, _ := strings.Cut(csv.String(), "\n")
 	return strings.TrimSpace(rows)
 }
 
@@ -45,18 +92,28 @@ func read(t *testing.T, path string) string {
 	return string(content)
 }
 
-// configureLab gives clusters the captured cluster's GPUs, and its slurm.conf
-// files but for the one whose number is left out.
-func (u user) configureLab(leftOut string, clusters ...string) {
-	site := "clusters:\n"
-	for _, cluster := range clusters {
-		site += "  " + cluster + ": {gpus: [{type: v100, model: V100-SXM2-16GB}, " +
-			"{type: a100, model: A100-SXM4-40GB}, {type: h100, model: H100-SXM5-80GB}]}\n"
-		for line := range strings.Lines(read(u.t, u.lab("events.log"))) {
-			if words := strings.Fields(line); words[2] == "conf" && words[3] != leftOut+":" {
-				u.Must("rates", "add", "--cluster", cluster, "--since", words[1], u.lab("slurm.conf."+words[3][:1]))
-			}
+// configureLab gives the cluster lab the captured cluster's GPUs, and its slurm.conf files but for the one whose number
+// is left out. The snapshots go straight to the stream, so that the runs are re-priced only once.
+func (u user) configureLab(leftOut string) {
+	event := new(schemas.RatesEvent)
+	for line := range strings.Lines(read(u.t, u.lab("events.log"))) {
+		if words := strings.Fields(line); words[2] == "conf" && words[3] != leftOut+":" {
+			conf := u.lab("slurm.conf." + words[3][:1])
+			snapshots, err := sources.ReadRates([]string{conf}, nil, input.Options{Cluster: "lab"})
+			require.NoError(u.t, err)
+			snapshots[0].Since, err = strconv.ParseInt(words[0], 10, 64)
+			require.NoError(u.t, err)
+			event.Snapshots = append(event.Snapshots, snapshots[0])
 		}
 	}
-	u.Must("apply", u.file("site.yaml", site))
+	nats, err := embedded.NATS(u.t.Context(), u.DataDir)
+	require.NoError(u.t, err)
+	defer nats.Close()
+	streams := testbed.Streams(u.t, nats.URL)
+	_, err = streams.Ensure(u.t.Context())
+	require.NoError(u.t, err)
+	_, err = streams.PublishRates(u.t.Context(), "lab", event)
+	require.NoError(u.t, err)
+	u.Must("apply", u.file("site.yaml", "clusters: {lab: {gpus: [{type: v100, model: V100-SXM2-16GB}, "+
+		"{type: a100, model: A100-SXM4-40GB}, {type: h100, model: H100-SXM5-80GB}]}}"))
 }

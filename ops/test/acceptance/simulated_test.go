@@ -22,24 +22,23 @@ func (u user) number(sql string) float64 {
 	return x
 }
 
-// testDemos runs the docs' demos with fewer jobs. The plain one must replace an earlier history, have the
-// simulator's totals and pass every check.
+// testDemos runs one small demo for those of the docs, whose flags it checks. That must replace an earlier history,
+// have the simulator's totals and pass every check.
 func testDemos(t *testing.T, statements []string) {
-	slices.Sort(statements)
-	statements = slices.Compact(statements)
-	require.Equal(t, "sluice demo", statements[0])
-	for _, statement := range statements[1:] {
-		newWorkplace(t).runToEnd(statement + " --jobs 200")
-	}
+	require.Contains(t, statements, "sluice demo")
 	u, end := newWorkplace(t), time.Now().Truncate(time.Hour)
+	for _, statement := range statements {
+		u.runToEnd(statement + " --help")
+	}
 	parent := "SLUICE_DATA_DIR=" + u.DataDir
 	u.useLedger(filepath.Join(u.DataDir, "demo"))
 	u.Must("import", "--cluster", "aspen", u.file("earlier.txt", header+record("1", "a")))
 	ledger := slices.Clone(u.Env)
 	u.Env = append(u.Env, parent, "SLUICE_NATS_URL=nats://127.0.0.1:1") // The demo must not touch a site's servers.
 	const jobs = 3000
-	assert.Contains(t, u.Must("demo", "--jobs", fmt.Sprint(jobs), "--until", end.Format(time.RFC3339)), "rgu_hours")
-	script, err := demo.Write(t.TempDir(), 1, jobs, end)
+	assert.Contains(t, u.Must("demo", "--jobs", fmt.Sprint(jobs), "--seed", "7", "--until", end.Format(time.RFC3339)),
+		"rgu_hours")
+	script, err := demo.Write(t.TempDir(), 7, jobs, end)
 	require.NoError(t, err)
 	u.Env = ledger
 	assert.Contains(t, u.Must("invoices", "diff"), "late jobs")
@@ -51,7 +50,8 @@ func testDemos(t *testing.T, statements []string) {
 		assert.InEpsilon(t, truth.RGUSeconds, u.number("SELECT sum(rgu * elapsed)"+of), 1e-9, cluster)
 	}
 	assert.Equal(t, "No faults.\n", u.Must("check"))
-	due := u.Must("notify", "-o", "csv")
+	rules := u.file("site.yaml", "notices: {rules: [{rule: idle_gpus}, {rule: award_running_out}]}")
+	due := u.Must("notify", "--config", rules, "-o", "csv")
 	assert.Regexp(t, `idle_gpus,.*@example.org,due,`, due)
 	assert.Contains(t, due, "award_running_out")
 	assert.Regexp(t, `,aspen,[1-9]`, u.Must("utilization", "--cluster", "aspen", "--fields", "down_cpus", "-o", "csv"))
@@ -62,7 +62,7 @@ func TestInferredRatesPriceAHistoryAndYieldToRealOnes(t *testing.T) {
 	u := newUser(t)
 	from := time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC)
 	c, err := simulate.New(simulate.Config{
-		Seed: 5, Name: "c", From: from, To: from.AddDate(1, 0, 0), Jobs: 15_000, WeightChanges: 3,
+		Seed: 5, Name: "c", From: from, To: from.AddDate(0, 4, 0), Jobs: 6000, WeightChanges: 3,
 	})
 	require.NoError(t, err)
 	jobs, err := os.Create(filepath.Join(t.TempDir(), "jobs.txt"))

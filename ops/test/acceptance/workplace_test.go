@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/embedded"
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 )
 
@@ -38,14 +37,9 @@ func newWorkplace(t *testing.T) *workplace {
 	return w
 }
 
-// useLedger has the following commands use a data folder, and keeps its servers up so that none has to start them.
+// useLedger has the following commands use a data folder, whose servers stay up.
 func (w *workplace) useLedger(dataDir string) {
-	nats, err := embedded.NATS(w.t.Context(), dataDir)
-	require.NoError(w.t, err)
-	w.t.Cleanup(func() { assert.NoError(w.t, nats.Close()) })
-	engine, err := embedded.ClickHouse(w.t.Context(), dataDir, nil)
-	require.NoError(w.t, err)
-	w.t.Cleanup(func() { assert.NoError(w.t, engine.Close()) })
+	w.keepServersUp(dataDir)
 	w.DataDir, w.Env = dataDir, append(w.Env, "SLUICE_DATA_DIR="+dataDir)
 }
 
