@@ -23,9 +23,9 @@ type app struct {
 	// flags are the global ones as they were given, and env is those completed by the environment.
 	flags, env environment
 	httpAddr   string // of --http-addr
-	// mayStartLedger says that the command runs where the ledger is, whatever SLUICE_SERVER_URL says.
-	mayStartLedger bool
-	log            *slog.Logger
+	// command is the one that runs, such as "sluice rates add".
+	command string
+	log     *slog.Logger
 
 	configureStores sync.Once
 	opened          service.Stores

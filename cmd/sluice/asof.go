@@ -73,6 +73,9 @@ func (a *app) printPastReport(
 	if err != nil {
 		return asUsageError(err)
 	}
+	if err := a.requireDatabase("--as-of"); err != nil {
+		return err
+	}
 	then, err := a.asOf(ctx, asOf, values.Get("timezone"))
 	if err != nil {
 		return err

@@ -49,6 +49,9 @@ func checkCommand(a *app) *cobra.Command {
 		if request.repair && !request.againstScheduler {
 			return usageError(errors.New("--repair needs --against-scheduler"))
 		}
+		if request.wasters < 0 {
+			return usageError(errors.New("--waste: give a number above 0"))
+		}
 		check := a.checkLedger
 		if a.asksServer() && !request.againstScheduler && request.wasters == 0 {
 			check = a.askServerToCheck
@@ -99,7 +102,7 @@ func (a *app) checkLedger(ctx context.Context, request checkRequest) ([]audit.Fi
 	} else {
 		findings, err = inspection.Run(ctx, request.skip...)
 	}
-	if err != nil || request.wasters <= 0 {
+	if err != nil || request.wasters == 0 {
 		return findings, err
 	}
 	wasters, err := audit.Wasters(ctx, reader, extent, request.wasters)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sethvargo/go-envconfig"
 
@@ -67,8 +68,8 @@ func (a *app) dataDir() (string, error) {
 
 // ledgerDir is dataDir for the embedded servers. Whoever has only a server to ask gets no empty ledger by mistake.
 func (a *app) ledgerDir() (string, error) {
-	if a.asksServer() && !a.mayStartLedger && !a.hasEmbeddedLedger() {
-		return "", errNeedsLedger
+	if a.asksServer() && !slices.Contains(serviceCommands, a.command) && !a.hasEmbeddedLedger() {
+		return "", errNoDatabase(a.command)
 	}
 	return a.dataDir()
 }

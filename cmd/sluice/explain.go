@@ -5,10 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
-	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -35,80 +32,62 @@ func explainCommand(a *app) *cobra.Command {
 	command.Flags().Var(cluster, "cluster", "the job's cluster (default: the only one that has such a job)")
 	zoneName := siteZoneFlag(command, "of the times, which in CSV and JSON are otherwise in UTC")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		ctx := command.Context()
 		job, err := schemas.ParseJobID(args[0])
 		if err != nil {
 			return usageError(err)
 		}
-		reader, err := a.reader(ctx)
+		request := audit.JobRequest{Cluster: cluster.name, Job: job, Zone: *zoneName}
+		if format.format != "table" {
+			request.Zone = cmp.Or(request.Zone, "UTC")
+		}
+		explained, err := a.explain(command.Context(), request)
 		if err != nil {
 			return err
 		}
-		if cluster.name == "" {
-			if cluster.name, err = clusterOfJob(ctx, reader, job); err != nil {
-				return err
-			}
-		}
-		runs, err := audit.ReadStoredRuns(ctx, reader, cluster.name, job.ID, job.Task)
-		switch {
-		case err != nil:
-			return err
-		case len(runs) == 0:
-			missing := fmt.Errorf("%s has no job %s", cluster.name, args[0])
-			return cmp.Or(a.requireKnownCluster(ctx, cluster.name), missing)
-		case len(runs) == audit.MostStoredRuns:
-			fmt.Fprintf(a.stderr, "These are the first %d runs. Name one task as %d_TASK.\n", len(runs), job.ID)
+		for _, note := range explained.Notes {
+			a.say(a.stderr, note)
 		}
 		if format.format != "table" {
-			*zoneName = cmp.Or(*zoneName, "UTC")
+			return format.write(a.stdout, audit.ExplanationsTable(explained.Runs))
 		}
-		zone, err := a.siteZone(ctx, *zoneName)
-		if err != nil {
-			return err
-		}
-		explanations, err := a.explain(ctx, cluster.name, runs, zone)
-		if err != nil {
-			return err
-		}
-		if format.format != "table" {
-			return format.write(a.stdout, audit.ExplanationsTable(explanations))
-		}
-		return a.printExplanations(explanations)
+		return a.printExplanations(explained.Runs)
 	}
 	return command
 }
 
-func (a *app) explain(
-	ctx context.Context, cluster string, runs []audit.StoredRun, zone *time.Location,
-) ([]audit.Explanation, error) {
-	ledger, ledgerErr := a.ledger(ctx)
-	streams, streamsErr := a.streams(ctx)
-	book, bookErr := a.book(ctx)
-	reader, readerErr := a.reader(ctx)
-	if err := cmp.Or(ledgerErr, streamsErr, bookErr, readerErr); err != nil {
-		return nil, err
+// explain asks the server, or else the ledger.
+func (a *app) explain(ctx context.Context, request audit.JobRequest) (job audit.ExplainedJob, err error) {
+	if a.asksServer() {
+		client, err := a.client()
+		if err != nil {
+			return job, err
+		}
+		job, err = client.ExplainJob(ctx, request)
+		return job, serverError(err)
 	}
-	explanations := audit.Explain(book, cluster, runs, zone)
-	if err := audit.AddUse(ctx, reader, cluster, runs, explanations); err != nil {
-		return nil, err
+	reader, err := a.reader(ctx)
+	if err != nil {
+		return job, err
 	}
-	return explanations, audit.AddOrigins(ctx, ledger, streams.Reports, book, cluster, explanations)
+	explainer, err := a.explainer(ctx, reader)
+	if err != nil {
+		return job, err
+	}
+	job, err = explainer.Job(ctx, request, administrator)
+	return job, asUsageError(err)
 }
 
-// clusterOfJob returns the only cluster that has a job.
-func clusterOfJob(ctx context.Context, reader *report.Reader, job schemas.JobID) (string, error) {
-	clusters, err := reader.AskAs(administrator).Column(ctx, report.Jobs,
-		url.Values{"job": {job.String()}, "fields": {"cluster"}}, "cluster")
-	switch slices.Sort(clusters); {
-	case err != nil:
-		return "", err
-	case len(clusters) == 0:
-		return "", fmt.Errorf("the ledger has no job %s", job)
-	case len(clusters) > 1:
-		return "", usageError(fmt.Errorf("job %s is on each of %s: name one, as in `sluice explain --cluster %s %[1]s`",
-			job, strings.Join(clusters, ", "), clusters[0]))
+// explainer connects to NATS only once a job is explained, so that a server can start while that is down.
+func (a *app) explainer(ctx context.Context, reader *report.Reader) (*audit.Explainer, error) {
+	ledger, err := a.ledger(ctx)
+	reports := func(ctx context.Context, runs []schemas.IndexedRun) ([][]schemas.Report, error) {
+		streams, err := a.streams(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return streams.Reports(ctx, runs)
 	}
-	return clusters[0], nil
+	return &audit.Explainer{Reader: reader, Ledger: ledger, Reports: reports, Book: a.book}, err
 }
 
 func (a *app) printExplanations(explanations []audit.Explanation) error {
@@ -130,7 +109,7 @@ func (a *app) printExplanations(explanations []audit.Explanation) error {
 		}
 	}
 	return paged(a.stdout, func(w io.Writer) error {
-		_, err := fmt.Fprintln(w, strings.Join(lines[1:], "\n"))
+		_, err := fmt.Fprintln(w, strings.TrimPrefix(strings.Join(lines, "\n"), "\n"))
 		return err
 	})
 }

@@ -60,7 +60,7 @@ func closeCommand(a *app) *cobra.Command {
 	_ = command.MarkFlagRequired("month") // the flag exists
 	by := flags.String("by", "", "an invoice for each `account or supervisor` (default: as last time, or account)")
 	zone := flags.String("timezone", "", "`zone` in which the month begins and ends (default: the site's, or UTC)")
-	out := flags.String("out", "", "also write each invoice into this `folder`, as HTML and CSV")
+	out := nonEmptyFlag(command, "out", "also write each invoice into this `folder`, as HTML and CSV")
 	dryRun := flags.Bool("dry-run", false, "change nothing; show the invoices and what would stop them")
 	flags.BoolVar(&request.Force, "force", false, "close a month that is not over, not covered or not all priced")
 	format := outputFlag(command)
@@ -129,7 +129,7 @@ func exportInvoicesCommand(a *app) *cobra.Command {
 		parameter, _ := report.Invoices.Parameter(name)
 		command.Flags().Var(parameterFlag{parameter, filters}, name, parameter.Help)
 	}
-	out := command.Flags().String("out", "", "the `folder` to write into (required)")
+	out := nonEmptyFlag(command, "out", "the `folder` to write into (required)")
 	_ = command.MarkFlagRequired("out") // the flag exists
 	format := outputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -21,7 +21,7 @@ func diffCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	flags, request := command.Flags(), closing.DiffRequest{}
-	month := flags.String("month", "", "the month, such as `2025-03` (default: the one closed last)")
+	month := nonEmptyFlag(command, "month", "the month, such as `2025-03` (default: the one closed last)")
 	flags.StringVar(&request.Payer, "payer", "", "only this account or supervisor")
 	flags.BoolVar(&request.Runs, "runs", false, "a row for each run and cause")
 	format := outputFlag(command)

@@ -129,7 +129,7 @@ func ratesRemoveCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	cluster, zoneName, preview := requiredCluster(command), clusterZoneFlag(command), dryRunFlags(command)
-	since := command.Flags().String("since", "", "the snapshot's `time` (required)")
+	since := nonEmptyFlag(command, "since", "the snapshot's `time` (required)")
 	_ = command.MarkFlagRequired("since") // the flag exists
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()

@@ -16,9 +16,31 @@ func (a *app) asksServer() bool {
 	return a.env.ServerURL != "" && a.flags.DataDir+a.flags.NATS.URL+a.flags.ClickHouse.URL == ""
 }
 
-// errNeedsLedger is the answer to what a server cannot be asked.
-var errNeedsLedger = usageError(errors.New("this needs the ledger itself, and SLUICE_SERVER_URL gives only reports, " +
-	"such as `sluice usage` and `sluice jobs`. For a ledger on this machine, give --data-dir"))
+// errNoDatabase is the answer to what a server cannot be asked. what names that, as in "sluice sql".
+func errNoDatabase(what string) error {
+	return usageError(fmt.Errorf("%s needs the database itself, and the server of SLUICE_SERVER_URL answers only "+
+		"reports, check and explain. Run it on that server's machine, or name a ledger with --data-dir, or with "+
+		"SLUICE_CLICKHOUSE_URL and SLUICE_NATS_URL", what))
+}
+
+// requireDatabase is for a question that a server cannot answer. Where reports come from one, it refuses unless this
+// machine has a database, and then says so, since the two may hold different figures.
+func (a *app) requireDatabase(what string) error {
+	if !a.asksServer() {
+		return nil
+	}
+	if isExternal := a.env.ClickHouse.URL != "" && a.env.NATS.URL != ""; !isExternal && !a.hasEmbeddedLedger() {
+		return errNoDatabase(what)
+	}
+	database := "that of SLUICE_CLICKHOUSE_URL"
+	if a.env.ClickHouse.URL == "" {
+		dir, _ := a.dataDir() // hasEmbeddedLedger has found it
+		database = "the one in " + dir
+	}
+	a.say(a.stderr, fmt.Sprintf("%s needs a database, so it reads %s and does not ask SLUICE_SERVER_URL.",
+		what, database))
+	return nil
+}
 
 func (a *app) client() (*api.Client, error) {
 	if a.env.Token == "" {

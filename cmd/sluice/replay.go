@@ -27,6 +27,11 @@ func replayCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if cluster.name != "" {
+			if err := a.requirePublishedCluster(ctx, cluster.name); err != nil {
+				return err
+			}
+		}
 		extent, err := period.extent(ctx, a, cluster.name)
 		if err != nil {
 			return err

@@ -111,8 +111,6 @@ func (a *app) reportCommand(asked *report.Report, command *cobra.Command) *cobra
 	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		switch {
-		case *asOf != "" && a.asksServer():
-			return errNeedsLedger
 		case *asOf != "":
 			return a.printPastReport(command.Context(), format, asked, values, *asOf)
 		case *showSQL:

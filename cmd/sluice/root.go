@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 )
@@ -59,8 +58,8 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// serviceCommands run where the ledger is.
-var serviceCommands = []string{"run", "serve", "work", "scrape"}
+// serviceCommands run where the ledger is, whatever SLUICE_SERVER_URL says.
+var serviceCommands = []string{"sluice run", "sluice serve", "sluice work", "sluice scrape"}
 
 func (a *app) execute(ctx context.Context, args []string) error {
 	root, understood := a.rootCommand(), false
@@ -73,7 +72,7 @@ func (a *app) execute(ctx context.Context, args []string) error {
 		if err := cmp.Or(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
 			return err
 		}
-		understood, a.mayStartLedger = true, slices.Contains(serviceCommands, command.Name())
+		understood, a.command = true, command.CommandPath()
 		if err := a.configure(ctx); err != nil {
 			return err
 		}

@@ -141,5 +141,6 @@ func (a *app) dashboard(ctx context.Context) (*web.Dashboard, error) {
 		},
 	}
 	service.Registry().MustRegister(service.Checks(auditor.Findings, a.log))
-	return &web.Dashboard{Reader: reader.WithAuditor(auditor), Rates: a.book}, nil
+	explainer, err := a.explainer(ctx, reader)
+	return &web.Dashboard{Reader: reader.WithAuditor(auditor), Rates: a.book, Explainer: explainer}, err
 }

@@ -28,6 +28,9 @@ func sqlCommand(a *app) *cobra.Command {
 	}
 	format := outputFlag(command, "parquet")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := a.requireDatabase(a.command); err != nil {
+			return err
+		}
 		if args[0] == "-" {
 			text, err := io.ReadAll(a.stdin)
 			if err != nil {
@@ -36,6 +39,9 @@ func sqlCommand(a *app) *cobra.Command {
 			args[0] = string(text)
 		}
 		asked := query.Query{SQL: strings.TrimRight(args[0], "; \t\r\n")}
+		if asked.SQL == "" {
+			return usageError(errors.New("the query is empty"))
+		}
 		if format.format == "parquet" {
 			return a.printParquet(command.Context(), asked)
 		}

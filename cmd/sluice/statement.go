@@ -24,14 +24,14 @@ func statementCommand(a *app) *cobra.Command {
 			"lists them. Usage that has no supervisor gets a statement too, so that all add up to the month's.\n" +
 			"It removes the files of those who no longer have usage in the month. Statements that a filter narrows\n" +
 			"say so, and have files of their own.",
-		Example: "  sluice statement --month 2025-03 --by supervisor --out statements\n" +
-			"  sluice statement --by account --account rrg-ada_gpu --timezone America/Montreal --out statements",
+		Example: "  sluice statement --month 2025-03 --by supervisor --timezone America/Montreal " +
+			"--out statements\n  sluice statement --by account --account rrg-ada_gpu --out statements",
 		Args: cobra.NoArgs,
 	}
 	flags, filters := command.Flags(), url.Values{}
-	month := flags.String("month", "", "the month, such as `2025-03` (default: the last that is over)")
+	month := nonEmptyFlag(command, "month", "the month, such as `2025-03` (default: the last that is over)")
 	by := flags.String("by", "account", "a statement for each `account, supervisor or person`")
-	out := flags.String("out", "", "the `folder` to write into (required)")
+	out := nonEmptyFlag(command, "out", "the `folder` to write into (required)")
 	zone := siteZoneFlag(command, "in which the month begins and ends")
 	for _, name := range []string{"cluster", "account", "supervisor", "person"} {
 		parameter, _ := report.Usage.Parameter(name)
@@ -44,6 +44,9 @@ func statementCommand(a *app) *cobra.Command {
 		request := invoice.Request{By: strings.ToLower(*by), Filters: filters}
 		if !slices.Contains(invoice.Payers, request.By) {
 			return usageError(errors.New("--by: use account, supervisor or person"))
+		}
+		if err := a.requireDatabase(a.command); err != nil {
+			return err
 		}
 		location, err := a.siteZone(command.Context(), *zone)
 		if err != nil {

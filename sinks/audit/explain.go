@@ -20,7 +20,7 @@ func Explain(book *rates.Book, cluster string, runs []StoredRun, zone *time.Loca
 	converter := convert.New(book)
 	var explanations []Explanation
 	for i, run := range runs {
-		e := explainer{run: run, earlier: runs[:i], zone: zone, price: converter.Explain(cluster, run.pricedJob())}
+		e := worksheet{run: run, earlier: runs[:i], zone: zone, price: converter.Explain(cluster, run.pricedJob())}
 		e.record()
 		e.time()
 		if run.Start != 0 {
@@ -37,15 +37,15 @@ func Explain(book *rates.Book, cluster string, runs []StoredRun, zone *time.Loca
 			title += fmt.Sprintf(" (task %d of array %d)", run.Task, run.ArrayID)
 		}
 		explanations = append(explanations, Explanation{
-			Key: run.Key(), User: run.User, Account: run.Account,
-			Title:    fmt.Sprintf("%s, run %d of %d", title, i+1, len(runs)),
+			Key: run.Key(), Title: fmt.Sprintf("%s, run %d of %d", title, i+1, len(runs)),
 			Sections: slices.DeleteFunc(e.sections, func(s Section) bool { return len(s.Lines) == 0 }),
 		})
 	}
 	return explanations
 }
 
-type explainer struct {
+// worksheet gathers the sections that explain one run.
+type worksheet struct {
 	run      StoredRun
 	earlier  []StoredRun
 	zone     *time.Location
@@ -53,19 +53,19 @@ type explainer struct {
 	sections []Section
 }
 
-func (e *explainer) section(title string) {
+func (e *worksheet) section(title string) {
 	e.sections = append(e.sections, Section{Title: title})
 }
 
 // line adds a line to the last section, unless it has no value.
-func (e *explainer) line(label string, words ...string) {
+func (e *worksheet) line(label string, words ...string) {
 	if value := strings.Join(words, " "); value != "" {
 		last := &e.sections[len(e.sections)-1]
 		last.Lines = append(last.Lines, Line{Label: label, Value: value})
 	}
 }
 
-func (e *explainer) instant(unix int64) string { return table.Instant(time.Unix(unix, 0).In(e.zone)) }
+func (e *worksheet) instant(unix int64) string { return table.Instant(time.Unix(unix, 0).In(e.zone)) }
 
 // number prints eight significant digits, with no exponent.
 func number[T uint32 | uint64 | int64 | float64](x T) string {
@@ -76,10 +76,12 @@ func number[T uint32 | uint64 | int64 | float64](x T) string {
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
-func (e *explainer) record() {
+func (e *worksheet) record() {
 	run := e.run
 	e.section("What the scheduler said")
-	e.line("name", run.Name)
+	if schemas.Notes(run.NoteBits)&schemas.NoteTextAmbiguous == 0 { // It might be the text of another field.
+		e.line("name", run.Name)
+	}
 	e.line("user", run.User)
 	e.line("account", run.Account)
 	e.line("partition", run.Partition)
@@ -101,7 +103,7 @@ func (e *explainer) record() {
 	e.line("resources", run.ResourceIDs)
 }
 
-func (e *explainer) time() {
+func (e *worksheet) time() {
 	run := e.run
 	e.section("Time")
 	if run.Start == 0 {
@@ -121,7 +123,7 @@ func (e *explainer) time() {
 	}
 }
 
-func (e *explainer) rates() {
+func (e *worksheet) rates() {
 	epoch := e.price.Epoch
 	e.section("Rates in force at its start")
 	if epoch.BillingIsGPU {
@@ -160,7 +162,7 @@ func withoutFolders(source string) string {
 	return strings.Join(names, ", ")
 }
 
-func (e *explainer) gpus() {
+func (e *worksheet) gpus() {
 	e.section("GPUs")
 	for _, h := range e.price.Holdings {
 		label := number(h.Count) + " × " + cmp.Or(h.Label, "no type")
@@ -180,7 +182,7 @@ func (e *explainer) gpus() {
 	}
 }
 
-func (e *explainer) notes() {
+func (e *worksheet) notes() {
 	e.section("Notes")
 	ofRecord := schemas.Notes(e.run.NoteBits) &
 		(schemas.NoteOpenPastLimit | schemas.NoteRunaway | convert.RecordNotes)

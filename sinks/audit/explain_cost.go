@@ -11,7 +11,7 @@ import (
 )
 
 // cost carries the figures through to money, where the site has prices.
-func (e *explainer) cost(cluster string, prices rates.PriceList, costs *convert.Costs) {
+func (e *worksheet) cost(cluster string, prices rates.PriceList, costs *convert.Costs) {
 	if len(prices.Prices) == 0 {
 		return
 	}

@@ -29,7 +29,7 @@ var modeWords = map[schemas.BillingMode]string{
 	schemas.BillingMode_BILLING_MODE_MAX_TRES_GRES: "the larger of CPUs and memory, plus the GPUs (MAX_TRES_GRES)",
 }
 
-func (e *explainer) bill() {
+func (e *worksheet) bill() {
 	price, bill := e.price, e.price.Bill
 	e.section("Billing")
 	for _, term := range bill.Terms {
@@ -57,7 +57,7 @@ func (e *explainer) bill() {
 	e.line("scheduler's", number(*price.Billing)+",", verdict)
 }
 
-func (e *explainer) figures() {
+func (e *worksheet) figures() {
 	price := e.price
 	e.section("Figures")
 	figure := func(name string, value *float64, working func() string) {
@@ -101,7 +101,7 @@ func (e *explainer) figures() {
 }
 
 // hours carries the figures on to what reports add up.
-func (e *explainer) hours() {
+func (e *worksheet) hours() {
 	e.section("Hours")
 	hours := float64(e.run.Elapsed) / 3600
 	total := func(name string, held *float64) {

@@ -1,18 +1,12 @@
 package audit
 
 import (
-	"context"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/schemas/columns"
-	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/table"
-	"github.com/sluice-hpc/sluice/sinks/web/view"
 )
 
 // UseTitle heads what UseLines gives.
@@ -75,34 +69,4 @@ func UseLines(run map[string]table.Cell) (lines []Line) {
 func significant(x float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', 2, 64), 64)
 	return number(rounded)
-}
-
-// AddUse adds what each run used to its explanation. The two lists are in the same order.
-func AddUse(
-	ctx context.Context, reader *report.Reader, cluster string, runs []StoredRun, explanations []Explanation,
-) error {
-	var ids []string
-	from, to := int64(schemas.LatestTime), int64(0)
-	for _, run := range runs {
-		ids = append(ids, strconv.FormatUint(run.JobID, 10))
-		from, to = min(from, run.Submit.Unix()), max(to, run.Until.Unix()+1)
-	}
-	jobs, err := view.Ask(ctx, reader, report.Jobs, url.Values{
-		"cluster": {cluster}, "job": ids, "from": {table.UnixInstant(from)}, "to": {table.UnixInstant(to)},
-		"timezone": {"UTC"}, "fields": {"job_id,task_id,submit_time,attempt," + strings.Join(UseFields, ",")},
-	}, administrator)
-	for i, run := range runs {
-		found := slices.IndexFunc(jobs.Rows, func(row view.Row) bool {
-			return row["job_id"].Text == ids[i] && row["attempt"].Text == number(run.Attempt) &&
-				row["submit_time"] == table.Time(run.Submit.UTC()) &&
-				(run.Task < 0 || row["task_id"].Text == number(run.Task))
-		})
-		if found < 0 {
-			continue
-		}
-		if lines := UseLines(jobs.Rows[found]); lines != nil {
-			explanations[i].Sections = append(explanations[i].Sections, Section{Title: UseTitle, Lines: lines})
-		}
-	}
-	return err
 }

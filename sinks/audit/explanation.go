@@ -7,20 +7,22 @@ import (
 
 // Explanation says why one run's figures are what they are.
 type Explanation struct {
-	Key           schemas.RunKey
-	User, Account string
-	Title         string
-	Sections      []Section
+	Key      schemas.RunKey `json:"-"`
+	Title    string         `json:"title"`
+	Sections []Section      `json:"sections"`
 }
 
 // Section is one step of an explanation.
 type Section struct {
-	Title string
-	Lines []Line
+	Title string `json:"title"`
+	Lines []Line `json:"lines"`
 }
 
 // Line is one fact or one piece of arithmetic.
-type Line struct{ Label, Value string }
+type Line struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+}
 
 // ExplanationsTable lays explanations out as rows.
 func ExplanationsTable(explanations []Explanation) *table.Table {

@@ -10,7 +10,6 @@ import (
 	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/rates"
 	"github.com/sluice-hpc/sluice/schemas"
-	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/table"
 )
@@ -18,18 +17,15 @@ import (
 // ReadReports returns each run's reports from the jobs stream, in order.
 type ReadReports func(context.Context, []schemas.IndexedRun) ([][]schemas.Report, error)
 
-// AddOrigins adds to each explanation where its run came from, and what became of every other report of it. That names
+// addOrigins adds to each explanation where its run came from, and what became of every other report of it. That names
 // files, logins and earlier owners, so it is for administrators.
-func AddOrigins(
-	ctx context.Context, ledger *clickhouse.Ledger, read ReadReports, book *rates.Book, cluster string,
-	to []Explanation,
-) error {
+func (x Explainer) addOrigins(ctx context.Context, book *rates.Book, cluster string, to []Explanation) error {
 	filter := schemas.RunFilter{Cluster: cluster, From: schemas.LatestTime}
 	for _, e := range to {
 		filter.From, filter.To = min(filter.From, e.Key.Submit), max(filter.To, e.Key.Submit+1)
 		filter.IDs = append(filter.IDs, e.Key.ID)
 	}
-	runs, err := ledger.IndexedRuns(ctx, filter)
+	runs, err := x.Ledger.IndexedRuns(ctx, filter)
 	if err != nil {
 		return err
 	}
@@ -37,7 +33,7 @@ func AddOrigins(
 		return slices.IndexFunc(to, func(e Explanation) bool { return e.Key == key })
 	}
 	runs = slices.DeleteFunc(runs, func(run schemas.IndexedRun) bool { return explained(run.Key) < 0 })
-	reports, err := read(ctx, runs)
+	reports, err := x.Reports(ctx, runs)
 	for i := range reports {
 		if section := origin(book, runs[i].Key, reports[i]); len(section.Lines) > 0 {
 			e := &to[explained(runs[i].Key)]

@@ -20,7 +20,8 @@ type StoredRun struct {
 
 	JobID   uint64 `ch:"shown_id"`
 	ArrayID uint64 `ch:"array_id"`
-	Task    int64  `ch:"task"`
+	// Task is schemas.NoTask for a range of tasks too.
+	Task    int64  `ch:"single_task"`
 	Name    string `ch:"name"`
 	User    string `ch:"user"`
 	Account string `ch:"account"`
@@ -80,7 +81,8 @@ func ReadStoredRuns(ctx context.Context, r *report.Reader, cluster string, id ui
 	// The inner query finds the job by the skip indexes. The outer one then reads
 	// every column, but only where the primary key points.
 	return query.Select[StoredRun](ctx, r.Conn(), query.Query{
-		SQL: `SELECT if(job_id = 0, key_id, job_id) AS shown_id, array_id, task, name, user, account, state,
+		SQL: `SELECT if(job_id = 0, key_id, job_id) AS shown_id, array_id,
+				if(range_tasks > 0, -1, task) AS single_task, name, user, account, state,
 				submit_time, toUInt32(start_time) AS start, until, ended, elapsed, suspended,
 				start_shift, elapsed_shift,
 				key_id, key_task, attempt, traits, partition, qos, nodes,

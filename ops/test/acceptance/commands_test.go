@@ -54,6 +54,9 @@ func TestExitStatuses(t *testing.T) {
 		{3, "broken.txt:3", []string{"import", "--cluster", "c", broken}},
 		{1, "no snapshot", []string{"rates", "remove", "--cluster", "c", "--since", "2020-01-01"}},
 		{1, `no cluster "d"`, []string{"check", "--cluster", "d"}},
+		{1, `no cluster "d"`, []string{"replay", "--cluster", "d"}},
+		{2, "the query is empty", []string{"sql", " ;"}},
+		{2, "--waste", []string{"check", "--waste=-1"}},
 		{1, "no job 9", []string{"explain", "--cluster", "c", "9"}},
 	} {
 		result := u.Run(c.args...)

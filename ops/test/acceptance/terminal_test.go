@@ -56,7 +56,8 @@ func TestTheTerminal(t *testing.T) {
 
 	t.Run("asks a server", func(t *testing.T) {
 		w.write("people.csv", "login,person\nu1,Ada\n")
-		w.write("more.txt", header+strings.Replace(record("11", "c"), "u1", "secret", 1))
+		w.write("more.txt", header+strings.Replace(record("11", "c"), "u1", "secret", 1)+
+			strings.NewReplacer("u1", "secret", "17172", "17171").Replace(record("10", "c"))) // an id that was reused
 		w.runToEnd("sluice people load people.csv && sluice import --cluster aspen more.txt")
 		url, admin, ada := w.serve(), w.Must("token"), w.Must("token", "--person", "Ada")
 		remote := testbed.NewColdCLI(t)
@@ -67,6 +68,8 @@ func TestTheTerminal(t *testing.T) {
 		for _, args := range []string{
 			"jobs -o json", "jobs -o wide", "usage --by account --with means -o csv", "usage --by user --sql",
 			"usage --by colour", "usage --user u2", "status", "check",
+			"explain 7_2", "explain --cluster aspen 11 -o csv", "explain 12", "explain --cluster aspn 9",
+			"explain 9 --timezone Mars/Olympus",
 		} {
 			assert.Equal(t, w.Run(strings.Fields(args)...), remote.Run(strings.Fields(args)...), args)
 		}
@@ -77,7 +80,26 @@ func TestTheTerminal(t *testing.T) {
 		assert.Contains(t, own.Stderr, "only the jobs that you may see")
 		assert.Regexp(t, `^u1\n:`, remote.Must("__complete", "jobs", "--user", ""))
 		assert.Contains(t, remote.Run("history").Stderr, "only administrators")
-		assert.Contains(t, remote.Run("sql", "SELECT 1").Stderr, "needs the ledger itself")
+		explained := remote.Must("explain", "10")
+		assert.Contains(t, explained, "Job 10 on aspen, run 1 of 1")
+		assert.NotRegexp(t, `secret|\.txt`, explained, "neither a stranger's run nor where the viewer's came from")
+		assert.Equal(t, "sluice: the ledger has no job 11 among those that you may see\n",
+			remote.Run("explain", "11").Stderr)
+		for _, id := range []string{"11", "12"} { // The first is a stranger's, and the second nobody's.
+			assert.Equal(t, testbed.Result{Stderr: "sluice: aspen has no job " + id + " among those that you may see\n",
+				Code: 1}, remote.Run("explain", "--cluster", "aspen", id))
+		}
+		for what, args := range map[string]string{
+			"sluice sql": "sql -", "sluice statement": "statement --out x", "--as-of": "jobs --as-of 1",
+			"sluice invoices diff": "invoices diff",
+		} {
+			refusal := remote.Run(strings.Fields(args)...)
+			assert.Equal(t, 2, refusal.Code, args)
+			assert.Contains(t, refusal.Stderr, what+" needs the database itself")
+		}
+		local := testbed.NewColdCLI(t)
+		local.Env = append(slices.Clone(w.Env), "SLUICE_SERVER_URL="+url)
+		assert.Contains(t, local.Run("sql", "SELECT 1").Stderr, "so it reads the one in "+w.DataDir)
 		w.Must("token", "revoke", "--person", "Ada")
 		assert.Contains(t, remote.Run("usage").Stderr, "revoked")
 		made, err := os.ReadDir(remote.DataDir)

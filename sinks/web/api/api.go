@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-hpc/sluice/sinks/audit"
 	"github.com/sluice-hpc/sluice/sinks/report"
 	"github.com/sluice-hpc/sluice/sinks/web/auth"
 )
@@ -37,16 +38,19 @@ func Outputs(r *report.Report) []string {
 }
 
 type server struct {
-	reader *report.Reader
-	log    *slog.Logger
-	calls  Limiter
+	reader    *report.Reader
+	explainer *audit.Explainer
+	log       *slog.Logger
+	calls     Limiter
 }
 
-// Handler answers the requests under Root, for the viewer that auth.WithViewer has attached to each.
-func Handler(reader *report.Reader, log *slog.Logger) http.Handler {
-	s := &server{reader: reader, log: log, calls: NewLimiter(concurrentCalls)}
+// Handler answers the requests under Root, for the viewer that auth.WithViewer has attached to each. explainer is
+// nil where the server has no streams.
+func Handler(reader *report.Reader, explainer *audit.Explainer, log *slog.Logger) http.Handler {
+	s := &server{reader: reader, explainer: explainer, log: log, calls: NewLimiter(concurrentCalls)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+Root+"openapi.json", serveOpenAPI)
+	mux.HandleFunc("GET "+Root+explainPath, s.serveExplanation)
 	mux.HandleFunc("GET "+Root, s.serveReport)
 	return mux
 }

@@ -59,8 +59,13 @@ var noRedirects = &http.Client{
 
 func (c *Client) get(ctx context.Context, asked *report.Report, values url.Values, output string,
 ) (io.ReadCloser, error) {
-	address, query := c.server.JoinPath(Root, asked.Name), url.Values{"output": {output}}
+	query := url.Values{"output": {output}}
 	maps.Copy(query, values)
+	return c.fetch(ctx, asked.Name, query, mediaTypes[output])
+}
+
+func (c *Client) fetch(ctx context.Context, path string, query url.Values, mediaType string) (io.ReadCloser, error) {
+	address := c.server.JoinPath(Root, path)
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
@@ -73,8 +78,7 @@ func (c *Client) get(ctx context.Context, asked *report.Report, values url.Value
 	} else if err != nil {
 		return nil, err
 	}
-	if response.StatusCode == http.StatusOK &&
-		strings.HasPrefix(response.Header.Get("Content-Type"), mediaTypes[output]) {
+	if response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), mediaType) {
 		return response.Body, nil
 	}
 	defer response.Body.Close()

@@ -43,7 +43,8 @@ func TestQueriesPastTheCapFailVisibly(t *testing.T) {
 	get := func(limit report.Cap, sql string) (int, error) {
 		reader, err := report.New(ledger.Conn()).Capped(t.Context(), limit)
 		require.NoError(t, err)
-		handler := Handler(reader.WithAuditor(statusQuery{reader: reader, sql: sql}), slog.New(slog.DiscardHandler))
+		audited := reader.WithAuditor(statusQuery{reader: reader, sql: sql})
+		handler := Handler(audited, nil, slog.New(slog.DiscardHandler))
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			handler.ServeHTTP(w, auth.WithViewer(r, report.Viewer{Everything: true}))
 		}))
