@@ -68,7 +68,7 @@ func (s *session) await(ctx context.Context, report func(done uint64)) error {
 			return s.confirm(ctx, jobs.Done)
 		}
 		// A queue that has come to a corrupt message waits there for ever.
-		if time.Since(inspected) > inspectEvery/4 {
+		if time.Since(inspected) > s.inspectEvery()/4 {
 			if err := s.inspect(ctx); err != nil {
 				return err
 			}

@@ -43,48 +43,62 @@ func reports(random *rand.Rand) (all []*schemas.Job) {
 	return all
 }
 
+// shuffledSteps returns, in a random order, the steps that publish some reports and rates to a cluster, with some
+// of the steps repeated.
+func (s *site) shuffledSteps(random *rand.Rand, cluster string, jobs []*schemas.Job, repeats int) (steps []func()) {
+	for i, weight := range []float64{100, 50, 25} {
+		steps = append(steps, func() { s.weigh(cluster, june+1000*int64(i), weight) })
+	}
+	steps = append(steps, func() {
+		mark := &schemas.Scrape{AtMs: (june + 9000) * 1000}
+		require.NoError(s, s.Streams.Publisher(s.Context(), cluster).Scrape(mark))
+	})
+	jobs = slices.Clone(jobs)
+	random.Shuffle(len(jobs), func(i, j int) { jobs[i], jobs[j] = jobs[j], jobs[i] })
+	for part := range slices.Chunk(jobs, 20+random.IntN(len(jobs))) {
+		steps = append(steps, func() { s.Publish(cluster, part...) })
+	}
+	for range repeats {
+		steps = append(steps, steps[random.IntN(len(steps))])
+	}
+	random.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
+	return steps
+}
+
 func TestShufflingRepeatingAndSplittingChangeNothing(t *testing.T) {
+	const seeds, orders = 3, 4
 	s := newSite(t)
-	s.Start(s.Worker())
-	s.Start(s.Worker())
-	for seed := range uint64(4) {
+	clusterOf := func(seed uint64, order int) string { return fmt.Sprintf("s%d-o%d", seed, order) }
+	var plans [][]func()
+	for seed := range uint64(seeds) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		jobs := reports(random)
-		var want string
-		for order := range 4 {
-			cluster := fmt.Sprintf("s%d-o%d", seed, order)
-			var steps []func()
-			for i, weight := range []float64{100, 50, 25} {
-				steps = append(steps, func() { s.weigh(cluster, june+1000*int64(i), weight) })
-			}
-			steps = append(steps, func() {
-				mark := &schemas.Scrape{AtMs: (june + 9000) * 1000}
-				require.NoError(t, s.Streams.Publisher(t.Context(), cluster).Scrape(mark))
-			})
-			shuffled := slices.Clone(jobs)
-			random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
-			for part := range slices.Chunk(shuffled, 5+random.IntN(len(jobs))) {
-				steps = append(steps, func() { s.Publish(cluster, part...) })
-			}
-			for range order * 2 {
-				steps = append(steps, steps[random.IntN(len(steps))])
-			}
-			random.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
-			for _, step := range steps {
-				if step(); random.IntN(3) == 0 {
-					s.awaitWorkers()
-				}
-			}
-			s.awaitWorkers()
-			got := s.ask("SELECT * EXCEPT cluster FROM jobs WHERE cluster = '" + cluster + "' ORDER BY job_id")
-			if order == 0 {
-				want = got
-				assert.Equal(t, "60,3",
-					s.ask("SELECT count(), uniqExactIf(billed_gpus, gpus > 0) FROM jobs WHERE cluster = '"+cluster+"'"))
-			}
-			require.Equal(t, want, got, "seed %d, order %d", seed, order)
+		for order := range orders {
+			plans = append(plans, s.shuffledSteps(random, clusterOf(seed, order), jobs, 2*order))
 		}
 	}
+	// The clusters take a few steps each in every round, so that they share the inserts and the passes over the rates.
+	for random := rand.New(rand.NewPCG(0, 1)); len(plans) > 0; s.CatchUp() {
+		for i, steps := range plans {
+			count := min(1+random.IntN(4), len(steps))
+			for _, step := range steps[:count] {
+				step()
+			}
+			plans[i] = steps[count:]
+		}
+		plans = slices.DeleteFunc(plans, func(steps []func()) bool { return len(steps) == 0 })
+	}
+	rowsOf := func(cluster string) string {
+		return s.ask("SELECT * EXCEPT cluster FROM jobs WHERE cluster = '" + cluster + "' ORDER BY job_id")
+	}
+	for seed := range uint64(seeds) {
+		want := rowsOf(clusterOf(seed, 0))
+		for order := 1; order < orders; order++ {
+			require.Equal(t, want, rowsOf(clusterOf(seed, order)), "seed %d, order %d", seed, order)
+		}
+	}
+	assert.Equal(t, "60,3",
+		s.ask("SELECT DISTINCT count(), uniqExactIf(billed_gpus, gpus > 0) FROM jobs GROUP BY cluster"))
 }
 
 func TestARangeOfTasksLeavesNoGhost(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/pipeline/stream"
+	"github.com/sluice-hpc/sluice/pipeline/worker"
 	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/query"
@@ -25,10 +27,22 @@ type site struct {
 	*testbed.Pipeline
 }
 
-func newSite(t *testing.T) *site { return &site{t, testbed.NewPipeline(t)} }
+func newSite(t *testing.T) *site { return newSiteAt(t, testbed.ClickHouse(t)) }
 
-func openLedger(t *testing.T, url string) *clickhouse.Ledger {
-	return testbed.Ledger(t, clickhouse.Config{URL: url})
+// newSiteAt has a NATS that does not sync each message, since no test here cuts its power.
+func newSiteAt(t *testing.T, databaseURL string) *site {
+	t.Parallel()
+	natsURL := testbed.NATSFromConfig(t, "jetstream {}").ClientURL()
+	s := &site{t, testbed.OpenPipeline(t, natsURL, clickhouse.Config{URL: databaseURL})}
+	require.NoError(t, s.Worker().Prepare(t.Context()))
+	return s
+}
+
+// watchfulWorker returns a worker that soon notices a change to its database.
+func (s *site) watchfulWorker() *worker.Worker {
+	w := s.Worker()
+	w.InspectEvery = time.Second
+	return w
 }
 
 func closed() <-chan struct{} {
@@ -37,12 +51,19 @@ func closed() <-chan struct{} {
 	return published
 }
 
-// awaitWorkers waits for the running workers without helping them.
+// awaitWorkers waits for the running workers without helping them. It polls only NATS, since Worker.Backlog would
+// cost the database more than their work does.
 func (s *site) awaitWorkers() {
-	require.Eventually(s, func() bool {
-		backlog, err := s.Worker().Backlog(s.Context())
-		return err == nil && backlog.Jobs.Messages+backlog.Rates.Messages == 0
-	}, time.Minute, 20*time.Millisecond)
+	identity, err := s.Ledger.Identity(s.Context())
+	require.NoError(s, err)
+	for _, name := range stream.Names {
+		queue, err := s.Streams.Queue(s.Context(), name, identity.Database)
+		require.NoError(s, err)
+		require.Eventually(s, func() bool {
+			backlog, err := queue.Backlog(s.Context())
+			return err == nil && backlog.Messages == 0
+		}, time.Minute, 20*time.Millisecond)
+	}
 }
 
 // publishRaw stores a message that no publisher of this build would.

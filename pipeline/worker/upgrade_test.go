@@ -8,17 +8,17 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // In these tests this build is the older worker, and the test does what a later one would.
 
 func TestAnOlderWorkerLeavesNewerViewsAlone(t *testing.T) {
-	t.Parallel()
 	s := newSite(t)
 	s.Publish("c", runs(1, 3)...)
 	stopped := make(chan error, 1)
-	go func() { stopped <- s.Worker().Run(t.Context()) }()
+	go func() { stopped <- s.watchfulWorker().Run(t.Context()) }()
 	s.awaitWorkers()
 	for _, view := range []string{
 		"jobs AS SELECT 'newer' AS made_by",
@@ -32,6 +32,7 @@ func TestAnOlderWorkerLeavesNewerViewsAlone(t *testing.T) {
 	assert.Equal(t, "newer", s.ask("SELECT * FROM jobs"))
 }
 
+// What else stops a reader of the rates is tested in package settings, without a database.
 func TestAnOlderWorkerStopsAtWhatItCannotFullyRead(t *testing.T) {
 	t.Parallel()
 	newField := protowire.AppendVarint(protowire.AppendTag(nil, 999, protowire.VarintType), 1)
@@ -42,10 +43,6 @@ func TestAnOlderWorkerStopsAtWhatItCannotFullyRead(t *testing.T) {
 			job.ProtoReflect().SetUnknown(newField)
 			s.Publish("c", job)
 			return nil
-		},
-		"a key of the settings": func(s *site) error {
-			_, err := s.Streams.PublishSite(s.Context(), &schemas.SiteEvent{Rgu: new("a_later_key: 1\n")})
-			return err
 		},
 		"a later edition": func(s *site) error {
 			_, err := s.Streams.PublishSite(s.Context(), &schemas.SiteEvent{Edition: schemas.Edition + 1})
@@ -64,14 +61,13 @@ func TestAnOlderWorkerStopsAtWhatItCannotFullyRead(t *testing.T) {
 }
 
 func TestANewerEditionRepricesEveryRun(t *testing.T) {
-	t.Parallel()
 	s := newSite(t)
 	s.weigh("c", june, 100)
 	s.Publish("c", runs(1, 5)...)
 	s.CatchUp()
 	want := s.views()
 	for _, statement := range []string{
-		"ALTER TABLE runs UPDATE billed_gpus = 7 WHERE true",
+		"ALTER TABLE runs UPDATE billed_gpus = 7, rgu = 99, edition = 1 WHERE true",
 		"ALTER TABLE lookups DELETE WHERE kind = 'edition'",
 	} {
 		require.NoError(t, s.Ledger.Conn().Exec(t.Context(), statement+" SETTINGS mutations_sync = 2"))
@@ -81,4 +77,8 @@ func TestANewerEditionRepricesEveryRun(t *testing.T) {
 	require.NotEqual(t, want, s.views())
 	s.CatchUp()
 	assert.Equal(t, want, s.views())
+	assert.Equal(t, fmt.Sprint(schemas.Edition), s.ask("SELECT min(edition) FROM runs FINAL"))
+	book, err := settings.Follow(s.Streams).Current(t.Context())
+	require.NoError(t, err)
+	assert.EqualValues(t, schemas.Edition, book.Edition, "older builds stop at this event")
 }

@@ -4,6 +4,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -44,7 +45,11 @@ type Worker struct {
 	// VerifyAfterRestart has the stores verified whenever the database's server has started anew. It then reads its
 	// parts' indexes and row counts without their checksums. An embedded server's files are watched more cheaply.
 	VerifyAfterRestart bool
+	// InspectEvery is how soon a running worker finds that either store has lost something; zero for 10 s.
+	InspectEvery time.Duration
 }
+
+func (w *Worker) inspectEvery() time.Duration { return cmp.Or(w.InspectEvery, 10*time.Second) }
 
 // Counts are what a worker has done since it started.
 type Counts struct {
@@ -52,8 +57,6 @@ type Counts struct {
 }
 
 const (
-	// inspectEvery is how soon a worker finds that either store has lost something.
-	inspectEvery = 10 * time.Second
 	// shutdownGrace is how long an insert in flight outlives the order to stop.
 	shutdownGrace = 20 * time.Second
 
@@ -287,7 +290,7 @@ func (s *session) serve(ctx context.Context, watch func(context.Context) error) 
 func (s *session) watch(ctx context.Context) error {
 	for {
 		// While the database is being filled, readers wait for the mark that says it is done.
-		wait := inspectEvery
+		wait := s.inspectEvery()
 		if s.filling.Load() {
 			wait /= 20
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
 	"github.com/sluice-hpc/sluice/pipeline/worker"
 	"github.com/sluice-hpc/sluice/schemas"
+	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 )
 
 func TestAChangeOfRatesUnderThreeWorkersLeavesNoRowBehind(t *testing.T) {
@@ -175,7 +176,7 @@ func TestADroppedDatabaseRefillsToTheSameViews(t *testing.T) {
 		s.Worker().Replay(t.Context(), worker.Replay{To: schemas.LatestTime, Progress: func(_, _ uint64) {}}))
 	assert.Equal(t, want, s.views(), "by replay")
 
-	running := s.Worker()
+	running := s.watchfulWorker()
 	s.Start(running)
 	s.Publish("c", runs(1, 1)...)
 	s.awaitWorkers()
@@ -200,24 +201,23 @@ func TestReplayRestoresTheChosenRuns(t *testing.T) {
 }
 
 func TestADatabaseRefusesOtherStreams(t *testing.T) {
-	s, other := newSite(t), newSite(t)
-	s.CatchUp()
-	other.Ledger = s.Ledger
-	assert.ErrorIs(t, other.Worker().Run(t.Context()), schemas.ErrIncompatible)
+	w := newSite(t).Worker()
+	w.Streams = testbed.Streams(t, testbed.NATSFromConfig(t, "jetstream {}").ClientURL())
+	assert.ErrorIs(t, w.Run(t.Context()), schemas.ErrIncompatible)
 }
 
 func TestAnOutageOfClickHouseLosesNothing(t *testing.T) {
-	s := newSite(t)
-	address, err := url.Parse(testbed.ClickHouse(t))
+	direct := testbed.ClickHouse(t)
+	s := newSiteAt(t, direct)
+	address, err := url.Parse(direct)
 	require.NoError(t, err)
-	s.Ledger = openLedger(t, address.String())
 	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "clickhouse",
 		testbed.FreeAddress(t), address.Host)
 	require.NoError(t, proxy.Start())
 	t.Cleanup(proxy.Stop)
 	address.Host = proxy.Listen
 	w := s.Worker()
-	w.Sink = openLedger(t, address.String())
+	w.Sink = testbed.Ledger(t, clickhouse.Config{URL: address.String()})
 	s.Start(w)
 	s.Publish("c", runs(1, 10)...)
 	s.awaitWorkers()
