@@ -52,11 +52,11 @@ func startPipeline(t *testing.T, natsURL, clickhouseURL string, of size, env ...
 	p := &pipeline{
 		// Each call of a fake sacct simulates its cluster anew, so more jobs or scrapes would only starve the rest.
 		testSite: newSite(t, 2*time.Second, busy, deep),
-		cli:      testbed.NewCLI(t), random: rand.New(rand.NewPCG(*seed, 0)),
+		cli:      testbed.NewRemoteCLI(t, natsURL, clickhouseURL),
+		random:   rand.New(rand.NewPCG(*seed, 0)),
 	}
 	p.rates = p.rateCommands()
-	p.cli.Env = append(append(p.cli.Env, env...),
-		"SLUICE_NATS_URL="+natsURL, "SLUICE_CLICKHOUSE_URL="+clickhouseURL, "SLUICE_CONFIG="+p.path("site.yaml"))
+	p.cli.Env = append(append(p.cli.Env, env...), "SLUICE_CONFIG="+p.path("site.yaml"))
 	for i := range of.copies {
 		p.workers = append(p.workers, startService(t, fmt.Sprint("worker", i), func() *exec.Cmd {
 			return p.cli.Command("work")
@@ -109,15 +109,20 @@ func (p *pipeline) finish() {
 	p.requireTruth(p.cli)
 }
 
-// startServers starts embedded servers, which the test process restarts when they die.
-func startServers(t *testing.T, natsDir, engineDir string) (broker, engine *embedded.Server) {
-	broker, err := embedded.NATS(t.Context(), natsDir)
+// startBroker starts an embedded NATS, which the test process restarts when it dies.
+func startBroker(t *testing.T, dir string) *embedded.Server {
+	broker, err := embedded.NATS(t.Context(), dir)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, broker.Close()) })
-	engine, err = embedded.ClickHouse(t.Context(), engineDir, os.Stderr)
+	return broker
+}
+
+// startEngine does the same with ClickHouse.
+func startEngine(t *testing.T, dir string) *embedded.Server {
+	engine, err := embedded.ClickHouse(t.Context(), dir, os.Stderr)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })
-	return broker, engine
+	return engine
 }
 
 func killServer(server *embedded.Server) bool {
@@ -178,7 +183,7 @@ func limitStream(t *testing.T, natsURL string, bytes int64) {
 
 func TestKills(t *testing.T) {
 	t.Parallel()
-	broker, engine := startServers(t, t.TempDir(), t.TempDir())
+	broker, engine := startBroker(t, t.TempDir()), startEngine(t, t.TempDir())
 	natsProxy, natsURL := behindProxy(t, broker.URL)
 	engineProxy, engineURL := behindProxy(t, engine.URL)
 	p := startPipeline(t, natsURL, engineURL, size{copies: 2, backfillDays: 4 + *kills/4, weightChanges: 2})
@@ -210,10 +215,7 @@ func TestKills(t *testing.T) {
 func TestFullStream(t *testing.T) {
 	t.Parallel()
 	natsURL := testbed.NATS(t)
-	streams, err := stream.Connect(stream.Config{URL: natsURL})
-	require.NoError(t, err)
-	defer streams.Close()
-	_, err = streams.Ensure(t.Context())
+	_, err := testbed.Streams(t, natsURL).Ensure(t.Context())
 	require.NoError(t, err)
 	limitStream(t, natsURL, 50<<10)
 	p := startPipeline(t, natsURL, testbed.ClickHouse(t), modest)
@@ -255,17 +257,23 @@ func TestOneNodeOfThreeIsLost(t *testing.T) {
 
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
-	for _, victim := range []string{"NATS", "ClickHouse"} {
+	for victim, start := range map[string]func(t *testing.T, small string) (natsURL, engineURL string){
+		"NATS": func(t *testing.T, small string) (string, string) {
+			return startBroker(t, small).URL, testbed.ClickHouse(t)
+		},
+		"ClickHouse": func(t *testing.T, small string) (string, string) {
+			return testbed.NATS(t), startEngine(t, small).URL
+		},
+	} {
 		t.Run(victim, func(t *testing.T) {
+			t.Parallel()
 			small := t.TempDir()
 			fixture.Require(t, exec.Command("mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", small).Run() == nil,
 				"root, to mount a small disk")
 			t.Cleanup(func() { require.NoError(t, exec.Command("umount", "--lazy", small).Run()) })
-			dirs := map[string]string{"NATS": t.TempDir(), "ClickHouse": t.TempDir()}
-			dirs[victim] = small
-			broker, engine := startServers(t, dirs["NATS"], dirs["ClickHouse"])
-			p := startPipeline(t, broker.URL, engine.URL, modest)
-			awaitMessages(t, broker.URL, 5)
+			natsURL, engineURL := start(t, small)
+			p := startPipeline(t, natsURL, engineURL, modest)
+			awaitMessages(t, natsURL, 5)
 
 			ballast := filepath.Join(small, "ballast")
 			require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 64<<20), 0o600), syscall.ENOSPC)

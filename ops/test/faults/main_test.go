@@ -35,12 +35,18 @@ var buildFakeslurm sync.Once
 func fakeslurm(tb testing.TB) string {
 	path := filepath.Join(filepath.Dir(testbed.Binary(tb)), "fakeslurm")
 	buildFakeslurm.Do(func() {
-		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./fakeslurm")
+		// As in testbed.Binary, `go run` is used because it caches what it links.
+		build := exec.Command("go", "run", "-exec", "cp -t '"+filepath.Dir(path)+"'", "./fakeslurm")
 		output, err := build.CombinedOutput()
 		require.NoError(tb, err, "%s", output)
 	})
 	require.FileExists(tb, path)
 	return path
+}
+
+// newCLI returns commands on empty streams and an empty database, in the engine that the package's tests share.
+func newCLI(tb testing.TB) *testbed.CLI {
+	return testbed.NewRemoteCLI(tb, testbed.NATSFromConfig(tb, "jetstream {}").ClientURL(), testbed.ClickHouse(tb))
 }
 
 // testSite is some simulated clusters and the site file that reaches them.

@@ -30,7 +30,7 @@ func TestHundredClusters(t *testing.T) {
 	for i := range 100 {
 		nodes = append(nodes, liveNode(fmt.Sprint("c", i), 20*time.Hour, *jobsEach))
 	}
-	s, cli := newSite(t, 0, nodes...), testbed.NewCLI(t)
+	s, cli := newSite(t, 0, nodes...), newCLI(t)
 	s.freeze()
 	command := cli.Command("scrape", "--once", "--config", s.path("site.yaml"))
 	output, err := command.CombinedOutput()

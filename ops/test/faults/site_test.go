@@ -8,14 +8,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/sluice-hpc/sluice/ops/test/testbed"
 )
 
 type scraped struct{ Cluster string }
 
 func TestHungClusterDelaysNoOther(t *testing.T) {
-	s, cli := newSite(t, 0, liveNode("well", 5*time.Hour, 500)), testbed.NewCLI(t)
+	s, cli := newSite(t, 0, liveNode("well", 5*time.Hour, 500)), newCLI(t)
 	file, err := os.ReadFile(s.path("site.yaml"))
 	require.NoError(t, err)
 	// Sorted before the other, and silent until the scraper that started it is gone.
@@ -30,7 +28,7 @@ func TestHungClusterDelaysNoOther(t *testing.T) {
 }
 
 func TestLocalClusterIsFoundAndBookedOnce(t *testing.T) {
-	s, cli := newSite(t, 0, liveNode("here", 5*time.Hour, 500)), testbed.NewCLI(t)
+	s, cli := newSite(t, 0, liveNode("here", 5*time.Hour, 500)), newCLI(t)
 	for name, script := range map[string]string{
 		"sacct": "exec " + s.fakeslurm + " " + s.path("here.json") +
 			` env SLURM_TIME_FORMAT=$SLURM_TIME_FORMAT sacct "$@"`,

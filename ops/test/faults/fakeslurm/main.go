@@ -37,26 +37,27 @@ func run(args []string) error {
 	if err := json.Unmarshal(text, &node); err != nil {
 		return err
 	}
-	sacct, err := node.Sacct(time.Now())
-	if err != nil {
-		return err
-	}
 	fmt.Println("Welcome to", node.Name, "| JobID|State")
 	defer fmt.Println("Goodbye")
-	command := args[1:]
+	command, epoch := args[1:], false
 	if command[0] == "env" && !node.Restricted {
-		sacct.Epoch = slices.Contains(command, "SLURM_TIME_FORMAT=%s")
+		epoch = slices.Contains(command, "SLURM_TIME_FORMAT=%s")
 		for command = command[1:]; len(command) > 1 && strings.Contains(command[0], "="); {
 			command = command[1:]
 		}
 	}
-	switch command[0] {
-	case "sacct":
-		return sacct.Run(command[1:], os.Stdout, os.Stderr)
-	case "cat":
-		fmt.Print(sacct.SlurmConf(*sacct.EraAt(sacct.Now.Unix())))
-	default:
+	if command[0] != "sacct" && command[0] != "cat" {
 		fmt.Println("Command rejected:", command)
+		return nil
 	}
-	return nil
+	sacct, err := node.Sacct(time.Now())
+	if err != nil {
+		return err
+	}
+	if command[0] == "cat" {
+		fmt.Print(sacct.SlurmConf(*sacct.EraAt(sacct.Now.Unix())))
+		return nil
+	}
+	sacct.Epoch = epoch
+	return sacct.Run(command[1:], os.Stdout, os.Stderr)
 }
