@@ -7,12 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/sluice-hpc/sluice/schemas"
 )
 
 const byAccount = "SELECT account, count() FROM jobs GROUP BY account ORDER BY account"
@@ -42,7 +39,6 @@ func TestACorrectedFileCorrectsAndCanBeUndone(t *testing.T) {
 	l.Must("undo", correction)
 	undo := l.lastChange()
 	assert.Equal(t, "lab,1000", l.ask(byAccount))
-	assert.Equal(t, "lab,1000", l.rebuilt().ask(byAccount))
 	assert.Regexp(t, `stands +change 1,.*\n +undone +change `+correction, l.Must("explain", "--cluster", "c", "7"))
 	assert.Contains(t, l.refused("undo", correction), "undone already")
 	assert.Contains(t, l.refused("undo", "99"), "no change 99")
@@ -73,51 +69,6 @@ func columns(t *testing.T, text string, names ...string) string {
 		lines = append(lines, strings.Join(cells, ","))
 	}
 	return strings.Join(lines, "\n")
-}
-
-func TestARunCanBeCutShortButNotOpenedAgain(t *testing.T) {
-	l := newLedger(t)
-	const start = "2025-03-01T00:00:00"
-	l.load(run("COMPLETED", start, start, "2025-03-11T00:00:00"))
-	assert.Contains(t, l.load(run("COMPLETED", start, start, "2025-03-02T00:00:00")), "1 changed")
-	assert.Equal(t, "1,24", l.gpuHours())
-	assert.Contains(t, l.load(run("RUNNING", start, start, "Unknown")), "0 changed, 1 unchanged",
-		"an old dump of the open run is no contradiction")
-	assert.Equal(t, "1,24", l.gpuHours())
-}
-
-func TestAFileCorrectsAScrapedRunAndALaterScrapeTheFile(t *testing.T) {
-	l := newLedger(t)
-	scrape := func(account string) {
-		submit := march.Unix() + 60
-		l.pipeline.Publish("c", &schemas.Job{
-			JobId: 1, User: "ada", Account: account, Partition: "gpu", State: "COMPLETED",
-			Nodes: "n1", Allocated: "cpu=1",
-			Submit: submit, Start: submit, End: submit + 5, Elapsed: 5, ScrapedMs: time.Now().UnixMilli(),
-		})
-		l.pipeline.CatchUp()
-	}
-	scrape("wrong")
-	l.load(dump{count: 1}.String())
-	assert.Equal(t, "lab,1", l.ask(byAccount))
-	scrape("newest")
-	assert.Equal(t, "newest,1", l.ask(byAccount))
-}
-
-func TestAThinnerRecordNeedsReplace(t *testing.T) {
-	l := newLedger(t)
-	l.load(dump{count: 3}.String())
-	thin := strings.ReplaceAll(dump{account: "chem", count: 3}.String(), "|gpu|", "||")
-	said := l.load(thin)
-	assert.Contains(t, said, "3 not applied: the record lacks the partition")
-	assert.Contains(t, said, "job 1 has account chem, not lab; --replace")
-	assert.Equal(t, "lab,3", l.ask(byAccount))
-
-	assert.Contains(t, l.load(thin, "--replace"), "3 changed")
-	assert.Equal(t, "chem,3", l.ask(byAccount))
-	l.load(dump{account: "bio", count: 2}.String())
-	assert.Equal(t, "bio,2\nchem,1", l.ask(byAccount), "a later file corrects a replacement too")
-	assert.Equal(t, "bio,2\nchem,1", l.rebuilt().ask(byAccount))
 }
 
 func TestTruncatedDumpsAddUp(t *testing.T) {
@@ -193,23 +144,4 @@ func TestAMendedRejectClearsItsFault(t *testing.T) {
 	assert.Contains(t, l.Run("check").Stdout, "FAULT rejects")
 	assert.Empty(t, rejectsAfter(0, func(string) string { return l.file(good) }))
 	assert.NotContains(t, l.Run("check").Stdout, "rejects")
-}
-
-func TestAScrapeByAFastClockDoesNotStick(t *testing.T) {
-	l := newLedger(t)
-	now := time.Now()
-	start := now.Unix() - 3600
-	scrape := func(at time.Time, account string) {
-		publisher := l.pipeline.Streams.Publisher(t.Context(), "c")
-		require.NoError(t, publisher.Job(&schemas.Job{
-			JobId: 1, Account: account, State: schemas.StateRunning, Submit: start, Start: start, Elapsed: 3600,
-			Allocated: oneGPU, Nodes: "n1", ScrapedMs: at.UnixMilli(),
-		}))
-		require.NoError(t, publisher.Scrape(&schemas.Scrape{AtMs: at.UnixMilli()}))
-		l.pipeline.CatchUp()
-	}
-	scrape(now.AddDate(1, 0, 0), "fast")
-	assert.Equal(t, "1", l.ask("SELECT round(gpu_hours) FROM jobs"))
-	scrape(time.Now().Add(time.Second), "true")
-	assert.Equal(t, "true,1", l.ask(byAccount))
 }

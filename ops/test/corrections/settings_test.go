@@ -13,9 +13,15 @@ import (
 
 func weights(gpu int) string { return fmt.Sprintf("gpu_type,billing\nt4,%d\n", gpu) }
 
-func TestRatesRemoveTakesOneSnapshot(t *testing.T) {
+func TestRates(t *testing.T) {
 	l := newLedger(t)
-	l.load(dump{count: 1}.String())
+	l.share("rates remove takes one snapshot", removeOneSnapshot)
+	l.share("billing in the wrong unit is a fault", wrongUnit)
+	l.share("an event of a later release stops the worker", laterRelease) // for good, so it goes last
+}
+
+func removeOneSnapshot(t *testing.T, l *ledger) {
+	l.given(dump{count: 1}.String())
 	for _, weight := range []int{100, 25} {
 		l.Must("rates", "add", "--cluster", "c", "--since", "2025-01-01", l.file(weights(weight)))
 	}
@@ -27,9 +33,24 @@ func TestRatesRemoveTakesOneSnapshot(t *testing.T) {
 	assert.Equal(t, "4", l.ask(billed))
 }
 
+func wrongUnit(t *testing.T, l *ledger) {
+	l.given(strings.ReplaceAll(dump{count: 1}.String(), "billing=100", "billing=8888"))
+	l.Must("apply", l.file("clusters: {c: {billing_is_gpu: true}}"))
+	assert.Equal(t, "1,1", l.ask("SELECT isNull(billed_gpus), has(notes, 'billing_implausible') FROM jobs"))
+	assert.Regexp(t, `FAULT no_rates on c.*\n.*billing_implausible`, l.Run("check").Stdout)
+}
+
+func laterRelease(t *testing.T, l *ledger) {
+	_, err := l.pipeline.Streams.PublishRates(t.Context(), "c", &schemas.RatesEvent{Settings: new("gpu_discount: 0.5")})
+	require.NoError(t, err)
+	l.pipeline.Publish("c", &schemas.Job{JobId: 2, Submit: march.Unix(), State: schemas.StatePending})
+	assert.Contains(t, l.refused("work"), "upgrade sluice")
+	assert.Equal(t, "0", l.ask("SELECT count() FROM runs WHERE job_id = 2"), "nothing is priced without it")
+}
+
 func TestEveryKindOfChangeCanBePreviewedAndUndone(t *testing.T) {
 	l := newLedger(t)
-	l.load(dump{count: 10}.String())
+	l.given(dump{count: 10}.String())
 	const people, awards = "login,person,supervisor,split\n", "account,start,end,gpu_years\n"
 	l.Must("apply", l.file("clusters: {c: {timezone: UTC}}"))
 	l.Must("people", "load", l.file(people+"ada,Ada,Grace,1\n"))
@@ -68,21 +89,4 @@ func TestEveryKindOfChangeCanBePreviewedAndUndone(t *testing.T) {
 	}
 	l.Must("forget", "--yes", "--cluster", "c")
 	assert.Contains(t, l.refused("undo", l.lastChange()), "cannot be undone")
-}
-
-func TestBillingInTheWrongUnitIsAFault(t *testing.T) {
-	l := newLedger(t)
-	l.load(strings.ReplaceAll(dump{count: 1}.String(), "billing=100", "billing=8888"))
-	l.Must("apply", l.file("clusters: {c: {billing_is_gpu: true}}"))
-	assert.Equal(t, "1,1", l.ask("SELECT isNull(billed_gpus), has(notes, 'billing_implausible') FROM jobs"))
-	assert.Regexp(t, `FAULT no_rates on c.*\n.*billing_implausible`, l.Run("check").Stdout)
-}
-
-func TestAnEventOfALaterReleaseStopsTheWorker(t *testing.T) {
-	l := newLedger(t)
-	_, err := l.pipeline.Streams.PublishRates(t.Context(), "c", &schemas.RatesEvent{Settings: new("gpu_discount: 0.5")})
-	require.NoError(t, err)
-	l.pipeline.Publish("c", &schemas.Job{JobId: 1, Submit: march.Unix(), State: schemas.StatePending})
-	assert.Contains(t, l.refused("work"), "upgrade sluice")
-	assert.Equal(t, "0", l.ask("SELECT count() FROM runs"), "nothing is priced without the event")
 }

@@ -24,19 +24,31 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 // ledger is a site with streams and a database of its own.
 type ledger struct {
 	*testbed.CLI
-	pipeline *testbed.Pipeline
-	t        *testing.T
-	folder   string
-	files    int
+	pipeline    *testbed.Pipeline
+	databaseURL string
+	t           *testing.T
+	folder      string
+	files       int
 }
 
 func newLedger(t *testing.T) *ledger {
 	t.Parallel()
-	natsURL, databaseURL := testbed.NATS(t), testbed.ClickHouse(t)
-	l := &ledger{CLI: testbed.NewRemoteCLI(t, natsURL, databaseURL), t: t, folder: t.TempDir()}
-	l.pipeline = testbed.OpenPipeline(t, natsURL, clickhouse.Config{URL: databaseURL})
+	l := openLedger(t, testbed.NATSFromConfig(t, "jetstream {}").ClientURL(), testbed.ClickHouse(t))
 	require.NoError(t, l.pipeline.Worker().Prepare(t.Context()))
 	return l
+}
+
+func openLedger(t *testing.T, natsURL, databaseURL string) *ledger {
+	return &ledger{
+		CLI:         testbed.NewRemoteCLI(t, natsURL, databaseURL),
+		pipeline:    testbed.OpenPipeline(t, natsURL, clickhouse.Config{URL: databaseURL}),
+		databaseURL: databaseURL, t: t, folder: t.TempDir(),
+	}
+}
+
+// share runs a subtest on the ledger as the subtests before it have left it.
+func (l *ledger) share(name string, test func(*testing.T, *ledger)) {
+	l.t.Run(name, func(t *testing.T) { test(t, openLedger(t, l.pipeline.NATSURL, l.databaseURL)) })
 }
 
 // file writes text to a new file, and returns its path.
@@ -59,6 +71,13 @@ func (l *ledger) publish(cluster string, paths ...string) testbed.Result {
 	l.t.Helper()
 	streamsOnly := testbed.NewRemoteCLI(l.t, l.pipeline.NATSURL, "")
 	return streamsOnly.Run(append([]string{"import", "--cluster", cluster, "--timezone", "UTC"}, paths...)...)
+}
+
+// given publishes text to cluster c as an import. The next command that changes the ledger stores it along the way.
+func (l *ledger) given(text string) {
+	l.t.Helper()
+	result := l.publish("c", l.file(text))
+	require.Zero(l.t, result.Code, result.Stderr)
 }
 
 // inRounds publishes each cluster's first text, then its second, and so on. It stores each round before the next, and
@@ -107,8 +126,17 @@ func withoutHeader(csv string) string {
 	return strings.TrimSpace(rows)
 }
 
-func (l *ledger) gpuHours() string {
-	return l.ask("SELECT count(), round(sum(gpu_hours), 6) FROM jobs")
+// gpuHours counts and sums the runs of the jobs with ids from first to last.
+func (l *ledger) gpuHours(first, last int) string {
+	return l.ask(fmt.Sprintf("SELECT count(), round(sum(gpu_hours), 6) FROM jobs WHERE job_id BETWEEN %d AND %d",
+		first, last))
+}
+
+// accounts counts by account the runs of the jobs with ids from first to last.
+func (l *ledger) accounts(first, last int) string {
+	return l.ask(fmt.Sprintf(
+		"SELECT account, count() FROM jobs WHERE job_id BETWEEN %d AND %d GROUP BY account ORDER BY account",
+		first, last))
 }
 
 // merge makes ClickHouse drop every losing row, as it does sooner or later by itself.
@@ -120,12 +148,9 @@ func (l *ledger) merge() {
 
 // rebuilt returns the same site with a new database, filled from the streams.
 func (l *ledger) rebuilt() *ledger {
-	databaseURL := testbed.ClickHouse(l.t)
-	fresh := *l
-	fresh.CLI = testbed.NewRemoteCLI(l.t, l.pipeline.NATSURL, databaseURL)
-	fresh.pipeline = testbed.OpenPipeline(l.t, l.pipeline.NATSURL, clickhouse.Config{URL: databaseURL})
+	fresh := openLedger(l.t, l.pipeline.NATSURL, testbed.ClickHouse(l.t))
 	fresh.pipeline.CatchUp()
-	return &fresh
+	return fresh
 }
 
 func (l *ledger) book() *rates.Book {

@@ -22,6 +22,11 @@ func montreal(t *testing.T) *time.Location {
 
 func TestTheSameDumpInAnotherZoneIsRefused(t *testing.T) {
 	l := newLedger(t)
+	l.share("before anything is published", earlySlip)
+	l.share("late in a large import, all of which is taken back", lateSlip)
+}
+
+func earlySlip(t *testing.T, l *ledger) {
 	file := l.file(dump{count: 50}.String())
 	l.Must("import", "--cluster", "c", "--timezone", "UTC", file)
 	said := l.refused("import", "--cluster", "c", "--timezone", "America/Montreal", file)
@@ -37,24 +42,29 @@ func TestTheSameDumpInAnotherZoneIsRefused(t *testing.T) {
 	}
 	assert.Contains(t, l.refused(append([]string{"import", "--cluster", "c", "--timezone", "UTC"}, both...)...),
 		"twice, 5 h apart")
-	assert.Equal(t, "50,50", l.gpuHours())
+	assert.Equal(t, "50,50", l.gpuHours(1, 1000))
 	assert.Len(t, l.book().History(), 1)
 
 	assert.Contains(t, l.Must("import", "--cluster", "c", "--timezone", "America/Montreal",
 		l.file(dump{count: 50, zone: montreal(t)}.String())), "50 unchanged")
 }
 
-func TestASlipLateInALargeImportTakesAllOfItBack(t *testing.T) {
-	l := newLedger(t)
-	const last = 110_000
+func lateSlip(t *testing.T, l *ledger) {
+	const first, last = 10_000, 115_000
 	l.load(dump{first: last, count: 1, zone: montreal(t)}.String())
-	said := l.refused("import", "--cluster", "c", "--timezone", "UTC", l.file(dump{count: last}.String()))
-	assert.Contains(t, said, "which is now undone")
-	assert.Equal(t, "1,1", l.gpuHours())
+	large := l.file(dump{first: first, count: last - first + 1}.String())
+	assert.Contains(t, l.refused("import", "--cluster", "c", "--timezone", "UTC", large), "which is now undone")
+	assert.Equal(t, "1,1", l.gpuHours(first, last))
 }
 
-func TestRequeuedAndScheduledJobsAreNoTwins(t *testing.T) {
+func TestTwinsInTheLedger(t *testing.T) {
 	l := newLedger(t)
+	l.given(dump{first: 10, count: 20}.String())
+	l.share("requeued and scheduled jobs are none", requeuedAndScheduled)
+	l.share("check finds those that are stored", storedTwins)
+}
+
+func requeuedAndScheduled(t *testing.T, l *ledger) {
 	hourly := func(state string, hours ...int) (text string) {
 		for _, hour := range hours {
 			at := func(minute int) string { return fmt.Sprintf("2025-03-01T%02d:%02d:05", hour, minute) }
@@ -65,8 +75,26 @@ func TestRequeuedAndScheduledJobsAreNoTwins(t *testing.T) {
 	preempted := func(hour int) string { return "2" + strings.TrimPrefix(hourly("PREEMPTED", hour), header+"1") }
 	l.load(hourly("COMPLETED", 1, 2, 3) + preempted(0))
 	l.load(hourly("COMPLETED", 4, 5) + preempted(1))
-	assert.Equal(t, "7,3.5", l.gpuHours())
+	assert.Equal(t, "7,3.5", l.gpuHours(1, 2))
 	assert.NotContains(t, l.Run("check").Stdout, "twins")
+}
+
+func storedTwins(t *testing.T, l *ledger) {
+	l.pipeline.CatchUp()
+	var copies, shifted []*schemas.Job
+	given := schemas.RunFilter{Cluster: "c", From: march.Unix(), To: schemas.LatestTime}
+	require.NoError(t, l.pipeline.Ledger.EachStored(t.Context(), given, func(stored schemas.Report) error {
+		job := stored.Job.Clone()
+		job.Submit, job.Start, job.End = job.Submit+5*3600, job.Start+5*3600, job.End+5*3600
+		copies, shifted = append(copies, stored.Job), append(shifted, job)
+		return nil
+	}))
+	l.pipeline.Publish("c", shifted[:7]...)
+	l.pipeline.Publish("d", copies[:4]...)
+	l.pipeline.CatchUp()
+	said := l.Run("check").Stdout
+	assert.Regexp(t, `FAULT twins on c, 7(\.0+)? GPU-hours\n +7 runs stored twice`, said)
+	assert.Contains(t, said, "4 runs with the same id, user and times as in cluster d")
 }
 
 func TestRecordsFindTheirCluster(t *testing.T) {
@@ -102,26 +130,6 @@ func TestARecordsOwnClusterGivesItsZone(t *testing.T) {
 	cedar := withoutHeader(dump{cluster: "cedar", first: 5, count: 1}.String()) + "\n"
 	assert.Contains(t, l.refused("import", l.file(narval+cedar)), "differ in their time zones")
 	assert.Equal(t, "narval,1", l.ask(byCluster))
-}
-
-func TestCheckFindsTwinsThatAreStored(t *testing.T) {
-	l := newLedger(t)
-	l.load(dump{count: 20}.String())
-	assert.NotContains(t, l.Run("check").Stdout, "twins")
-	var copies, shifted []*schemas.Job
-	everything := schemas.RunFilter{Cluster: "c", To: schemas.LatestTime}
-	require.NoError(t, l.pipeline.Ledger.EachStored(t.Context(), everything, func(stored schemas.Report) error {
-		job := stored.Job.Clone()
-		job.Submit, job.Start, job.End = job.Submit+5*3600, job.Start+5*3600, job.End+5*3600
-		copies, shifted = append(copies, stored.Job), append(shifted, job)
-		return nil
-	}))
-	l.pipeline.Publish("c", shifted[:7]...)
-	l.pipeline.Publish("d", copies[:4]...)
-	l.pipeline.CatchUp()
-	said := l.Run("check").Stdout
-	assert.Regexp(t, `FAULT twins on c, 7(\.0+)? GPU-hours\n +7 runs stored twice`, said)
-	assert.Contains(t, said, "4 runs with the same id, user and times as in cluster d")
 }
 
 func TestUnknownNamesAreSaid(t *testing.T) {
