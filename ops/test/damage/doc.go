@@ -1,2 +1,2 @@
-// Package damage tests that a loss in either store is mended or is an error, and that what format 1 stored opens whole.
+// Package damage tests that a loss in either store is mended or is an error.
 package damage

@@ -12,8 +12,14 @@ import (
 
 const lossRemedy = "sluice salvage FILE"
 
-func TestLosses(t *testing.T) {
+func TestLossesAndRandomDamage(t *testing.T) {
 	h := newHistory(t)
+	t.Run("cases", func(t *testing.T) { eachLoss(t, h) })
+	t.Run("random", func(t *testing.T) { randomDamage(t, h) })
+}
+
+func eachLoss(t *testing.T, h history) {
+	t.Parallel()
 	for name, test := range map[string]func(*testing.T, *site, history){
 		"a changed byte in the jobs stream":   changedByte,
 		"a loss that neither store can mend":  lostInBoth,
@@ -155,8 +161,7 @@ func divergedStreams(t *testing.T, s *site, h history) {
 func goneStreams(t *testing.T, s *site, h history) {
 	s.remove(natsFolder)
 	s.start()
-	s.fails(totals, lossRemedy)
-	assert.NotContains(t, s.Run(totals...).Stderr, "rename clickhouse/", "which is the last copy")
+	assert.NotContains(t, s.fails(totals, lossRemedy), "rename clickhouse/", "which is the last copy")
 	s.Must(s.salvage()...)
 	assert.Equal(t, h.totals, s.Must(totals...))
 }

@@ -12,17 +12,20 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed of TestRandomDamage")
-	seeds     = flag.Uint64("seeds", 4, "how many seeds TestRandomDamage tries")
+	firstSeed = flag.Uint64("seed", 1, "the first seed of the random damage")
+	seeds     = flag.Uint64("seeds", 4, "how many seeds of random damage to try")
 )
 
-// TestRandomDamage flips or cuts bytes in one store. Odd seeds take the streams and even ones the database, and
+// randomDamage flips or cuts bytes in one store. Odd seeds take the streams and even ones the database, and
 // every other pair of seeds meets the servers as external ones. No command may then give a wrong total and exit with 0.
-func TestRandomDamage(t *testing.T) {
-	h := newHistory(t)
+func randomDamage(t *testing.T, h history) {
+	t.Parallel()
 	// A forgotten cluster leaves gaps, which are no loss.
+	h.latest = h.latest.clone(t)
+	stop := h.latest.start()
 	h.latest.Must(append(h.latest.importOf(900, 901, "gone"), "--cluster", "gone")...)
 	h.latest.Must("forget", "--yes", "--cluster", "gone")
+	stop()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()

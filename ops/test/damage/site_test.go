@@ -157,14 +157,15 @@ func (s *site) external() *site {
 	return external
 }
 
-// fails runs a command that must fail, and say each of some things.
-func (s *site) fails(args []string, says ...string) {
+// fails runs a command that must fail, and say each of some things. It returns all that it said.
+func (s *site) fails(args []string, says ...string) string {
 	s.t.Helper()
 	result := s.Run(args...)
 	assert.Equal(s.t, 1, result.Code, "sluice %s\n%s%s", args, result.Stdout, result.Stderr)
 	for _, text := range says {
 		assert.Contains(s.t, result.Stderr, text, args)
 	}
+	return result.Stderr
 }
 
 func (s *site) salvage(flags ...string) []string {
