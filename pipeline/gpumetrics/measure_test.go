@@ -114,8 +114,9 @@ const knownFigures = `1@0 gpu_utilization 0.6/0.8 sm_occupancy 0.3/0.3 gpu_memor
 `
 
 func TestKnownSeries(t *testing.T) {
+	t.Parallel()
 	address := startPrometheus(t, knownSeries)
-	cli := testbed.NewCLI(t)
+	cli := newCLI(t)
 	cli.Must("import", "--cluster", "beluga", writeFile(t, "jobs.txt", knownRuns))
 	once := func(prometheus string, more ...string) string {
 		return cli.Must(append([]string{"measure", "--once", "--config", siteFile(t, prometheus)}, more...)...)
@@ -162,6 +163,7 @@ func TestKnownSeries(t *testing.T) {
 }
 
 func TestOutageHoldsBackNothingAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	address, err := url.Parse(startPrometheus(t, knownSeries))
 	require.NoError(t, err)
 	var up atomic.Bool
@@ -182,7 +184,7 @@ func TestOutageHoldsBackNothingAndLosesNothing(t *testing.T) {
 		writeFile(t, "ca.pem",
 			string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: gateway.Certificate().Raw})))))
 
-	cli := testbed.NewCLI(t)
+	cli := newCLI(t)
 	cli.Must("apply", site)
 	service := testbed.StartService(t, cli.Command("measure", "--config", site))
 	assert.Contains(t, cli.Must("import", "--cluster", "beluga", writeFile(t, "jobs.txt", knownRuns)),
@@ -201,13 +203,14 @@ func TestOutageHoldsBackNothingAndLosesNothing(t *testing.T) {
 }
 
 func TestRunThatJustEndedIsWaitedFor(t *testing.T) {
+	t.Parallel()
 	asked := make(chan time.Time, 1)
 	empty := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		asked <- time.Now()
 		fmt.Fprint(w, `{"status":"success","warnings":["a store is down"],"data":{"resultType":"matrix","result":[]}}`)
 	}))
 	defer empty.Close()
-	cli := testbed.NewCLI(t)
+	cli := newCLI(t)
 	end := int(time.Now().Unix()) + 2 - t0
 	cli.Must("import", "--cluster", "beluga",
 		writeFile(t, "jobs.txt", header+sacctRow("1", 1, "COMPLETED", end-60, end-60, end, 1)))
@@ -217,7 +220,7 @@ func TestRunThatJustEndedIsWaitedFor(t *testing.T) {
 }
 
 func TestFaultySettings(t *testing.T) {
-	cli := testbed.NewCLI(t)
+	cli := newCLI(t)
 	for want, site := range map[string]string{
 		"nothing to measure":     siteFile(t, ""),
 		"credentials go in":      siteFile(t, "url: 'http://ada:s3cret@127.0.0.1:1'"),

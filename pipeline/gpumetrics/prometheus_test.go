@@ -19,6 +19,11 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
+// newCLI returns commands on empty streams and an empty database, in the engine that the package's tests share.
+func newCLI(t *testing.T) *testbed.CLI {
+	return testbed.NewRemoteCLI(t, testbed.NATSFromConfig(t, "jetstream {}").ClientURL(), testbed.ClickHouse(t))
+}
+
 // t0 is where the tests' times start: 2025-03-01 00:00 UTC.
 const t0 = 1740787200
 
