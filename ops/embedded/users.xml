@@ -7,6 +7,9 @@
             <!-- These rewrites hash a whole subquery for each expression, which can take longer than the query. -->
             <optimize_and_compare_chain>0</optimize_and_compare_chain>
             <optimize_syntax_fuse_functions>0</optimize_syntax_fuse_functions>
+            <!-- Compiling stalls a query's third use for up to 0.3 s, and gains little. Compiled sorts do pay. -->
+            <compile_expressions>0</compile_expressions>
+            <compile_aggregate_expressions>0</compile_aggregate_expressions>
         </default>
         <reader>
             <readonly>2</readonly>

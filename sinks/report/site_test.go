@@ -44,7 +44,8 @@ type site struct {
 func newSite(t *testing.T) *site {
 	// Mixed types in an `if` must fail here, rather than turn into a slow Variant.
 	return siteAt(t, clickhouse.Config{
-		URL: withSettings(t, testbed.ClickHouse(t), "use_variant_as_common_type=0", "session_timezone=Asia/Kathmandu"),
+		URL: withSettings(t, testbed.EmptyDatabase(t),
+			"use_variant_as_common_type=0", "session_timezone=Asia/Kathmandu"),
 	})
 }
 

@@ -142,7 +142,8 @@ func TestUsageColumnsComeInOrder(t *testing.T) {
 func TestSupersededReportNeverResurfaces(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	require.NoError(t, s.ledger.Conn().Exec(t.Context(), "SYSTEM STOP MERGES runs"))
+	s.exec("SYSTEM STOP MERGES runs")
+	defer s.exec("SYSTEM START MERGES runs")
 	start := unix("2025-01-10")
 	reports := func(id uint64) (open, ended *run) {
 		open, ended = ranFor(id, start+int64(id), hour), ranFor(id, start+int64(id), day)

@@ -229,7 +229,8 @@ func (w *exampleSite) runEach(examples [][]string) {
 func (w *exampleSite) run(statement string) {
 	switch {
 	case strings.HasPrefix(statement, "export SLUICE_NATS_URL="):
-		w.Env = append(w.Env, "SLUICE_NATS_URL="+testbed.NATS(w.t), "SLUICE_CLICKHOUSE_URL="+testbed.ClickHouse(w.t))
+		w.Env = append(w.Env, "SLUICE_NATS_URL="+testbed.NATS(w.t),
+			"SLUICE_CLICKHOUSE_URL="+testbed.EmptyDatabase(w.t))
 	case strings.HasPrefix(statement, "sluice init"):
 		require.NoError(w.t, os.RemoveAll(filepath.Join(w.dir, "site.yaml")))
 		if strings.Contains(statement, "sarc") {

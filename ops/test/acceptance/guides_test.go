@@ -45,7 +45,6 @@ func guideLedger(t *testing.T) string {
 	guideDemo.Do(func() {
 		w, parent := newWorkplace(t), filepath.Dir(testbed.Binary(t)) // That folder outlives the test.
 		w.Env = append(w.Env, "SLUICE_DATA_DIR="+parent)
-		turnOffJIT(t, filepath.Join(parent, "demo"))
 		w.runToEnd(guideStart[0])
 		guideDemo.folder = filepath.Join(parent, "demo")
 	})

@@ -38,21 +38,8 @@ func newUser(t *testing.T) user {
 	return u
 }
 
-// turnOffJIT keeps a data folder's engine from compiling queries to machine code, which takes a third of its time on a
-// small ledger.
-func turnOffJIT(t *testing.T, dataDir string) {
-	overrides := filepath.Join(dataDir, "clickhouse", "users.d")
-	require.NoError(t, os.MkdirAll(overrides, 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(overrides, "jit.xml"), []byte(`<clickhouse><profiles><default>
-		<compile_expressions>0</compile_expressions>
-		<compile_aggregate_expressions>0</compile_aggregate_expressions>
-		<compile_sort_description>0</compile_sort_description>
-	</default></profiles></clickhouse>`), 0o600))
-}
-
 // keepServersUp runs a data folder's servers until the test ends, so that no command has to start them.
 func (u user) keepServersUp(dataDir string) {
-	turnOffJIT(u.t, dataDir)
 	nats, err := embedded.NATS(u.t.Context(), dataDir)
 	require.NoError(u.t, err)
 	u.t.Cleanup(func() { assert.NoError(u.t, nats.Close()) })

@@ -21,7 +21,7 @@ type clerk struct {
 }
 
 func newClerk(t *testing.T) clerk {
-	return clerk{testbed.NewRemoteCLI(t, testbed.NATS(t), testbed.ClickHouse(t)), t}
+	return clerk{testbed.NewRemoteCLI(t, testbed.NATS(t), testbed.EmptyDatabase(t)), t}
 }
 
 func (c clerk) file(text string) string {

@@ -30,7 +30,7 @@ type office struct {
 }
 
 func newOffice(t *testing.T) office {
-	database := clickhouse.Config{URL: testbed.ClickHouse(t)}
+	database := clickhouse.Config{URL: testbed.EmptyDatabase(t)}
 	p := testbed.OpenPipeline(t, testbed.NATS(t), database)
 	require.NoError(t, p.Worker().Prepare(t.Context()))
 	return office{p, t, database, closing.Books{

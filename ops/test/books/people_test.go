@@ -17,7 +17,7 @@ import (
 func TestPeopleFollowTheDirectory(t *testing.T) {
 	t.Parallel()
 	natsURL, directory := testbed.NATS(t), slapd.Start(t)
-	c := clerk{testbed.NewRemoteCLI(t, natsURL, testbed.ClickHouse(t)), t}
+	c := clerk{testbed.NewRemoteCLI(t, natsURL, testbed.EmptyDatabase(t)), t}
 	c.refused("people sync", "there is no directory to read")
 	configure := func(edit func(*site.LDAP)) {
 		siteFile := site.Site{LDAP: directory.Settings()}

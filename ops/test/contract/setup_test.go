@@ -25,7 +25,7 @@ type testSite struct {
 }
 
 func newSite(t *testing.T) testSite {
-	natsURL, databaseURL := testbed.NATS(t), testbed.ClickHouse(t)
+	natsURL, databaseURL := testbed.NATS(t), testbed.EmptyDatabase(t)
 	pipeline := testbed.OpenPipeline(t, natsURL, clickhouse.Config{URL: databaseURL})
 	s := testSite{testbed.NewRemoteCLI(t, natsURL, databaseURL), pipeline, t, t.TempDir()}
 	s.Env = append(s.Env, "SLUICE_CONFIG="+s.put("site.yaml", ""))

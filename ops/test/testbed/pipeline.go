@@ -26,7 +26,7 @@ type Pipeline struct {
 // NewPipeline returns empty streams and an empty database that is bound to them.
 func NewPipeline(tb testing.TB) *Pipeline {
 	tb.Helper()
-	p := OpenPipeline(tb, NATS(tb), clickhouse.Config{URL: ClickHouse(tb)})
+	p := OpenPipeline(tb, NATS(tb), clickhouse.Config{URL: EmptyDatabase(tb)})
 	require.NoError(tb, p.Worker().Prepare(tb.Context()))
 	return p
 }

@@ -41,3 +41,21 @@ func TestEachDatabaseIsNew(t *testing.T) {
 		require.NoError(t, conn.Close())
 	}
 }
+
+func TestADatabaseIsUsedAgainOnlyEmptyAndWhole(t *testing.T) {
+	var urls []string
+	for _, statement := range []string{"INSERT INTO watermarks (name) VALUES ('left')", "DROP VIEW jobs", "SELECT 1"} {
+		t.Run(statement, func(t *testing.T) {
+			urls = append(urls, testbed.EmptyDatabase(t))
+			options, err := clickhouse.ParseDSN(urls[len(urls)-1])
+			require.NoError(t, err)
+			conn, err := clickhouse.Open(options)
+			require.NoError(t, err)
+			defer conn.Close()
+			require.NoError(t, conn.Exec(t.Context(), "SELECT throwIf(count() > 0) FROM watermarks"))
+			require.NoError(t, conn.Exec(t.Context(), statement))
+		})
+	}
+	assert.Equal(t, urls[0], urls[1])
+	assert.NotEqual(t, urls[1], urls[2])
+}

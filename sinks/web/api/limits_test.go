@@ -35,7 +35,7 @@ func (s statusQuery) Status(ctx context.Context) (*table.Table, error) {
 
 func TestQueriesPastTheCapFailVisibly(t *testing.T) {
 	t.Parallel()
-	ledger, err := clickhouse.Open(clickhouse.Config{URL: testbed.ClickHouse(t)})
+	ledger, err := clickhouse.Open(clickhouse.Config{URL: testbed.EmptyDatabase(t)})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, ledger.Close()) })
 	require.NoError(t, ledger.Migrate(t.Context()))
