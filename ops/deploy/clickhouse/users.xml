@@ -1,15 +1,24 @@
 <!-- Copy to /etc/clickhouse-server/users.d/sluice.xml. The passwords come from the server's environment. -->
 <clickhouse>
     <profiles>
-        <!-- Grafana sets a time limit on its queries, which 1 would refuse. -->
-        <sluice_reader><readonly>2</readonly></sluice_reader>
+        <sluice_writer>
+            <!-- These rewrites double or triple the time in which a report's query is analysed. -->
+            <optimize_and_compare_chain>0</optimize_and_compare_chain>
+            <optimize_syntax_fuse_functions>0</optimize_syntax_fuse_functions>
+        </sluice_writer>
+        <sluice_reader>
+            <optimize_and_compare_chain>0</optimize_and_compare_chain>
+            <optimize_syntax_fuse_functions>0</optimize_syntax_fuse_functions>
+            <!-- Grafana sets a time limit on its queries, which 1 would refuse. -->
+            <readonly>2</readonly>
+        </sluice_reader>
     </profiles>
     <users>
         <!-- Workers, and commands that load data. It creates and migrates the database. -->
         <sluice_writer>
             <password from_env="CLICKHOUSE_WRITER_PASSWORD"/>
             <networks><ip>::/0</ip></networks>
-            <profile>default</profile>
+            <profile>sluice_writer</profile>
             <grants>
                 <query>GRANT SELECT, INSERT, ALTER DELETE, CHECK ON sluice.*</query>
                 <query>GRANT ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER ORDER BY ON sluice.*</query>
