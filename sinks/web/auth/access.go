@@ -48,7 +48,7 @@ func (a Access) Check() error {
 	case a.ProxySecret == "" && (named || len(a.Admins) > 0):
 		return errors.New("a sign-on proxy is trusted only with SLUICE_HTTP_PROXY_SECRET, " +
 			"which it must send in the header " + ProxySecretHeader)
-	case a.ProxySecret != "" && a.ProxySecret == a.Token:
+	case a.ProxySecret != "" && strings.TrimSpace(a.ProxySecret) == strings.TrimSpace(a.Token):
 		return errors.New("SLUICE_HTTP_PROXY_SECRET must differ from the token")
 	}
 	return nil
@@ -66,7 +66,8 @@ func (a Access) Identify(r *http.Request) (viewer report.Viewer, known bool) {
 	if _, viewer, known = a.sessionOf(r); known {
 		return viewer, true
 	}
-	if !matches(soleValue(r, ProxySecretHeader), a.ProxySecret) {
+	// A secret from a file may end in a newline, which no header can.
+	if !matches(soleValue(r, ProxySecretHeader), strings.TrimSpace(a.ProxySecret)) {
 		return report.Viewer{}, false
 	}
 	viewer = report.Viewer{Person: soleValue(r, a.PersonHeader), Login: soleValue(r, a.LoginHeader)}

@@ -18,7 +18,7 @@ import (
 // EnsureToken sets the administrator's token, if there is none, to the one that the data folder keeps.
 // That is generated on first use.
 func (a *Access) EnsureToken() error {
-	if a.Token != "" {
+	if a.Token = strings.TrimSpace(a.Token); a.Token != "" {
 		return nil
 	}
 	dir, err := a.DataDir()
@@ -97,7 +97,7 @@ func tokenDigest(text string) string { return digest(strings.TrimSpace(text)) }
 
 // holderOf returns the viewer whom the token of a digest stands for.
 func (a Access) holderOf(tokenDigest string) (viewer report.Viewer, known bool) {
-	if a.Token != "" && matches(tokenDigest, digest(a.Token)) {
+	if own := strings.TrimSpace(a.Token); own != "" && matches(tokenDigest, digest(own)) {
 		return report.Viewer{Everything: true}, true
 	}
 	token, found := a.tokens().get(tokenDigest)
