@@ -75,7 +75,7 @@ func (v *pageRequest) capacity(p *view.Panel) error {
 		down.Muted = true
 		c.Bars = append(c.Bars, nonEmpty(t.Series("Reserved, unused", a.Data, "reserved_"+v.unit.resource), down)...)
 		if len(a.Where("reason", "some_accounts_only").Rows) == 0 {
-			c.Levels = nonEmpty(t.Series("Capacity", a.Data, "capacity_"+v.unit.resource))
+			c.Levels = nonEmpty(t.WhereAllKnown("Capacity", a.Data, "capacity_"+v.unit.resource))
 		}
 		if len(a.Split("cluster")) > 1 {
 			return // Shares of different clusters do not add up.

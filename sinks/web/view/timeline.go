@@ -104,6 +104,17 @@ func (t Timeline) WhereCovered(name string, data Data, column string) chart.Seri
 	return series
 }
 
+// WhereAllKnown is Series for a sum that would mislead if it lacked a row, such as the capacity of several clusters.
+func (t Timeline) WhereAllKnown(name string, data Data, column string) chart.Series {
+	series, unknown := t.Series(name, data, column), data.Where(column, "")
+	for i, period := range t.Periods.Rows {
+		if len(unknown.Where("period", period["period"].Text).Rows) > 0 {
+			series.Values[i] = math.NaN()
+		}
+	}
+	return series
+}
+
 // Series sums a column for each period. It is NaN where nothing is known.
 func (t Timeline) Series(name string, data Data, column string) chart.Series {
 	sums := map[string]float64{}

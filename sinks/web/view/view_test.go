@@ -53,6 +53,16 @@ func TestOnlyCoveredPeriodsCanBeIdle(t *testing.T) {
 	}, notes)
 }
 
+func TestOneClustersCapacityDoesNotPassForThatOfTwo(t *testing.T) {
+	march, april := table.Text("March"), table.Text("April")
+	clusters := Data{Rows: []Row{
+		{"period": march, "gpus": table.Count(8)}, {"period": march},
+		{"period": april, "gpus": table.Count(8)}, {"period": april, "gpus": table.Count(4)},
+	}}
+	timeline := Timeline{Periods: Data{Rows: []Row{{"period": march}, {"period": april}}}}
+	assert.Equal(t, "[NaN 12]", fmt.Sprint(timeline.WhereAllKnown("", clusters, "gpus").Values))
+}
+
 func TestStackLosesNothing(t *testing.T) {
 	period := table.Cell{Kind: table.KindTime, Text: "2025-03-01T00:00:00Z"}
 	var usage Data
