@@ -83,8 +83,10 @@ func weightsTable(weights view.Data) *view.Table {
 // joinUnchanged joins the rows of one GPU type that follow each other and differ only in some other type's weight.
 func joinUnchanged(history []view.Row) (joined []view.Row) {
 	for _, row := range history {
-		if last := len(joined) - 1; last >= 0 && joined[last]["until"] == row["since"] &&
-			joined[last]["billing"] == row["billing"] && joined[last]["gpu_model"] == row["gpu_model"] {
+		last := len(joined) - 1
+		differs := func(column string) bool { return joined[last][column] != row[column] }
+		if last >= 0 && joined[last]["until"] == row["since"] &&
+			!slices.ContainsFunc([]string{"billing", "gpu_model", "mode"}, differs) {
 			joined[last]["until"] = row["until"]
 		} else {
 			joined = append(joined, maps.Clone(row))
