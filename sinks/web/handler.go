@@ -70,6 +70,9 @@ func (v *pageRequest) fill(pages api.Limiter) error {
 // A component's offset is small, so two ids with a space between them are not taken for one.
 var spaceInJobID = regexp.MustCompile(`\b(\d+) (\d{1,3})\b`)
 
+// switchedOn are the spellings that the reports take. The pages look only for the first.
+var switchedOn = []string{"true", "1", "on", "yes"}
+
 // normalize drops what a form leaves empty, so that addresses are fit to share. An empty
 // from stays: it means all of history, where none means the last days.
 func normalize(given url.Values) url.Values {
@@ -78,6 +81,9 @@ func normalize(given url.Values) url.Values {
 		for _, value := range given[key] {
 			if key == "job" {
 				value = spaceInJobID.ReplaceAllString(value, "$1+$2")
+			}
+			if (key == "clip" || key == "ran") && slices.Contains(switchedOn, strings.ToLower(value)) {
+				value = "true"
 			}
 			if value != "" || key == "from" {
 				query.Add(strings.ReplaceAll(key, "_", "-"), value)
@@ -92,6 +98,9 @@ func (v *pageRequest) checkParameters() error {
 		if !v.route.takes(name) && v.route.section != "" {
 			return api.BadRequest("%s: this page has no such parameter", name)
 		}
+	}
+	if err := api.RefuseRepeats(v.query, "last", "month", "measure", "top", "sort", "limit", "q"); err != nil {
+		return err
 	}
 	if top, err := strconv.Atoi(v.query.Get("top")); err == nil && top > listRows {
 		return api.BadRequest("top: a ranking has at most %d rows; its CSV has all", listRows)

@@ -25,8 +25,9 @@ func (b breakdowns) by(v *pageRequest, dimension string) (answer, error) {
 		return answer{}, err
 	}
 	var part answer
-	part.Columns = append([]string{dimension}, all.Columns[slices.Index(all.Columns, "jobs"):]...)
-	part.Columns = slices.DeleteFunc(part.Columns, func(column string) bool { return column == v.unit.mean })
+	part.Columns = slices.DeleteFunc(append([]string{dimension}, all.Columns...), func(column string) bool {
+		return slices.Contains([]string{"chart", "period", "name", v.unit.mean}, column)
+	})
 	for _, row := range all.Where("chart", dimension).Rows {
 		row = maps.Clone(row)
 		row[dimension] = row["name"]

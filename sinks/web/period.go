@@ -143,6 +143,8 @@ func (v *pageRequest) readBounds() (from, to time.Time, err error) {
 	switch now := time.Now().In(question.Zone).Truncate(time.Second); {
 	case v.query.Has("last") && (v.query.Has("from") || v.query.Has("month")):
 		err = api.BadRequest("last: give it, or from, or month")
+	case v.period.lastMonth && v.query.Has("from"):
+		err = api.BadRequest("month: give it, or from")
 	case v.query.Has("month"):
 		if v.period.lastMonth {
 			from, to = monthStart(to, -1), monthStart(to, 0)

@@ -91,13 +91,24 @@ func ParseQuery(r *http.Request) (url.Values, error) {
 	return values, nil
 }
 
+// RefuseRepeats fails if one of some parameters has several values. It is for those that are read before a report
+// sees them, where all but the first would be lost.
+func RefuseRepeats(values url.Values, names ...string) error {
+	for _, name := range names {
+		if len(values[name]) > 1 {
+			return BadRequest("%s: give it once", name)
+		}
+	}
+	return nil
+}
+
 func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 	asked := report.Find(strings.TrimPrefix(r.URL.Path, Root))
 	if asked == nil {
 		return NotFound("there is no such report; " + Root + "openapi.json lists them")
 	}
 	values, err := ParseQuery(r)
-	if err != nil {
+	if err = cmp.Or(err, RefuseRepeats(values, "output", "limit")); err != nil {
 		return err
 	}
 	output := cmp.Or(strings.ToLower(values.Get("output")), "json")
@@ -138,6 +149,9 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 	reply, err := s.reader.Reply(ctx, question)
 	if err != nil {
 		return err
+	}
+	if reply.Rows.Columns == nil { // Over HTTP, ClickHouse does not name the columns of a result that has no rows.
+		reply.Rows.Columns = []string{}
 	}
 	switch output {
 	case "csv":

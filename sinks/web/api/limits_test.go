@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/clickhouse"
 	"github.com/sluice-hpc/sluice/sinks/query"
 	"github.com/sluice-hpc/sluice/sinks/report"
@@ -31,6 +33,12 @@ type statusQuery struct {
 
 func (s statusQuery) Status(ctx context.Context) (*table.Table, error) {
 	return s.reader.Table(ctx, query.Query{SQL: s.sql})
+}
+
+func TestALedgerThatIsBeingFilledIsNoFailure(t *testing.T) {
+	problem := ProblemOf(fmt.Errorf("usage: %w", schemas.ErrIncomplete))
+	assert.Equal(t, http.StatusServiceUnavailable, problem.Status)
+	assert.Contains(t, problem.Message, "being filled")
 }
 
 func TestQueriesPastTheCapFailVisibly(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/sluice-hpc/sluice/schemas"
 	"github.com/sluice-hpc/sluice/sinks/report"
 )
 
@@ -43,6 +44,11 @@ func ProblemOf(err error) Problem {
 		return Problem{
 			http.StatusNotImplemented,
 			"this server reads only the database; with SLUICE_NATS_URL set, it could show this too",
+		}
+	case errors.Is(err, schemas.ErrIncomplete):
+		return Problem{
+			http.StatusServiceUnavailable,
+			"the database is being filled from the streams, so its figures are incomplete; try again later",
 		}
 	case report.TooCostly(err):
 		return Problem{
