@@ -105,7 +105,7 @@ func testOpenAPI(t *testing.T, s server) {
 		mediaType, _, _ := strings.Cut(answer.header.Get("Content-Type"), ";")
 		assert.Contains(t, document.Components.Responses["Rows"].Content, mediaType)
 
-		hasKeysOf("Rows", s.must(t, admin, "api/v1"+path))
+		hasKeysOf("Rows", s.native.must(t, admin, "api/v1"+path))
 		refusal := s.get(t, admin, "api/v1"+path+"?undocumented=1")
 		assert.Equal(t, http.StatusBadRequest, refusal.status, path)
 		hasKeysOf("Problem", refusal.body)
@@ -123,9 +123,9 @@ func unanswered(r *report.Report, parameters string) string {
 
 func testCatalogue(t *testing.T, s server) {
 	for _, r := range report.Reports() {
-		whole := s.api(t, admin, r.Name)
+		whole := s.usual(t, r.Name)
 		for _, alias := range r.Aliases {
-			assert.Equal(t, whole.Columns, s.api(t, admin, alias).Columns, alias)
+			assert.Equal(t, whole.Columns, s.usual(t, alias).Columns, alias)
 		}
 		last := whole.Columns[len(whole.Columns)-1]
 		assert.Contains(t, s.must(t, admin, unanswered(r, "fields="+last)), last, r.Name)
@@ -133,6 +133,7 @@ func testCatalogue(t *testing.T, s server) {
 	}
 }
 
+// testDownloads goes by both of ClickHouse's protocols, since each sends names in its own way.
 func testDownloads(t *testing.T, s server) {
 	answer := s.get(t, admin, "api/v1/jobs?user=mal&fields=name,account&output=csv")
 	assert.Contains(t, answer.header.Get("Content-Disposition"), "jobs.csv")
@@ -143,7 +144,9 @@ func testDownloads(t *testing.T, s server) {
 	}, records)
 
 	for _, account := range []string{markupLab, sqlName, formulaName} {
-		assert.Len(t, s.api(t, admin, "jobs?account="+url.QueryEscape(account)).Rows, 1, account)
+		for _, s := range []server{s, *s.native} {
+			assert.Len(t, s.api(t, admin, "jobs?fields=job_id&account="+url.QueryEscape(account)).Rows, 1, account)
+		}
 	}
 	sql := s.get(t, admin, "api/v1/usage?output=sql&account="+url.QueryEscape(markupLab))
 	assert.Equal(t, "text/plain; charset=utf-8", sql.header.Get("Content-Type"))

@@ -66,7 +66,8 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) browser {
-	path, err := exec.LookPath("chromium")
+	path, _ := exec.LookPath("chromium-headless-shell") // It has the same engine, and takes much less CPU.
+	path, err := exec.LookPath(cmp.Or(path, "chromium"))
 	fixture.Require(t, err == nil, "chromium")
 	ctx, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),

@@ -61,7 +61,7 @@ func testInBrowser(t *testing.T, s server) {
 	t.Run("student", func(t *testing.T) {
 		b := signOn(t, "Ada")
 		b.tour(map[string][]string{
-			"":                      {"only your own jobs (ada)", "of 2 RGU-years left", "it recovers on"},
+			"?" + march:             {"only your own jobs (ada)", "of 2 RGU-years left", "it recovers on"},
 			"fairshare":             {"Account recovers"},
 			"job?cluster=lab&job=3": {"no such job"},
 			"health":                {"Only administrators"},

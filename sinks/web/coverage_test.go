@@ -11,8 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/sluice-hpc/sluice/ops/test/testbed"
 )
 
 // tenDays is a dump that covers 1 to 11 March 2025. Two A100s, or 8 RGUs, are in use throughout. One job asks for an
@@ -55,7 +53,7 @@ const chain = `{
 }`
 
 // loadTenDays fills the ledger of a site without prices, and returns the way to take its jobs out again.
-func loadTenDays(t *testing.T, cli *testbed.CLI) (undo func()) {
+func loadTenDays(t *testing.T, cli ledger) (undo func()) {
 	cli.Must("apply", writeFile(t, "site.yaml",
 		"clusters: {lab: {gpus: [{type: a100, model: A100-SXM4-40GB}, {type: h100, model: H100-SXM5-80GB}]}}"))
 	cli.Must("import", "--cluster", "lab", writeFile(t, "sacct.txt", tenDays()))

@@ -154,6 +154,9 @@ func testFaults(t *testing.T, s server) {
 		"jobs?job=4711+4712":             {400, "not a job id"},
 		"?%C3%A9t%C3%A9=1":               {400, "Été: this page"},
 		"?last=soon":                     {400, "length of time"},
+		"?month=last&from=2025-01-01":    {400, "give it, or from"},
+		"?last=7d&last=90d":              {400, "give it once"},
+		"api/v1/jobs?limit=1&limit=2":    {400, "give it once"},
 		"?top=5000":                      {400, "at most 100"},
 		"nowhere":                        {404, "no page"},
 		"api/v1/nowhere":                 {404, "no such report"},
@@ -165,8 +168,8 @@ func testFaults(t *testing.T, s server) {
 		assert.Equal(t, want.status, answer.status, address)
 		assert.Contains(t, visible(answer.body), want.words, address)
 	}
-	assert.Equal(t, "./jobs?from=&gpu-model=L40S",
-		s.get(t, admin, "jobs?from=&to=&user=&gpu_model=L40S").header.Get("Location"))
+	assert.Equal(t, "./jobs?clip=true&from=&gpu-model=L40S",
+		s.get(t, admin, "jobs?from=&to=&user=&gpu_model=L40S&clip=1").header.Get("Location"))
 }
 
 func testAgreement(t *testing.T, s server) {

@@ -39,7 +39,7 @@ func testReleasedAPI(t *testing.T, s server) {
 			}
 		}
 		assert.Subset(t, parameters, endpoint.Parameters, name)
-		assert.Subset(t, s.api(t, admin, name).Columns, endpoint.Columns, name)
+		assert.Subset(t, s.usual(t, name).Columns, endpoint.Columns, name)
 		if fields := endpoint.Choices["fields"]; fields != nil {
 			s.must(t, admin, unanswered(report.Find(name), "fields="+strings.Join(fields, ",")))
 		}

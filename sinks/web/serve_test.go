@@ -17,7 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-hpc/sluice/ops/embedded"
+	"github.com/sluice-hpc/sluice/sinks/report"
+	"github.com/sluice-hpc/sluice/sinks/web/api"
 )
 
 func testMetrics(t *testing.T, s server) {
@@ -33,39 +34,29 @@ func testMetrics(t *testing.T, s server) {
 	})
 }
 
-// With readonly = 1, a user may not even change a setting.
-const frozenUser = `<clickhouse><profiles><frozen><readonly>1</readonly></frozen></profiles>
-	<users><frozen><password>test</password><profile>frozen</profile></frozen></users></clickhouse>`
-
 func testReadOnly(t *testing.T, site server) {
-	cli := site.cli
-	// The engine reads its users only as it starts, so this needs one of its own.
-	dir := t.TempDir()
-	users := filepath.Join(dir, "clickhouse", "users.d")
-	require.NoError(t, os.MkdirAll(users, 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(users, "frozen.xml"), []byte(frozenUser), 0o600))
-	engine, err := embedded.ClickHouse(t.Context(), dir, nil)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, engine.Close()) })
-	fill := cli.Command("replay")
-	fill.Env = append(fill.Env, "SLUICE_CLICKHOUSE_URL="+engine.URL)
-	output, err := fill.CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	elsewhere := filepath.Join(t.TempDir(), "unused")
+	s := start(t, site.cli, "serve",
+		"SLUICE_HTTP_TOKEN="+token, "SLUICE_DATA_DIR="+elsewhere, "SLUICE_CLICKHOUSE_URL="+site.cli.frozenURL(t))
+	s.must(t, nil, "readyz")
+	assert.Contains(t, visible(s.must(t, admin, "account?account=vision")), "Members")
+	assert.Contains(t, visible(s.must(t, admin, "job?cluster=lab&job=1")), "SLUICE_NATS_URL")
+	assert.Contains(t, visible(s.must(t, admin, "health")), "eve-private-reject")
+	assert.Contains(t, s.must(t, admin, "metrics"), `sluice_collector_up{collector="freshness"} 1`)
+	assert.NoDirExists(t, elsewhere, "it starts no server of its own")
+}
 
-	frozen, err := url.Parse(engine.URL)
+// Over HTTP, ClickHouse does not name the columns of a result that has no rows.
+func testEmptyAnswers(t *testing.T, s server) {
+	assert.Contains(t, s.must(t, student, "jobs?user=eve"), `no user &#34;eve&#34;`)
+	assert.NotNil(t, s.api(t, student, "jobs?job=3").Columns)
+	client, err := api.NewClient(s.url, token)
 	require.NoError(t, err)
-	frozen.User = url.UserPassword("frozen", "test")
-	for _, address := range []string{engine.ReaderURL, frozen.String()} {
-		elsewhere := filepath.Join(t.TempDir(), "unused")
-		s := start(t, cli, "serve",
-			"SLUICE_HTTP_TOKEN="+token, "SLUICE_DATA_DIR="+elsewhere, "SLUICE_CLICKHOUSE_URL="+address)
-		s.must(t, nil, "readyz")
-		assert.Contains(t, visible(s.must(t, admin, "account?account=vision")), "Members")
-		assert.Contains(t, visible(s.must(t, admin, "job?cluster=lab&job=1")), "SLUICE_NATS_URL")
-		assert.Contains(t, visible(s.must(t, admin, "health")), "eve-private-reject")
-		assert.Contains(t, s.must(t, admin, "metrics"), `sluice_collector_up{collector="freshness"} 1`)
-		assert.NoDirExists(t, elsewhere, "it starts no server of its own")
-	}
+	reply, err := client.Reply(t.Context(), report.Jobs, url.Values{"job": {"9"}})
+	require.NoError(t, err)
+	rows, err := reply.Rows.Collect()
+	require.NoError(t, err)
+	assert.Empty(t, rows)
 }
 
 func testEmptyLedger(t *testing.T, s server) {

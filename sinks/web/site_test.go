@@ -133,7 +133,7 @@ func earlierWeights() string {
 }
 
 // loadSite fills the ledger with a small site, with measurements of Ada's jobs.
-func loadSite(t *testing.T, cli *testbed.CLI) {
+func loadSite(t *testing.T, cli ledger) {
 	cli.Must("apply", writeFile(t, "site.yaml", siteFile))
 	cli.Must("rates", "add", "--cluster", "lab", "--since", "2025-01-01",
 		writeFile(t, "slurm.conf", slurmConf), writeFile(t, "assoc.txt", associations))
@@ -150,14 +150,16 @@ func loadSite(t *testing.T, cli *testbed.CLI) {
 // server is a running command that listens.
 type server struct {
 	url string
-	cli *testbed.CLI
+	cli ledger
 	// answers, if set, keeps the responses of getOnce. It is for a stage in which the ledger stays as it is.
 	answers *sync.Map
 	service *testbed.Service
+	// native serves the same ledger by ClickHouse's native protocol, where this server goes by HTTP.
+	native *server
 }
 
 // start runs a command on a free port of loopback until the test ends, and expects it to stop cleanly.
-func start(t *testing.T, cli *testbed.CLI, command string, env ...string) server {
+func start(t *testing.T, cli ledger, command string, env ...string) server {
 	cmd := cli.Command(command, "--http-addr", "127.0.0.1:0")
 	cmd.Env = append(cmd.Env, env...)
 	service := testbed.StartService(t, cmd)
@@ -165,9 +167,9 @@ func start(t *testing.T, cli *testbed.CLI, command string, env ...string) server
 }
 
 // serveSite trusts a sign-on proxy beside the token.
-func serveSite(t *testing.T, cli *testbed.CLI) server {
-	return start(t, cli, "serve", "SLUICE_HTTP_TOKEN="+token, "SLUICE_HTTP_PROXY_SECRET="+proxySecret,
-		"SLUICE_HTTP_PERSON_HEADER=X-Person", "SLUICE_HTTP_LOGIN_HEADER=X-Login", "SLUICE_HTTP_ADMINS=root,ops")
+func serveSite(t *testing.T, cli ledger, env ...string) server {
+	return start(t, cli, "serve", append(env, "SLUICE_HTTP_TOKEN="+token, "SLUICE_HTTP_PROXY_SECRET="+proxySecret,
+		"SLUICE_HTTP_PERSON_HEADER=X-Person", "SLUICE_HTTP_LOGIN_HEADER=X-Login", "SLUICE_HTTP_ADMINS=root,ops")...)
 }
 
 func bearer(token string) http.Header { return http.Header{"Authorization": {"Bearer " + token}} }
@@ -248,6 +250,12 @@ func (s server) api(t *testing.T, who http.Header, call string) (e envelope) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal([]byte(s.must(t, who, "api/v1/"+call)), &e))
 	return e
+}
+
+// usual returns a report with no parameters. It asks by the protocol that names the columns of an empty result too.
+func (s server) usual(t *testing.T, report string) envelope {
+	t.Helper()
+	return s.native.api(t, admin, report)
 }
 
 var markup = regexp.MustCompile(`(?s)<style>.*?</style>|<script>.*?</script>|<[^>]*>`)

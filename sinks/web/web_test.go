@@ -1,16 +1,12 @@
 package web_test
 
-import (
-	"testing"
+import "testing"
 
-	"github.com/sluice-hpc/sluice/ops/test/testbed"
-)
-
-// TestDashboard has one ledger and one server, since starting them takes most of the time. The ledger goes through
-// stages: empty, ten days of jobs, a whole site, and broken.
+// TestDashboard has one ledger, since making one takes long. It goes through stages: empty, ten days of jobs, a whole
+// site, and broken.
 func TestDashboard(t *testing.T) {
 	t.Parallel()
-	cli := testbed.NewCLI(t)
+	cli := newLedger(t)
 	s := serveSite(t, cli)
 	t.Run("empty", func(t *testing.T) { testEmptyLedger(t, s) })
 
@@ -20,7 +16,10 @@ func TestDashboard(t *testing.T) {
 
 	loadSite(t, cli)
 	t.Run("site", func(t *testing.T) {
-		s := s.remembering()
+		native := s.remembering()
+		s := serveSite(t, cli, "SLUICE_NATS_URL="+cli.nats.URL, "SLUICE_CLICKHOUSE_URL="+cli.cachedURL(t))
+		s = s.remembering()
+		s.native = &native
 		for name, test := range map[string]func(*testing.T, server){
 			"only the probes answer without a credential": testCredentials,
 			"the generated token":                         testGeneratedToken,
@@ -44,6 +43,7 @@ func TestDashboard(t *testing.T) {
 			"OpenAPI describes the handlers":              testOpenAPI,
 			"the API has the whole catalogue":             testCatalogue,
 			"the released API still works":                testReleasedAPI,
+			"an answer may be empty":                      testEmptyAnswers,
 			"downloads keep names as text":                testDownloads,
 			"payers see their own invoices":               testInvoices,
 			"Chromium":                                    testInBrowser,
