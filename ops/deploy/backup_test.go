@@ -72,7 +72,7 @@ func testRestore(t *testing.T, old *testbed.CLI, want map[string]string) {
 	// The old database may hold more than the backup, so it is never mixed with it.
 	newNATS := with(old, natsAt(testbed.NATS(t)), clickHouseAt(startEngine(t, old.DataDir, nil).URL))
 	assertFails(t, newNATS.Run("restore", backup), "database sluice is not empty")
-	with(newNATS, clickHouseAt(testbed.ClickHouse(t))).Must("restore", backup)
+	with(newNATS, clickHouseAt("")).Must("restore", backup)
 	assertFails(t, newNATS.Run("replay"), "filled from other streams")
 }
 

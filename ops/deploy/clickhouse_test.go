@@ -36,14 +36,6 @@ var reports = []string{
 	"queue" + period,
 }
 
-func answers(cli *testbed.CLI) map[string]string {
-	all := map[string]string{}
-	for _, report := range reports {
-		all[report] = answer(cli, report)
-	}
-	return all
-}
-
 func answer(cli *testbed.CLI, report string) string {
 	return sorted(cli.Must(append(strings.Fields(report), "-o", "jsonl")...))
 }
@@ -65,10 +57,14 @@ func testWriterAndReader(t *testing.T, site smallSite) {
 	files["config.d/log.xml"] = "<clickhouse><query_log><table>query_log</table></query_log></clickhouse>"
 	logged := startEngine(t, t.TempDir(), files)
 	native := exerciseLogins(t, logged.URL, fixture.Testdata(t, "backup-v1.zip"))
-	for report, got := range answers(overHTTP) {
-		assert.Equal(t, answer(native, report), got, report)
+	for _, report := range reports[:3] { // The dashboard's tests ask for the others over HTTP.
+		want := answer(site.CLI, report)
+		assert.Equal(t, want, answer(native, report), report)
+		assert.Equal(t, want, answer(overHTTP, report), report)
 	}
-	assert.Equal(t, answer(site.CLI, reports[0]), answer(native, reports[0]))
+	for _, report := range reports[3:] {
+		answer(native, report) // It must succeed under the reader's grants, and it joins the log.
+	}
 	assertNothingSentIsTooNew(t, with(native, clickHouseAt(logged.URL)))
 }
 
@@ -131,7 +127,7 @@ func TestShardsAndARestoredCopyAnswerAsOneEngine(t *testing.T) {
 	assertFails(t, unaware.Run("replay"), "set SLUICE_CLICKHOUSE_CLUSTER")
 	sharded := with(unaware, "SLUICE_CLICKHOUSE_CLUSTER=pair")
 	single.Must("import", "--cluster", "gone", oneRun(t, 1))
-	loadSite(t, t.TempDir(), 1500, sharded)
+	loadSite(t, sharded)
 	single.Must("replay")
 	addEveryOtherEvent(t, single)
 	// Every run of aspen gets another version, and a cluster goes.

@@ -38,10 +38,11 @@ func TestMain(m *testing.M) {
 // siteEnd is when the simulated site's history ends.
 var siteEnd = time.Date(2025, 6, 1, 0, 0, 0, 0, time.UTC)
 
-// loadSite loads the same simulated clusters each time, from files that it writes in a folder.
-func loadSite(t *testing.T, dir string, jobs int, cli *testbed.CLI) {
+// loadSite loads the demo's clusters, which have every scheduler and every kind of list.
+func loadSite(t *testing.T, cli *testbed.CLI) {
 	t.Helper()
-	script, err := demo.Write(dir, 1, jobs, siteEnd)
+	const seed, jobs = 1, 1500
+	script, err := demo.Write(t.TempDir(), seed, jobs, siteEnd)
 	require.NoError(t, err)
 	for _, step := range script.Load {
 		cli.Must(step...)

@@ -205,6 +205,7 @@ func testThreeReplicas(t *testing.T, site smallSite) {
 	assert.Equal(t, value(site.CLI, "SELECT count() + 2 FROM jobs"), value(cli, "SELECT count() FROM jobs"))
 	refilled := with(cli, natsAt(testbed.NATS(t)), "SLUICE_NATS_REPLICAS=1", clickHouseAt(testbed.ClickHouse(t)))
 	refilled.Must("restore", backUp(t, cli))
-	const digest = "SELECT concat(count(), ' ', sum(cityHash64(toString((cluster, job_id, user, billed_rgu))))) FROM jobs"
+	const digest = "SELECT concat(count(), ' ', " +
+		"sum(cityHash64(toString((cluster, job_id, user, billed_rgu))))) FROM jobs"
 	assert.Equal(t, value(cli, digest), value(refilled, digest))
 }

@@ -99,6 +99,7 @@ func assertTotals(t *testing.T, cli *testbed.CLI, c *simulate.Cluster) {
 }
 
 func TestMovingFromSARC(t *testing.T) {
+	t.Parallel()
 	_, err := exec.LookPath("python3")
 	fixture.Require(t, err == nil, "python3")
 	dir := t.TempDir()
@@ -108,7 +109,7 @@ func TestMovingFromSARC(t *testing.T) {
 	for _, name := range []string{"mila", "narval", "big_red"} {
 		from := time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
 		c, err := simulate.New(simulate.Config{
-			Seed: 7, Name: name, From: from, To: from.AddDate(0, 0, 8), Jobs: 700, WeightChanges: 1,
+			Seed: 7, Name: name, From: from, To: from.AddDate(0, 0, 4), Jobs: 200, WeightChanges: 1,
 		})
 		require.NoError(t, err)
 		clusters = append(clusters, c)

@@ -63,6 +63,7 @@ func TestADraftFromSARCHasSARCsScale(t *testing.T) {
 }
 
 func TestInitAsksTheLocalSlurmAndReplacesNothing(t *testing.T) {
+	t.Parallel()
 	cli := testbed.NewCLI(t)
 	dir := t.TempDir()
 	siteFile := filepath.Join(dir, "site.yaml")
