@@ -22,6 +22,44 @@ type unbound struct{ backup.Ledger }
 
 func (unbound) Identity(context.Context) (schemas.Identity, error) { return schemas.Identity{}, nil }
 
+// salvageInto replaces an older copy of a site's streams by their salvage.
+func salvageInto(t *testing.T, older *stream.Streams, site *testbed.Pipeline) {
+	salvage, err := backup.PlanSalvage(t.Context(), older, unbound{site.Ledger})
+	require.NoError(t, err)
+	require.NoError(t, salvage.Incomplete())
+	var file bytes.Buffer
+	_, err = salvage.Write(t.Context(), &file)
+	require.NoError(t, err)
+	archive, err := backup.Open(bytes.NewReader(file.Bytes()), int64(file.Len()))
+	require.NoError(t, err)
+	require.NoError(t, older.Replace(t.Context(), archive.Contents()))
+}
+
+func TestAClosingThatMovesKeepsItsCharges(t *testing.T) {
+	site, ctx := testbed.NewPipeline(t), t.Context()
+	runs := []*schemas.Job{{JobId: 1, Submit: 1700000000, State: "PENDING"}}
+	require.NoError(t, settings.NewDraft(schemas.KindImport, "dump").PublishRuns(ctx, site.Streams, "a", runs, false))
+	site.CatchUp()
+
+	// The older copy lacks that import, and has a closing and its one message of charges under the same numbers.
+	older := filled(t, 1, 1)
+	closing := &schemas.Closing{Month: "2025-01", Bookings: []*schemas.Booking{{Sequences: []uint64{1}}}}
+	events := []settings.Event{{Site: &schemas.SiteEvent{Closing: closing}}}
+	_, err := settings.Change{Kind: schemas.KindClose, Events: events}.Publish(ctx, older)
+	require.NoError(t, err)
+	salvageInto(t, older, site)
+
+	var named []uint64
+	for message, err := range older.Scan(ctx, stream.Range{Stream: stream.RatesStream, After: 1, Through: 2}) {
+		require.NoError(t, err)
+		moved, err := message.ReadSite()
+		require.NoError(t, err)
+		named = moved.GetClosing().GetBookings()[0].Sequences
+	}
+	assert.Equal(t, []uint64{2}, named)
+	assert.Len(t, eventsOf(t, older, stream.JobsStream), 2)
+}
+
 func TestAChangeThatMovesKeepsItsPartsItsRunsAndItsUndo(t *testing.T) {
 	site, ctx := testbed.NewPipeline(t), t.Context()
 	awards := settings.Event{Site: &schemas.SiteEvent{Awards: &schemas.Awards{}}}
@@ -36,16 +74,7 @@ func TestAChangeThatMovesKeepsItsPartsItsRunsAndItsUndo(t *testing.T) {
 	}
 	require.NoError(t, draft.Undo(ctx, older))
 
-	salvage, err := backup.PlanSalvage(ctx, older, unbound{site.Ledger})
-	require.NoError(t, err)
-	require.NoError(t, salvage.Incomplete())
-	var file bytes.Buffer
-	_, err = salvage.Write(ctx, &file)
-	require.NoError(t, err)
-	archive, err := backup.Open(bytes.NewReader(file.Bytes()), int64(file.Len()))
-	require.NoError(t, err)
-	require.NoError(t, older.Replace(ctx, archive.Contents()))
-
+	salvageInto(t, older, site)
 	book, err := settings.Follow(older).Current(ctx)
 	require.NoError(t, err)
 	require.Len(t, book.History(), 3)

@@ -12,6 +12,8 @@ type contributionRow struct {
 	Cores   uint32  `json:"cores"`
 	Scaling float64 `json:"scaling"`
 	Limit   uint32  `json:"limit"`
+	// Uncounted says that the stake is in nodes which no snapshot has, so that its cores are unknown.
+	Uncounted bool `json:"uncounted"`
 }
 
 // contributionRows dates each group's stake, anew whenever its scaling changes.
@@ -24,16 +26,17 @@ func contributionRows(cluster *rates.Cluster) []dated[contributionRow] {
 	for _, stake := range cluster.Settings.Groups {
 		since, until := cluster.Bounds(stake.Span)
 		first := len(rows)
+		uncounted := stake.Cores == 0 && stake.Nodes != "" && !slices.ContainsFunc(epochs, func(e *rates.Epoch) bool {
+			return coresOf(e, stake.Nodes) > 0
+		})
 		for i, epoch := range epochs {
 			if epoch.Until <= since || epoch.Since >= until {
 				continue
 			}
 			scaling := convert.Scaling(epoch, epoch.Census(stake.Nodes))
-			row := contributionRow{stake.Group, stake.Cores, scaling, stake.Limit}
+			row := contributionRow{stake.Group, stake.Cores, scaling, stake.Limit, uncounted}
 			if stake.Cores == 0 {
-				for _, hosts := range epochs[max(i, firstWithNodes)].Census(stake.Nodes) {
-					row.Cores += hosts.Count * hosts.Group.GetCpus()
-				}
+				row.Cores = coresOf(epochs[max(i, firstWithNodes)], stake.Nodes)
 			}
 			if len(rows) == first || rows[len(rows)-1].Row != row {
 				rows = append(rows, dated[contributionRow]{Since: max(since, epoch.Since), Row: row})
@@ -42,4 +45,11 @@ func contributionRows(cluster *rates.Cluster) []dated[contributionRow] {
 		}
 	}
 	return rows
+}
+
+func coresOf(epoch *rates.Epoch, hostlist string) (cores uint32) {
+	for _, hosts := range epoch.Census(hostlist) {
+		cores += hosts.Count * hosts.Group.GetCpus()
+	}
+	return cores
 }

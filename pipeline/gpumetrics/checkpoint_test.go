@@ -5,22 +5,25 @@ import (
 	"encoding/binary"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-hpc/sluice/ops/test/testbed"
+	"github.com/sluice-hpc/sluice/pipeline/convert"
 	"github.com/sluice-hpc/sluice/pipeline/gpumetrics"
 	"github.com/sluice-hpc/sluice/pipeline/settings"
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
 // noSamples is a monitoring system that saw nothing.
-type noSamples struct{}
+type noSamples struct{ asked []schemas.MonitoredRun }
 
-func (noSamples) Identity() string { return "" }
+func (*noSamples) Identity() string { return "" }
 
-func (noSamples) Measure(context.Context, []schemas.MonitoredRun) ([]*schemas.Measurement, error) {
+func (s *noSamples) Measure(_ context.Context, runs []schemas.MonitoredRun) ([]*schemas.Measurement, error) {
+	s.asked = append(s.asked, runs...)
 	return nil, nil
 }
 
@@ -34,7 +37,7 @@ func TestOtherClustersMessagesAreReadOnlyOnce(t *testing.T) {
 		require.NoError(t, errors.Join(publisher.Job(job), publisher.Flush()))
 	}
 	measurer := gpumetrics.Measurer{
-		Streams: streams, Rates: settings.Follow(streams), Cluster: "quiet", Source: noSamples{},
+		Streams: streams, Rates: settings.Follow(streams), Cluster: "quiet", Source: &noSamples{},
 	}
 	counts, err := measurer.Once(ctx)
 	require.NoError(t, err)
@@ -44,4 +47,24 @@ func TestOtherClustersMessagesAreReadOnlyOnce(t *testing.T) {
 	require.NoError(t, err)
 	done, _ := binary.Uvarint(saved)
 	assert.EqualValues(t, 3, done)
+}
+
+func TestARunInPiecesIsMeasuredWhole(t *testing.T) {
+	streams, ctx := testbed.Streams(t, testbed.NATS(t)), t.Context()
+	_, err := streams.Ensure(ctx)
+	require.NoError(t, err)
+	publisher := streams.Publisher(ctx, "lab")
+	for _, start := range []int64{t0, t0 - hour} { // t0 is a midnight
+		piece := &schemas.Job{
+			JobId: 1, State: "COMPLETED", Submit: t0 - hour, Start: start, End: start + hour, Elapsed: hour,
+		}
+		convert.MarkEdges(piece, time.UTC)
+		require.NoError(t, errors.Join(publisher.Job(piece), publisher.Flush()))
+	}
+	source := &noSamples{}
+	measurer := gpumetrics.Measurer{Streams: streams, Rates: settings.Follow(streams), Cluster: "lab", Source: source}
+	_, err = measurer.Once(ctx)
+	require.NoError(t, err)
+	require.Len(t, source.asked, 1)
+	assert.Equal(t, []int64{t0 - hour, t0 + hour}, []int64{source.asked[0].Start, source.asked[0].End})
 }

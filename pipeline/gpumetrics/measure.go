@@ -204,6 +204,13 @@ func measurable(run schemas.Run) (schemas.MonitoredRun, bool) {
 			return monitored, false
 		}
 	}
+	// `sacct --truncate` may have cut the record at midnight, and a piece must not stand for the whole run.
+	if job.EndEdge != schemas.Edge_EDGE_NONE {
+		return monitored, false
+	}
+	if job.StartEdge != schemas.Edge_EDGE_NONE {
+		monitored.Start = min(run.Start, max(job.Submit, job.Eligible))
+	}
 	// No record says when a run was suspended, and samples of that time would look like waste.
 	return monitored, run.Start != 0 && run.Elapsed() > minRunPerSuspended*job.Suspended
 }

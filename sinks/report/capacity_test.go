@@ -152,3 +152,16 @@ func TestGroupsEqualPlainGo(t *testing.T) {
 		requireFigure(t, 1, w.ask(report.Groups, "from=2018-01-01", "to=2018-01-02", "cluster=a")[0], "share")
 	})
 }
+
+func TestAStakeInUnknownNodesLeavesEveryShareUnknown(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write(ranFor(1, unix("2025-01-01"), hour))
+	s.configure("a", "groups: [{group: chem, cores: 30}, {group: bio, nodes: n1}]")
+	shares := func() []string {
+		return keysOf(s.ask(report.Groups, "month=2025-01"), "group", "contributed_cores", "share")
+	}
+	assert.Equal(t, []string{"bio|NULL|NULL", "chem|30|NULL", "lab|0|0"}, shares())
+	s.publish("a", &schemas.RatesEvent{Snapshots: []*schemas.Snapshot{nodes(1, "n1")}})
+	assert.Equal(t, []string{"bio|10|0.25", "chem|30|0.75", "lab|0|0"}, shares())
+}

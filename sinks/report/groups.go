@@ -59,9 +59,10 @@ func buildGroups(ctx context.Context, q *request) query.Clauses {
 	stakes := q.frame.GroupShares(q.contributedClusters())
 	rows := q.beside(used, groupMeasures.Names(), stakes, stakeColumns.Names(), keys,
 		q.Coverage.SecondsSQL(1, "any(p.since)", "any(p.until)"))
-	rows.Columns = append(rows.Columns, "ifNull(max(r.contributed_cores), 0) AS contributed_cores",
-		"ifNull(max(r.share), 0) AS share", "ifNull(max(r.share_line), 0) AS share_line",
-		"max(r.core_limit) AS core_limit")
+	for _, name := range []string{"contributed_cores", "share", "share_line"} { // 0 for a group without a stake
+		rows.Columns = append(rows.Columns, query.Named("if(min(r.has_runs), 0, max(r."+name+"))", name))
+	}
+	rows.Columns = append(rows.Columns, "max(r.core_limit) AS core_limit")
 
 	l := q.layout(q.report.Columns, keys, slices.Concat([]string{
 		"cpu_hours", "scaled_cpu_hours", "cpu_time_hours", "scaled_cpu_time_hours", "untimed_cpu_hours",

@@ -33,7 +33,7 @@ type ledger struct {
 
 func newLedger(t *testing.T) *ledger {
 	t.Parallel()
-	l := openLedger(t, testbed.NATSFromConfig(t, "jetstream {}").ClientURL(), testbed.ClickHouse(t))
+	l := openLedger(t, testbed.NATSFromConfig(t, "jetstream {}").ClientURL(), testbed.EmptyDatabase(t))
 	require.NoError(t, l.pipeline.Worker().Prepare(t.Context()))
 	return l
 }
@@ -148,7 +148,7 @@ func (l *ledger) merge() {
 
 // rebuilt returns the same site with a new database, filled from the streams.
 func (l *ledger) rebuilt() *ledger {
-	fresh := openLedger(l.t, l.pipeline.NATSURL, testbed.ClickHouse(l.t))
+	fresh := openLedger(l.t, l.pipeline.NATSURL, testbed.EmptyDatabase(l.t))
 	fresh.pipeline.CatchUp()
 	return fresh
 }

@@ -46,7 +46,7 @@ func fakeslurm(tb testing.TB) string {
 
 // newCLI returns commands on empty streams and an empty database, in the engine that the package's tests share.
 func newCLI(tb testing.TB) *testbed.CLI {
-	return testbed.NewRemoteCLI(tb, testbed.NATSFromConfig(tb, "jetstream {}").ClientURL(), testbed.ClickHouse(tb))
+	return testbed.NewRemoteCLI(tb, testbed.NATSFromConfig(tb, "jetstream {}").ClientURL(), testbed.EmptyDatabase(tb))
 }
 
 // testSite is some simulated clusters and the site file that reaches them.

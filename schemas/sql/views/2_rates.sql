@@ -73,7 +73,7 @@ SELECT
     cluster,
     r.`group` AS `group`,
     {{dates}},
-    r.cores AS cores,
+    if(r.uncounted, NULL, r.cores) AS cores,
     r.scaling AS scaling,
     nullIf(r.`limit`, 0) AS core_limit
-FROM {{dated "contributions" "`group` String, cores UInt32, scaling Float64, `limit` UInt32"}};
+FROM {{dated "contributions" "`group` String, cores UInt32, scaling Float64, `limit` UInt32, uncounted Bool"}};

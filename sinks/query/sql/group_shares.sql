@@ -1,5 +1,9 @@
 WITH
-    stakes AS (SELECT * FROM contributions WHERE empty(${clusters}) OR has(${clusters}, cluster)),
+    -- Unlike NULL, NaN spoils every sum that it is in, and so every share.
+    stakes AS (
+        SELECT * REPLACE ifNull(toFloat64(cores), nan) AS cores FROM contributions
+        WHERE empty(${clusters}) OR has(${clusters}, cluster)
+    ),
     (SELECT arraySort(groupUniqArrayArray([since, ifNull(until, ${to})])) FROM stakes) AS edges,
     -- No stake changes within a stretch.
     stretches AS (
@@ -20,9 +24,9 @@ WITH
 SELECT
     p.period AS period,
     c.`group` AS `group`,
-    sum(c.cores * seconds) / any(p.period_seconds) AS contributed_cores,
-    sum(c.share * seconds) / any(p.period_seconds) AS share,
-    sum(c.share_line * seconds) / any(p.period_seconds) AS share_line,
+    ifNotFinite(sum(c.cores * seconds) / any(p.period_seconds), NULL) AS contributed_cores,
+    ifNotFinite(sum(c.share * seconds) / any(p.period_seconds), NULL) AS share,
+    ifNotFinite(sum(c.share_line * seconds) / any(p.period_seconds), NULL) AS share_line,
     sum(c.core_limit * seconds) / sumIf(seconds, c.core_limit IS NOT NULL) AS core_limit
 FROM ${periods} AS p
 CROSS JOIN stretches AS c
