@@ -102,8 +102,7 @@ func (x Explainer) clusterOf(ctx context.Context, job schemas.JobID, viewer repo
 	return clusters[0], nil
 }
 
-// visibleRuns returns the runs of a job that a viewer may see, and their rows of the report `jobs`. Ids are reused, so
-// the ledger may have other people's runs too. They must go first, since an explanation counts and cites other runs.
+// visibleRuns returns the runs of a job that a viewer may see, and their rows of the report `jobs`.
 func (x Explainer) visibleRuns(
 	ctx context.Context, cluster string, job schemas.JobID, viewer report.Viewer,
 ) ([]StoredRun, []view.Row, error) {
@@ -117,18 +116,21 @@ func (x Explainer) visibleRuns(
 	}
 	visible, err := view.Ask(ctx, x.Reader, report.Jobs, url.Values{
 		"cluster": {cluster}, "job": {job.String()}, "from": {table.UnixInstant(from)}, "to": {table.UnixInstant(to)},
-		"timezone": {"UTC"}, "fields": slices.Concat(identityFields, UseFields),
+		"fields": slices.Concat(IdentityFields, UseFields),
 	}, viewer)
-	if !viewer.Everything {
-		runs = slices.DeleteFunc(runs, func(run StoredRun) bool { return run.rowIn(visible.Rows) == nil })
-	}
-	return runs, visible.Rows, err
+	return KeepVisible(runs, visible.Rows, viewer), visible.Rows, err
 }
 
-// identityFields are the columns of the report `jobs` that rowIn reads.
-var identityFields = []string{"job_id", "task_id", "submit_time", "attempt", "user"}
+// IdentityFields are the columns of the report `jobs` that tell runs apart.
+var IdentityFields = []string{"job_id", "task_id", "submit_time", "attempt", "user"}
 
-// rowIn returns the run's row among some of the report `jobs`, whose times are in UTC, or nil.
+// KeepVisible returns the runs that are among a viewer's rows of the report `jobs`. Ids are reused, so the ledger may
+// have other people's runs too. They must go before Explain, since an explanation counts and cites the other runs.
+func KeepVisible(runs []StoredRun, rows []view.Row, viewer report.Viewer) []StoredRun {
+	return slices.DeleteFunc(runs, func(run StoredRun) bool { return !viewer.Everything && run.rowIn(rows) == nil })
+}
+
+// rowIn returns the run's row among some of the report `jobs`, or nil.
 func (r StoredRun) rowIn(rows []view.Row) view.Row {
 	var task table.Cell
 	if r.Task >= 0 {
@@ -136,7 +138,7 @@ func (r StoredRun) rowIn(rows []view.Row) view.Row {
 	}
 	for _, row := range rows {
 		if row["job_id"] == table.Count(r.JobID) && row["task_id"] == task && row["user"] == table.Text(r.User) &&
-			row["submit_time"] == table.Time(r.Submit.UTC()) && row["attempt"] == table.Count(uint64(r.Attempt)) {
+			row.Time("submit_time").Equal(r.Submit) && row["attempt"] == table.Count(uint64(r.Attempt)) {
 			return row
 		}
 	}

@@ -47,7 +47,7 @@ func (ask Ask) Names(ctx context.Context, dimension string) ([]string, error) {
 // Column returns the texts in one column of a report's answer, each once and none empty.
 func (ask Ask) Column(ctx context.Context, report *Report, values url.Values, column string) ([]string, error) {
 	rows, err := ask(ctx, report, values)
-	if err == nil && len(rows.Columns) > 0 { // Over HTTP, a result without rows has no columns.
+	if err == nil {
 		rows, err = rows.Pick([]string{column})
 	}
 	if err != nil {

@@ -96,6 +96,11 @@ func (r *Reader) Prepare(ctx context.Context, report *Report, values url.Values,
 // Answer returns a question's rows.
 func (r *Reader) Answer(ctx context.Context, question *Question) (*table.Table, error) {
 	result, err := r.answer(ctx, question)
+	if err == nil && len(result.Columns) == 0 && question.report.HasSQL() {
+		// Over HTTP, ClickHouse does not name the columns of a result that has no rows.
+		described := query.Query{SQL: "DESCRIBE (" + question.SQL + ")", Args: question.Args}
+		result.Columns, err = r.firstCells(ctx, described)
+	}
 	if err == nil {
 		question.report.labelAttributes(result.Columns)
 	}

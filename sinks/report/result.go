@@ -57,3 +57,18 @@ func (r *Reader) Table(ctx context.Context, q query.Query) (*table.Table, error)
 		}
 	}}, nil
 }
+
+// firstCells returns the text of the first column of a query's rows.
+func (r *Reader) firstCells(ctx context.Context, q query.Query) (texts []string, err error) {
+	result, err := r.Table(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	for cells, err := range result.Rows {
+		if err != nil {
+			return nil, err
+		}
+		texts = append(texts, cells[0].Text)
+	}
+	return texts, nil
+}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/sluice-hpc/sluice/sinks/audit"
@@ -23,8 +22,7 @@ func (v *pageRequest) storedRuns(job namedJob) func() ([]audit.StoredRun, error)
 	return read
 }
 
-// explain adds a panel for each run that the viewer may see, whose rows are given. Ids are reused, so the ledger may
-// have other people's runs too. They are dropped first, because an explanation counts and cites the job's other runs.
+// explain adds a panel for each run that the viewer may see, whose rows are given.
 func (v *pageRequest) explain(job namedJob, stored func() ([]audit.StoredRun, error), visible answer) {
 	fail := func(err error) { v.panel(explanationTitle, wide, func(*view.Panel) error { return err }) }
 	runs, err := stored()
@@ -32,9 +30,7 @@ func (v *pageRequest) explain(job namedJob, stored func() ([]audit.StoredRun, er
 		fail(err)
 		return
 	}
-	if !v.viewer.Everything {
-		runs = visibleRuns(runs, visible.Data)
-	}
+	runs = audit.KeepVisible(runs, visible.Rows, v.viewer)
 	book, err := v.Rates(v.ctx)
 	if err != nil {
 		fail(err)
@@ -53,22 +49,4 @@ func (v *pageRequest) explain(job namedJob, stored func() ([]audit.StoredRun, er
 			return nil
 		})
 	}
-}
-
-// visibleRuns keeps the runs of each login and account that has as many visible rows as runs. If the runs were cut off
-// at their limit, the counts prove nothing, and it keeps none.
-func visibleRuns(runs []audit.StoredRun, visible view.Data) []audit.StoredRun {
-	if len(runs) == audit.MostStoredRuns {
-		return nil
-	}
-	hidden := map[[2]string]int{}
-	for _, run := range runs {
-		hidden[[2]string{run.User, run.Account}]++
-	}
-	for _, row := range visible.Rows {
-		hidden[[2]string{row["user"].Text, row["account"].Text}]--
-	}
-	return slices.DeleteFunc(runs, func(run audit.StoredRun) bool {
-		return hidden[[2]string{run.User, run.Account}] != 0
-	})
 }

@@ -87,7 +87,8 @@ func showJob(v *pageRequest) error {
 		return err
 	}
 	stored := v.storedRuns(job)
-	fields := slices.Concat(linkFields, jobFacts, jobResources, jobTotals, []string{"cost"}, audit.UseFields)
+	fields := slices.Concat(linkFields, jobFacts, jobResources, jobTotals, []string{"cost"}, audit.UseFields,
+		audit.IdentityFields)
 	runs, err := v.readOf(job, report.Jobs,
 		"fields", strings.Join(fields, ","), "limit", strconv.Itoa(audit.MostStoredRuns))
 	if err != nil || len(runs.Rows) == 0 {

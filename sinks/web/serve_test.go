@@ -49,7 +49,7 @@ func testReadOnly(t *testing.T, site server) {
 // Over HTTP, ClickHouse does not name the columns of a result that has no rows.
 func testEmptyAnswers(t *testing.T, s server) {
 	assert.Contains(t, s.must(t, student, "jobs?user=eve"), `no user &#34;eve&#34;`)
-	assert.NotNil(t, s.api(t, student, "jobs?job=3").Columns)
+	assert.Contains(t, s.api(t, student, "jobs?job=3").Columns, "job_id")
 	client, err := api.NewClient(s.url, token)
 	require.NoError(t, err)
 	reply, err := client.Reply(t.Context(), report.Jobs, url.Values{"job": {"9"}})

@@ -150,9 +150,6 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if reply.Rows.Columns == nil { // Over HTTP, ClickHouse does not name the columns of a result that has no rows.
-		reply.Rows.Columns = []string{}
-	}
 	switch output {
 	case "csv":
 		return reply.Rows.WriteCSV(w)

@@ -41,10 +41,10 @@ func PageJobs(values url.Values, byDefault, most int) (JobPage, error) {
 
 // Cut returns the page's part of the rows that PageJobs asked for.
 func (p *JobPage) Cut(result *table.Table) *table.Table {
-	cursor := slices.Index(result.Columns, "cursor")
-	if p.rows == 0 || cursor < 0 { // Over HTTP, ClickHouse does not name the columns of a result that has no rows.
+	if p.rows == 0 {
 		return result
 	}
+	cursor := slices.Index(result.Columns, "cursor")
 	columns := result.Columns
 	if p.hideCursor {
 		columns = slices.Delete(slices.Clone(columns), cursor, cursor+1)
