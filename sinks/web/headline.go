@@ -73,7 +73,7 @@ func (v *pageRequest) leftOut(usage view.Data) (figures []view.Figure) {
 	case figures != nil || v.period.uncovered || len(usage.Rows) == 0:
 		return figures
 	case v.page.Uncovered != nil:
-		nothing.Note = "of the time that the ledger covers"
+		nothing.Note = "in the time that the ledger covers"
 	case !v.viewer.Everything:
 		nothing.Note = "of the jobs that you may see"
 	}

@@ -164,8 +164,8 @@ func (f *Fields) bare() string {
 	}
 	text := f.record[f.at:end]
 	if text == "" || end > digits && text != "null" && text != "true" && text != "false" {
-		// Python writes NaN for none.
-		if _, err := strconv.ParseFloat(text, 64); err != nil {
+		// Python writes NaN for none. A number out of range is a fault only for a reader that needs it.
+		if _, err := strconv.ParseFloat(text, 64); errors.Is(err, strconv.ErrSyntax) {
 			f.broken()
 			return ""
 		}

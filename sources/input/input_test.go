@@ -66,6 +66,7 @@ func TestWhole(t *testing.T) {
 func FuzzFields(f *testing.F) {
 	f.Add(`{"a": [1, -2.5e3, null, true],` + "\n          " + `"b": {"c": "\u00e9 \/ and a longer text"}}`)
 	f.Add(`"\ud83d\ude00 \"quoted\" é"`)
+	f.Add("1E1000")
 	f.Fuzz(func(t *testing.T, text string) {
 		var fields input.Fields
 		read := fields.Parse(text, fields.Skip)
