@@ -42,6 +42,7 @@ var otherLanguages = map[string]string{
 	"json":   "they are output",
 	"text":   "they are output or diagrams",
 	"nginx":  "they are configuration",
+	"xml":    "they are configuration",
 	"":       "they are configuration",
 }
 
