@@ -141,7 +141,10 @@ func (s *Stores) CurrentReader(ctx context.Context) (*report.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return report.New(ledger.GuardedConn()), ledger.Migrate(ctx)
+	if !s.inspected.Load() { // An inspection migrates.
+		err = ledger.Migrate(ctx)
+	}
+	return report.New(ledger.GuardedConn()), err
 }
 
 // Status describes each cluster as the ledger has it now, even while the ledger is being filled.

@@ -14,6 +14,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -44,6 +46,8 @@ type Ledger struct {
 	topology sql.Topology
 	// wantedSchema is buildSchema, which expands every view, computed once.
 	wantedSchema func() (schema, error)
+	// seenWhole is when the watermarks last showed that the figures can be trusted. It may be nil.
+	seenWhole atomic.Pointer[time.Time]
 }
 
 // These names go into statements as they are.

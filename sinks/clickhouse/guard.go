@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-hpc/sluice/schemas"
 )
 
-// trustTime is how long queries skip the check after Whole has succeeded.
+// trustTime is how long queries skip the check after the database was seen to be whole.
 const trustTime = 2 * time.Second
 
 // Whole fails if the database's figures cannot be trusted: it has lost a part, it is being
@@ -41,32 +41,42 @@ func (l *Ledger) Whole(ctx context.Context) error {
 	return schemas.ErrIncomplete
 }
 
+// noteWhole spares the next queries their check if the watermarks that were just read show that the database is whole.
+// Any others end that trust.
+func (l *Ledger) noteWhole(watermarks schemas.Watermarks, err error) {
+	var seen *time.Time
+	if err == nil && len(watermarks.Values) > 0 && watermarks.Lost() == nil && !watermarks.Filling() {
+		seen = new(time.Now())
+	}
+	l.seenWhole.Store(seen)
+}
+
+func (l *Ledger) isTrusted() bool {
+	seen := l.seenWhole.Load()
+	return seen != nil && time.Since(*seen) < trustTime
+}
+
 // GuardedConn returns the pool for those who read figures. Its queries fail while Whole does.
 func (l *Ledger) GuardedConn() driver.Conn { return &guardedConn{Conn: l.conn, ledger: l} }
 
 type guardedConn struct {
 	driver.Conn
 	ledger *Ledger
-
-	mu      sync.Mutex
-	trusted time.Time
+	// checking lets one of several queries check for them all.
+	checking sync.Mutex
 }
 
 func (c *guardedConn) check(ctx context.Context) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.trusted) < trustTime {
+	c.checking.Lock()
+	defer c.checking.Unlock()
+	if c.ledger.isTrusted() {
 		return nil
 	}
 	// The caller's context carries its own query's settings and parameters.
 	own, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
-	if err := c.ledger.Whole(own); err != nil {
-		return err
-	}
-	c.trusted = time.Now()
-	return nil
+	return c.ledger.Whole(own)
 }
 
 // explain gives a query's failure on a corrupt file its remedy, and asks for a verification.

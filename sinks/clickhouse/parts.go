@@ -132,6 +132,7 @@ func (l *Ledger) NoteParts(ctx context.Context) error {
 		version := max(uint64(time.Now().UnixNano()), watermarks[partsList].Value+1)
 		parts, changed, err := l.compareParts(ctx, server, watermarks[partsList])
 		if err != nil && !errors.Is(err, errPartsHidden) {
+			l.seenWhole.Store(nil)
 			return err
 		}
 		if !changed {

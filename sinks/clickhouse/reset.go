@@ -31,6 +31,7 @@ func (l *Ledger) Reset(ctx context.Context) error {
 	if _, err := l.readVersion(ctx); err != nil {
 		return err
 	}
+	l.seenWhole.Store(nil)
 	var statements []string
 	for _, table := range tables() {
 		for _, name := range slices.Compact([]string{table, l.topology.Local(table)}) {

@@ -49,6 +49,12 @@ func (l *Ledger) writeWatermarks(ctx context.Context, server *pool, rows ...wate
 // Watermarks returns the database's watermarks. It fails with schemas.ErrDamaged if a server has
 // lost a part that it had. It costs two queries of each server, and writes nothing.
 func (l *Ledger) Watermarks(ctx context.Context) (schemas.Watermarks, error) {
+	watermarks, err := l.watermarksOfAllServers(ctx)
+	l.noteWhole(watermarks, err)
+	return watermarks, err
+}
+
+func (l *Ledger) watermarksOfAllServers(ctx context.Context) (schemas.Watermarks, error) {
 	watermarks := schemas.Watermarks{Values: map[schemas.Watermark]uint64{}}
 	var ofServers []map[schemas.Watermark]watermarkRow
 	for _, server := range l.recordKeepers() {
@@ -83,6 +89,7 @@ func (l *Ledger) Watermarks(ctx context.Context) (schemas.Watermarks, error) {
 
 // SaveWatermarks raises the given watermarks, and leaves the others.
 func (l *Ledger) SaveWatermarks(ctx context.Context, watermarks schemas.Watermarks) error {
+	defer l.seenWhole.Store(nil)
 	var rows []watermarkRow
 	for name, value := range watermarks.Values {
 		rows = append(rows, watermarkRow{Name: name, Value: value, Text: watermarks.Loss})

@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -17,37 +18,54 @@ type Freshness struct {
 	Newest time.Time
 }
 
-// newestRuns reads only the last day of the clusters that are in use.
-const newestRuns = `
-	WITH (SELECT toInt64(max(submit_time)) FROM runs) - 86400 AS last_day,
-		toDateTime(greatest(last_day, 0), 'UTC') AS lately
-	SELECT cluster, max(submit_time) AS newest FROM runs
-	WHERE submit_time >= lately OR cluster GLOBAL NOT IN (SELECT cluster FROM runs WHERE submit_time >= lately)
-	GROUP BY cluster`
-
 // Freshness lists every cluster that has runs or a scraper.
 func (r *Reader) Freshness(ctx context.Context) ([]Freshness, error) {
 	scrapes, err := r.Scrapes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	latest, err := query.Select[struct {
-		Cluster string    `ch:"cluster"`
-		Newest  time.Time `ch:"newest"`
-	}](ctx, r.conn, query.Query{SQL: newestRuns})
+	newest, err := r.newestSubmissions(ctx)
 	var all []Freshness
 	for _, s := range scrapes {
-		all = append(all, Freshness{Scrapes: s})
+		all = append(all, Freshness{s, newest[s.Cluster]})
+		delete(newest, s.Cluster)
 	}
-	for _, l := range latest {
-		if i := slices.IndexFunc(scrapes, func(s Scrapes) bool { return s.Cluster == l.Cluster }); i >= 0 {
-			all[i].Newest = l.Newest
-		} else {
-			all = append(all, Freshness{Scrapes{Cluster: l.Cluster}, l.Newest})
-		}
+	for cluster, submitted := range newest {
+		all = append(all, Freshness{Scrapes{Cluster: cluster}, submitted})
 	}
 	slices.SortFunc(all, func(a, b Freshness) int { return strings.Compare(a.Cluster, b.Cluster) })
 	return all, err
+}
+
+// newestSubmissions reads the last slice of each cluster, and the others only where a deletion has emptied that one.
+func (r *Reader) newestSubmissions(ctx context.Context) (map[string]time.Time, error) {
+	all, err := rememberRows[query.Slice](ctx, r, query.AllSlices)
+	if err != nil {
+		return nil, err
+	}
+	last := map[string]query.SliceKey{}
+	for _, s := range all {
+		last[s.Cluster] = s.SliceKey
+	}
+	newest := map[string]time.Time{}
+	for _, keys := range [][]query.SliceKey{slices.Collect(maps.Values(last)), query.KeysOf(all)} {
+		keys = slices.DeleteFunc(keys, func(key query.SliceKey) bool { return !newest[key.Cluster].IsZero() })
+		if len(keys) == 0 {
+			break
+		}
+		rows, err := query.Select[struct {
+			Cluster string    `ch:"cluster"`
+			Newest  time.Time `ch:"newest"`
+		}](ctx, r.conn, query.Query{SQL: "SELECT cluster, max(submit_time) AS newest FROM runs AS r WHERE " +
+			query.InSlices("cluster", query.MonthOfRun, keys) + " GROUP BY cluster"})
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			newest[row.Cluster] = row.Newest
+		}
+	}
+	return newest, nil
 }
 
 // Succeeded is the time of the last scrape that succeeded; zero if none has.

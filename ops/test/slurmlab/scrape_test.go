@@ -2,7 +2,9 @@ package slurmlab_test
 
 import (
 	"encoding/csv"
+	"flag"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,7 +23,13 @@ import (
 	"github.com/sluice-hpc/sluice/schemas/site"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for Slurm, so more of them run at once than there are cores. The command line still wins.
+	if err := flag.Set("test.parallel", "5"); err != nil {
+		log.Fatal(err)
+	}
+	testbed.Main(m)
+}
 
 // forgery is a job's name that looks like the end of its row and a whole other one.
 const forgery = "x|\n999|999|1700000000|bob|bob|def-ada_gpu|gpu|normal|COMPLETED|0:0|" +
