@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-hpc/sluice/sources/input"
 	"github.com/sluice-hpc/sluice/sources/lsf"
 )
 
@@ -53,6 +54,16 @@ func TestLSFJobsThatWereResizedOrRequeued(t *testing.T) {
 	}, runs)
 	assert.Len(t, edited(`"" 0 "" "" 1 1032`, `"" 1700000010 "" "" 1 1032`).Jobs, 1, "the start stands for no resize")
 	assert.EqualValues(t, 1700000008, edited("-1 0 0 0\n", "-1 0 1700000008 0\n").Jobs[0].Eligible)
+}
+
+func TestLSFRejectsANegativeStart(t *testing.T) {
+	sound := lsfRecord(1, `1 "a"`, "")
+	var out collector
+	text := sound + strings.Replace(sound, "1700000010", "-170000001", 1)
+	require.NoError(t, lsf.ReadAccounting(strings.NewReader(text), input.Options{}, &out))
+	assert.Len(t, out.Jobs, 1)
+	require.Len(t, out.Rejects, 1)
+	assert.Contains(t, out.Rejects[0].Reason, "the start is negative")
 }
 
 func TestLSFGPUs(t *testing.T) {

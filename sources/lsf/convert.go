@@ -63,6 +63,9 @@ func (c *converter) convert(r *record) error {
 		gpus, _ = c.requests.Get(r.request, parseGPURequest)
 	}
 	job.Requested, job.State = c.list(size{max(r.processors, 1), 0, gpus}), r.state()
+	if r.start < 0 {
+		return errors.New("the start is negative")
+	}
 	if r.end < max(r.start, 1) {
 		return errors.New("the end is missing or before the start")
 	}
